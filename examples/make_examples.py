@@ -1,0 +1,148 @@
+"""Write bikes.sqlite and repairs.xlsx, the records of an invented bicycle hire firm.
+
+Run `python examples/make_examples.py [FOLDER]`. The seed is fixed, so the values are always the same.
+"""
+
+import random
+import sqlite3
+import sys
+from contextlib import closing
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+from openpyxl import Workbook
+from openpyxl.styles import Font
+
+SCHEMA = """
+CREATE TABLE stations (
+    station_id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    district TEXT NOT NULL,
+    docks INTEGER NOT NULL,
+    opened_year INTEGER NOT NULL
+);
+CREATE TABLE bike_models (
+    model_id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    category TEXT NOT NULL,
+    gears INTEGER NOT NULL,
+    weight_kg REAL NOT NULL,
+    hourly_rate REAL NOT NULL
+);
+CREATE TABLE bikes (
+    bike_id INTEGER PRIMARY KEY,
+    model_id INTEGER NOT NULL REFERENCES bike_models (model_id),
+    colour TEXT NOT NULL,
+    purchase_year INTEGER NOT NULL,
+    purchase_price REAL NOT NULL
+);
+CREATE TABLE rides (
+    ride_id INTEGER PRIMARY KEY,
+    bike_id INTEGER NOT NULL REFERENCES bikes (bike_id),
+    station_id INTEGER NOT NULL REFERENCES stations (station_id),
+    ride_date DATE NOT NULL,
+    rider_type TEXT NOT NULL,
+    minutes INTEGER NOT NULL,
+    distance_km REAL NOT NULL,
+    fare REAL NOT NULL
+);
+"""
+STATIONS = [
+    (1, "Ferry Terminal", "Harbour", 32, 2016),
+    (2, "Market Square", "Old Town", 24, 2016),
+    (3, "Railway Bridge", "Old Town", 28, 2017),
+    (4, "Lighthouse Point", "Harbour", 12, 2018),
+    (5, "University Gate", "Northside", 36, 2019),
+    (6, "Botanic Garden", "Northside", 16, 2020),
+    (7, "Canal Basin", "Riverside", 20, 2021),
+    (8, "Mill Meadow", "Riverside", 10, 2022),
+    (9, "Clock Tower", "Old Town", 18, 2023),
+]
+MODELS = [
+    (1, "Towpath", "city", 3, 16.5, 4.0),
+    (2, "Boulevard", "city", 7, 14.8, 5.0),
+    (3, "Tailwind", "electric", 8, 23.4, 9.0),
+    (4, "Hilltop", "electric", 10, 21.9, 11.0),
+    (5, "Packhorse", "cargo", 5, 38.0, 12.0),
+    (6, "Bramble", "mountain", 21, 13.6, 7.0),
+]
+LIST_PRICES = {1: 420, 2: 560, 3: 1650, 4: 2100, 5: 2900, 6: 880}
+DISCOUNTS = {"member": 0.2, "student": 0.3, "visitor": 0.0}
+JOBS = {
+    "Puncture": ("Wheels", 6, 14),
+    "Wheel truing": ("Wheels", 18, 35),
+    "Brake pads": ("Brakes", 12, 28),
+    "Brake cable": ("Brakes", 9, 20),
+    "New chain": ("Drive", 22, 45),
+    "Gear adjustment": ("Drive", 10, 25),
+    "Front light": ("Lights", 15, 32),
+}
+BIKES, RIDES, REPAIRS = 40, 400, 60
+
+
+def some_days(chance: random.Random, count: int) -> list[date]:
+    """Days of 2024 and 2025 in order, with more in summer and more in the second year."""
+    days = [date(2024, 1, 1) + timedelta(days=offset) for offset in range(731)]
+    weights = [(7 - abs(day.month - 7)) * (1.25 if day.year == 2025 else 1) for day in days]
+    return sorted(chance.choices(days, weights, k=count))
+
+
+def write_database(path: Path, chance: random.Random) -> None:
+    bikes = []
+    for bike_id in range(1, BIKES + 1):
+        (model_id,) = chance.choices(list(LIST_PRICES), [6, 5, 4, 2, 2, 3])
+        colour = chance.choice(["green", "red", "blue", "yellow"])
+        price = round(LIST_PRICES[model_id] * chance.uniform(0.9, 1.1))
+        bikes.append((bike_id, model_id, colour, chance.randint(2020, 2023), price))
+    rides = []
+    for ride_id, day in enumerate(some_days(chance, RIDES), 1):
+        bike_id, model_id, *_ = chance.choice(bikes)
+        (station,) = chance.choices(STATIONS, [station[3] for station in STATIONS])
+        (rider,) = chance.choices(list(DISCOUNTS), [5, 2, 3])
+        minutes = round(chance.triangular(8, 200, 30))
+        distance = round(minutes * chance.uniform(0.12, 0.26), 1)
+        fare = round(MODELS[model_id - 1][5] * minutes / 60 * (1 - DISCOUNTS[rider]), 2)
+        rides.append((ride_id, bike_id, station[0], day.isoformat(), rider, minutes, distance, fare))
+    path.unlink(missing_ok=True)
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.executescript(SCHEMA)
+        connection.executemany("INSERT INTO stations VALUES (?, ?, ?, ?, ?)", STATIONS)
+        connection.executemany("INSERT INTO bike_models VALUES (?, ?, ?, ?, ?, ?)", MODELS)
+        connection.executemany("INSERT INTO bikes VALUES (?, ?, ?, ?, ?)", bikes)
+        connection.executemany("INSERT INTO rides VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rides)
+
+
+def write_workbook(path: Path, chance: random.Random) -> None:
+    book = Workbook()
+    book.properties.creator = "Kestrel Quay Cycles"
+    book.properties.created = datetime(2026, 1, 5)
+    sheet = book.worksheets[0]
+    sheet.title = "Repairs"
+    sheet.append(["Kestrel Quay Cycles: workshop repairs, 2024 and 2025"])
+    sheet.merge_cells("A1:G1")
+    sheet.append([])
+    sheet.append(["Date", "Bike ID", "Job", "Part", "Workshop", "Hours", "Cost"])
+    all_hours = all_costs = 0.0
+    for day in some_days(chance, REPAIRS):
+        job = chance.choice(list(JOBS))
+        part, low, high = JOBS[job]
+        hours, cost = chance.randint(1, 8) / 4, round(chance.uniform(low, high), 2)
+        workshop = chance.choice(["Quay", "Quay", "Northside", "Mobile van"])
+        sheet.append([day, chance.randint(1, BIKES), job, part, workshop, hours, cost])
+        all_hours, all_costs = all_hours + hours, all_costs + cost
+    sheet.append(["Total", None, None, None, None, all_hours, round(all_costs, 2)])
+    for cell in (*sheet[1][:1], *sheet[3], *sheet[sheet.max_row]):
+        cell.font = Font(bold=True)
+    for row in sheet.iter_rows(min_row=4):
+        row[0].number_format, row[6].number_format = "d mmm yyyy", "£#,##0.00"
+    sheet.append([])
+    sheet.append(["Costs include parts and labour."])
+    for letter in "ACE":
+        sheet.column_dimensions[letter].width = 17
+    book.save(path)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent
+    write_database(folder / "bikes.sqlite", random.Random(1))
+    write_workbook(folder / "repairs.xlsx", random.Random(2))
