@@ -1,0 +1,89 @@
+"""Work that needs a model is written as a generator, so that many pieces advance in one batch."""
+
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from evolve.models.protocol import Message, Reply
+
+Role = Literal["explore", "word", "evolve", "judge", "solve", "retry", "summarise", "note"]
+
+
+@dataclass(frozen=True)
+class Call:
+    role: Role
+    messages: tuple[Message, ...]
+    prefill: str = ""
+    pattern: str = ""
+    stop: tuple[str, ...] = ()
+    functions: str = ""
+    sample: int = 0
+    voter: int = 0
+    """Which of the campaign's models answers; the numbers wrap around."""
+
+
+@dataclass
+class Meter:
+    """Counts what a task would cost with no cache of calls."""
+
+    tokens: int = 0
+
+
+class BudgetSpentError(Exception):
+    """Raised inside a task whose call the budget does not cover."""
+
+
+T = TypeVar("T")
+Task = Generator[list[Call], list[Reply | None], T]
+
+
+def complete(call: Call) -> Task[Reply]:
+    (reply,) = yield [call]
+    if reply is None:
+        raise BudgetSpentError
+    return reply
+
+
+def together(tasks: Iterable[Task[T]]) -> Task[list[T | None]]:
+    """Advance the tasks in step. One that the budget cuts short gives None."""
+    running = dict(enumerate(tasks))
+    results: list[T | None] = [None] * len(running)
+    replies: dict[int, list[Reply | None]] = {}
+    while running:
+        calls: dict[int, list[Call]] = {}
+        for index, task in list(running.items()):
+            try:
+                calls[index] = task.send(replies[index]) if index in replies else next(task)
+            except StopIteration as end:
+                results[index] = end.value
+                del running[index]
+            except BudgetSpentError:
+                del running[index]
+        if running:
+            answers = iter((yield [call for batch in calls.values() for call in batch]))
+            replies = {index: [next(answers) for _ in batch] for index, batch in calls.items()}
+    return results
+
+
+def all_of(tasks: Iterable[Task[T]]) -> Task[list[T]]:
+    """As `together`, for work that is of no use unless every part ends."""
+    results = yield from together(_boxed(task) for task in tasks)
+    if None in results:
+        raise BudgetSpentError
+    return [result[0] for result in results if result is not None]
+
+
+def metered(task: Task[T], meter: Meter) -> Task[T]:
+    try:
+        calls = next(task)
+        while True:
+            replies = yield calls
+            meter.tokens += sum(reply.computed_tokens for reply in replies if reply)
+            calls = task.send(replies)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+
+
+def _boxed(task: Task[T]) -> Task[tuple[T]]:
+    return ((yield from task),)

@@ -1,0 +1,86 @@
+"""A SQL database with nestable transactions and Alembic migrations."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+
+class StoreError(Exception):
+    """The store cannot be opened, or cannot do what was asked."""
+
+
+class Database:
+    def __init__(self, location: str | Path) -> None:
+        text = str(location)
+        url = sa.make_url(text) if "://" in text else sa.URL.create("sqlite", database=text)
+        self.location = url.render_as_string() if "://" in text else text
+        self._is_sqlite = url.get_backend_name() == "sqlite"
+        self._engine = sa.create_engine(url, hide_parameters=True)
+        self._open = threading.local()
+        if self._is_sqlite:
+            sa.event.listen(self._engine, "connect", _configure_sqlite)
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[sa.Connection]:
+        """Commits whole or not at all. An inner transaction is part of the outer one."""
+        if (outer := getattr(self._open, "connection", None)) is not None:
+            yield outer
+            return
+        with self._engine.begin() as connection:
+            if self._is_sqlite:
+                # Taking the write lock at once makes a second writer wait rather than fail.
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            self._open.connection = connection
+            try:
+                yield connection
+            finally:
+                self._open.connection = None
+
+    def rows(self, query: sa.Select[Any] | sa.Select[*tuple[Any, ...]]) -> list[Any]:
+        with self.transaction(write=False) as connection:
+            return list(connection.execute(query))
+
+    def put(self, table: sa.Table, **values: Any) -> None:
+        """Insert a row, or replace the one with its primary key."""
+        key = [column == values[column.name] for column in table.primary_key]
+        with self.transaction() as connection:
+            if not connection.execute(table.update().where(*key).values(values)).rowcount:
+                connection.execute(table.insert().values(values))
+
+    def table_names(self) -> list[str]:
+        with self.transaction(write=False) as connection:
+            return sa.inspect(connection).get_table_names()
+
+    def migrate(self, folder: Path, version_table: str) -> None:
+        from alembic.operations import Operations
+        from alembic.runtime.migration import MigrationContext
+        from alembic.script import ScriptDirectory
+
+        scripts = ScriptDirectory(str(folder))
+        known = [script.revision for script in scripts.walk_revisions()]
+        options = {"version_table": version_table}
+        with self.transaction(write=False) as connection:
+            current = MigrationContext.configure(connection, opts=options).get_current_revision()
+        if current == known[0]:
+            return
+        if current is not None and current not in known:
+            raise StoreError(f"{self.location} has format {current}, newer than this release reads: upgrade.")
+        with self.transaction() as connection:
+            context = MigrationContext.configure(connection, opts=options)
+            done = context.get_current_revision()
+            with Operations.context(context):
+                for revision in reversed(known[: known.index(done)] if done else known):
+                    scripts.get_revision(revision).module.upgrade()
+            context.stamp(scripts, "head")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _configure_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None  # `transaction` issues BEGIN itself, so that DDL is atomic too.
+    connection.execute("PRAGMA busy_timeout = 60000")

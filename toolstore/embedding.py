@@ -1,0 +1,47 @@
+"""Text to unit vectors."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolstore.database import StoreError
+
+Vectors = NDArray[np.float32]
+
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class Embedder(Protocol):
+    name: str
+
+    def embed(self, texts: Sequence[str]) -> Vectors: ...
+
+
+class SentenceEmbedder:
+    """Any sentence-transformers model, loaded on first use."""
+
+    def __init__(self, name: str = DEFAULT_EMBEDDER) -> None:
+        self.name = name
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        vectors = self._model.encode(list(texts), normalize_embeddings=True, batch_size=64, show_progress_bar=False)
+        return np.asarray(vectors, dtype=np.float32)
+
+    @cached_property
+    def _model(self) -> Any:
+        from sentence_transformers import SentenceTransformer
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()
+        logging.set_verbosity_error()
+        try:
+            # A model that is already here must not cost a request to the hub.
+            return SentenceTransformer(self.name, local_files_only=True)
+        except OSError:
+            try:
+                return SentenceTransformer(self.name)
+            except OSError as error:
+                raise StoreError(f"The embedder {self.name} is not here, and could not be downloaded.") from error

@@ -1,0 +1,52 @@
+"""A FAISS index over the vectors in the store. It is derived, so it can always be rebuilt."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from toolstore import tables
+from toolstore.database import Database
+from toolstore.embedding import Vectors
+
+
+@dataclass(frozen=True)
+class Hit:
+    name: str
+    text: str
+    score: float
+
+
+class Index:
+    def __init__(self, database: Database, embedder: str, source: str | None) -> None:
+        self._database = database
+        self._embedder = embedder
+        self._source = source
+        self._index: Any = None
+        self._entries: list[tuple[str, str]] = []
+        self._last_id = 0
+
+    def nearest(self, vector: Vectors, limit: int) -> list[Hit]:
+        self._catch_up()
+        if self._index is None:
+            return []
+        scores, positions = self._index.search(vector.reshape(1, -1), min(limit, len(self._entries)))
+        return [Hit(*self._entries[at], float(score)) for at, score in zip(positions[0], scores[0], strict=True)]
+
+    def _catch_up(self) -> None:
+        """Add what any process has committed since the last search."""
+        import faiss
+
+        vectors, tools = tables.vectors.c, tables.tools.c
+        query = sa.select(tables.vectors).where(vectors.id > self._last_id, vectors.embedder == self._embedder)
+        if self._source is not None:
+            query = query.join(tables.tools, tools.name == vectors.name).where(tools.source == self._source)
+        if not (rows := self._database.rows(query.order_by(vectors.id))):
+            return
+        added = np.stack([np.frombuffer(row.vector, dtype="<f4") for row in rows])
+        if self._index is None:
+            self._index = faiss.IndexFlatIP(added.shape[1])
+        self._index.add(added)
+        self._entries += [(row.name, row.text) for row in rows]
+        self._last_id = rows[-1].id
