@@ -1,0 +1,119 @@
+"""A source that answers `data.sql`, whatever its engine."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import Any, Literal
+
+from evolve.errors import InputError
+from evolve.sources.dialects import quote
+from evolve.sources.engines.protocol import Declaration, Engine
+from evolve.sources.engines.results import Limits
+from evolve.sources.parameters import bind
+from evolve.sources.protocol import Answer, Cell, QueryError, Survey
+from evolve.sources.survey.column_types import as_number
+from evolve.sources.survey.tables import survey_tables
+
+_UNKNOWN_NAME = re.compile(r'no such (table|column): "?(?:\w+\.)?([^"]+)|(relation) "([^"]+)" does not exist')
+
+
+class DatabaseSource:
+    def __init__(
+        self,
+        name: str,
+        location: str,
+        engine: Engine,
+        kind: Literal["database", "workbook"] = "database",
+        warnings: Sequence[str] = (),
+    ) -> None:
+        self.name = name
+        self.location = location
+        self.limits = Limits()
+        self._engine = engine
+        self._kind = kind
+        self._warnings = [*warnings, *engine.warnings]
+        self._survey: Survey | None = None
+        try:
+            self._catalog = self._read_catalog()
+        except BaseException:
+            engine.close()
+            raise
+
+    def survey(self) -> Survey:
+        if self._survey is None:
+            tables, joins, warnings = survey_tables(self._engine, self._catalog)
+            if not any(table.rows for table in tables):
+                raise InputError(f"{self.location} has no rows that can be read. {' '.join(warnings[:1])}")
+            self._survey = Survey(
+                kind=self._kind,
+                dialect=self._engine.dialect,
+                tables=tables,
+                joins=joins,
+                warnings=self._warnings + warnings,
+            )
+        return self._survey
+
+    def answer(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> Answer:
+        if method != "sql":
+            raise QueryError(f"this source has no data.{method}; use data.sql(query, **parameters)")
+        query, values = bind(args, kwargs, self._engine.dialect)
+        try:
+            return self._engine.run(query, values, self.limits)
+        except QueryError as error:
+            raise QueryError(f"{error}{self._hint(str(error))}") from None
+
+    def values(self, table: str, column: str, limit: int) -> list[Cell]:
+        """In ascending order. Numbers stored as text come as numbers, as in the survey."""
+        name, relation = quote(column, self._engine.dialect), quote(table, self._engine.dialect)
+        surveyed = [c for t in self.survey().tables if t.name == table for c in t.columns if c.name == column]
+        if not surveyed:
+            raise QueryError(f"no such column: {table}.{column}")
+        # Not every type can be compared: PostgreSQL's json, for one.
+        selected = f"CAST({name} AS TEXT)" if surveyed[0].type == "other" else name
+        if self._engine.dialect == "sqlite":
+            selected = name
+        query = (
+            f"SELECT DISTINCT {selected} FROM {relation} WHERE {name} IS NOT NULL ORDER BY 1 LIMIT {limit:d}"
+        )
+        rows = self._engine.run(query, [], Limits(seconds=60, rows=limit, bytes=1 << 28)).value
+        found = [value for (value,) in rows if value is not None]
+        if surveyed[0].type in ("integer", "real"):
+            return [*sorted({number for value in found if (number := as_number(value)) is not None})]
+        return found
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def _read_catalog(self) -> list[Declaration]:
+        try:
+            catalog = self._engine.catalog()
+        except QueryError as error:
+            raise InputError(f"Cannot read {self.location}: {error}") from None
+        if not catalog:
+            raise InputError(f"{self.location} has no tables.")
+        failure = ""
+        for table in catalog:
+            query = f"SELECT 1 FROM {quote(table.name, self._engine.dialect)} LIMIT 1"
+            try:
+                if self._engine.run(query, [], self.limits).value:
+                    return catalog
+            except QueryError as error:
+                failure = f" that can be read: {error}"
+        raise InputError(f"{self.location} has no rows{failure}.")
+
+    def _hint(self, message: str) -> str:
+        """The names nearest to one that the engine did not know, where it suggests none itself."""
+        if not (unknown := _UNKNOWN_NAME.match(message)):
+            return ""
+        dialect = self._engine.dialect
+        wanted = (unknown[2] or unknown[4]).lower()
+        spellings: dict[str, list[str]] = {}
+        for table in self._catalog:
+            relation = quote(table.name, dialect)
+            if unknown[1] == "column":
+                for column in table.columns:
+                    spellings.setdefault(column.lower(), []).append(f"{relation}.{quote(column, dialect)}")
+            else:
+                spellings[table.name.lower()] = [relation]
+        nearest = [name for close in get_close_matches(wanted, spellings) for name in spellings[close]]
+        return f" (nearest: {', '.join(nearest[:3])})" if nearest else ""

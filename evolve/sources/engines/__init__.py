@@ -1,0 +1,1 @@
+"""The engines that run SQL. Modules that load in a child process import nothing heavy."""

@@ -1,0 +1,65 @@
+"""The process that holds an embedded engine: a line of JSON in, a line of JSON out."""
+
+import json
+import os
+import resource
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evolve.sources.engines.results import MEMORY_BYTES, OUT_OF_MEMORY, Limits, one_line
+
+if TYPE_CHECKING:
+    from evolve.sources.engines.duckdb_file import DuckdbFile
+    from evolve.sources.engines.sqlite_file import SqliteFile
+
+
+def serve(dialect: str, path: Path, parent: int) -> None:
+    # Whatever an engine prints must not be taken for a reply.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    database = _open(dialect, path)
+    # An engine's own limit misses some allocations, such as one huge string. Not every system has this one.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_DATA, (2 * MEMORY_BYTES, 2 * MEMORY_BYTES))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    print("{}", file=replies, flush=True)
+    for line in sys.stdin.buffer:
+        print(json.dumps(_reply(database, json.loads(line))), file=replies, flush=True)
+
+
+def _open(dialect: str, path: Path) -> "SqliteFile | DuckdbFile":
+    if dialect == "sqlite":
+        from evolve.sources.engines.sqlite_file import SqliteFile
+
+        return SqliteFile(path)
+    from evolve.sources.engines.duckdb_file import DuckdbFile
+
+    return DuckdbFile(path)
+
+
+def _reply(database: "SqliteFile | DuckdbFile", request: dict[str, Any]) -> dict[str, Any]:
+    try:
+        if "query" not in request:
+            return {"catalog": database.catalog()}
+        columns, rows = database.run(request["query"], request["values"], Limits(**request["limits"]))
+        return {"columns": columns, "rows": rows}
+    except MemoryError:
+        return {"error": OUT_OF_MEMORY}
+    except Exception as error:
+        return {"error": one_line(error)}
+
+
+def _exit_with(parent: int) -> None:
+    # The kernel's parent-death signal is Linux's alone, and fires when the spawning *thread* ends.
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))

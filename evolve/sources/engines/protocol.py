@@ -1,0 +1,39 @@
+"""What the survey and `data.sql` need of an engine."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from pydantic import BaseModel
+
+from evolve.sources.engines.results import Limits
+from evolve.sources.protocol import Answer, Cell
+
+
+class ForeignKey(BaseModel):
+    columns: list[str]
+    target_table: str
+    target_columns: list[str]
+    """Empty where the target's primary key is meant."""
+
+
+class Declaration(BaseModel):
+    """What the catalog says of a table or a view."""
+
+    name: str
+    columns: dict[str, str]
+    """Each column's type, in the engine's words."""
+    view: bool = False
+    primary_key: list[str] = []
+    foreign_keys: list[ForeignKey] = []
+
+
+class Engine(Protocol):
+    dialect: str
+    warnings: list[str]
+
+    def run(self, query: str, values: Sequence[Cell], limits: Limits) -> Answer:
+        """Run one read-only statement with `dialects.placeholder`s in it, or raise `QueryError`."""
+
+    def catalog(self) -> list[Declaration]: ...
+
+    def close(self) -> None: ...

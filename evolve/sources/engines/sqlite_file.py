@@ -1,0 +1,152 @@
+"""A SQLite file, read-only by its open flags and its authorizer. Runs in the child process."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from evolve.sources.engines.results import (
+    MEMORY_BYTES,
+    ONE_STATEMENT,
+    OUT_OF_MEMORY,
+    READ_ONLY,
+    Limits,
+    RefusalError,
+    Rows,
+    gather,
+)
+
+_READING = {apsw.SQLITE_SELECT, apsw.SQLITE_READ, apsw.SQLITE_FUNCTION, apsw.SQLITE_RECURSIVE}
+_DESCRIBING = {"table_info", "table_xinfo", "table_list", "foreign_key_list", "data_version"}
+_LONGEST_VALUE = 64_000_000
+
+
+def _authorize(action: int, subject: str | None, *_: str | None) -> int:
+    describes = action == apsw.SQLITE_PRAGMA and (subject or "").lower() in _DESCRIBING
+    return apsw.SQLITE_OK if action in _READING or describes else apsw.SQLITE_DENY
+
+
+class SqliteFile:
+    def __init__(self, path: Path) -> None:
+        apsw.hard_heap_limit(MEMORY_BYTES)
+        self._path = path
+        self._log = Path(f"{path}-wal")
+        self._connection: apsw.Connection | None = None
+        self._stamp: tuple[int, ...] = ()
+
+    def run(self, query: str, values: Sequence[Any], limits: Limits) -> tuple[list[str], Rows]:
+        columns: list[str] = []
+
+        def admit(cursor: apsw.Cursor, statement: str, _: object) -> bool:
+            if len(statement) < len(query):
+                raise RefusalError(ONE_STATEMENT)
+            if not cursor.is_readonly:
+                raise RefusalError(READ_ONLY)
+            columns.extend(name for name, _ in cursor.get_description())
+            return True
+
+        with self._connected() as connection:
+            cursor = connection.cursor()
+            cursor.exec_trace = admit
+            try:
+                return columns, gather(cursor.execute(query, values), limits)
+            except (apsw.AuthError, apsw.ReadOnlyError):
+                raise RefusalError(READ_ONLY) from None
+            except (apsw.NoMemError, apsw.TooBigError):
+                raise RefusalError(OUT_OF_MEMORY) from None
+            except UnicodeDecodeError:
+                raise RefusalError("a text value is not valid UTF-8: CAST it AS BLOB") from None
+            finally:
+                cursor.close(force=True)
+
+    def catalog(self) -> list[dict[str, Any]]:
+        with self._connected() as connection:
+            listed = connection.execute(
+                "SELECT name, m.type FROM sqlite_schema m JOIN pragma_table_list l USING (name) "
+                "WHERE m.type IN ('table', 'view') AND l.type != 'shadow' AND name NOT GLOB 'sqlite_*' "
+                "ORDER BY m.rowid"
+            ).fetchall()
+            return [_declaration(connection, str(name), view=kind == "view") for name, kind in listed]
+
+    @contextmanager
+    def _connected(self) -> Iterator[apsw.Connection]:
+        status = self._path.stat()
+        stamp = (status.st_ino, status.st_size, status.st_mtime_ns)
+        logged = self._log.exists()
+        if logged or stamp != self._stamp:
+            self._disconnect()
+        if self._connection is None:
+            self._connection, self._stamp = self._connect(logged), stamp
+        try:
+            yield self._connection
+        finally:
+            if logged:  # While we hold the log open, its writer cannot remove it.
+                self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close(force=True)
+            self._connection = None
+
+    def _connect(self, logged: bool) -> apsw.Connection:
+        with self._path.open("rb") as file:
+            write_ahead = file.read(20)[18:] == b"\2\2"
+        # Even a reader of a WAL database makes -wal and -shm files, and cannot remove them.
+        unattended = logged and not Path(f"{self._path}-shm").exists()
+        options = "&vfs=unix-none" if unattended else "&immutable=1" if write_ahead and not logged else ""
+        connection = apsw.Connection(
+            f"{self._path.as_uri()}?mode=ro{options}", flags=apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+        )
+        connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        connection.config(apsw.SQLITE_DBCONFIG_DEFENSIVE, 1)
+        connection.config(apsw.SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0)
+        connection.limit(apsw.SQLITE_LIMIT_ATTACHED, 0)
+        connection.limit(apsw.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
+        connection.set_busy_timeout(3000)
+        if unattended:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE").fetchall()
+        connection.execute("PRAGMA temp_store = MEMORY; PRAGMA query_only = ON")
+        _forbid_double_quoted_strings(connection)
+        connection.authorizer = _authorize
+        return connection
+
+
+def _forbid_double_quoted_strings(connection: apsw.Connection) -> None:
+    """Make a misspelt "column" an error, unless the database's own views rely on it being a string."""
+    connection.config(apsw.SQLITE_DBCONFIG_DQS_DML, 0)
+    for (view,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'view'").fetchall():
+        try:
+            connection.execute("SELECT * FROM pragma_table_info(?)", (view,)).fetchall()
+        except apsw.SQLError as error:
+            if "string literal" in str(error):
+                connection.config(apsw.SQLITE_DBCONFIG_DQS_DML, 1)
+
+
+def _declaration(connection: apsw.Connection, name: str, view: bool) -> dict[str, Any]:
+    try:
+        columns: list[Any] = connection.execute(
+            "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden != 1", (name,)
+        ).fetchall()
+    except apsw.SQLError:  # A view of a dropped table, say. The survey reports it.
+        columns = []
+    references: list[Any] = connection.execute(
+        'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq', (name,)
+    ).fetchall()
+    keys = [list(parts) for _, parts in groupby(references, key=lambda part: part[0])]
+    return {
+        "name": name,
+        "view": view,
+        "columns": {column: kind for column, kind, _ in columns},
+        "primary_key": [column for column, _, place in sorted(columns, key=lambda row: row[2]) if place],
+        "foreign_keys": [
+            {
+                "target_table": parts[0][1],
+                "columns": [part[2] for part in parts],
+                "target_columns": [part[3] for part in parts if part[3]],
+            }
+            for parts in keys
+        ],
+    }

@@ -1,0 +1,98 @@
+"""Turns the arguments of `data.sql` into one statement with the engine's own placeholders."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from evolve.sources.dialects import placeholder
+from evolve.sources.engines.results import ONE_STATEMENT
+from evolve.sources.protocol import Cell, QueryError
+
+_USAGE = 'call it as data.sql("SELECT ... WHERE x = :name", name=value)'
+_LONGEST_QUERY = 100_000
+
+
+@cache
+def _tokens(dialect: str) -> re.Pattern[str]:
+    """Enough of a lexer to tell code from what is quoted. Limits do not rest on it: engines enforce them."""
+    if dialect == "sqlite":
+        quoted = r"`[^`]*`|\[[^\]\[]*\]"
+    else:
+        quoted = r"[eE]'(?:[^'\\]|\\.|'')*'|\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$"
+    return re.compile(
+        rf"""(?P<blank>\s+|--[^\n]*|/\*.*?(?:\*/|\Z))|(?P<end>;)|(?P<mark>\?\d{{0,5}}|:[^\W\d]\w*)"""
+        rf"""|'[^']*'|"[^"]*"|{quoted}|::+|\w+|.""",
+        re.DOTALL,
+    )
+
+
+def bind(args: Sequence[Any], kwargs: Mapping[str, Any], dialect: str) -> tuple[str, list[Cell]]:
+    query, named, positional = _arguments(args, kwargs)
+    tokens = _statement(query, dialect)
+    values: list[Cell] = []
+    # A name used twice is one parameter, or PostgreSQL would not match a GROUP BY to its SELECT.
+    marks: dict[str | int, str] = {}
+    pieces = []
+    count = 0
+    for token in tokens:
+        if token.lastgroup != "mark":
+            pieces.append(token[0])
+            continue
+        key: str | int = token[0][1:]
+        if token[0].startswith("?"):
+            key = int(key) if key else count + 1
+            count = max(count, key)
+            if not 1 <= key <= len(positional):
+                raise QueryError(f"the query has more ? marks than values: {_USAGE}")
+            value = positional[key - 1]
+        elif key in named:
+            value = named[str(key)]
+        else:
+            raise QueryError(f"no value for :{key}: pass it as data.sql(query, {key}=...)")
+        if key not in marks:
+            marks[key] = _add(value, values, dialect)
+        listed = isinstance(value, list | tuple) and not "".join(pieces).rstrip().endswith("(")
+        pieces.append(f"({marks[key]})" if listed else marks[key])
+    if count < len(positional):
+        raise QueryError(f"the query has {count} ? marks for {len(positional)} values: {_USAGE}")
+    return "".join(pieces), values
+
+
+def _arguments(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[str, dict[str, Any], list[Any]]:
+    named = dict(kwargs)
+    query, *rest = args or [named.pop("query", None)]
+    if not isinstance(query, str):
+        raise QueryError(f"the query must be a string: {_USAGE}")
+    if len(query) > _LONGEST_QUERY or "\0" in query:
+        raise QueryError(f"the query must be text of at most {_LONGEST_QUERY:,} characters")
+    match rest:
+        case [Mapping() as mapping]:
+            return query, {**mapping, **named}, []
+        case [list() | tuple() as sequence]:
+            return query, named, list(sequence)
+        case [None] if "?" not in query:
+            return query, named, []
+    return query, named, rest
+
+
+def _statement(query: str, dialect: str) -> list[re.Match[str]]:
+    tokens = list(_tokens(dialect).finditer(query))
+    while tokens and tokens[-1].lastgroup in ("blank", "end"):
+        tokens.pop()
+    if not tokens or any(token.lastgroup == "end" for token in tokens):
+        raise QueryError(ONE_STATEMENT)
+    return tokens
+
+
+def _add(value: object, values: list[Cell], dialect: str) -> str:
+    """Append a value, or each of a list meant for IN, and give their placeholders."""
+    marks = []
+    for item in value if isinstance(value, list | tuple) else [value]:
+        if not (item is None or isinstance(item, str | int | float)):
+            raise QueryError(
+                f"a parameter must be text, a number or a list of them, not {type(item).__name__}"
+            )
+        values.append(item)
+        marks.append(placeholder(len(values), dialect))
+    return ", ".join(marks) or "SELECT NULL WHERE 1 = 0"

@@ -1,0 +1,1 @@
+"""Describes tables, on any engine: types, roles, joins and domains."""

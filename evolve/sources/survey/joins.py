@@ -1,0 +1,170 @@
+"""Finds which columns refer to which: as declared, and as their values show."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from evolve.sources.dialects import placeholder, quote
+from evolve.sources.engines.protocol import Engine
+from evolve.sources.protocol import Cell, QueryError
+from evolve.sources.survey.names import IDENTIFYING, NUMBERING, entity, names_entity, words
+from evolve.sources.survey.profiles import SURVEY_LIMITS, Profile, TableProfile
+from evolve.sources.survey.roles import is_name_part, is_own_name
+
+References = dict[Profile, Profile]
+
+_CONTAINMENT = 2 / 3
+_VALUES_TRIED = 200
+_GENERIC = IDENTIFYING | NUMBERING | {"name", "title", "label"}
+
+
+def declared_references(tables: list[TableProfile]) -> list[tuple[Profile, Profile]]:
+    """Foreign keys of one column. SQLite keeps them as typed: in any case, and to tables that are gone."""
+    columns = [column for table in tables for column in table.columns]
+    named = {(column.table.name.lower(), column.name.lower()): column for column in columns}
+    named |= {(column.table.name.lower(), ""): column for column in columns if column.is_primary_key}
+    exact = {(column.table.name, column.name): column for column in columns}
+
+    def find(table: str, column: str) -> Profile | None:
+        return exact.get((table, column)) or named.get((table.lower(), column.lower()))
+
+    pairs = [
+        (find(table.declaration.name, key.columns[0]), find(key.target_table, "".join(key.target_columns)))
+        for table in tables
+        for key in table.declaration.foreign_keys
+        if len(key.columns) == 1
+    ]
+    return [(one, other) for one, other in dict.fromkeys(pairs) if one and other and one is not other]
+
+
+def chain(column: Profile, references: References) -> list[Profile]:
+    """The column, what it refers to, and so on. Declared keys may run in a circle."""
+    visited = [column]
+    while (target := references.get(visited[-1])) and target not in visited:
+        visited.append(target)
+    return visited
+
+
+def domain(column: Profile, references: References) -> Profile:
+    end = chain(column, references)[-1]
+    return max(chain(end, references), key=_standing) if end in references else end
+
+
+def infer_references(engine: Engine, columns: list[Profile], declared: References) -> References:
+    targets = [column for column in columns if _can_be_target(column)]
+    standing = {column: _standing(column) for column in targets}
+    holders: dict[Cell, list[Profile]] = defaultdict(list)
+    named: dict[str, list[Profile]] = defaultdict(list)
+    for target in targets:
+        for name in _names_for(target):
+            named[name].append(target)
+        if target.type == "text":
+            for value in target.counts:
+                holders[value].append(target)
+    linked = {(source.table.name, target.table.name) for source, target in declared.items()}
+
+    references = dict(declared)
+    for source in columns:
+        if source in declared or not _can_refer(source):
+            continue
+        values = [value for value in source.counts if value != ""]
+        values = random.Random(0).sample(values, min(len(values), _VALUES_TRIED))
+        by_name = {target for name in _endings(source) for target in named.get(name, ())}
+        # Small integers are in every table, so only text may match on values alone.
+        overlap = Counter(target for value in values for target in holders.get(value, ()))
+        found = []
+        for target in by_name | {
+            target for target, shared in overlap.items() if shared >= 3 or target.sampled
+        }:
+            outranked = source in standing and standing[source] >= standing[target]
+            # An address on an invoice is a copy of the customer's, not a second way to join them.
+            copied = (source.table.name, target.table.name) in linked and target.role not in ("key", "label")
+            if outranked or copied or not _comparable(source, target, engine.dialect):
+                continue
+            if source in chain(target, references):
+                continue
+            shared = _shared(engine, values, target)
+            if shared >= max(_CONTAINMENT * len(values), 1 if target in by_name else 3):
+                found.append(((_is_home(target), target in by_name, shared, standing[target]), target))
+        if found:
+            references[source] = max(found, key=lambda entry: entry[0])[1]
+    return {source: target for source, target in references.items() if source not in declared}
+
+
+def _can_be_target(column: Profile) -> bool:
+    if column.table.view or is_name_part(column):
+        return False
+    if column.type == "text":
+        return column.role == "label" or (column.role != "constant" and column.uniqueness >= 0.95)
+    return column.type == "integer" and column.role in ("key", "code") and column.uniqueness >= 0.95
+
+
+def _can_refer(column: Profile) -> bool:
+    if column.type == "text":
+        return bool(column.counts) and not is_name_part(column)
+    # Exports turn integers into floats where some are missing.
+    numbered = column.type == "integer" or (column.type == "real" and column.role == "key")
+    return numbered and bool(column.counts) and column.role != "year"
+
+
+def _comparable(source: Profile, target: Profile, dialect: str) -> bool:
+    same_storage = source.stored_as_text == target.stored_as_text or dialect == "sqlite"
+    if source.table is target.table and target.role not in ("key", "label"):
+        return False
+    return (source.type == "text") == (target.type == "text") and same_storage
+
+
+def _is_home(column: Profile) -> bool:
+    """Whether this is the table that the column's entity is named for."""
+    said = words(column.name)
+    qualifier = tuple(word for word in said if word not in _GENERIC)
+    return not qualifier or names_entity(qualifier, column.table.name) or is_own_name(column)
+
+
+def _standing(column: Profile) -> tuple[bool, bool, bool, int, bool, int, int, str]:
+    """A total order of targets. One may refer only to a higher one, so inferred joins form no circle."""
+    first = column.name == next(iter(column.table.columns))
+    return (
+        _is_home(column),
+        column.is_primary_key,
+        column.uniqueness >= 0.95,
+        column.distinct,
+        first,
+        -len(column.table.name),
+        len(column.table.columns),
+        column.path,
+    )
+
+
+def _names_for(target: Profile) -> set[str]:
+    """What a column that refers to this one might be called."""
+    said = words(target.name)
+    names = set() if _GENERIC.issuperset(said) or target.role == "code" else {"".join(said)}
+    if _is_home(target):
+        things = {"".join(entity(target.table.name)), entity(target.table.name)[-1]}
+        suffixes = {"", said[-1], *(IDENTIFYING | NUMBERING if target.role == "key" else ())}
+        names |= {thing + suffix for thing in things for suffix in suffixes}
+    return names
+
+
+def _endings(source: Profile) -> Iterable[str]:
+    """The column's name, and that name without words that give a role: `billing_customer_id`."""
+    said = words(source.name)
+    if source.role == "measure":  # `orders` and `max_orders` count them; `order` may refer to one.
+        return [] if source.name.lower().endswith("s") else ["".join(said)]
+    if said[0] in IDENTIFYING:
+        said = (*said[1:], said[0])
+    return ["".join(said[start:]) for start in range(len(said))]
+
+
+def _shared(engine: Engine, values: list[Cell], target: Profile) -> int:
+    if not target.sampled or not values:
+        return sum(value in target.counts for value in values)
+    name = quote(target.name, engine.dialect)
+    marks = ", ".join(placeholder(number + 1, engine.dialect) for number in range(len(values)))
+    query = f"SELECT COUNT(DISTINCT {name}) FROM {quote(target.table.name, engine.dialect)} WHERE {name} IN ({marks})"
+    stored: list[Cell] = [str(value) for value in values] if target.stored_as_text else values
+    try:
+        return int(engine.run(query, stored, SURVEY_LIMITS).value[0][0])
+    except QueryError:
+        return 0

@@ -1,0 +1,153 @@
+"""Reads a table, or a sample of a large one, and counts what each column holds."""
+
+import random
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from evolve.sources.dialects import quote
+from evolve.sources.engines.protocol import Declaration, Engine
+from evolve.sources.engines.results import Limits, Rows
+from evolve.sources.protocol import Cell, ColumnType, QueryError, Role
+from evolve.sources.survey.column_types import as_number, column_type, is_missing
+
+SAMPLE_ROWS = 10_000
+SAMPLE_CELLS = 200_000
+CLIP = 300
+SURVEY_LIMITS = Limits(seconds=20, rows=SAMPLE_ROWS, bytes=4 * CLIP * SAMPLE_CELLS, clip=CLIP)
+
+
+@dataclass(eq=False)
+class Profile:
+    """One column. `counts` is of the rows that were read; the other figures are of the whole table."""
+
+    table: Declaration
+    name: str
+    type: ColumnType
+    counts: Counter[Cell]
+    stored_as_text: bool
+    sampled: bool
+    rows: int
+    nulls: int
+    distinct: int
+    low: Cell
+    high: Cell
+    role: Role = "text"
+
+    @property
+    def path(self) -> str:
+        return f"{self.table.name}.{self.name}"
+
+    @property
+    def uniqueness(self) -> float:
+        return self.distinct / max(1, self.rows - self.nulls)
+
+    @property
+    def is_primary_key(self) -> bool:
+        return self.table.primary_key == [self.name]
+
+
+@dataclass
+class TableProfile:
+    declaration: Declaration
+    rows: int
+    sample: Rows
+    columns: list[Profile]
+    estimated: bool = False
+
+
+def profile_table(engine: Engine, table: Declaration) -> TableProfile:
+    relation = quote(table.name, engine.dialect)
+    ((rows,),) = engine.run(f"SELECT COUNT(*) FROM {relation}", [], SURVEY_LIMITS).value
+    size = min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, len(table.columns)))
+    select = f"SELECT {', '.join(quote(name, engine.dialect) for name in table.columns)} FROM {relation}"
+    read = _spread_sample(engine, table, select, size, rows) if rows > size else []
+    if len(read) < size // 4:
+        read = engine.run(f"{select} LIMIT {size}", [], SURVEY_LIMITS).value
+    rows = max(rows, len(read))
+    columns = [
+        _profile(table, name, [row[place] for row in read], rows) for place, name in enumerate(table.columns)
+    ]
+    profile = TableProfile(table, rows, read[:5], columns)
+    if len(read) < rows:
+        try:
+            _count_in_engine(engine, relation, columns)
+        except QueryError:
+            profile.estimated = True
+    return profile
+
+
+def _spread_sample(engine: Engine, table: Declaration, select: str, size: int, rows: int) -> Rows:
+    """Rows from all over the table, the same each time: its first rows may all be of one kind."""
+    with suppress(QueryError):  # Views, and SQLite's tables without a rowid, may not allow it.
+        if engine.dialect == "sqlite":
+            relation = quote(table.name, engine.dialect)
+            ends = f"SELECT (SELECT MIN(_rowid_) FROM {relation}), (SELECT MAX(_rowid_) FROM {relation})"
+            ((low, high),) = engine.run(ends, [], SURVEY_LIMITS).value
+            if high - low < 2 * rows:
+                chosen = random.Random(0).sample(range(low, high + 1), size)
+                clause = f"WHERE _rowid_ IN ({', '.join(map(str, chosen))})"
+            else:
+                clause = f"WHERE ABS(_rowid_ % 1000003) * 618033 % 1000003 < {1000003 * size // rows}"
+        elif engine.dialect == "duckdb":
+            clause = f"WHERE hash(rowid) % {rows} < {size * 9 // 10}"
+            if table.view:
+                clause = f"USING SAMPLE reservoir({size} ROWS) REPEATABLE (0)"
+        else:
+            clause = f"TABLESAMPLE BERNOULLI ({90 * size / rows:.9f}) REPEATABLE (0)"
+        sample: Rows = engine.run(f"{select} {clause} LIMIT {size}", [], SURVEY_LIMITS).value
+        return sample
+    return []
+
+
+def _profile(table: Declaration, name: str, cells: list[Cell], rows: int) -> Profile:
+    counts = Counter(cells)
+    del counts[None]
+    kind = column_type(table.columns[name], counts)
+    numeric = kind in ("integer", "real")
+    if numeric or kind in ("date", "datetime"):
+        counts = Counter({value: count for value, count in counts.items() if not is_missing(value)})
+    as_text = numeric and any(isinstance(value, str) for value in counts)
+    if as_text:
+        counts = Counter(as_number(value) for value in counts.elements())
+    scale = rows / max(1, len(cells))
+    present = round(counts.total() * scale)
+    # Values seen once stand for those not seen at all; where nothing repeats, for the whole table.
+    once = sum(count == 1 for count in counts.values())
+    distinct = present if once == len(counts) else round(len(counts) + once * (scale**0.5 - 1))
+    ends: list[Cell] = [None]
+    if counts and kind != "other":
+        ends = sorted(counts, key=lambda value: (value or 0) if numeric else str(value))
+    return Profile(
+        table,
+        name,
+        kind,
+        counts,
+        as_text,
+        len(cells) < rows,
+        rows,
+        rows - present,
+        distinct,
+        ends[0],
+        ends[-1],
+    )
+
+
+def _count_in_engine(engine: Engine, relation: str, columns: list[Profile]) -> None:
+    """Replace a sample's estimates with the engine's figures."""
+    countable = [column for column in columns if column.type != "other" and not column.stored_as_text]
+    for start in range(0, len(countable), 50):
+        batch = countable[start : start + 50]
+        figures = []
+        for column in batch:
+            name = quote(column.name, engine.dialect)
+            ordered = column.type in ("integer", "real", "date", "datetime")
+            ends = f"MIN({name}), MAX({name})" if ordered else "NULL, NULL"
+            figures.append(f"COUNT({name}), COUNT(DISTINCT {name}), {ends}")
+        (row,) = engine.run(f"SELECT {', '.join(figures)} FROM {relation}", [], SURVEY_LIMITS).value
+        for place, column in enumerate(batch):
+            present, column.distinct, low, high = row[4 * place : 4 * place + 4]
+            column.nulls = max(0, column.rows - present)
+            # In SQLite, a stray word among numbers would be their maximum.
+            if low is not None and high is not None and column_type("", [low, high]) != "text":
+                column.low, column.high = low, high

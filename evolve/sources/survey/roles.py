@@ -1,0 +1,180 @@
+"""Decides what each column is for, from its name and its values."""
+
+import re
+
+from evolve.sources.protocol import Role
+from evolve.sources.survey.names import IDENTIFYING, NUMBERING, entity, names_entity, words
+from evolve.sources.survey.profiles import Profile
+
+
+def _vocabulary(text: str) -> frozenset[str]:
+    return frozenset(word for entry in text.split() for word in words(entry))
+
+
+_CODES = _vocabulary("""
+    zip zipcode postcode postalcode postal phone telephone tel mobile fax email mail url uri link website
+    isbn issn ssn iban sku ean upc barcode serial pin password hash token ip fips iso
+    latitude longitude lat lon lng coordinate timestamp
+""")
+_RANKS = _vocabulary("rank ranking position pos place index idx row seq sequence unnamed")
+_QUANTITIES = _vocabulary("""
+    count total sum amount price cost fee salary wage revenue income sales quantity qty average avg mean
+    rate ratio percent score size length width height weight area volume distance duration capacity age of
+""")
+_YEARS = _vocabulary("year yr fy season founded established built born opened released since vintage")
+_KINDS = _vocabulary("""
+    type kind class category group status level tier grade stage gender sex flag month weekday quarter
+    country nationality region state province city department language color colour brand currency
+""")
+_PROSE = _vocabulary("description desc comment note remark detail summary text body message address street")
+_NAMING = _vocabulary("name title label headline caption")
+_NAME_PARTS = _vocabulary("first last given family sur fore f l")
+_WHOLE_NAMES = _vocabulary("full display common short official user nick")
+
+_SPELT = re.compile(r"[^\W\d_]{2}")
+_MACHINE_MADE = re.compile(r"\S+@\S+|\w+://\S+|[-+() .\d/:]+|(?=.*\d)[A-Z\d][-_/.A-Z\d]*|[-\da-f]{16,}")
+
+
+def assign_roles(columns: list[Profile]) -> None:
+    """Roles for the columns of one table, before its joins are known."""
+    for column in columns:
+        column.role = _role(column)
+    # A title beside a person's name is a job or an honorific.
+    labels = [column for column in columns if column.role == "label"]
+    if any("".join(words(label.name)).endswith("name") and is_own_name(label) for label in labels):
+        for label in labels:
+            if words(label.name)[-1] == "title" and label.uniqueness < 1:
+                label.role = _plain_text_role(label)
+
+
+def choose_label(columns: list[Profile]) -> None:
+    """Where no column is called a name, the first whose values tell rows apart and read as names."""
+    if any(column.role == "label" for column in columns):
+        return
+    for column in columns[:4]:
+        named_otherwise = (_PROSE | _KINDS).intersection(words(column.name)) and column is not columns[0]
+        filled = column.nulls <= column.rows / 10
+        distinctive = column.uniqueness >= 0.9 and filled and not named_otherwise
+        if column.role == "text" and distinctive and _reads_as_names(column):
+            column.role = "label"
+            return
+
+
+def is_name_part(column: Profile) -> bool:
+    joined = "".join(words(column.name))
+    said = words(column.name)
+    return joined.endswith("name") and not _NAME_PARTS.isdisjoint([joined[:-4], *said[-2:-1], said[-1][:-4]])
+
+
+def is_own_name(column: Profile) -> bool:
+    """Whether the column says that it names this table's rows, and not some other thing."""
+    said = words(column.name)
+    if names_entity(said, column.table.name) or is_name_part(column):
+        return True
+    for naming in _NAMING:
+        if said[-1].endswith(naming) or said[0] == naming:
+            rest = "".join(said).removesuffix(naming).removeprefix(naming)
+            if not rest or rest in _WHOLE_NAMES or names_entity((rest,), column.table.name):
+                return True
+    return False
+
+
+def _role(column: Profile) -> Role:
+    if column.distinct <= 1:
+        return "key" if column.is_primary_key else "constant"
+    if column.type == "other":
+        return "code"
+    if column.type == "boolean":
+        return "category"
+    if column.type in ("date", "datetime"):
+        return "date"
+    return _text_role(column) if column.type == "text" else _number_role(column)
+
+
+def _is_identifier(column: Profile) -> bool:
+    said = words(column.name)
+    stem = said[-1].removesuffix("id")
+    # Run together, as in `userid`; but `paid` and `humid` end the same way.
+    joined = stem != said[-1] and (
+        names_entity((stem,), column.table.name) or (len(stem) >= 4 and column.type == "integer")
+    )
+    return said[-1] in IDENTIFYING or said[0] == "id" or joined
+
+
+def _number_role(column: Profile) -> Role:
+    said = words(column.name)
+    low, high = float(column.low or 0), float(column.high or 0)
+    whole = all(float(value or 0).is_integer() for value in column.counts)
+    quantity = not _QUANTITIES.isdisjoint(said)
+    if _is_identifier(column) and whole:
+        return "key"
+    if whole and low >= 1000 and high <= 2200 and not _YEARS.isdisjoint(said) and "per" not in said:
+        return "year"
+    if column.is_primary_key and whole:
+        return "key"
+    if _CODES.intersection(said) and not quantity:
+        return "code"
+    if not whole or quantity:
+        return "measure"
+    if low >= 1900 and high <= 2050:
+        return "year"
+    running = column.uniqueness == 1 and low in (0, 1) and high - low + 1 == column.rows
+    first = column.name == next(iter(column.table.columns))
+    if said[-1] in _RANKS or said[0] == "unnamed":
+        return "category" if _repeats(column) and column.distinct <= 12 else "code"
+    if said[-1] in NUMBERING and (len(said) > 1 or said[0] != "num"):
+        return "key" if column.uniqueness == 1 and first else "code"
+    if running and (column.rows >= 20 or (first and column.rows >= 3)):
+        return "key"
+    if set(column.counts) == {0, 1} or (_is_kind(said[-1]) and column.distinct <= 31 and high <= 100):
+        return "category"
+    return "measure"
+
+
+def _is_kind(word: str) -> bool:
+    return word in _KINDS or word.endswith(("class", "type"))
+
+
+def _text_role(column: Profile) -> Role:
+    said = words(column.name)
+    if _is_identifier(column):
+        return "key"
+    machine_made = _share(column, _MACHINE_MADE) >= 0.8
+    coded = said[-1] in NUMBERING or (_CODES.intersection(said) and said[-1] not in _NAMING | _KINDS)
+    if column.is_primary_key:
+        return "label" if _reads_as_names(column) and not coded else "key"
+    if is_own_name(column) and not coded and _length(column) <= 150:
+        return "label"
+    if said[-1] in _NAMING and column.uniqueness >= 0.9 and _reads_as_names(column):
+        return "label"
+    if coded or machine_made:
+        few = _repeats(column) and column.distinct <= 20 and _CODES.isdisjoint(said)
+        return "category" if few else "code"
+    return _plain_text_role(column)
+
+
+def _plain_text_role(column: Profile) -> Role:
+    said = words(column.name)
+    if _length(column) > 60 or said[-1] in ("address", "street"):
+        return "text"
+    kind = _is_kind(said[-1]) and said[-1] != entity(column.table.name)[-1] and column.distinct <= 300
+    return "category" if _repeats(column) or (kind and column.uniqueness < 1) else "text"
+
+
+def _repeats(column: Profile) -> bool:
+    few = column.distinct <= 30 and column.uniqueness <= 0.8
+    return few or (column.distinct <= 300 and column.uniqueness <= 0.5)
+
+
+def _reads_as_names(column: Profile) -> bool:
+    spelt = sum(bool(_SPELT.search(str(value))) for value in column.counts) >= 0.8 * len(column.counts)
+    abbreviations = all(len(str(value)) <= 4 and str(value).isupper() for value in column.counts)
+    return spelt and not abbreviations and _length(column) <= 60 and _share(column, _MACHINE_MADE) < 0.5
+
+
+def _length(column: Profile) -> float:
+    return sum(len(str(value)) for value in column.counts) / max(1, len(column.counts))
+
+
+def _share(column: Profile, pattern: re.Pattern[str]) -> float:
+    return sum(bool(pattern.fullmatch(str(value))) for value in column.counts) / max(1, len(column.counts))
