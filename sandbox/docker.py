@@ -1,0 +1,186 @@
+"""Workers in containers, on a local or remote Docker engine."""
+
+import os
+import socket
+import struct
+import threading
+import time
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from .connection import ENVIRONMENT, PYTHON_ARGUMENTS, START_SECONDS
+from .protocol import Limits, SandboxError
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+DEFAULT_IMAGE = "python:3.12-slim"
+LABEL = "evolve.sandbox"
+PING_SECONDS = 10
+SUPERVISOR_MB = 64
+ORPHAN_SECONDS = 5 * START_SECONDS
+STREAM_HEADER = struct.Struct(">BxxxL")
+STDOUT = 1
+
+
+class NoEngine(SandboxError):
+    """No Docker engine that runs Linux containers answers."""
+
+
+class Engine:
+    """Errors of the SDK and of its HTTP library are all `OSError` or `DockerException`."""
+
+    def __init__(self, image: str | None, limits: Limits) -> None:
+        import docker
+
+        self.failures = (OSError, docker.errors.DockerException)
+        self._image = image or os.environ.get("EVOLVE_SANDBOX_IMAGE") or DEFAULT_IMAGE
+        self._limits = limits
+        try:
+            self.api: APIClient = docker.from_env(timeout=PING_SECONDS).api
+            system = self.api.version().get("Os")
+        except self.failures as error:
+            raise NoEngine("No Docker engine answers: start one, or set DOCKER_HOST.") from error
+        if system != "linux":
+            raise NoEngine("The Docker engine does not run Linux containers: switch it to them.")
+        self.api.timeout = int(START_SECONDS)
+        try:
+            self.sweep()
+            self._fetch_image()
+        except self.failures as error:
+            raise SandboxError(
+                f"Docker cannot provide the image {self._image} ({_cause(error)}): "
+                "pull it, or set EVOLVE_SANDBOX_IMAGE to one that has python3."
+            ) from error
+
+    def launch(self) -> "ContainerProcess":
+        try:
+            return ContainerProcess(self, self._create())
+        except self.failures as error:
+            raise SandboxError(f"Docker could not start a worker: {_cause(error)}.") from error
+
+    def sweep(self, older_than: float = ORPHAN_SECONDS) -> None:
+        """Remove containers whose owner died before starting them. A running one ends with its owner."""
+        filters: dict[str, Any] = {"label": LABEL, "status": ["created", "exited", "dead"]}
+        if containers := self.api.containers(all=True, filters=filters):
+            now = datetime.fromisoformat(self.api.info()["SystemTime"]).timestamp()  # the engine's clock
+            for container in containers:
+                # A young one may belong to another program that is about to start it.
+                if container["State"] != "created" or now - container["Created"] >= older_than:
+                    self.remove(container["Id"])
+
+    def remove(self, container: str) -> None:
+        import docker
+
+        with suppress(*self.failures):
+            try:
+                self.api.remove_container(container, force=True, v=True)
+            except docker.errors.APIError as error:
+                if error.status_code == 409:  # the engine is already removing it
+                    self.api.wait(container, timeout=PING_SECONDS, condition="removed")
+
+    def _fetch_image(self) -> None:
+        import docker
+
+        try:
+            self.api.inspect_image(self._image)
+        except docker.errors.ImageNotFound:
+            self.api.pull(self._image)
+            self.api.inspect_image(self._image)  # a failed pull does not always raise
+
+    def _create(self) -> str:
+        memory = (self._limits.memory_mb + SUPERVISOR_MB) << 20
+        confinement = self.api.create_host_config(
+            auto_remove=True,
+            cap_drop=["ALL"],
+            ipc_mode="none",
+            log_config={"type": "none"},  # or the engine would write every result to its disk
+            mem_limit=memory,
+            memswap_limit=memory,
+            network_mode="none",
+            pids_limit=self._limits.processes + 1,
+            read_only=True,
+            security_opt=["no-new-privileges"],
+            tmpfs={"/tmp": f"size={self._limits.memory_mb}m,mode=1777"},
+        )
+        confinement["Init"] = False  # the worker must be process 1, whatever the engine's default
+        container = self.api.create_container(
+            self._image,
+            entrypoint=["python3"],
+            command=list(PYTHON_ARGUMENTS),
+            environment=ENVIRONMENT,
+            healthcheck={"test": ["NONE"]},
+            host_config=confinement,
+            hostname="sandbox",
+            labels=[LABEL],
+            network_disabled=True,
+            stdin_open=True,  # without `detach`, this also closes stdin when we go
+            use_config_proxy=False,
+            user="65534:65534",
+            working_dir="/tmp",
+        )
+        return str(container["Id"])
+
+
+class ContainerProcess:
+    user: int | None = None
+
+    def __init__(self, engine: Engine, container: str) -> None:
+        self._engine, self._container = engine, container
+        self._stopping = threading.Lock()
+        self._stopped = False
+        self._received = bytearray()
+        self._errors = b""
+        try:
+            streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+            self._stream: Any = engine.api.attach_socket(container, streams)
+            self._socket = getattr(self._stream, "_sock", self._stream)
+            engine.api.start(container)
+        except BaseException:
+            engine.remove(container)
+            raise
+
+    def write(self, data: bytes, seconds: float) -> None:
+        self._socket.settimeout(seconds)
+        self._socket.sendall(data)
+
+    def read(self, seconds: float) -> bytes:
+        deadline = time.monotonic() + seconds
+        while True:
+            if len(self._received) >= STREAM_HEADER.size:
+                stream, size = STREAM_HEADER.unpack_from(self._received)
+                if len(self._received) >= (end := STREAM_HEADER.size + size):
+                    data = bytes(self._received[STREAM_HEADER.size : end])
+                    del self._received[:end]
+                    if stream == STDOUT and data:
+                        return data
+                    self._errors = (self._errors + data)[-2_000:]
+                    continue
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            self._socket.settimeout(left)
+            if not (data := self._socket.recv(1 << 17)):
+                return b""
+            self._received += data
+
+    def explain_exit(self) -> str:
+        lines = self._errors.decode(errors="replace").strip().splitlines()
+        return f"The Docker worker ended: {lines[-1] if lines else 'it was killed, or the engine stopped'}."
+
+    def stop(self) -> None:
+        with self._stopping:
+            if self._stopped:
+                return
+            self._stopped = True
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+            self._engine.remove(self._container)
+            # The SDK's response must close before the stream under it does.
+            for layer in (getattr(self._stream, "_response", self._stream), self._stream, self._socket):
+                with suppress(OSError):
+                    layer.close()
+
+
+def _cause(error: BaseException) -> str:
+    return " ".join(str(getattr(error, "explanation", None) or error).split())[:300]

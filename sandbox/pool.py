@@ -1,0 +1,90 @@
+"""A sandbox made of warm workers, one for each call in progress."""
+
+import threading
+import time
+import weakref
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from .connection import Connection, Process, WorkerDied
+from .exchange import Exchange
+from .protocol import Host, Limits, Outcome, SandboxError
+
+MAX_DEPTH = 8
+
+# Deadlines of the calls whose hosts led to this one, outermost first.
+_enclosing: ContextVar[tuple[float, ...]] = ContextVar("enclosing", default=())
+
+
+class Pool:
+    def __init__(self, name: str, launch: Callable[[], Process], limits: Limits) -> None:
+        self.name = name
+        self._launch, self._limits = launch, limits
+        self._lock = threading.Lock()
+        self._closed = False
+        self._workers: set[Connection] = set()
+        self._stop_workers = weakref.finalize(self, _stop_all, self._workers)
+        self._idle = [self._start_worker()]  # now, so that a broken set-up is reported on opening
+
+    def run(
+        self, code: str, function: str, arguments: Mapping[str, Any], host: Host, *, trace: bool = False
+    ) -> Outcome:
+        enclosing = _enclosing.get()
+        if len(enclosing) >= MAX_DEPTH:
+            return Outcome("error", error=f"RecursionError: tools call tools more than {MAX_DEPTH} deep")
+        job = {"code": code, "function": function, "arguments": dict(arguments), "trace": trace}
+        while True:
+            idle = self._take_idle()
+            worker = idle or self._start_worker()
+            deadline = min((time.monotonic() + self._limits.seconds, *enclosing))
+            exchange = Exchange(worker, host, self._limits, deadline)
+            token = _enclosing.set((*enclosing, deadline))
+            try:
+                return exchange.run(job)
+            except WorkerDied:
+                # It may have died while idle. A call that has asked the host nothing is safe to repeat.
+                if idle is None or exchange.requests:
+                    raise
+            finally:
+                _enclosing.reset(token)
+                self._release(worker, exchange.reusable)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        self._stop_workers()
+
+    def _take_idle(self) -> Connection | None:
+        with self._lock:
+            self._require_open()
+            return self._idle.pop() if self._idle else None
+
+    def _start_worker(self) -> Connection:
+        worker = Connection(self._launch())
+        try:
+            with self._lock:
+                self._require_open()
+                self._workers.add(worker)
+            worker.start(self._limits)
+        except BaseException:
+            self._release(worker, reusable=False)
+            raise
+        return worker
+
+    def _release(self, worker: Connection, reusable: bool) -> None:
+        with self._lock:
+            if reusable:
+                self._idle.append(worker)
+                return
+            self._workers.discard(worker)
+        worker.process.stop()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise SandboxError("The sandbox is closed.")
+
+
+def _stop_all(workers: set[Connection]) -> None:
+    for worker in list(workers):
+        worker.process.stop()
