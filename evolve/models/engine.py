@@ -1,0 +1,176 @@
+"""Feeds OpenVINO GenAI's continuous batching so that its prefix cache is both used and safe.
+
+The engine looks in its cache only when a request is added, so requests added together share nothing.
+Here a job waits until the prefix that it shares with a running one has been computed.
+
+The engine (2026.4) also lets a prompt continue in a cached block that is only partly full, without copying
+it. Two such prompts overwrite each other's state and both go on fluently, to wrong replies. So no job starts
+while the cache holds a partly filled block that its prompt continues.
+"""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from evolve.models.offline import silence_telemetry
+from evolve.models.prefixes import BLOCK_TOKENS, PrefixLedger, Tokens, block_keys, blocks_needed, continues
+
+_STEP_TOKENS = 256
+
+
+@dataclass(eq=False)
+class Job:
+    prompt: Tokens
+    max_tokens: int
+    options: dict[str, Any] = field(default_factory=dict)
+    """Fields of the engine's GenerationConfig."""
+    pattern: str = ""
+    is_complete: Callable[[list[int]], bool] = lambda output: False
+    output: list[int] = field(default_factory=list)
+    cached_tokens: int = 0
+    done: bool = False
+    blocks: list[Hashable] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.blocks = blocks_needed(self.prompt, self.max_tokens)
+
+    @property
+    def computed(self) -> Tokens:
+        """The tokens in the cache. The newest output has not been through the model yet."""
+        return (*self.prompt, *self.output[:-1])
+
+
+class Engine:
+    def __init__(
+        self, folder: Path, cache_blocks: int, batch_size: int, exact: bool, step_tokens: int = _STEP_TOKENS
+    ) -> None:
+        silence_telemetry()
+        import openvino_genai
+
+        scheduler = openvino_genai.SchedulerConfig()
+        scheduler.enable_prefix_caching = True
+        scheduler.num_kv_blocks = cache_blocks
+        scheduler.max_num_batched_tokens = step_tokens
+        # Pinned threads stall each other whenever a sandbox or the embedder takes a core.
+        properties: dict[str, Any] = {"ENABLE_CPU_PINNING": False}
+        if exact:
+            properties |= {
+                "INFERENCE_PRECISION_HINT": "f32",
+                "KV_CACHE_PRECISION": "f32",
+                "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+            }
+        self._pipeline = openvino_genai.ContinuousBatchingPipeline(folder, scheduler, "CPU", properties)
+        self._batch_size = batch_size
+        self._request_ids = count()
+        self._waiting: deque[Job] = deque()
+        self._running: dict[Job, Any] = {}
+        self._tails: list[Tokens] = []
+        self._scrubs: list[Job] = []
+        self._unswept = False
+        self.ledger = PrefixLedger(cache_blocks)
+        self.sound = True
+        """False once the cache may hold a block that was announced but never computed."""
+
+    def submit(self, jobs: Iterable[Job]) -> None:
+        self._waiting.extend(jobs)
+
+    def step(self) -> None:
+        """Start what can start, and run the model once."""
+        was_sound, self.sound = self.sound, False
+        self._admit()
+        self._pipeline.step()
+        self._unswept = False
+        for job, handle in list(self._running.items()):
+            while handle.can_read():
+                for part in handle.read().values():
+                    job.output += part.generated_ids
+            if handle.get_status().name != "RUNNING":
+                self._finish(job)
+            elif job.output and job.is_complete(job.output):
+                handle.stop()
+                self._unswept = True
+                self._finish(job)
+        self.sound = was_sound
+
+    def cancel(self, jobs: Iterable[Job]) -> None:
+        dropped = set(jobs)
+        self._waiting = deque(job for job in self._waiting if job not in dropped)
+        for job in dropped.intersection(self._running):
+            self._running[job].cancel()
+            self._unswept = True
+            self.sound = self.sound and bool(job.output)
+            self._finish(job)
+
+    def close(self) -> None:
+        self.cancel([*self._waiting, *self._running])
+        # This step computes nothing. It frees the stopped requests, which the engine would report as leaks.
+        if self._pipeline.has_non_finished_requests():
+            self._pipeline.step()
+
+    def _admit(self) -> None:
+        """Jobs start strictly in order, so what each one costs depends only on those before it."""
+        while self._waiting and not self._scrubbing():
+            job = self._waiting[0]
+            if len(self._running) >= self._batch_size or not self._fits(job) or self._must_wait(job):
+                return
+            self._start(self._waiting.popleft())
+
+    def _fits(self, job: Job) -> bool:
+        """Past its capacity the engine would throw a running request's work away and do it again."""
+        return len(set(job.blocks).union(*(other.blocks for other in self._running))) <= self.ledger.capacity
+
+    def _must_wait(self, job: Job) -> bool:
+        keys = set(block_keys(job.prompt))
+        for other in self._running:
+            if continues(job.prompt, other.computed):
+                return True
+            if not other.output:
+                pending = block_keys(other.prompt)[(other.cached_tokens + 1) // BLOCK_TOKENS :]
+                twin = other.prompt == job.prompt and other.cached_tokens < len(job.prompt) - 1
+                if twin or keys.intersection(pending):
+                    return True
+        return False
+
+    def _scrubbing(self) -> bool:
+        """Make the partly filled blocks that waiting jobs continue unfindable, by adding a random token."""
+        self._scrubs = [scrub for scrub in self._scrubs if not scrub.done]
+        if self._scrubs:
+            return True
+        if not self._tails and (tails := self.ledger.take_tails(self._waiting[0].prompt)):
+            tails += [tail for job in self._waiting for tail in self.ledger.take_tails(job.prompt)]
+            # Twice: where a tail has outlived its prefix, the first pass only brings the prefix back.
+            self._tails = tails * 2
+        # A stopped request holds its blocks until the next step, and a held block is copied, not changed.
+        while self._tails and not self._unswept:
+            noise = {"do_sample": True, "temperature": 1e6, "rng_seed": next(self._request_ids)}
+            scrub = Job(self._tails[0], 2, noise | {"ignore_eos": True})
+            repeated = any(other.prompt == scrub.prompt for other in self._scrubs)
+            if repeated or not self._fits(scrub) or self._must_wait(scrub):
+                break
+            self._tails.pop(0)
+            self._scrubs.append(scrub)
+            self._start(scrub)
+        return bool(self._tails or self._scrubs)
+
+    def _start(self, job: Job) -> None:
+        import numpy
+        import openvino
+        import openvino_genai
+
+        config = openvino_genai.GenerationConfig(max_new_tokens=job.max_tokens, **job.options)
+        if job.pattern:
+            config.structured_output_config = openvino_genai.StructuredOutputConfig(regex=job.pattern)
+        job.cached_tokens = self.ledger.admit(job.prompt, job.blocks)
+        # A sample that starts right behind another of the same prompt gets its last block too.
+        if any(len(other.output) == 1 and other.prompt == job.prompt for other in self._running):
+            job.cached_tokens = len(job.prompt) - 1
+        ids = openvino.Tensor(numpy.array([job.prompt], dtype=numpy.int64))
+        self._running[job] = self._pipeline.add_request(next(self._request_ids), ids, config)
+
+    def _finish(self, job: Job) -> None:
+        del self._running[job]
+        self.ledger.release(job.prompt, job.blocks, job.computed)
+        job.done = True

@@ -1,0 +1,78 @@
+"""A ledger of the engine's prefix cache, which does not report its hits.
+
+The engine keeps attention state in blocks of 32 tokens, finds a block by all the tokens up to its end, and
+overwrites the least recently used. The ledger does the same with keys alone.
+"""
+
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+
+BLOCK_TOKENS = 32
+
+Tokens = tuple[int, ...]
+
+
+def block_keys(tokens: Tokens) -> list[int]:
+    """A key for each full block."""
+    keys = [0]
+    for end in range(BLOCK_TOKENS, len(tokens) + 1, BLOCK_TOKENS):
+        keys.append(hash((keys[-1], tokens[end - BLOCK_TOKENS : end])))
+    return keys[1:]
+
+
+def blocks_needed(prompt: Tokens, max_tokens: int) -> list[Hashable]:
+    """The prompt's full blocks, then a placeholder for each block that the reply may fill."""
+    own = -(-(len(prompt) % BLOCK_TOKENS + max_tokens) // BLOCK_TOKENS)
+    return [*block_keys(prompt), *(object() for _ in range(own))]
+
+
+class PrefixLedger:
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._blocks: OrderedDict[Hashable, None] = OrderedDict()
+        self._tails: dict[Tokens, None] = {}
+
+    def copy(self) -> "PrefixLedger":
+        """A ledger to plan a batch on."""
+        twin = PrefixLedger(self.capacity)
+        twin._blocks = self._blocks.copy()
+        return twin
+
+    def admit(self, prompt: Tokens, blocks: Sequence[Hashable]) -> int:
+        """Enter a request's blocks, and return how many tokens of its prompt were there already."""
+        held = next(count for count, block in enumerate(blocks) if block not in self._blocks)
+        for block in blocks:
+            self._blocks[block] = None
+            self._blocks.move_to_end(block)
+        while len(self._blocks) > self.capacity:
+            self._blocks.popitem(last=False)
+        # The last token is always computed: the first output is sampled from it.
+        return min(held * BLOCK_TOKENS, len(prompt) - 1)
+
+    def release(self, prompt: Tokens, blocks: Sequence[Hashable], computed: Tokens) -> None:
+        """Replace a finished request's placeholders by what it left in the cache."""
+        shared = len(prompt) // BLOCK_TOKENS
+        left: list[Hashable] = [*block_keys(computed)[shared:]]
+        if len(computed) % BLOCK_TOKENS:
+            left.append(object())
+            self._tails[computed] = None
+        for position, placeholder in enumerate(blocks[shared:]):
+            if placeholder in self._blocks:
+                del self._blocks[placeholder]
+                if position < len(left):
+                    self._blocks[left[position]] = None
+        # Each tail takes a block, so one this old has long been overwritten.
+        if len(self._tails) > 2 * self.capacity:
+            del self._tails[next(iter(self._tails))]
+
+    def take_tails(self, prompt: Tokens) -> list[Tokens]:
+        """Remove and return the finished sequences that end inside a block and that this prompt continues."""
+        tails = [tail for tail in self._tails if continues(prompt, tail)]
+        for tail in tails:
+            del self._tails[tail]
+        return tails
+
+
+def continues(prompt: Tokens, sequence: Tokens) -> bool:
+    size = len(sequence)
+    return size < len(prompt) and prompt[size - 1] == sequence[-1] and prompt[:size] == sequence

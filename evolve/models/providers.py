@@ -1,0 +1,22 @@
+"""Turns a name such as `openai/NAME` into a model. Nothing heavy is imported until it is needed."""
+
+from evolve.errors import InputError
+from evolve.models.offline import silence_telemetry
+from evolve.models.protocol import Model
+from evolve.models.settings import ModelSettings
+
+__all__ = ["DEFAULT_MODEL", "ModelSettings", "open_model", "silence_telemetry"]
+
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+def open_model(name: str, settings: ModelSettings = ModelSettings()) -> Model:  # noqa: B008 (it is frozen)
+    """No weights are loaded and no request is sent until the model is first used."""
+    provider, _, model = name.partition("/")
+    if provider == "local" and model.strip():
+        from evolve.models.embedded import EmbeddedModel
+
+        return EmbeddedModel(model, settings)
+    raise InputError(
+        f"{name!r} is not a model name. Use local/REPOSITORY, local/FOLDER, openai/NAME or mistral/NAME."
+    )
