@@ -10,25 +10,23 @@ __all__ = ["Block", "Host", "HostError", "Limits", "Outcome", "Sandbox", "Sandbo
 def open_sandbox(
     kind: Literal["auto", "docker", "bubblewrap"] = "auto",
     limits: Limits = Limits(),  # noqa: B008 (frozen)
-    *,
-    image: str | None = None,
 ) -> Sandbox:
-    """Start a sandbox with one warm worker. `auto` is Docker if an engine answers, else bubblewrap."""
+    """Start a sandbox with one warm worker. `auto` is Docker if it can start one, else bubblewrap."""
     # Imported here, so that a program that only names the protocol's types starts quickly.
     from .bubblewrap import BubblewrapProcess
-    from .docker import Engine, NoEngine
+    from .docker import Engine
     from .pool import Pool
 
-    if kind not in ("auto", "docker", "bubblewrap"):
-        raise ValueError(f"Unknown sandbox {kind!r}: choose auto, docker or bubblewrap.")
+    if kind == "docker":
+        return Pool(kind, Engine(limits).launch, limits)
     if kind == "bubblewrap":
-        return Pool("bubblewrap", BubblewrapProcess, limits)
-    try:
-        return Pool("docker", Engine(image, limits).launch, limits)
-    except NoEngine:
-        if kind == "docker":
-            raise
-    try:
-        return Pool("bubblewrap", BubblewrapProcess, limits)
-    except SandboxError as error:
-        raise SandboxError(f"No sandbox is available. No Docker engine answers. {error}") from error
+        return Pool(kind, BubblewrapProcess, limits)
+    if kind != "auto":
+        raise ValueError(f"Unknown sandbox {kind!r}: choose auto, docker or bubblewrap.")
+    causes = []
+    for choice in ("docker", "bubblewrap"):
+        try:
+            return open_sandbox(choice, limits)
+        except SandboxError as error:
+            causes.append(str(error))
+    raise SandboxError(f"A sandbox needs Docker or bubblewrap, and neither works here. {' '.join(causes)}")

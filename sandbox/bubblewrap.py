@@ -15,11 +15,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .connection import ENVIRONMENT, PYTHON_ARGUMENTS
+from .connection import ENVIRONMENT, PYTHON_ARGUMENTS, TRANSIENT_USERS
 from .protocol import SandboxError
 
 NOBODY = 65534
-TRANSIENT_USERS = range(61184, 65520)  # kept free of accounts by convention
 CAP_SYS_ADMIN = 21
 STOP_SECONDS = 2.0
 SYSTEM_PYTHON = Path("/usr/bin/python3")
@@ -41,7 +40,7 @@ class BubblewrapProcess:
         credentials: dict[str, Any] = {}
         # The kernel puts no process limit on root, so the worker has to be someone else.
         if os.geteuid() == 0 and _may_mount():
-            # Root mounts a Python that only root can reach. A user of its own gives the worker its own count.
+            # Root mounts a Python that only root can reach.
             self.user = secrets.choice(TRANSIENT_USERS)
             privileges = ["--cap-drop", "ALL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
         elif os.geteuid() == 0:

@@ -10,6 +10,8 @@ from .protocol import Limits, SandboxError
 from .worker import frames
 
 START_SECONDS = 120.0
+# Free of accounts by convention. The kernel counts processes by user, so each worker draws its own.
+TRANSIENT_USERS = range(61184, 65520)
 WORKER_MODULES = ("frames", "confinement", "usage", "values", "tracing", "call", "supervisor")
 
 # The worker's source comes down the pipe, so an image needs only Python and an engine needs no mounts.

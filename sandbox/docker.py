@@ -1,6 +1,7 @@
 """Workers in containers, on a local or remote Docker engine."""
 
 import os
+import secrets
 import socket
 import struct
 import threading
@@ -9,7 +10,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from .connection import ENVIRONMENT, PYTHON_ARGUMENTS, START_SECONDS
+from .connection import ENVIRONMENT, PYTHON_ARGUMENTS, START_SECONDS, TRANSIENT_USERS
 from .protocol import Limits, SandboxError
 
 if TYPE_CHECKING:
@@ -19,31 +20,28 @@ DEFAULT_IMAGE = "python:3.12-slim"
 LABEL = "evolve.sandbox"
 PING_SECONDS = 10
 SUPERVISOR_MB = 64
+RUNTIME_THREADS = 16  # the container runtime needs some to start; the worker sets the exact limit
 ORPHAN_SECONDS = 5 * START_SECONDS
 STREAM_HEADER = struct.Struct(">BxxxL")
 STDOUT = 1
 
 
-class NoEngine(SandboxError):
-    """No Docker engine that runs Linux containers answers."""
-
-
 class Engine:
     """Errors of the SDK and of its HTTP library are all `OSError` or `DockerException`."""
 
-    def __init__(self, image: str | None, limits: Limits) -> None:
+    def __init__(self, limits: Limits) -> None:
         import docker
 
         self.failures = (OSError, docker.errors.DockerException)
-        self._image = image or os.environ.get("EVOLVE_SANDBOX_IMAGE") or DEFAULT_IMAGE
+        self._image = os.environ.get("EVOLVE_SANDBOX_IMAGE") or DEFAULT_IMAGE
         self._limits = limits
         try:
             self.api: APIClient = docker.from_env(timeout=PING_SECONDS).api
             system = self.api.version().get("Os")
         except self.failures as error:
-            raise NoEngine("No Docker engine answers: start one, or set DOCKER_HOST.") from error
+            raise SandboxError("No Docker engine answers: start one, or set DOCKER_HOST.") from error
         if system != "linux":
-            raise NoEngine("The Docker engine does not run Linux containers: switch it to them.")
+            raise SandboxError("The Docker engine does not run Linux containers: switch it to them.")
         self.api.timeout = int(START_SECONDS)
         try:
             self.sweep()
@@ -91,6 +89,7 @@ class Engine:
 
     def _create(self) -> str:
         memory = (self._limits.memory_mb + SUPERVISOR_MB) << 20
+        user = secrets.choice(TRANSIENT_USERS)
         confinement = self.api.create_host_config(
             auto_remove=True,
             cap_drop=["ALL"],
@@ -99,7 +98,7 @@ class Engine:
             mem_limit=memory,
             memswap_limit=memory,
             network_mode="none",
-            pids_limit=self._limits.processes + 1,
+            pids_limit=self._limits.processes + RUNTIME_THREADS,
             read_only=True,
             security_opt=["no-new-privileges"],
             tmpfs={"/tmp": f"size={self._limits.memory_mb}m,mode=1777"},
@@ -117,7 +116,7 @@ class Engine:
             network_disabled=True,
             stdin_open=True,  # without `detach`, this also closes stdin when we go
             use_config_proxy=False,
-            user="65534:65534",
+            user=f"{user}:{user}",
             working_dir="/tmp",
         )
         return str(container["Id"])

@@ -6,13 +6,18 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from .connection import Connection
+from .connection import Connection, WorkerDied
 from .protocol import Block, Host, HostError, Limits, Outcome, SandboxError
 from .worker import frames
 
 MAX_PRINTED = 4_000
 GRACE_SECONDS = 5.0  # for the worker to report a timeout, before it counts as hung
 GARBLED = Outcome("error", error="RuntimeError: the code wrote to the sandbox's own pipe")
+ENDING_SIGNALS = (2, 9, 15)  # SIGINT, SIGKILL and SIGTERM in the sandbox, whatever the host's system
+
+
+class CallKilled(WorkerDied):
+    """The call's process got a signal that may have come from outside the sandbox."""
 
 
 class Exchange:
@@ -27,6 +32,9 @@ class Exchange:
 
     def run(self, job: dict[str, Any]) -> Outcome:
         seconds = self._deadline - time.monotonic()
+        if seconds <= 0:  # an enclosing call has used the time up
+            self.reusable = True
+            return self._timeout()
         line = _encode({**job, "seconds": seconds})
         try:
             self._connection.send(frames.BEGIN, str(seconds).encode(), self._deadline + GRACE_SECONDS)
@@ -99,6 +107,9 @@ class Exchange:
         out_of_memory = f"MemoryError: more than {self._limits.memory_mb:,} MB"
         if limit == "memory":
             return Outcome("memory", error=out_of_memory)
+        if self._result is None and -exit_code in ENDING_SIGNALS:
+            self.reusable = False
+            raise CallKilled(f"The sandbox's process {_describe_exit(exit_code)}.")
         if self._result is None:
             return Outcome("error", error=f"SystemExit: the process {_describe_exit(exit_code)}")
         return replace(self._result, error=out_of_memory) if self._result.status == "memory" else self._result

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from .connection import Connection, Process, WorkerDied
-from .exchange import Exchange
+from .exchange import CallKilled, Exchange
 from .protocol import Host, Limits, Outcome, SandboxError
 
 MAX_DEPTH = 8
@@ -34,21 +34,26 @@ class Pool:
         if len(enclosing) >= MAX_DEPTH:
             return Outcome("error", error=f"RecursionError: tools call tools more than {MAX_DEPTH} deep")
         job = {"code": code, "function": function, "arguments": dict(arguments), "trace": trace}
+        worker = self._take_idle() or self._start_worker()
+        repeated = False
         while True:
-            idle = self._take_idle()
-            worker = idle or self._start_worker()
             deadline = min((time.monotonic() + self._limits.seconds, *enclosing))
             exchange = Exchange(worker, host, self._limits, deadline)
             token = _enclosing.set((*enclosing, deadline))
             try:
                 return exchange.run(job)
-            except WorkerDied:
-                # It may have died while idle. A call that has asked the host nothing is safe to repeat.
-                if idle is None or exchange.requests:
+            except WorkerDied as death:
+                # Only a call that has asked the host nothing is safe to repeat.
+                if exchange.requests:
+                    raise
+                if repeated and isinstance(death, CallKilled):
+                    return Outcome("error", error="SystemExit: the code ended its own process")
+                if repeated:
                     raise
             finally:
                 _enclosing.reset(token)
                 self._release(worker, exchange.reusable)
+            worker, repeated = self._start_worker(), True
 
     def close(self) -> None:
         with self._lock:
@@ -61,6 +66,7 @@ class Pool:
             return self._idle.pop() if self._idle else None
 
     def _start_worker(self) -> Connection:
+        self._require_open()
         worker = Connection(self._launch())
         try:
             with self._lock:

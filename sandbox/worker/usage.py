@@ -41,7 +41,7 @@ def oom_kills() -> int:
 
 def folder_stamps() -> list[int]:
     """Changes when anything is written to the sandbox's file system. No process can set a ctime back."""
-    stamps = []
+    stamps = [os.statvfs("/tmp").f_ffree]  # /tmp has folders from the start if Python is installed there
     for folder in WRITABLE_FOLDERS:
         with suppress(FileNotFoundError):
             stamps.append(os.stat(folder).st_ctime_ns)  # noqa: PTH116 (runs at every call)
