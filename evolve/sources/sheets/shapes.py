@@ -1,0 +1,42 @@
+"""A row's shape has a letter for each cell: space for empty, `-` missing, `t` text, `n` number, `y` year, `d` date."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from evolve.sources.sheets.columns import MISSING
+from evolve.sources.sheets.dates import parse_date
+from evolve.sources.sheets.grid import Grid
+from evolve.sources.sheets.numbers import CURRENCY, parse_number
+
+VALUES = "nyd"
+
+
+def shape(grid: Grid, row: int) -> str:
+    return "".join(map(_kind, grid.cells(row)))
+
+
+def filled(shape: str) -> int:
+    return len(shape) - shape.count(" ")
+
+
+def profile(shapes: Iterable[str]) -> dict[int, str]:
+    """The columns that hold values at least as often as text, each with its commonest kind."""
+    return {
+        index: max(VALUES, key=kinds.count)
+        for index, kinds in enumerate(zip(*shapes, strict=True))
+        if sum(map(kinds.count, VALUES)) >= max(1, kinds.count("t"))
+    }
+
+
+@lru_cache(maxsize=4096)
+def _kind(cell: str) -> str:
+    if not cell:
+        return " "
+    if cell.isdecimal():
+        return "y" if re.fullmatch(r"(19|20)\d\d", cell) else "n"
+    if MISSING.fullmatch(cell):
+        return "-"
+    if number := parse_number(cell) or parse_number(cell, ","):
+        return "n" if number.unit in ("", "%") or CURRENCY.fullmatch(number.unit) else "t"
+    return "d" if parse_date(cell) or parse_date(cell, False) else "t"

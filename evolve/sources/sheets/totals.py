@@ -1,0 +1,79 @@
+"""Finds the rows that add up other rows, which a sum would count twice."""
+
+import math
+import re
+
+from evolve.sources.sheets.grid import SEPARATOR, Grid
+from evolve.sources.sheets.numbers import parse_number
+from evolve.sources.sheets.shapes import profile, shape
+
+_WORDS = r"(?:grand |sub-? ?)?totals?|sum|totaal|totale|summe|gesamt|insgesamt|итого|[合总小共總] *[计計]"
+_MENTION = re.compile(rf"(?<![a-z])(?:{_WORDS})(?![a-z])")
+_LABEL = re.compile(rf"(?:{_WORDS}|average|mean|平均值?) ?[:：]?")
+
+
+def find_totals(grid: Grid, body: list[int], decimal: str) -> tuple[list[int], list[int]]:
+    """The rows that are totals, and those that say so but do not add up."""
+    shapes = [shape(grid, row) for row in body[:200]]
+    columns = [index for index, kind in profile(shapes).items() if kind == "n"]
+    if len(body) < 2:
+        return [], []
+    labelled = {row for row in body if _MENTION.search(grid.rows[row].lower())}
+    totals: list[int] = []
+    # At the foot of a table the label is enough: rounding and hidden rows spoil sums.
+    for row in reversed(body[1:]):
+        if not _only_label(grid, row):
+            break
+        totals.append(row)
+    rest = body[: len(body) - len(totals)]
+    candidates = labelled - set(totals)
+    if (
+        not totals
+        and not set(shape(grid, body[-1])) & set("tdy")
+        and all("t" in kinds for kinds in shapes[:-1])
+    ):
+        candidates.add(body[-1])
+    if candidates and columns:
+        totals += _adding_up(grid, rest, candidates, columns[-6:], decimal)
+    doubtful = labelled - set(totals)
+    return sorted(totals), sorted(row for row in doubtful if any(map(_LABEL.fullmatch, _lowered(grid, row))))
+
+
+def _lowered(grid: Grid, row: int) -> list[str]:
+    return grid.rows[row].lower().split(SEPARATOR)
+
+
+def _only_label(grid: Grid, row: int) -> bool:
+    kinds = shape(grid, row)
+    texts = [cell for cell, kind in zip(_lowered(grid, row), kinds, strict=False) if kind in "td"]
+    return bool(texts) and all(map(_LABEL.fullmatch, texts))
+
+
+def _adding_up(
+    grid: Grid, body: list[int], candidates: set[int], columns: list[int], decimal: str
+) -> list[int]:
+    """The candidates that are the sum of the rows since the last total, or of all rows."""
+    found = []
+    section, whole, count = [0.0] * len(columns), [0.0] * len(columns), 0
+    for row in body[: body.index(max(candidates)) + 1]:
+        cells = grid.cells(row)
+        numbers = [float(n.text) if (n := parse_number(cells[index], decimal)) else 0.0 for index in columns]
+        if (
+            row in candidates
+            and (count > 1 or found)
+            and (_agree(numbers, section) or _agree(numbers, whole))
+        ):
+            found.append(row)
+            section, count = [0.0] * len(columns), 0
+            continue
+        count += 1
+        for at, number in enumerate(numbers):
+            section[at] += number
+            whole[at] += number
+    return found
+
+
+def _agree(numbers: list[float], sums: list[float]) -> bool:
+    """In half of the columns, since rates and serial numbers do not add up."""
+    matches = [math.isclose(a, b, rel_tol=0.002) for a, b in zip(numbers, sums, strict=True) if a]
+    return any(matches) and sum(matches) * 2 >= len(matches)

@@ -1,0 +1,74 @@
+"""Reads the sheets of a workbook, whatever its name says it is."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+from evolve.errors import InputError
+from evolve.sources.sheets.grid import EXACT, Area, Grid
+from evolve.sources.sheets.limits import enforce
+from evolve.sources.sheets.markup import Markup, scan_markup
+
+SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+
+
+class Workbook:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with _named_failures(), path.open("rb") as file:
+            self._zipped = file.read(2) == b"PK"
+            if self._zipped:
+                with zipfile.ZipFile(file) as archive:
+                    enforce("bytes unpacked", sum(part.file_size for part in archive.infolist()))
+            file.seek(0)
+            self._book = CalamineWorkbook.from_filelike(file)
+        self._sheets = {s.name: s for s in self._book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
+        self.titles = list(self._sheets)
+
+    def grid(self, title: str) -> Grid:
+        with _named_failures():
+            markup = scan_markup(self._path, title) if self._zipped else Markup()
+            sheet = self._book.get_sheet_by_name(title)
+        grid = Grid(warnings=markup.warnings)
+        if self._sheets[title].visible != SheetVisibleEnum.Visible:
+            grid.warnings.append("this sheet is hidden, and read all the same (override: skip)")
+        if sheet.start is None:
+            return grid
+        margin = [""] * sheet.start[1]
+        # Rows come from the top of the sheet, but columns from the first that is used.
+        for index, row in enumerate(sheet.iter_rows()):
+            cells = margin + [cell if type(cell) is str else _text(cell) for cell in row]
+            for column, digits in markup.padded.items():
+                if column < len(cells) and cells[column].isdecimal():
+                    cells[column] = cells[column].zfill(digits)
+            for column in markup.placeholders.get(index, ()):
+                cells[column] = ""
+            grid.append(cells)
+        merges = sheet.merged_cell_ranges or []
+        grid.merges = [Area(top, left, bottom + 1, right + 1) for (top, left), (bottom, right) in merges]
+        return grid
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else f"{EXACT}{cell:.15g}"
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
+        return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(cell)
+
+
+@contextmanager
+def _named_failures() -> Iterator[None]:
+    try:
+        yield
+    except PasswordError:
+        raise InputError("it has a password. Save a copy without one.") from None
+    except (CalamineError, zipfile.BadZipFile, zlib.error, ParseError, EOFError, KeyError) as error:
+        raise InputError(f"it is damaged, has a password, or is not a workbook ({error}).") from None
