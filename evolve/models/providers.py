@@ -17,6 +17,16 @@ def open_model(name: str, settings: ModelSettings = ModelSettings()) -> Model:  
         from evolve.models.embedded import EmbeddedModel
 
         return EmbeddedModel(model, settings)
+    if provider in ("openai", "mistral") and model.strip():
+        from evolve.models.remote import RemoteModel
+
+        if provider == "openai":
+            from evolve.models.openai_client import OpenAIClient
+
+            return RemoteModel(name, settings, OpenAIClient)
+        from evolve.models.mistral_client import MistralClient
+
+        return RemoteModel(name, settings, MistralClient)
     raise InputError(
         f"{name!r} is not a model name. Use local/REPOSITORY, local/FOLDER, openai/NAME or mistral/NAME."
     )

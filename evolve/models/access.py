@@ -1,0 +1,60 @@
+"""Where an endpoint is, and the key to it."""
+
+import os
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+
+from evolve.errors import InputError
+from evolve.models.protocol import ModelError
+from evolve.models.settings import ModelSettings
+
+_HOSTED = {"openai": "https://api.openai.com/v1", "mistral": "https://api.mistral.ai/v1"}
+# Given no key, the SDKs would fail or send the one that they find in the environment.
+_NO_KEY = "unset"
+
+
+@dataclass(frozen=True)
+class Access:
+    url: str = field(repr=False)
+    key: str = field(repr=False)
+    key_variable: str | None
+
+    @classmethod
+    def of(cls, name: str, settings: ModelSettings) -> "Access":
+        provider = name.partition("/")[0]
+        from_environment = os.environ.get("OPENAI_BASE_URL") if provider == "openai" else None
+        url = (settings.base_url or from_environment or _HOSTED[provider]).strip().rstrip("/")
+        if not _is_web_address(url):
+            setting = "base_url" if settings.base_url else "OPENAI_BASE_URL"
+            raise InputError(f"{setting} for {name} must be an address such as http://localhost:8000/v1.")
+        hosted = url == _HOSTED[provider]
+        # One vendor's key is never sent to an address that was set for a single model.
+        usual = f"{provider.upper()}_API_KEY" if hosted or not settings.base_url else None
+        variable = settings.api_key_env or usual
+        key = os.environ.get(variable, "").strip() if variable else ""
+        if not key and (hosted or settings.api_key_env):
+            raise ModelError(f"{name} needs a key. Set {variable}, or give the address of your own server.")
+        if not (key.isascii() and key.isprintable()):
+            raise ModelError(f"{variable} holds characters that no key has. Copy the key again.")
+        return cls(url, key or _NO_KEY, variable)
+
+    @property
+    def address(self) -> str:
+        """The URL without a password or a query."""
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+    def without_secrets(self, text: str) -> str:
+        parts = urlsplit(self.url)
+        for secret in (self.key, parts.password, unquote(parts.password or ""), parts.query):
+            if secret and secret != _NO_KEY:
+                text = text.replace(secret, "***")
+        return text
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,132 @@
+"""The chat completions format, which both SDKs speak: our requests into it, and its replies back."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from evolve.models.chat import first_stop, with_functions_as_text, without_system_turn
+from evolve.models.protocol import Reply, Request
+from evolve.models.refusals import RefusalError
+
+_MOST_STOPS = 4
+_BYTES_A_TOKEN = 3
+# What servers refuse, and how they say so.
+_FEATURES = {
+    "max_tokens": r"max_completion_tokens.{0,3} instead",
+    "stop": r"\bstop\b",
+    "temperature": r"\btemperature\b",
+    "top_p": r"\btop_p\b",
+    "seed": r"\b(random_)?seed\b",
+    "tools": r"not support tools|tool.choice|function calling is not",
+    "system": r"roles must alternate|system (role|message)s? .{0,10}not supported",
+}
+
+
+class Dialect:
+    """Writes requests without the features that this server has refused."""
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._refused: set[str] = set()
+
+    def learn(self, refusal: RefusalError) -> None:
+        if refusal.is_about_request:
+            self._refused |= {
+                name for name, words in _FEATURES.items() if re.search(words, refusal.reason, re.I)
+            }
+
+    def body(self, request: Request, max_tokens: int) -> dict[str, Any]:
+        messages, sampling = request.messages, request.sampling
+        fields: dict[str, Any] = {"temperature": sampling.temperature}
+        # Ollama ignores the newer name, so the older one goes first.
+        fields["max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"] = max_tokens
+        if sampling.temperature > 0:
+            fields |= {"top_p": sampling.top_p, "seed": request.seed % 2**31}
+        if stops := [stop for stop in request.stop if stop]:
+            fields["stop"] = stops[:_MOST_STOPS]
+        if request.functions and (tools := json.loads(request.functions)):
+            fields["tools"] = [{"type": "function", "function": tool.get("function", tool)} for tool in tools]
+            if "tools" in self._refused:
+                messages = with_functions_as_text(messages, request.functions)
+        if "system" in self._refused:
+            messages = without_system_turn(messages)
+        return {
+            "model": self._model,
+            # Text read from a damaged file can hold lone surrogates, which UTF-8 cannot carry.
+            "messages": [
+                {"role": turn.role, "content": turn.content.encode(errors="replace").decode()}
+                for turn in messages
+            ],
+            **{name: value for name, value in fields.items() if name not in self._refused},
+        }
+
+
+class _Function(BaseModel):
+    name: str
+    arguments: Any = None
+
+    def as_text(self) -> str:
+        arguments = self.arguments or {}
+        # Arguments that are not JSON are the model's mistake, and are passed on as written.
+        with suppress(TypeError, ValueError):
+            arguments = json.loads(arguments)
+        call = json.dumps({"name": self.name, "arguments": arguments}, ensure_ascii=False)
+        return f"<tool_call>{call}</tool_call>"
+
+
+class _Call(BaseModel):
+    function: _Function
+
+
+class _Chunk(BaseModel):
+    text: str = ""
+
+
+class _Turn(BaseModel):
+    content: str | list[_Chunk] | None = None
+    tool_calls: list[_Call] | None = None
+
+
+class _Choice(BaseModel):
+    message: _Turn
+    finish_reason: str | None = None
+
+
+class _PromptDetails(BaseModel):
+    cached_tokens: int | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _PromptDetails | None = None
+
+
+class Completion(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Usage | None = None
+
+    def reply(self, request: Request) -> Reply:
+        choice, usage = self.choices[0], self.usage or _Usage()
+        content = choice.message.content or ""
+        written = content if isinstance(content, str) else "".join(chunk.text for chunk in content)
+        stop = first_stop(written, request.stop)
+        calls = "".join(call.function.as_text() for call in choice.message.tool_calls or ())
+        cut = choice.finish_reason in ("length", "model_length", "content_filter")
+        prompt = "".join(turn.content for turn in request.messages) + request.functions
+        return Reply(
+            text=written[:stop] + calls,
+            finish="length" if cut and stop is None else "stop",
+            prompt_tokens=usage.prompt_tokens or _estimate(prompt),
+            cached_tokens=(usage.prompt_tokens_details or _PromptDetails()).cached_tokens or 0,
+            output_tokens=usage.completion_tokens
+            or min(_estimate(written + calls), request.sampling.max_tokens),
+        )
+
+
+def _estimate(text: str) -> int:
+    """For a server that gives no counts: a budget of tokens must still run out."""
+    return -(-len(text.encode(errors="replace")) // _BYTES_A_TOKEN)

@@ -1,0 +1,36 @@
+"""Mistral's API, through the `mistralai` SDK."""
+
+from typing import Any
+
+import httpx2
+from mistralai.client import Mistral
+from mistralai.client.errors import MistralError
+
+from evolve.models.access import Access
+from evolve.models.offline import silence_telemetry
+from evolve.models.refusals import RefusalError
+
+# The caller times requests out. Left unset, the SDK would apply a shorter limit of its own.
+_A_DAY_MS = 86_400_000
+
+
+class MistralClient:
+    def __init__(self, access: Access) -> None:
+        silence_telemetry()
+        self._http = httpx2.AsyncClient(follow_redirects=True, limits=httpx2.Limits(max_connections=None))
+        # The SDK adds the version to the path itself.
+        url = access.url.removesuffix("/v1")
+        self._sdk = Mistral(api_key=access.key, server_url=url, async_client=self._http, timeout_ms=_A_DAY_MS)
+
+    async def complete(self, body: dict[str, Any]) -> str:
+        fields = {"random_seed" if name == "seed" else name: value for name, value in body.items()}
+        try:
+            response = await self._sdk.chat.complete_async(**fields)
+        except MistralError as error:
+            raise RefusalError(error.status_code, error.body, error.headers) from None
+        except httpx2.RequestError as error:
+            raise RefusalError(None, str(error) or "the connection broke") from None
+        return response.model_dump_json()
+
+    async def close(self) -> None:
+        await self._http.aclose()

@@ -1,0 +1,78 @@
+"""What a failed request means: try again, say it differently, or tell the user."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from evolve.models.access import Access
+
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window)|maximum model length|(prompt|input) (is )?too long|range of input length"
+    r"|prompt exceeds max length",
+    re.IGNORECASE,
+)
+_UNKNOWN_MODEL = re.compile(
+    r"invalid[ _]model|model_not_found|model\b.{0,200}(not found|not exist)", re.IGNORECASE
+)
+
+
+class RefusalError(Exception):
+    def __init__(self, status: int | None, body: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(status)
+        self.status = status
+        """None if no reply came. 200 if the reply was not a chat completion."""
+        self.body = body
+        self.retry_after = _seconds((headers or {}).get("retry-after", ""))
+
+    @property
+    def is_about_request(self) -> bool:
+        return self.status in (400, 422)
+
+    @property
+    def is_overflow(self) -> bool:
+        return self.status == 413 or (self.is_about_request and bool(_OVERFLOW.search(self.body)))
+
+    @property
+    def may_pass(self) -> bool:
+        if self.status == 429:
+            return "insufficient_quota" not in self.body
+        return self.status is None or self.status in (408, 409) or self.status >= 500
+
+    @property
+    def reason(self) -> str:
+        """The server's own words, which each vendor nests differently."""
+        found: Any = self.body
+        with suppress(ValueError):
+            found = json.loads(self.body)
+        for key in ("error", "message", "detail"):
+            if isinstance(found, dict):
+                found = found.get(key) or found
+        return " ".join(str(found).split())
+
+    def explain(self, name: str, access: Access) -> str:
+        place = access.address
+        reason = access.without_secrets(self.reason)[:200].rstrip(".") or "no reason given"
+        if self.status is None:
+            return f"Cannot reach {place} for {name}: {reason}. Check the address and that the server runs."
+        # Servers quote parts of a wrong key, so their words are left out.
+        if self.status in (401, 403):
+            advice = f"Check {access.key_variable}" if access.key_variable else "Set api_key_env for it"
+            return f"{place} refused the key for {name} (HTTP {self.status}). {advice}."
+        if self.status in (400, 404) and _UNKNOWN_MODEL.search(self.body):
+            return f"{place} has no model named {name.partition('/')[2]}. Check the name."
+        if self.status in (200, 404, 405):
+            return f"{place} does not serve chat completions for {name}. The address usually ends in /v1."
+        return f"{place} answered HTTP {self.status} for {name}: {reason}."
+
+
+def _seconds(retry_after: str) -> float:
+    """The header is a number of seconds or a date."""
+    with suppress(ValueError):
+        return max(0.0, float(retry_after))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    return 0.0
