@@ -1,0 +1,1 @@
+"""Looks at a source, and turns what it finds into questions."""

@@ -1,0 +1,159 @@
+"""Links a question's words to values in the data, and reads its numbers and dates."""
+
+import datetime
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from rapidfuzz import fuzz, process
+
+from evolve.matching.words import HAN, Lexicon, tokens
+from evolve.prompts import Prompts
+from evolve.sources.protocol import Cell, Source
+
+VALUES_PER_COLUMN = 50_000
+_LONGEST_VALUE = 16
+_TYPO_SIMILARITY = 85
+
+
+@dataclass(frozen=True)
+class Mention:
+    start: int
+    end: int
+    values: dict[str, Cell]
+    """What it means in each domain. Besides columns there are `number`, `year`, `month`, `date` and `text`."""
+    columns: frozenset[str] = field(default_factory=frozenset)
+    doubt: float = 0.0
+    """0 for the value as it is spelt, up to 1 for a likely typo."""
+
+    def overlaps(self, other: "Mention") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
+class ValueIndex:
+    def __init__(self, source: Source, lexicon: Lexicon, prompts: Prompts) -> None:
+        self._lexicon = lexicon
+        self._numbers = {word: n for n, word in enumerate(prompts["words.numbers"].split())}
+        self._scales: dict[str, float] = prompts["words.scales"]
+        self._months = prompts["words.months"].split()
+        self._places: dict[str, list[tuple[str, str, Cell]]] = defaultdict(list)
+        for table in source.survey().tables:
+            for column in table.columns:
+                if column.type == "text" and column.role != "constant":
+                    for value in source.values(table.name, column.name, VALUES_PER_COLUMN):
+                        spelt = [token for token, _, _ in tokens(str(value))]
+                        if 0 < len(spelt) <= _LONGEST_VALUE:
+                            place = (f"{table.name}.{column.name}", column.domain, value)
+                            self._places[" ".join(spelt)].append(place)
+        self._by_initial: dict[str, list[str]] = defaultdict(list)
+        for spelling in self._places:
+            self._by_initial[spelling[0]].append(spelling)
+
+    def mentions(self, question: str, vocabulary: frozenset[str] = frozenset()) -> list[Mention]:
+        """Every reading, overlapping ones too. A word whose stem is in `vocabulary` is never a typo."""
+        dates = list(self._dates(question))
+        found = [*dates, *self._exact(question)]
+        found += [n for n in self._amounts(question) if not any(n.overlaps(date) for date in dates)]
+        found += self._typos(question, found, vocabulary)
+        for quoted in re.finditer(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|“([^”]+)”)(?!\w)|“([^”]+)”""", question):
+            found.append(Mention(*quoted.span(), {"text": quoted[quoted.lastindex or 0]}))
+        return found
+
+    def _spans(self, question: str, longest: int) -> Iterator[tuple[str, int, int]]:
+        spans = tokens(question)
+        for first in range(len(spans)):
+            for last in range(first, min(len(spans), first + longest)):
+                yield " ".join(token for token, _, _ in spans[first : last + 1]), spans[first][1], spans[last][2]
+
+    def _exact(self, question: str) -> Iterator[Mention]:
+        for spelling, start, end in self._spans(question, _LONGEST_VALUE):
+            forms = (spelling, *(spelling.removesuffix(end) for end in ("'s", "s", "es")), spelling + "s")
+            if form := next((form for form in forms if form in self._places), None):
+                said = question[start:end]
+                places = self._places[form]
+                # "In" and "or" are codes in some data; only the code's own spelling means the code.
+                if not any(term.kind == "word" for term in self._lexicon.terms(said)):
+                    places = [place for place in places if place[2] == said and start and not said.islower()]
+                if places and (form == spelling or len(form) > 2):
+                    yield _mention(start, end, places, said, 0.0 if form == spelling else 0.3)
+
+    def _typos(self, question: str, found: list[Mention], vocabulary: frozenset[str]) -> Iterator[Mention]:
+        terms = self._lexicon.terms(question)
+        strange = [
+            term
+            for term in terms
+            if term.kind == "word"
+            and term.key not in vocabulary
+            and not any(mention.start <= term.start < mention.end for mention in found)
+        ]
+        starts, ends = {term.start for term in terms}, {term.end for term in terms}
+        for spelling, start, end in self._spans(question, 4):
+            suspect = start in starts and end in ends and any(start <= term.start < end for term in strange)
+            if suspect and len(spelling) >= 5 and not re.search(r"\d", spelling):
+                choices = self._by_initial.get(spelling[0], [])
+                near = process.extractOne(spelling, choices, scorer=fuzz.ratio, score_cutoff=_TYPO_SIMILARITY - 5)
+                if near and near[0].count(" ") == spelling.count(" "):
+                    doubt = 0.5 if near[1] >= _TYPO_SIMILARITY else 1.0
+                    yield _mention(start, end, self._places[near[0]], "", doubt)
+
+    def _amounts(self, question: str) -> Iterator[Mention]:
+        spans = tokens(question)
+        for index, (token, start, end) in enumerate(spans):
+            if re.fullmatch(r"(\d{1,3}(,\d{3})+|\d+)(\.\d+)?", token):
+                number = float(token.replace(",", ""))
+                if re.search(r"(^|[\s(])[-−]$", question[:start]):
+                    number, start = -number, start - 1
+            elif token in self._numbers:
+                number = self._numbers[token]
+            else:
+                continue
+            if index + 1 < len(spans) and spans[index + 1][0] in self._scales:
+                number, end = number * self._scales[spans[index + 1][0]], spans[index + 1][2]
+            value = int(number) if float(number).is_integer() else number
+            is_year = len(token) == 4 and isinstance(value, int) and 1000 <= value <= 2200
+            end += is_year and question[end : end + 1] == "年"
+            yield Mention(start, end, {"number": value, **({"year": value} if is_year else {})})
+
+    def _dates(self, question: str) -> Iterator[Mention]:
+        """Only spellings with one meaning: 03/04/2025 stays three numbers, which no tool takes."""
+        names = "|".join(f"{month}|{month[:3]}" for month in self._months)
+        year, day = r"(?P<y>\d{4})", r"(?P<d>\d{1,2})(?:st|nd|rd|th)?"
+        spellings = (
+            rf"(?<!\d){year}\s*[-/年]\s*(?P<m>\d{{1,2}})(?!\d)\s*月?(?:[-/]?(?<=[-/月]){day}[日号]?)?",
+            rf"\b(?:{day} (?:of )?)?(?P<m>{names})\.?,? (?:of )?{year}\b",
+            rf"\b(?P<m>{names})\.? {day},? {year}\b",
+        )
+        for spelling in spellings:
+            for match in re.finditer(spelling, question, re.IGNORECASE):
+                short = [month[:3] for month in self._months]
+                month = int(match["m"]) if match["m"].isdigit() else short.index(match["m"][:3].lower()) + 1
+                try:
+                    date = datetime.date(int(match["y"]), month, int(match["d"] or 1)).isoformat()
+                except ValueError:
+                    continue
+                end = match.start() + len(match[0].rstrip())
+                yield Mention(match.start(), end, {"date": date} if match["d"] else {"month": date[:7]})
+
+
+def _mention(start: int, end: int, places: list[tuple[str, str, Cell]], said: str, doubt: float) -> Mention:
+    # Of values that differ only in case or punctuation, the one spelt as in the question wins.
+    ranked = sorted(places, key=lambda place: place[2] == said)
+    values = {key: value for column, domain, value in ranked for key in (domain, column)}
+    return Mention(start, end, values, frozenset(column for column, _, _ in places), doubt)
+
+
+def longest(mentions: list[Mention]) -> list[Mention]:
+    """A reading of the question in which no two mentions overlap."""
+    kept: list[Mention] = []
+    for mention in sorted(mentions, key=lambda each: (each.doubt > 0.3, each.start - each.end)):
+        if not any(mention.overlaps(other) for other in kept):
+            kept.append(mention)
+    return sorted(kept, key=lambda each: each.start)
+
+
+def locate(value: Cell, text: str) -> tuple[int, int] | None:
+    """Where the text spells out a value."""
+    edge = rf"[^\W{HAN}]"
+    match = re.search(rf"(?<!{edge})(?<!\d\.){re.escape(str(value))}(?!{edge}|\.\d)", text, re.IGNORECASE)
+    return match.span() if match else None

@@ -1,0 +1,102 @@
+"""Splits a question into the terms that decide which tool is meant."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import snowballstemmer
+
+from evolve.prompts import Prompts
+
+HAN = "\u4e00-\u9fff"
+_TOKEN = re.compile(rf"\{{\w+\}}|[{HAN}]|\d+(?:[.,]\d+)*|[^\W\d_{HAN}]+(?:['’][a-z]+)?")
+_IS_HAN = re.compile(f"[{HAN}]")
+_LONGEST_PHRASE = 8
+EXTREMES = ("max", "min")
+
+
+@dataclass(frozen=True)
+class Term:
+    kind: Literal["word", "cue", "slot"]
+    text: str
+    key: str
+    """A word's stem, a cue's class, or a slot's parameter."""
+    start: int
+    end: int
+
+
+def tokens(text: str) -> list[tuple[str, int, int]]:
+    return [
+        (match[0] if match[0][0] == "{" else match[0].casefold().replace("’", "'"), *match.span())
+        for match in _TOKEN.finditer(text)
+    ]
+
+
+def spoken(name: str) -> str:
+    """`OrderItems_ID` as `order items id`."""
+    parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\dA-Za-z_]+", name) if name.isascii() else []
+    return " ".join(parts or re.findall(r"[^\W_]+", name)).lower() or name
+
+
+class Lexicon:
+    def __init__(self, prompts: Prompts, names: Iterable[str] = ()) -> None:
+        """`names` are the source's own words, by which text without spaces is split."""
+        self.stem = lru_cache(maxsize=65_536)(snowballstemmer.stemmer(prompts["words.stemmer"]).stemWord)
+        self.degrees = frozenset(prompts["words.degrees"].split())
+        self._stands_for: dict[str, str] = prompts["words.stands_for"]
+        self._empty = frozenset(prompts["words.empty"].split())
+        whole = [*self._empty, *self._stands_for, *self.degrees, *(w for n in names for w in spoken(n).split())]
+        self._phrases = {_spelt(word): "" for word in whole if _IS_HAN.search(word)}
+        for cue, phrases in prompts["words.cues"].items():
+            self._phrases.update({_spelt(phrase): cue for phrase in phrases.split(",")})
+
+    def terms(self, text: str) -> list[Term]:
+        found: list[Term] = []
+        spans = tokens(text)
+        spelt = tuple(token for token, _, _ in spans)
+        at, unknown_until = 0, -1
+        while at < len(spans):
+            sizes = range(min(_LONGEST_PHRASE, len(spans) - at), 0, -1)
+            size = next((size for size in sizes if spelt[at : at + size] in self._phrases), 0)
+            start, end = spans[at][1], spans[at + max(size, 1) - 1][2]
+            word = text[start:end].casefold() if size else spelt[at].removesuffix("'s")
+            if size and (cue := self._phrases[spelt[at : at + size]]):
+                found.append(Term("cue", word, cue, start, end))
+            elif word[0] == "{":
+                found.append(Term("slot", word, word[1:-1], start, end))
+            elif not size and _IS_HAN.match(word):
+                # Characters that belong to no known word make one word together.
+                if unknown_until == start:
+                    word, start = found[-1].text + word, found.pop().start
+                found.append(Term("word", word, word, start, end))
+                unknown_until = end
+            elif word not in self._empty:
+                word = self._stands_for.get(word, word)
+                found.append(Term("word", word, self.stem(word), start, end))
+            at += max(size, 1)
+        return _without_doubled_cues(found)
+
+    def cues(self, text: str) -> list[str]:
+        return sorted(term.key for term in self.terms(text) if term.kind == "cue")
+
+
+def _spelt(phrase: str) -> tuple[str, ...]:
+    return tuple(token for token, _, _ in tokens(phrase))
+
+
+def _without_doubled_cues(terms: list[Term]) -> list[Term]:
+    """ "The largest number of" only ranks, and "how many in total" only counts."""
+    counts = any(term.kind == "cue" and term.key == "count" for term in terms)
+    kept: list[Term] = []
+    for index, term in enumerate(terms):
+        if term.kind == "cue":
+            after = kept[-1].key if kept and kept[-1].kind == "cue" else ""
+            following = terms[index + 1].key if index + 1 < len(terms) else "count"
+            if term.key == "count" and after in (*EXTREMES, "avg"):
+                continue
+            if term.key == "sum" and counts and following == "count":
+                continue
+        kept.append(term)
+    return kept
