@@ -8,13 +8,10 @@ import threading
 import time
 from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .connection import ENVIRONMENT, PYTHON_ARGUMENTS, START_SECONDS, TRANSIENT_USERS
 from .protocol import Limits, SandboxError
-
-if TYPE_CHECKING:
-    from docker import APIClient
 
 DEFAULT_IMAGE = "python:3.12-slim"
 LABEL = "evolve.sandbox"
@@ -36,7 +33,7 @@ class Engine:
         self._image = os.environ.get("EVOLVE_SANDBOX_IMAGE") or DEFAULT_IMAGE
         self._limits = limits
         try:
-            self.api: APIClient = docker.from_env(timeout=PING_SECONDS).api
+            self.api: Any = docker.from_env(timeout=PING_SECONDS).api  # the SDK's stubs leave it half typed
             system = self.api.version().get("Os")
         except self.failures as error:
             raise SandboxError("No Docker engine answers: start one, or set DOCKER_HOST.") from error
@@ -101,7 +98,8 @@ class Engine:
             pids_limit=self._limits.processes + RUNTIME_THREADS,
             read_only=True,
             security_opt=["no-new-privileges"],
-            tmpfs={"/tmp": f"size={self._limits.memory_mb}m,mode=1777"},
+            # By owner, since the runtime copies the mode of the image's /tmp over any that is asked for.
+            tmpfs={"/tmp": f"size={self._limits.memory_mb}m,uid={user},gid={user}"},
         )
         confinement["Init"] = False  # the worker must be process 1, whatever the engine's default
         container = self.api.create_container(

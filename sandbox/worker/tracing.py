@@ -111,7 +111,10 @@ class Tracer:
         for node in ast.walk(ast.parse(code)):
             if not isinstance(node, ast.FunctionDef):
                 continue
-            if (node.decorator_list or [node])[0].lineno != self._function.co_firstlineno:
+            if (
+                min([node.lineno, *(each.lineno for each in node.decorator_list)])
+                != self._function.co_firstlineno
+            ):
                 continue
             for span in basic_blocks(node.body[1:] if ast.get_docstring(node) else node.body):
                 for line in range(span[0], span[1] + 1):

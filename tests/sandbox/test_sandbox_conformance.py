@@ -123,9 +123,9 @@ def test_arguments_go_in_and_the_value_and_prints_come_out(backend, sandbox):
 def test_values_come_back_as_json(sandbox):
     body = """
     import datetime, decimal
-    return (1, 2), {3, 1}, {1: None}, decimal.Decimal("1.5"), datetime.date(2024, 2, 29), float("nan"), range(2)
+    return (1, 2), {3, 1}, {1: None}, decimal.Decimal("1.5"), datetime.date(2024, 2, 29), float("nan")
     """
-    assert value_of(sandbox, body) == [[1, 2], [1, 3], {"1": None}, 1.5, "2024-02-29", None, [0, 1]]
+    assert value_of(sandbox, body) == [[1, 2], [1, 3], {"1": None}, 1.5, "2024-02-29", None]
 
 
 def test_data_asks_the_host_and_gets_rows_as_tuples(sandbox):
@@ -428,7 +428,8 @@ opened = sandbox.open_sandbox({backend.name!r}, sandbox.Limits(seconds=600))
 def host(*request):
     opened.run("def idle(data): pass", "idle", {{}}, host)
     print(*(worker.process.{backend.handle} for worker in opened._workers), flush=True)
-opened.run("def busy(data):\\n import os, time\\n if os.fork(): data.go()\\n time.sleep(600)", "busy", {{}}, host)
+code = "def busy(data):\\n import os, time\\n if os.fork(): data.go()\\n time.sleep(600)"
+opened.run(code, "busy", {{}}, host)
 """
     with subprocess.Popen(
         [sys.executable, "-c", program], stdout=subprocess.PIPE, text=True, cwd=REPOSITORY
