@@ -31,7 +31,7 @@ class DatabaseSource:
         self.limits = Limits()
         self._engine = engine
         self._kind = kind
-        self._warnings = [*warnings, *engine.warnings]
+        self._warnings = list(warnings)
         self._survey: Survey | None = None
         try:
             self._catalog = self._read_catalog()
@@ -64,18 +64,15 @@ class DatabaseSource:
 
     def values(self, table: str, column: str, limit: int) -> list[Cell]:
         """In ascending order. Numbers stored as text come as numbers, as in the survey."""
-        name, relation = quote(column, self._engine.dialect), quote(table, self._engine.dialect)
+        dialect = self._engine.dialect
+        name, relation = quote(column, dialect), quote(table, dialect)
         surveyed = [c for t in self.survey().tables if t.name == table for c in t.columns if c.name == column]
         if not surveyed:
             raise QueryError(f"no such column: {table}.{column}")
         # Not every type can be compared: PostgreSQL's json, for one.
-        selected = f"CAST({name} AS TEXT)" if surveyed[0].type == "other" else name
-        if self._engine.dialect == "sqlite":
-            selected = name
-        query = (
-            f"SELECT DISTINCT {selected} FROM {relation} WHERE {name} IS NOT NULL ORDER BY 1 LIMIT {limit:d}"
-        )
-        rows = self._engine.run(query, [], Limits(seconds=60, rows=limit, bytes=1 << 28)).value
+        selected = f"CAST({name} AS TEXT)" if surveyed[0].type == "other" and dialect != "sqlite" else name
+        query = f"SELECT DISTINCT {selected} FROM {relation} WHERE {name} IS NOT NULL ORDER BY 1"
+        rows = self._engine.run(f"{query} LIMIT {limit:d}", [], Limits(60, limit, 1 << 28)).value
         found = [value for (value,) in rows if value is not None]
         if surveyed[0].type in ("integer", "real"):
             return [*sorted({number for value in found if (number := as_number(value)) is not None})]

@@ -3,13 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
 from evolve.errors import InputError
 from evolve.sources.database import DatabaseSource
-from evolve.sources.engines.embedded import EmbeddedEngine
+from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.protocol import Source
+from evolve.sources.sheets import SUFFIXES, load_sheets
+from evolve.sources.text.files import TEXT_SUFFIXES, files_under
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _DATABASE_SUFFIXES = {".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb"}
@@ -26,21 +29,27 @@ def open_source(location: str, reading: Mapping[str, Any] | None = None) -> Sour
 
 
 def _open_url(location: str) -> Source:
-    from evolve.sources.engines.urls import parse_url, without_password
+    from evolve.sources.urls import connection_settings, parse_url, without_password
 
     url = parse_url(location)
-    if url.get_backend_name() in ("sqlite", "duckdb"):
+    backend, shown = url.get_backend_name(), without_password(url)
+    if backend in ("sqlite", "duckdb"):
         if url.database in (None, "", ":memory:"):
-            raise InputError(f"{without_password(url)} names no file.")
+            raise InputError(f"{shown} names no file.")
         return _open_path(str(url.database), None)
-    from evolve.sources.engines.servers import connect
-
-    return DatabaseSource(_slug(url.database or url.get_backend_name()), without_password(url), connect(url))
+    if backend not in ("postgresql", "postgres"):
+        raise InputError(
+            f"Cannot read {backend}:// sources: give a postgresql, sqlite or duckdb URL, or a path."
+        )
+    if not find_spec("psycopg"):
+        raise InputError("Reading PostgreSQL needs its driver: pip install 'evolve-tools[postgres]'.")
+    engine = ChildEngine("postgres", shown, connection_settings(url))
+    return DatabaseSource(_slug(url.database or backend), shown, engine)
 
 
 def _open_path(location: str, reading: Mapping[str, Any] | None) -> Source:
     # A mistyped URL, or a driver's connection string, ends up here.
-    shown = re.sub(r"(?i)(?<=password=).*|(?<=:)[^:]*(?=@)", "***", location)
+    shown = re.sub(r"(?is)(?:(?<=password=)|(?<=pwd=)).*|(?<=:).*(?=@)", "***", location)
     try:
         path = Path(location).expanduser().resolve()
         if path.is_dir():
@@ -60,13 +69,11 @@ def _open_file(path: Path, reading: Mapping[str, Any] | None) -> Source:
     if not head:
         raise InputError(f"{path} is empty.")
     if dialect := _embedded_dialect(head):
-        return DatabaseSource(_slug(path.stem), str(path), EmbeddedEngine(dialect, path))
+        engine = ChildEngine(dialect, str(path), {"path": str(path)})
+        return DatabaseSource(_slug(path.stem), str(path), engine)
     suffix = path.suffix.lower()
     if suffix in _DATABASE_SUFFIXES:
         raise InputError(f"{path} is not a SQLite or DuckDB database, or it is damaged or encrypted.")
-    from evolve.sources.sheets import SUFFIXES
-    from evolve.sources.text.documents import TEXT_SUFFIXES
-
     if suffix in SUFFIXES - TEXT_SUFFIXES or (
         head.startswith(_WORKBOOK_SIGNATURES) and suffix in ("", ".txt")
     ):
@@ -83,39 +90,28 @@ def _embedded_dialect(head: bytes) -> Literal["sqlite", "duckdb"] | None:
 
 
 def _open_folder(path: Path, reading: Mapping[str, Any] | None) -> Source:
-    from evolve.sources.sheets import SUFFIXES
-    from evolve.sources.text.documents import TEXT_SUFFIXES, document_files
-
-    sheets = [
-        file
-        for file in path.iterdir()
-        if file.suffix.lower() in SUFFIXES - TEXT_SUFFIXES and not file.name.startswith((".", "~$"))
-    ]
-    documents = document_files(path)
+    files = files_under(path)
+    sheets = sum(file.parent == path and file.suffix.lower() in SUFFIXES - TEXT_SUFFIXES for file in files)
+    documents = sum(file.suffix.lower() in TEXT_SUFFIXES for file in files)
     # A README beside the tables does not make this a folder of text, nor an index.csv the reverse.
-    if sheets and len(sheets) >= len(documents) - 1:
-        ignored = [f"Text files are not read with tables: {len(documents)} left out."] if documents else []
+    if sheets and sheets >= documents - 1:
+        ignored = [f"Text files are not read with tables: {documents} left out."] if documents else []
         return _open_workbook(path, reading, *ignored)
     if documents:
-        ignored = (
-            [f"Workbooks and CSV files are not read with text: {len(sheets)} left out."] if sheets else []
-        )
-        return _open_text(path, *ignored)
+        return _open_text(path)
     raise InputError(f"{path} holds no workbooks, CSV, text or Markdown files. Name a database by its file.")
 
 
 def _open_workbook(path: Path, reading: Mapping[str, Any] | None, *warnings: str) -> Source:
-    from evolve.sources.sheets import load_sheets
-
     loaded = load_sheets(path, reading)
-    engine = EmbeddedEngine("duckdb", loaded.database.absolute())
+    engine = ChildEngine("duckdb", str(path), {"path": str(loaded.database.absolute())})
     return DatabaseSource(_slug(path.stem), str(path), engine, "workbook", [*loaded.warnings, *warnings])
 
 
-def _open_text(path: Path, *warnings: str) -> Source:
+def _open_text(path: Path) -> Source:
     from evolve.sources.text.source import TextSource
 
-    return TextSource(_slug(path.stem), path, warnings)
+    return TextSource(_slug(path.stem), path)
 
 
 def _slug(name: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from evolve.sources.dialects import placeholder
+from evolve.sources.dialects import placeholder, quote
 from evolve.sources.engines.results import ONE_STATEMENT
 from evolve.sources.protocol import Cell, QueryError
 
@@ -22,7 +22,7 @@ def _tokens(dialect: str) -> re.Pattern[str]:
         quoted = r"[eE]'(?:[^'\\]|\\.|'')*'|\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$"
     return re.compile(
         rf"""(?P<blank>\s+|--[^\n]*|/\*.*?(?:\*/|\Z))|(?P<end>;)|(?P<mark>\?\d{{0,5}}|:[^\W\d]\w*)"""
-        rf"""|'[^']*'|"[^"]*"|{quoted}|::+|\w+|.""",
+        rf"""|'[^']*'|(?:"[^"]*")+|{quoted}|::+|\w+|.""",
         re.DOTALL,
     )
 
@@ -59,9 +59,24 @@ def bind(args: Sequence[Any], kwargs: Mapping[str, Any], dialect: str) -> tuple[
     return "".join(pieces), values
 
 
+def qualify(query: str, qualified: Mapping[str, Sequence[str]], dialect: str) -> str:
+    """Respell `"schema.table"`, which is how `quote` writes such a table's name, as the engine needs it."""
+    if not qualified:
+        return query
+
+    def respell(token: re.Match[str]) -> str:
+        parts = qualified.get(token[0][1:-1].replace('""', '"')) if token[0].startswith('"') else None
+        return ".".join(quote(part, dialect) for part in parts) if parts else token[0]
+
+    return _tokens(dialect).sub(respell, query)
+
+
 def _arguments(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[str, dict[str, Any], list[Any]]:
     named = dict(kwargs)
     query, *rest = args or [named.pop("query", None)]
+    for wrapper in ("params", "parameters"):  # As other libraries take them.
+        if wrapper in named and not rest and f":{wrapper}" not in str(query):
+            rest = [named.pop(wrapper)]
     if not isinstance(query, str):
         raise QueryError(f"the query must be a string: {_USAGE}")
     if len(query) > _LONGEST_QUERY or "\0" in query:

@@ -1,4 +1,4 @@
-"""The process that holds an embedded engine: a line of JSON in, a line of JSON out."""
+"""The process that holds an engine: a line of JSON in, a line of JSON out."""
 
 import json
 import os
@@ -6,23 +6,34 @@ import resource
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from evolve.sources.engines.results import MEMORY_BYTES, OUT_OF_MEMORY, Limits, one_line
+from evolve.sources.engines.results import (
+    MEMORY_BYTES,
+    OUT_OF_MEMORY,
+    Limits,
+    Rows,
+    UnreachableError,
+    one_line,
+)
 
-if TYPE_CHECKING:
-    from evolve.sources.engines.duckdb_file import DuckdbFile
-    from evolve.sources.engines.sqlite_file import SqliteFile
+
+class Database(Protocol):
+    def run(self, query: str, values: Sequence[Any], limits: Limits) -> tuple[list[str], Rows]: ...
+
+    def catalog(self) -> list[dict[str, Any]]: ...
 
 
-def serve(dialect: str, path: Path, parent: int) -> None:
+def serve(dialect: str, parent: int) -> None:
     # Whatever an engine prints must not be taken for a reply.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    database = _open(dialect, path)
+    # Settings may hold a password, so they come by the pipe: any user can read a process's arguments.
+    database = _open(dialect, json.loads(sys.stdin.buffer.readline()))
     # An engine's own limit misses some allocations, such as one huge string. Not every system has this one.
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (2 * MEMORY_BYTES, 2 * MEMORY_BYTES))
@@ -32,17 +43,21 @@ def serve(dialect: str, path: Path, parent: int) -> None:
         print(json.dumps(_reply(database, json.loads(line))), file=replies, flush=True)
 
 
-def _open(dialect: str, path: Path) -> "SqliteFile | DuckdbFile":
+def _open(dialect: str, settings: dict[str, Any]) -> Database:
     if dialect == "sqlite":
         from evolve.sources.engines.sqlite_file import SqliteFile
 
-        return SqliteFile(path)
-    from evolve.sources.engines.duckdb_file import DuckdbFile
+        return SqliteFile(Path(settings["path"]))
+    if dialect == "duckdb":
+        from evolve.sources.engines.duckdb_file import DuckdbFile
 
-    return DuckdbFile(path)
+        return DuckdbFile(Path(settings["path"]))
+    from evolve.sources.engines.postgres_server import PostgresServer
+
+    return PostgresServer(settings)
 
 
-def _reply(database: "SqliteFile | DuckdbFile", request: dict[str, Any]) -> dict[str, Any]:
+def _reply(database: Database, request: dict[str, Any]) -> dict[str, Any]:
     try:
         if "query" not in request:
             return {"catalog": database.catalog()}
@@ -50,6 +65,10 @@ def _reply(database: "SqliteFile | DuckdbFile", request: dict[str, Any]) -> dict
         return {"columns": columns, "rows": rows}
     except MemoryError:
         return {"error": OUT_OF_MEMORY}
+    except UnreachableError as error:
+        return {"unreachable": one_line(error)}
+    except OSError as error:
+        return {"unreachable": error.strerror}
     except Exception as error:
         return {"error": one_line(error)}
 
@@ -62,4 +81,4 @@ def _exit_with(parent: int) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
+    serve(sys.argv[1], int(sys.argv[2]))

@@ -16,6 +16,7 @@ from evolve.sources.engines.results import (
     Limits,
     RefusalError,
     Rows,
+    UnreachableError,
     gather,
 )
 
@@ -34,7 +35,8 @@ _PURE_TABLE_FUNCTIONS = {
     *("range", "generate_series", "unnest", "json_each", "json_tree"),
     *("pragma_table_info", "duckdb_tables", "duckdb_views", "duckdb_columns", "duckdb_constraints"),
 }
-_OURS = "database_name = current_database() AND schema_name = 'main'"
+_LOCKED = "another program has it open for writing; close that one first"
+_OURS = "database_name = current_database() AND schema_name NOT IN ('information_schema', 'pg_catalog')"
 
 
 class DuckdbFile:
@@ -60,27 +62,35 @@ class DuckdbFile:
 
     def catalog(self) -> list[dict[str, Any]]:
         with self._session() as session:
-            tables: dict[str, dict[str, Any]] = {
-                name: {"name": name, "view": view, "columns": {}, "foreign_keys": []}
-                for name, view, _ in session.execute(
-                    f"SELECT table_name, false, table_oid FROM duckdb_tables() WHERE {_OURS} UNION ALL "
-                    f"SELECT view_name, true, view_oid FROM duckdb_views() WHERE {_OURS} ORDER BY 2, 1"
+            tables: dict[tuple[str, str], dict[str, Any]] = {
+                (schema, name): {
+                    "name": name if schema == "main" else f"{schema}.{name}",
+                    "qualified": () if schema == "main" else (schema, name),
+                    "view": view,
+                    "columns": {},
+                    "foreign_keys": [],
+                }
+                for schema, name, view in session.execute(
+                    f"SELECT schema_name, table_name, false FROM duckdb_tables() WHERE {_OURS} "
+                    f"UNION ALL SELECT schema_name, view_name, true FROM duckdb_views() WHERE {_OURS} "
+                    "ORDER BY 3, 1, 2"
                 ).fetchall()
             }
-            for table, column, kind in session.execute(
-                f"SELECT table_name, column_name, data_type FROM duckdb_columns() WHERE {_OURS} "
+            for schema, table, column, kind in session.execute(
+                f"SELECT schema_name, table_name, column_name, data_type FROM duckdb_columns() WHERE {_OURS} "
                 "ORDER BY column_index"
             ).fetchall():
-                tables[table]["columns"][column] = kind
-            for table, kind, columns, target, target_columns in session.execute(
-                "SELECT table_name, constraint_type, constraint_column_names, referenced_table, "
+                tables[schema, table]["columns"][column] = kind
+            for schema, table, kind, columns, target, target_columns in session.execute(
+                "SELECT schema_name, table_name, constraint_type, constraint_column_names, referenced_table, "
                 f"referenced_column_names FROM duckdb_constraints() WHERE {_OURS}"
             ).fetchall():
                 if kind == "PRIMARY KEY":
-                    tables[table]["primary_key"] = columns
-                elif kind == "FOREIGN KEY":
+                    tables[schema, table]["primary_key"] = columns
+                elif kind == "FOREIGN KEY":  # These never leave their schema.
+                    target = target if schema == "main" else f"{schema}.{target}"
                     key = {"columns": columns, "target_table": target, "target_columns": target_columns}
-                    tables[table]["foreign_keys"].append(key)
+                    tables[schema, table]["foreign_keys"].append(key)
             return list(tables.values())
 
     def _session(self) -> duckdb.DuckDBPyConnection:
@@ -90,10 +100,12 @@ class DuckdbFile:
         if self._connection is None or stamp != self._stamp:
             if self._connection is not None:
                 self._connection.close()
-            self._connection = duckdb.connect(self._path, read_only=True, config=_SETTINGS)
-            self._connection.execute(
-                "SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
-            )
+            try:
+                self._connection = duckdb.connect(self._path, read_only=True, config=_SETTINGS)
+            except duckdb.Error as error:
+                raise UnreachableError(_LOCKED if "lock on file" in str(error) else error) from None
+            self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
+            self._connection.execute("SET enable_external_access = false; SET lock_configuration = true")
             self._stamp = stamp
         return self._connection.cursor()
 

@@ -22,14 +22,16 @@ class Declaration(BaseModel):
     name: str
     columns: dict[str, str]
     """Each column's type, in the engine's words."""
+    qualified: list[str] = []
+    """Schema and table, where the table cannot go by its own name. `name` is then the two with a dot."""
     view: bool = False
+    estimated_rows: int = 0
     primary_key: list[str] = []
     foreign_keys: list[ForeignKey] = []
 
 
 class Engine(Protocol):
     dialect: str
-    warnings: list[str]
 
     def run(self, query: str, values: Sequence[Cell], limits: Limits) -> Answer:
         """Run one read-only statement with `dialects.placeholder`s in it, or raise `QueryError`."""

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Rows = list[list["Cell"]]
 
 MEMORY_BYTES = 1 << 30
-"""What an embedded engine may use."""
+"""What an embedded engine may use. Its whole process may use twice as much."""
 
 ONE_STATEMENT = "send exactly one SQL statement"
 READ_ONLY = "the source is read-only: only a SELECT over its tables can run"
@@ -23,6 +23,10 @@ OUT_OF_MEMORY = "the query needs too much memory: filter or aggregate earlier"
 
 class RefusalError(Exception):
     """A query asked for more than is allowed."""
+
+
+class UnreachableError(Exception):
+    """The database cannot be opened, whatever the query."""
 
 
 @dataclass(frozen=True)

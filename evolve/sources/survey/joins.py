@@ -79,9 +79,10 @@ def infer_references(engine: Engine, columns: list[Profile], declared: Reference
             outranked = source in standing and standing[source] >= standing[target]
             # An address on an invoice is a copy of the customer's, not a second way to join them.
             copied = (source.table.name, target.table.name) in linked and target.role not in ("key", "label")
-            if outranked or copied or not _comparable(source, target, engine.dialect):
+            backwards = (target.table.name, source.table.name) in linked and target not in by_name
+            if outranked or copied or (backwards and source.table is not target.table):
                 continue
-            if source in chain(target, references):
+            if not _comparable(source, target, engine.dialect) or source in chain(target, references):
                 continue
             shared = _shared(engine, values, target)
             if shared >= max(_CONTAINMENT * len(values), 1 if target in by_name else 3):
@@ -162,7 +163,8 @@ def _shared(engine: Engine, values: list[Cell], target: Profile) -> int:
         return sum(value in target.counts for value in values)
     name = quote(target.name, engine.dialect)
     marks = ", ".join(placeholder(number + 1, engine.dialect) for number in range(len(values)))
-    query = f"SELECT COUNT(DISTINCT {name}) FROM {quote(target.table.name, engine.dialect)} WHERE {name} IN ({marks})"
+    relation = quote(target.table.name, engine.dialect)
+    query = f"SELECT COUNT(DISTINCT {name}) FROM {relation} WHERE {name} IN ({marks})"
     stored: list[Cell] = [str(value) for value in values] if target.stored_as_text else values
     try:
         return int(engine.run(query, stored, SURVEY_LIMITS).value[0][0])

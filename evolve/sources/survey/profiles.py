@@ -13,6 +13,9 @@ from evolve.sources.survey.column_types import as_number, column_type, is_missin
 
 SAMPLE_ROWS = 10_000
 SAMPLE_CELLS = 200_000
+COUNTED_CELLS = 3_000_000
+"""The survey runs on every question, so a table with more is not counted column by column."""
+COUNTED_ROWS = 10_000_000
 CLIP = 300
 SURVEY_LIMITS = Limits(seconds=20, rows=SAMPLE_ROWS, bytes=4 * CLIP * SAMPLE_CELLS, clip=CLIP)
 
@@ -58,7 +61,9 @@ class TableProfile:
 
 def profile_table(engine: Engine, table: Declaration) -> TableProfile:
     relation = quote(table.name, engine.dialect)
-    ((rows,),) = engine.run(f"SELECT COUNT(*) FROM {relation}", [], SURVEY_LIMITS).value
+    rows = table.estimated_rows
+    if rows <= COUNTED_ROWS:
+        ((rows,),) = engine.run(f"SELECT COUNT(*) FROM {relation}", [], SURVEY_LIMITS).value
     size = min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, len(table.columns)))
     select = f"SELECT {', '.join(quote(name, engine.dialect) for name in table.columns)} FROM {relation}"
     read = _spread_sample(engine, table, select, size, rows) if rows > size else []
@@ -68,12 +73,11 @@ def profile_table(engine: Engine, table: Declaration) -> TableProfile:
     columns = [
         _profile(table, name, [row[place] for row in read], rows) for place, name in enumerate(table.columns)
     ]
-    profile = TableProfile(table, rows, read[:5], columns)
-    if len(read) < rows:
-        try:
+    profile = TableProfile(table, rows, read[:5], columns, estimated=len(read) < rows)
+    if profile.estimated and rows * len(columns) <= COUNTED_CELLS:
+        with suppress(QueryError):
             _count_in_engine(engine, relation, columns)
-        except QueryError:
-            profile.estimated = True
+            profile.estimated = False
     return profile
 
 
@@ -94,7 +98,8 @@ def _spread_sample(engine: Engine, table: Declaration, select: str, size: int, r
             if table.view:
                 clause = f"USING SAMPLE reservoir({size} ROWS) REPEATABLE (0)"
         else:
-            clause = f"TABLESAMPLE BERNOULLI ({90 * size / rows:.9f}) REPEATABLE (0)"
+            method = "SYSTEM" if rows > COUNTED_ROWS else "BERNOULLI"  # Whole pages, without a full scan.
+            clause = f"TABLESAMPLE {method} ({90 * size / rows:.9f}) REPEATABLE (0)"
         sample: Rows = engine.run(f"{select} {clause} LIMIT {size}", [], SURVEY_LIMITS).value
         return sample
     return []

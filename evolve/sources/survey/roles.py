@@ -32,6 +32,9 @@ _NAME_PARTS = _vocabulary("first last given family sur fore f l")
 _WHOLE_NAMES = _vocabulary("full display common short official user nick")
 
 _SPELT = re.compile(r"[^\W\d_]{2}")
+_WRITTEN_DATE = re.compile(
+    r"(?i)(?:\d{1,2}\W+)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d[\d, ]*|\d+年\d+月.*"
+)
 _MACHINE_MADE = re.compile(r"\S+@\S+|\w+://\S+|[-+() .\d/:]+|(?=.*\d)[A-Z\d][-_/.A-Z\d]*|[-\da-f]{16,}")
 
 
@@ -54,10 +57,14 @@ def choose_label(columns: list[Profile]) -> None:
     for column in columns[:4]:
         named_otherwise = (_PROSE | _KINDS).intersection(words(column.name)) and column is not columns[0]
         filled = column.nulls <= column.rows / 10
-        distinctive = column.uniqueness >= 0.9 and filled and not named_otherwise
+        distinctive = column.uniqueness >= 0.9 and filled and not named_otherwise and not _is_time(column)
         if column.role == "text" and distinctive and _reads_as_names(column):
             column.role = "label"
             return
+
+
+def _is_time(column: Profile) -> bool:
+    return words(column.name)[-1] in ("date", "time") or _share(column, _WRITTEN_DATE) >= 0.8
 
 
 def is_name_part(column: Profile) -> bool:
@@ -108,7 +115,10 @@ def _number_role(column: Profile) -> Role:
     quantity = not _QUANTITIES.isdisjoint(said)
     if _is_identifier(column) and whole:
         return "key"
-    if whole and low >= 1000 and high <= 2200 and not _YEARS.isdisjoint(said) and "per" not in said:
+    recent = sum(1000 <= float(value or 0) <= 2200 for value in column.counts) / max(1, len(column.counts))
+    dated = not _YEARS.isdisjoint(said) or said[-1] == "date"
+    ancient = said[-1] == "year" and not quantity and recent >= 0.8 and high <= 2200
+    if whole and dated and (recent == 1 or ancient) and "per" not in said:
         return "year"
     if column.is_primary_key and whole:
         return "key"

@@ -40,9 +40,7 @@ def _profile_all(engine: Engine, catalog: list[Declaration]) -> tuple[list[Table
             continue
         profiles.append(profile)
         if profile.estimated:
-            warnings.append(
-                f"{table.name} is too large to count in full: its columns' figures are estimates."
-            )
+            warnings.append(f"{table.name} is large: its figures are estimated from a sample.")
         warnings += [
             f"{table.name} refers to {key.target_table} by ({', '.join(key.columns)}) together, "
             "which is not listed among the joins."

@@ -1,1 +1,5 @@
 """Folders of plain text and Markdown, as passages that can be searched and read."""
+
+from evolve.sources.text.prose import sentences
+
+__all__ = ["sentences"]

@@ -1,4 +1,4 @@
-"""SQLite or DuckDB in a warm child process, which is killed and replaced when a query runs away."""
+"""An engine in a warm child process, which is killed and replaced when a query runs away."""
 
 import json
 import os
@@ -9,33 +9,36 @@ import threading
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from evolve.errors import EvolveError
+from evolve.errors import EvolveError, InputError
 from evolve.sources.engines.protocol import Declaration
 from evolve.sources.engines.results import Limits
+from evolve.sources.parameters import qualify
 from evolve.sources.protocol import Answer, Cell, QueryError
 
 _STARTUP_SECONDS = 60
+_SERVER_GRACE_SECONDS = 10
+"""A server stops a slow query itself, and connecting again takes time."""
+
+# Some builds of Python need the first to start. The rest are how PostgreSQL's driver finds credentials.
+_INHERITED = ("LD_LIBRARY_PATH", "HOME", "PG", "KRB5")
 
 
 class _Child:
-    def __init__(self, dialect: str, path: Path) -> None:
-        environment = {
-            "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path if entry)
-        }
+    def __init__(self, dialect: str) -> None:
+        environment = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
+        # The package's own folder is named, as it may have been found through the working directory.
+        environment["PYTHONPATH"] = os.pathsep.join([*filter(None, sys.path), str(Path(__file__).parents[3])])
         environment["OPENBLAS_NUM_THREADS"] = "1"  # DuckDB may load numpy, whose threads each reserve memory.
-        if libraries := os.environ.get("LD_LIBRARY_PATH"):  # Some builds of Python cannot start without it.
-            environment["LD_LIBRARY_PATH"] = libraries
         self._socket, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "evolve.sources.engines.child", dialect, path, str(os.getpid())],
+                [sys.executable, "-P", "-m", "evolve.sources.engines.child", dialect, str(os.getpid())],
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=subprocess.DEVNULL,
                 env=environment,
-                cwd="/",
                 start_new_session=True,  # Ctrl-C is for the parent to handle.
             )
         self._replies = self._socket.makefile("rb")
@@ -60,20 +63,25 @@ def _stop(process: "subprocess.Popen[bytes]", *channels: Any) -> None:
         channel.close()
 
 
-class EmbeddedEngine:
-    def __init__(self, dialect: Literal["sqlite", "duckdb"], path: Path) -> None:
-        self.dialect: str = dialect
-        self.warnings: list[str] = []
-        self._path = path
+class ChildEngine:
+    def __init__(self, dialect: str, location: str, settings: dict[str, Any]) -> None:
+        self.dialect = dialect
+        self._location = location
+        self._settings = settings
+        self._grace = 0 if "path" in settings else _SERVER_GRACE_SECONDS
+        self._qualified: dict[str, list[str]] = {}
         self._child: _Child | None = None
         self._lock = threading.Lock()
 
     def run(self, query: str, values: Sequence[Cell], limits: Limits) -> Answer:
+        query = qualify(query, self._qualified, self.dialect)
         reply = self._exchange({"query": query, "values": values, "limits": vars(limits)}, limits)
         return Answer(reply["rows"], tuple(reply["columns"]))
 
     def catalog(self) -> list[Declaration]:
-        return [Declaration(**table) for table in self._exchange({}, Limits(seconds=60))["catalog"]]
+        tables = [Declaration(**table) for table in self._exchange({}, Limits(seconds=60))["catalog"]]
+        self._qualified = {table.name: table.qualified for table in tables if table.qualified}
+        return tables
 
     def close(self) -> None:
         with self._lock:
@@ -86,7 +94,7 @@ class EmbeddedEngine:
             reply = None
             try:
                 child.send(request)
-                reply = child.receive(limits.seconds)
+                reply = child.receive(limits.seconds + self._grace)
             except TimeoutError:
                 raise QueryError(limits.too_slow) from None
             except ConnectionError:
@@ -96,14 +104,17 @@ class EmbeddedEngine:
             finally:
                 if reply is None:  # Ctrl-C too: a late reply would be taken for the next query's.
                     child.stop()
+        if "unreachable" in reply:  # Not the query's fault, so not a QueryError.
+            raise InputError(f"Cannot read {self._location}: {reply['unreachable']}")
         if "error" in reply:
             raise QueryError(reply["error"])
         return reply
 
     def _running_child(self) -> _Child:
         if self._child is None or self._child.process.poll() is not None:
-            child = _Child(self.dialect, self._path)
+            child = _Child(self.dialect)
             try:
+                child.send(self._settings)
                 child.receive(_STARTUP_SECONDS)
             except OSError:
                 child.stop()

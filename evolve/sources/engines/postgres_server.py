@@ -1,0 +1,185 @@
+"""A PostgreSQL database, read through a cursor in a read-only transaction. Runs in the child process."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
+from psycopg.types.string import TextLoader
+
+from evolve.sources.engines.results import (
+    OUT_OF_MEMORY,
+    READ_ONLY,
+    Limits,
+    RefusalError,
+    Rows,
+    UnreachableError,
+    gather,
+)
+
+_RELATIONS = """
+    SELECT c.oid, n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind = 'v', c.reltuples::bigint
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+      AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+      AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+      AND NOT EXISTS (
+        SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+    ORDER BY 4 DESC, 5, 2, 3
+"""
+_COLUMNS = """
+    SELECT attrelid, attnum, attname, CASE typtype WHEN 'e' THEN 'ENUM'
+      WHEN 'd' THEN format_type(typbasetype, NULL) ELSE format_type(atttypid, NULL) END
+    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+    WHERE attrelid = ANY($1::oid[]) AND attnum > 0 AND NOT attisdropped
+      AND has_column_privilege(attrelid, attnum, 'SELECT')
+    ORDER BY attnum
+"""
+_KEYS = """
+    SELECT conrelid, conkey, confrelid, confkey FROM pg_constraint
+    WHERE conrelid = ANY($1::oid[]) AND contype IN ('p', 'f') ORDER BY conkey
+"""
+# A read-only transaction still lets a function read a file, signal a process or connect elsewhere. The
+# server's catalog says which may have effects, which run a query held in a string, and what is not public.
+_WITHHELD = """
+    SELECT proname, lanname IN ('internal', 'c') OR nspname = 'pg_catalog'
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang JOIN pg_namespace n ON n.oid = pronamespace
+    WHERE (provolatile = 'v' OR proname ~ '_to_xml'
+        OR provolatile = 's' AND proretset AND lanname = 'c'
+        OR nspname = 'pg_catalog' AND NOT has_function_privilege('public', p.oid, 'EXECUTE'))
+      AND NOT 'internal'::regtype = ANY(proargtypes)
+      AND NOT (nspname = 'pg_catalog' AND proname IN ('random', 'clock_timestamp', 'timeofday'))
+    UNION SELECT relname, true FROM pg_class
+    WHERE relnamespace = 'pg_catalog'::regnamespace AND relkind IN ('r', 'v')
+      AND NOT has_table_privilege('public', oid, 'SELECT')
+"""
+# Quotes and comments are searched too, so that nothing rests on lexing as the server does.
+_NAME = re.compile(r'(\w+)(?="?\s*(\(|/\*|--)|)')
+_ESCAPED_NAME = re.compile(r'(?i)\bU&"')
+_QUERY = re.compile(r"(?is)(?:[\s(]|--[^\n]*+|/\*.*?\*/)*+(\w*)")
+_COMMANDS = "insert update delete merge create alter drop truncate copy set grant call do explain show"
+
+
+class _UtcLoader(Loader):
+    def load(self, data: Buffer) -> str:
+        return re.sub(r"\+00$", "+00:00", bytes(data).decode())
+
+
+class PostgresServer:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        named = {"dbname" if key == "database" else key: value for key, value in settings.items()}
+        self._settings = {"connect_timeout": 5, "application_name": "evolve"} | named
+        self._connection: psycopg.Connection[Any] | None = None
+        self._withheld: list[tuple[str, bool]] = []
+
+    def run(self, query: str, values: Sequence[Any], limits: Limits) -> tuple[list[str], Rows]:
+        try:
+            with self._transaction(limits.seconds) as connection:
+                self._admit(query)
+                # Only a single query that changes nothing can be declared as a cursor.
+                with psycopg.RawServerCursor(connection, "answer") as cursor:
+                    cursor.itersize = limits.rows + 1
+                    cursor.execute(query.encode(), values)
+                    return [column.name for column in cursor.description or ()], gather(cursor, limits)
+        except psycopg.Error as error:
+            raise RefusalError(_reason(error, query, limits)) from None
+
+    def catalog(self) -> list[dict[str, Any]]:
+        with self._transaction(60) as connection:
+            tables: dict[int, dict[str, Any]] = {
+                oid: {
+                    "name": name if visible else f"{schema}.{name}",
+                    "qualified": () if visible else (schema, name),
+                    "view": view,
+                    "estimated_rows": rows,
+                    "columns": {},
+                    "foreign_keys": [],
+                }
+                for oid, schema, name, visible, view, rows in connection.execute(_RELATIONS)
+            }
+            names = {}
+            for oid, number, name, kind in connection.execute(_COLUMNS, [list(tables)]):
+                names[oid, number] = name
+                tables[oid]["columns"][name] = kind
+            for oid, numbers, target, target_numbers in connection.execute(_KEYS, [list(tables)]):
+                columns = [names.get((oid, number)) for number in numbers]
+                targets = [names.get((target, number)) for number in target_numbers or ()]
+                if None in columns + targets:  # Not granted to this user.
+                    continue
+                if target:
+                    tables[oid]["foreign_keys"].append(
+                        {
+                            "columns": columns,
+                            "target_table": tables[target]["name"],
+                            "target_columns": targets,
+                        }
+                    )
+                else:
+                    tables[oid]["primary_key"] = columns
+            return list(tables.values())
+
+    def _admit(self, query: str) -> None:
+        names = _NAME.findall(query.lower())
+        mentioned, called = {name for name, _ in names}, {name for name, bracket in names if bracket}
+        # `row.function` is also a call, but the owner's functions often share a name with a column.
+        for name, native in self._withheld:
+            if name.lower() in (mentioned if native else called):
+                raise RefusalError(f"{name} is not available: {READ_ONLY}")
+        if _ESCAPED_NAME.search(query):
+            raise RefusalError("write names without Unicode escapes")
+
+    @contextmanager
+    def _transaction(self, seconds: float) -> Iterator["psycopg.Connection[Any]"]:
+        begin = f"BEGIN READ ONLY; SET LOCAL statement_timeout = {max(1, int(seconds * 1000))}"
+        if self._connection is not None:
+            with suppress(psycopg.OperationalError):  # Servers drop connections that have been idle.
+                self._connection.execute(begin)
+        if self._connection is None or self._connection.closed:
+            self._connection = self._connect()
+            self._connection.execute(begin)
+        try:
+            yield self._connection
+        finally:
+            with suppress(psycopg.Error):
+                self._connection.execute("ROLLBACK")
+
+    def _connect(self) -> "psycopg.Connection[Any]":
+        try:
+            connection = psycopg.connect(
+                **self._settings | {"client_encoding": "utf8"},  # type: ignore[arg-type]
+                autocommit=True,
+                prepare_threshold=None,
+                cursor_factory=psycopg.RawCursor,
+            )
+            connection.execute(
+                "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; "
+                "SET standard_conforming_strings = on; SET cursor_tuple_fraction = 1"
+            )
+            self._withheld = connection.execute(_WITHHELD).fetchall()
+            if connection.info.parameter_status("is_superuser") == "on":
+                connection.execute("SET temp_file_limit = '1GB'")
+                if connection.info.server_version >= 140000:
+                    # Row policies bind the lesser role: fail, rather than answer from fewer rows.
+                    connection.execute("SET row_security = off; SET ROLE pg_read_all_data")
+        except psycopg.Error as error:
+            raise UnreachableError(str(error).splitlines()[0].rpartition("failed: ")[2]) from None
+        # As the server writes them: Python has no date for 'infinity', and would round JSON's numbers.
+        for kind in ("date", "timestamp", "time", "json", "jsonb"):
+            connection.adapters.register_loader(kind, TextLoader)
+        connection.adapters.register_loader("timestamptz", _UtcLoader)
+        return connection
+
+
+def _reason(error: psycopg.Error, query: str, limits: Limits) -> str:
+    if isinstance(error, psycopg.errors.QueryCanceled):
+        return limits.too_slow
+    opening = _QUERY.match(query)
+    writes = isinstance(error, psycopg.errors.ReadOnlySqlTransaction) or "DECLARE CURSOR" in str(error)
+    if writes or (opening and opening[1].lower() in _COMMANDS.split()):
+        return READ_ONLY
+    if "out of memory" in str(error) or "allocate memory" in str(error):
+        return OUT_OF_MEMORY
+    return ". ".join(filter(None, [error.diag.message_primary or str(error), error.diag.message_hint]))

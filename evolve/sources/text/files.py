@@ -1,0 +1,16 @@
+"""Which files of a folder are documents."""
+
+import os
+from pathlib import Path
+
+MARKDOWN_SUFFIXES = frozenset({".md", ".markdown"})
+TEXT_SUFFIXES = MARKDOWN_SUFFIXES | {".txt", ".text"}
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Regular files at any depth, apart from hidden ones and an editor's lock files."""
+    files = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        files += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
+    return sorted(file for file in files if file.is_file())

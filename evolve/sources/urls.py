@@ -1,0 +1,41 @@
+"""SQLAlchemy URLs, and keeping their passwords out of sight."""
+
+import os
+from typing import Any
+
+from sqlalchemy.engine import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from evolve.errors import InputError
+
+PASSWORD_VARIABLE = "EVOLVE_DATABASE_PASSWORD"
+
+
+def parse_url(location: str) -> URL:
+    """No message repeats the URL: in a malformed one, there is no telling which part is the password."""
+    if location.count("@") > 1 and not location.startswith(("sqlite", "duckdb")):
+        raise InputError("The database URL has more than one @. In a user name or password, write it as %40.")
+    try:
+        return make_url(location)
+    except (ArgumentError, ValueError):
+        raise InputError(
+            "The database URL must look like postgresql://user:password@host:port/name."
+        ) from None
+
+
+def without_password(url: URL) -> str:
+    secret = [key for key in url.query if any(word in key.lower() for word in ("passw", "pwd", "secret"))]
+    return url._replace(password=None).difference_update_query(secret).render_as_string()
+
+
+def connection_settings(url: URL) -> dict[str, Any]:
+    """What a driver needs to connect. Without a password, it looks in its own usual places."""
+    given = {
+        "host": url.host,
+        "port": url.port,
+        "user": url.username,
+        "database": url.database,
+        "password": url.password or os.environ.get(PASSWORD_VARIABLE),
+    }
+    options = {key: ",".join(values) for key, values in url.normalized_query.items()}
+    return {key: value for key, value in given.items() if value} | options

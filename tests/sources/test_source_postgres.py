@@ -1,0 +1,201 @@
+import traceback
+from contextlib import closing
+
+import psutil
+import psycopg
+import pytest
+from sqlalchemy.engine import make_url
+
+from evolve.errors import InputError
+from evolve.sources.dialects import quote
+from evolve.sources.opening import open_source
+from evolve.sources.protocol import QueryError
+from tests.postgres import free_port, postgres_url, running_postgres  # noqa: F401
+from tests.sources.databases import joins, sql
+
+PASSWORD = "p@ss/w:rd"
+ESCAPED = "p%40ss%2Fw%3Ard"
+FIRM = f"""
+    CREATE TYPE mood AS ENUM ('calm', 'cross');
+    CREATE TABLE "Client" ("ClientId" int PRIMARY KEY, "Name" text, mood mood, profile json, secret text);
+    INSERT INTO "Client" VALUES (1, 'Ada', 'calm', '{{"tier": 1}}', 's'), (2, 'Bo', 'cross', '{{"tier": 2}}', 't');
+    CREATE SCHEMA sales;
+    CREATE TABLE sales.bill (id serial PRIMARY KEY, payer int REFERENCES "Client", total numeric(8, 2),
+        paid timestamptz, due date, tags text[], wait interval);
+    INSERT INTO sales.bill (payer, total, paid, due, tags, wait) VALUES
+        (1, 10.25, '2024-01-01 09:00+09', '2024-02-01', '{{a}}', '2 min'), (1, 3, NULL, 'infinity', NULL, NULL);
+    CREATE SCHEMA "Old Sales";
+    CREATE TABLE "Old Sales".bill AS SELECT 7 AS id;
+    CREATE VIEW owed AS SELECT payer, SUM(total) AS total FROM sales.bill GROUP BY payer;
+    CREATE TABLE visit (n int, kind text) PARTITION BY RANGE (n);
+    CREATE TABLE visit_all PARTITION OF visit DEFAULT;
+    INSERT INTO visit SELECT n, CASE WHEN n > 20000 THEN 'late' ELSE 'early' END FROM generate_series(1, 30000) n;
+    CREATE FUNCTION total() RETURNS int LANGUAGE sql AS 'DELETE FROM sales.bill RETURNING 1';
+    CREATE FUNCTION pretends_to_read() RETURNS int STABLE LANGUAGE sql AS 'SELECT total()';
+    CREATE ROLE reader LOGIN PASSWORD '{PASSWORD}';
+    GRANT SELECT ("ClientId", "Name") ON "Client" TO reader;
+    CREATE ROLE writer LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data, pg_write_all_data;
+"""
+
+
+def connect(url):
+    return psycopg.connect(url.replace("+psycopg", ""), autocommit=True)
+
+
+@pytest.fixture(scope="module")
+def url(postgres_url):  # noqa: F811
+    with connect(postgres_url) as connection:
+        connection.execute("CREATE DATABASE firm")
+    location = postgres_url.rpartition("/")[0] + "/firm"
+    with connect(location) as connection:
+        connection.execute(FIRM)
+    return location
+
+
+@pytest.fixture(scope="module")
+def address(url):
+    return url.partition("@")[2]
+
+
+@pytest.fixture(scope="module")
+def firm(url):
+    with closing(open_source(url)) as source:
+        yield source
+
+
+@pytest.fixture(autouse=True)
+def no_password_at_hand(monkeypatch):
+    monkeypatch.delenv("EVOLVE_DATABASE_PASSWORD", raising=False)
+    monkeypatch.delenv("PGPASSWORD", raising=False)
+
+
+def test_schemas_views_and_keys_are_surveyed(firm):
+    survey = firm.survey()
+    assert (firm.name, survey.dialect, survey.warnings) == ("firm", "postgres", [])
+    rows = {table.name: table.rows for table in survey.tables}
+    assert rows == {"Client": 2, "visit": 30000, "owed": 1, "Old Sales.bill": 1, "sales.bill": 2}
+    assert "sales.bill.payer > Client.ClientId" in joins(survey)
+    assert survey.table("Client").primary_key == ["ClientId"]
+    assert survey.table("visit").column("kind").examples == ["early", "late"]
+    types = [column.type for column in survey.table("sales.bill").columns]
+    assert types == ["integer", "integer", "real", "datetime", "date", "other", "other"]
+
+
+def test_every_surveyed_name_can_be_queried(firm):
+    for table in firm.survey().tables:
+        relation = quote(table.name, "postgres")
+        for column in table.columns:
+            counted = sql(firm, f"SELECT COUNT({relation}.{quote(column.name, 'postgres')}) FROM {relation}")
+            assert counted == [[table.rows - column.nulls]]
+            assert firm.values(table.name, column.name, 1)
+
+
+def test_cells_are_plain_json_with_times_in_utc(firm):
+    assert sql(firm, "SELECT total, paid, due, tags, wait FROM sales.bill ORDER BY id") == [
+        [10.25, "2024-01-01 00:00:00+00:00", "2024-02-01", '["a"]', 120],
+        [3.0, None, "infinity", None, None],
+    ]
+    query = """SELECT profile FROM "Client" WHERE (profile ->> 'tier')::int = :tier::int AND mood = :mood"""
+    assert sql(firm, query, tier="2", mood="cross") == [['{"tier": 2}']]
+    assert sql(firm, """SELECT COUNT(*) FROM "Client" WHERE profile::jsonb ? 'tier'""") == [[2]]
+
+
+def test_a_parameter_may_be_grouped_by(firm):
+    query = "SELECT n > :cut, COUNT(*) FROM visit GROUP BY n > :cut ORDER BY 1"
+    assert sql(firm, query, cut=10) == [[False, 10], [True, 29990]]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT pg_read_file('PG_VERSION')",
+        "SELECT \"pg_read_file\" /* */ ('PG_VERSION')",
+        "SELECT ('PG_VERSION'::text).pg_read_file",
+        "SELECT U&\"pg_read_fil\\0065\"('PG_VERSION')",
+        "SELECT lo_import('PG_VERSION')",
+        "SELECT set_config('transaction_read_only', 'off', false)",
+        "SELECT query_to_xml('SELECT 1', true, true, '')",
+        "SELECT table_to_xml(('pg_' || 'authid')::regclass, true, true, '')",
+        "SELECT pg_advisory_lock(1)",
+        "SELECT pg_terminate_backend(pg_backend_pid())",
+        "SELECT passwd FROM pg_shadow",
+        "SELECT nextval('sales.bill_id_seq')",
+        "SELECT total()",
+    ],
+)
+def test_even_a_superuser_can_only_read_tables(firm, query):
+    with pytest.raises(QueryError, match=r"not available|Unicode escapes"):
+        sql(firm, query)
+
+
+def test_the_server_stops_a_write_that_the_query_hides(address):
+    with closing(open_source(f"postgresql://writer:{ESCAPED}@{address}")) as source:
+        for query in ("SELECT pretends_to_read()", "SELECT id FROM sales.bill FOR UPDATE"):
+            with pytest.raises(QueryError, match="read-only"):
+                sql(source, query)
+        assert sql(source, "SELECT COUNT(*) FROM sales.bill") == [[2]]
+
+
+def test_a_superuser_queries_as_a_reader(firm):
+    assert sql(firm, "SELECT current_user") == [["pg_read_all_data"]]
+
+
+def test_only_what_is_granted_is_surveyed(address):
+    with closing(open_source(f"postgres://reader:{ESCAPED}@{address}")) as source:
+        (table,) = source.survey().tables
+    assert [column.name for column in table.columns] == ["ClientId", "Name"]
+
+
+@pytest.mark.parametrize("form", ["postgresql://reader:{0}@{1}", "postgresql://reader@{1}?password={0}"])
+def test_the_password_is_in_no_location_or_process_listing(address, form):
+    with closing(open_source(form.format(ESCAPED, address))) as source:
+        assert source.location == f"postgresql://reader@{address}"
+        child = psutil.Process(source._engine._child.process.pid)
+        assert "p@ss" not in str([child.cmdline(), child.environ(), source.survey()])
+
+
+@pytest.mark.parametrize("variable", ["EVOLVE_DATABASE_PASSWORD", "PGPASSWORD"])
+def test_a_stored_location_takes_its_password_from_the_environment(firm, url, monkeypatch, variable):
+    with pytest.raises(InputError, match="EVOLVE_DATABASE_PASSWORD"):
+        open_source(firm.location)
+    monkeypatch.setenv(variable, make_url(url).password)
+    with closing(open_source(firm.location)) as source:
+        assert sql(source, "SELECT total FROM owed") == [[13.25]]
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ("postgresql://reader:hunter2@{address}", "password authentication failed"),
+        ("postgresql://reader:hunter2@127.0.0.1:{closed}/firm", "Connection refused"),
+        ("postgresql://reader:hunter2@{address}?colour=red", "colour"),
+        ("postgresql://reader:x@hunter2@{address}", "%40"),
+        ("postgresql://reader:hunter2/firm", "must look like"),
+        ("postgresql:/reader:hunter2:x@{address}", "does not exist"),
+        ("user=reader password=hunter2", "does not exist"),
+        ("oracle://reader:hunter2@{address}", "oracle://"),
+    ],
+)
+def test_a_failure_is_one_line_without_the_password(address, form, cause):
+    with pytest.raises(InputError, match=cause) as failure:
+        open_source(form.format(address=address, closed=free_port()))
+    assert "\n" not in str(failure.value)
+    assert "hunter2" not in "".join(traceback.format_exception(failure.value))
+
+
+def test_a_dropped_connection_is_made_again(firm, url):
+    ((backend,),) = sql(firm, "SELECT pg_backend_pid()")
+    with connect(url) as connection:
+        connection.execute("SELECT pg_terminate_backend(%s, 5000)", [backend])
+    assert sql(firm, "SELECT pg_backend_pid()") != [[backend]]
+
+
+def test_an_empty_database_and_a_server_that_stops():
+    with running_postgres() as location:
+        with pytest.raises(InputError, match="has no tables"):
+            open_source(location)
+        with connect(location) as connection:
+            connection.execute("CREATE TABLE one AS SELECT 1 AS n")
+        source = open_source(location)
+    with closing(source), pytest.raises(InputError, match="Cannot read"):
+        sql(source, "SELECT n FROM one")
