@@ -19,6 +19,8 @@ from evolve.models.offline import silence_telemetry
 from evolve.models.prefixes import BLOCK_TOKENS, PrefixLedger, Tokens, block_keys, blocks_needed, continues
 
 _STEP_TOKENS = 256
+# Activations are rounded to int8 in groups of this many. Larger is faster, until outliers ruin the model.
+_ACTIVATION_GROUP = 128
 
 
 @dataclass(eq=False)
@@ -54,8 +56,11 @@ class Engine:
         scheduler.enable_prefix_caching = True
         scheduler.num_kv_blocks = cache_blocks
         scheduler.max_num_batched_tokens = step_tokens
-        # Pinned threads stall each other whenever a sandbox or the embedder takes a core.
-        properties: dict[str, Any] = {"ENABLE_CPU_PINNING": False}
+        properties: dict[str, Any] = {
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": _ACTIVATION_GROUP,
+            # Pinned threads stall each other whenever a sandbox or the embedder takes a core.
+            "ENABLE_CPU_PINNING": False,
+        }
         if exact:
             properties |= {
                 "INFERENCE_PRECISION_HINT": "f32",
@@ -116,7 +121,15 @@ class Engine:
             job = self._waiting[0]
             if len(self._running) >= self._batch_size or not self._fits(job) or self._must_wait(job):
                 return
-            self._start(self._waiting.popleft())
+            if prefix := self.ledger.fading_prefix(len(job.blocks)):
+                # Using a prefix, at the cost of one token, makes it the last to be overwritten.
+                keeper = Job((*prefix, prefix[0]), 1)
+                if not self._fits(keeper) or self._must_wait(keeper):
+                    return
+                self._start(keeper)
+            else:
+                self._start(self._waiting.popleft())
+                self.ledger.note_reuse(job.prompt, job.cached_tokens)
 
     def _fits(self, job: Job) -> bool:
         """Past its capacity the engine would throw a running request's work away and do it again."""

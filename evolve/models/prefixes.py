@@ -6,8 +6,12 @@ overwrites the least recently used. The ledger does the same with keys alone.
 
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
+from itertools import islice
 
 BLOCK_TOKENS = 32
+# A prefix is worth keeping once this many different prompts have reused it.
+_POPULAR = 2
+_PREFIXES_WATCHED = 256
 
 Tokens = tuple[int, ...]
 
@@ -31,11 +35,12 @@ class PrefixLedger:
         self.capacity = capacity
         self._blocks: OrderedDict[Hashable, None] = OrderedDict()
         self._tails: dict[Tokens, None] = {}
+        self._users: OrderedDict[Tokens, set[int]] = OrderedDict()
 
     def copy(self) -> "PrefixLedger":
-        """A ledger to plan a batch on."""
-        twin = PrefixLedger(self.capacity)
-        twin._blocks = self._blocks.copy()
+        """A ledger to plan a batch on. It leaves out the room that keeping prefixes may take."""
+        twin = PrefixLedger(self.capacity - self.capacity // 3)
+        twin._blocks = OrderedDict.fromkeys(list(self._blocks)[-twin.capacity :])
         return twin
 
     def admit(self, prompt: Tokens, blocks: Sequence[Hashable]) -> int:
@@ -48,6 +53,30 @@ class PrefixLedger:
             self._blocks.popitem(last=False)
         # The last token is always computed: the first output is sampled from it.
         return min(held * BLOCK_TOKENS, len(prompt) - 1)
+
+    def note_reuse(self, prompt: Tokens, cached_tokens: int) -> None:
+        if prefix := prompt[: cached_tokens - cached_tokens % BLOCK_TOKENS]:
+            users = self._users[prefix] = self._users.pop(prefix, set())
+            if len(users) < _POPULAR:
+                users.add(hash(prompt))
+            if len(self._users) > _PREFIXES_WATCHED:
+                del self._users[min(self._users, key=lambda other: len(self._users[other]))]
+
+    def fading_prefix(self, blocks_wanted: int) -> Tokens | None:
+        """A popular prefix that is about to be overwritten. They may fill a third of the cache."""
+        margin = min(blocks_wanted + self.capacity // 8, self.capacity // 2)
+        oldest = set(islice(self._blocks, max(0, margin + len(self._blocks) - self.capacity)))
+        kept: set[int] = set()
+        for prefix, users in reversed(self._users.items()):
+            if len(users) < _POPULAR:
+                continue
+            keys = block_keys(prefix)
+            kept.update(keys)
+            if len(kept) > self.capacity // 3:
+                break
+            if oldest.intersection(keys) and all(key in self._blocks for key in keys):
+                return prefix
+        return None
 
     def release(self, prompt: Tokens, blocks: Sequence[Hashable], computed: Tokens) -> None:
         """Replace a finished request's placeholders by what it left in the cache."""

@@ -1,0 +1,170 @@
+import random
+import re
+import signal
+from contextlib import closing
+
+import numpy
+import pytest
+
+from evolve.models.engine import Engine, Job
+from evolve.models.protocol import Message, ModelError, Request, Sampling
+from evolve.models.providers import ModelSettings, open_model, silence_telemetry
+from evolve.models.weights import converted_folder
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+RULES = Message("system", "You answer briefly and politely. " * 14)
+
+
+@pytest.fixture(scope="module")
+def model():
+    with closing(open_model(f"local/{SMALL}", ModelSettings(cache_tokens=4_096))) as model:
+        yield model
+
+
+def ask(text, max_tokens=12, temperature=0.0, system=RULES, **fields):
+    return Request((system, Message("user", text)), Sampling(temperature, max_tokens=max_tokens), **fields)
+
+
+def replies(model, *requests):
+    return [reply for _, reply in sorted(model.generate(requests))]
+
+
+def test_it_answers_and_says_how_it_ended(model):
+    whole, cut = replies(model, ask("What is the capital of France?"), ask("Tell a long story.", 3))
+    assert "Paris" in whole.text
+    assert (whole.finish, cut.finish, cut.output_tokens) == ("stop", "length", 3)
+
+
+def test_generation_ends_at_a_stop(model):
+    (reply,) = replies(model, ask("Count to 50.", 100, prefill="1, 2, ", stop=("5", "2")))
+    assert (reply.text, reply.finish) == ("1, 2, 3, 4, ", "stop")
+    assert reply.output_tokens == 8
+
+
+@pytest.mark.parametrize("prefill", ["", "Answer:", "Answer: ", "Answer:\n    "])
+@pytest.mark.parametrize("pattern", ["teal|mauve", r"[0-9]{3}-[A-Z]"])
+def test_the_text_after_the_prefill_fits_the_pattern(model, prefill, pattern):
+    (reply,) = replies(model, ask("Name a fruit.", 20, prefill=prefill, pattern=pattern))
+    assert re.fullmatch(f"{prefill}({pattern})", reply.text)
+    assert reply.finish == "stop"
+
+
+def test_a_bad_pattern_is_one_line_and_the_model_goes_on(model):
+    with pytest.raises(ModelError, match=r"\A[^\n]+\Z"):
+        replies(model, ask("Hello.", pattern="(unclosed"))
+    assert "Paris" in replies(model, ask("What is the capital of France?"))[0].text
+
+
+def test_samples_differ_and_replay():
+    def sample():
+        with closing(open_model(f"local/{SMALL}", ModelSettings(cache_tokens=1_024))) as model:
+            return replies(model, *(ask("Invent a name for a boat.", 8, 1.2, seed=seed) for seed in range(4)))
+
+    first = sample()
+    assert len({reply.text for reply in first}) > 2
+    assert sample() == first
+
+
+def test_a_shared_prefix_is_paid_for_once(model):
+    system = Message("system", "You are a patient teacher of sums. " * 14)
+    requests = [ask(f"What is {number} + 1?", 2, system=system) for number in range(4)]
+    most = model.most_tokens(requests)
+    found = replies(model, *requests)
+    assert [reply.cached_tokens for reply in found] == [0, 96, 96, 96]
+    assert [reply.computed_tokens for reply in found] == most
+    assert replies(model, ask("Why?", 2, system=system))[0].cached_tokens == 96
+
+
+def test_a_long_prompt_overflows_alone(model):
+    long, short = replies(model, ask("word " * 5_000), ask("Hello."))
+    assert (long.finish, long.computed_tokens) == ("overflow", 0)
+    assert short.text
+
+
+def test_closing_the_iterator_cancels_the_rest(model):
+    batch = model.generate(
+        [ask("Hi.", 1), *(ask(f"Count from {n}.", 900, pattern="[0-9 ]{900}") for n in range(9))]
+    )
+    next(batch)
+    engine = model._engine
+    batch.close()
+    assert not engine._running and not engine._waiting
+    assert "Paris" in replies(model, ask("What is the capital of France?"))[0].text
+
+
+def test_ctrl_c_cancels_and_the_model_goes_on(model, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("evolve.models.embedded.first_stop", lambda *_: signal.raise_signal(signal.SIGINT))
+        replies(model, ask("Tell a story.", 500, stop=("end",)), ask("Tell another.", 500))
+    assert model._engine is None
+    assert "Paris" in replies(model, ask("What is the capital of France?"))[0].text
+
+
+def run(engine, jobs):
+    """Returns the number of steps taken."""
+    engine.submit(jobs)
+    steps = 0
+    while not all(job.done for job in jobs):
+        engine.step()
+        steps += 1
+    return steps
+
+
+def noise(chance, length):
+    return tuple(chance.randrange(300, 9_000) for _ in range(length))
+
+
+def test_cached_tokens_are_those_that_the_engine_skips():
+    """With one token a step, the steps count what is really computed."""
+    chance = random.Random(1)
+    prefix = noise(chance, 70)
+    with closing(Engine(converted_folder(SMALL, "int8"), 32, 8, exact=False, step_tokens=1)) as engine:
+        for cached in ([0, 64, 64], [64, 64, 64]):
+            jobs = [Job(prefix + noise(chance, 4), 1) for _ in range(3)]
+            steps = run(engine, jobs)
+            assert [job.cached_tokens for job in jobs] == cached
+            assert steps == sum(len(job.prompt) - job.cached_tokens for job in jobs)
+
+
+def test_a_popular_prefix_outlasts_other_traffic():
+    chance = random.Random(2)
+    prefix = noise(chance, 96)
+    with closing(Engine(converted_folder(SMALL, "int8"), 24, 4, exact=False, step_tokens=32)) as engine:
+        run(engine, [Job(prefix + noise(chance, 4), 1) for _ in range(3)])
+        run(engine, [Job(noise(chance, 34), 1) for _ in range(30)])
+        job = Job(prefix + noise(chance, 4), 1)
+        assert run(engine, [job]) == 1
+        assert job.cached_tokens == 96
+
+
+def test_sharing_the_cache_changes_no_reply():
+    """Prompts that repeat, extend and branch from earlier ones get what each would get alone."""
+    silence_telemetry()
+    import openvino
+    import openvino_genai
+
+    folder = converted_folder(SMALL, "int8")
+    chance = random.Random(3)
+    seen, jobs = [noise(chance, 27), noise(chance, 40)], []
+    with closing(Engine(folder, 32, 4, exact=True)) as engine:
+        for _ in range(4):
+            stems = chance.sample(seen[-6:], 2)
+            prompts = [chance.choice(stems) + noise(chance, chance.choice([0, 2, 5])) for _ in range(6)]
+            batch = [Job(prompt, chance.choice([1, 4]), {"ignore_eos": True}) for prompt in prompts]
+            batch[0].is_complete = lambda output: len(output) >= 2
+            run(engine, batch)
+            seen += [job.computed for job in batch]
+            jobs += batch
+    exact = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "KV_CACHE_PRECISION": "f32",
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+    }
+    uncached = openvino_genai.ContinuousBatchingPipeline(
+        folder, openvino_genai.SchedulerConfig(), "CPU", exact
+    )
+    alone = uncached.generate(
+        [openvino.Tensor(numpy.array([job.prompt])) for job in jobs],
+        [openvino_genai.GenerationConfig(max_new_tokens=len(job.output), ignore_eos=True) for job in jobs],
+    )
+    assert [job.output for job in jobs] == [result.m_generation_ids[0] for result in alone]
