@@ -69,7 +69,7 @@ class _Function(BaseModel):
     arguments: Any = None
 
     def as_text(self) -> str:
-        arguments = self.arguments or {}
+        arguments: Any = self.arguments or {}
         # Arguments that are not JSON are the model's mistake, and are passed on as written.
         with suppress(TypeError, ValueError):
             arguments = json.loads(arguments)

@@ -20,7 +20,7 @@ class OpenAIClient:
             raise RefusalError(error.status_code, error.response.text, error.response.headers) from None
         except openai.APIConnectionError as error:
             raise RefusalError(None, str(error.__cause__ or "") or "the connection broke") from None
-        return response.text
+        return str(response.text)
 
     async def close(self) -> None:
         await self._sdk.close()

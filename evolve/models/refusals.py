@@ -11,8 +11,8 @@ from typing import Any
 from evolve.models.access import Access
 
 _OVERFLOW = re.compile(
-    r"context[ _](length|size|window)|maximum model length|(prompt|input) (is )?too long|range of input length"
-    r"|prompt exceeds max length",
+    r"context[ _](length|size|window)|maximum model length|(prompt|input) (is )?too long"
+    r"|range of input length|prompt exceeds max length",
     re.IGNORECASE,
 )
 _UNKNOWN_MODEL = re.compile(

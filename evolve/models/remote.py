@@ -95,7 +95,7 @@ class RemoteModel:
         if completion is None:
             return _OVERFLOW
         reply = completion.reply(request)
-        if _was_cut(request, completion.usage and completion.usage.prompt_tokens, context):
+        if _was_cut(request, completion.usage.prompt_tokens if completion.usage else None, context):
             return Reply("", "overflow", reply.prompt_tokens, reply.cached_tokens, reply.output_tokens)
         return reply
 
