@@ -36,6 +36,14 @@ def same_text(found: str, known: str) -> bool:
     return bool(_text_tokens(found)) and _text_tokens(found) == _text_tokens(known)
 
 
+def same_span(found: Rows, known: Rows) -> bool:
+    """Two lone pieces of text, one of them the other with a word or so more: "in 1856" and "1856"."""
+    if [len(row) for row in (*found, *known)] != [1, 1] or not found or not known:
+        return False
+    short, long = sorted((_text_tokens(str(rows[0][0])) for rows in (found, known)), key=len)
+    return bool(short) and set(short) <= set(long) and len(long) <= 2 * len(short)
+
+
 def token_f1(found: str, known: str) -> float:
     left, right = _text_tokens(found), _text_tokens(known)
     shared = (Counter(left) & Counter(right)).total()

@@ -15,6 +15,8 @@ from evolve.sources.protocol import Cell, Source
 VALUES_PER_COLUMN = 50_000
 _LONGEST_VALUE = 16
 _TYPO_SIMILARITY = 85
+NAME = re.compile(r"(?<=\s)[A-Z][\w-]+(?: (?:of )?[A-Z][\w-]+)*")
+"""Capitalised words after the start of a sentence."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class ValueIndex:
                         if 0 < len(spelt) <= _LONGEST_VALUE:
                             place = (f"{table.name}.{column.name}", column.domain, value)
                             self._places[" ".join(spelt)].append(place)
+        self._is_text = source.survey().kind == "text"
         self._by_initial: dict[str, list[str]] = defaultdict(list)
         for spelling in self._places:
             self._by_initial[spelling[0]].append(spelling)
@@ -58,7 +61,13 @@ class ValueIndex:
         found += self._typos(question, found, vocabulary)
         for quoted in re.finditer(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|“([^”]+)”)(?!\w)|“([^”]+)”""", question):
             found.append(Mention(*quoted.span(), {"text": quoted[quoted.lastindex or 0]}))
+        if self._is_text:
+            found += [Mention(*name.span(), {"name": name[0]}) for name in NAME.finditer(question)]
         return found
+
+    def columns_holding(self, value: str) -> set[str]:
+        places = self._places.get(" ".join(token for token, _, _ in tokens(value)), [])
+        return {column for column, _, held in places if held == value}
 
     def _spans(self, question: str, longest: int) -> Iterator[tuple[str, int, int]]:
         spans = tokens(question)

@@ -1,13 +1,11 @@
 """Writes a built-in probe as SQL."""
 
-import keyword
-import re
-
 from evolve.explorer.grammar.entities import Entity
 from evolve.explorer.grammar.query import RANKING, Condition, Link, Query
 from evolve.matching.words import spoken
 from evolve.sources.dialects import quote
 from evolve.toolmaking.parameters import column_parameter
+from evolve.toolmaking.programs import identifier
 from toolstore import Parameter
 
 _COMPARISONS = {"equals": "=", "differs": "<>", "above": ">", "below": "<", "at_least": ">=", "at_most": "<="}
@@ -186,7 +184,8 @@ class SqlWriter:
             )
             self.slots[key] = []
             for _ in range(count):
-                parameter = column_parameter(self._unique(wanted), entity.table, column, domain)
+                name = identifier(wanted, {"n", *(parameter.name for parameter in self.parameters)})
+                parameter = column_parameter(name, entity.table, column, domain)
                 self.parameters.append(parameter)
                 self.slots[key].append(parameter.name)
         return [f":{name}" for name in self.slots[key]]
@@ -195,13 +194,6 @@ class SqlWriter:
         if not any(parameter.name == "n" for parameter in self.parameters):
             self.parameters.append(Parameter(name="n", type="int", domain="number", description="How many."))
         return ":n"
-
-    def _unique(self, wanted: str) -> str:
-        name = re.sub(r"[^a-z0-9]+", "_", wanted).strip("_")
-        if not name.isidentifier() or keyword.iskeyword(name) or name in ("data", "n", "query", "self", "tool"):
-            name = f"value_{name}".rstrip("_")
-        taken = {parameter.name for parameter in self.parameters}
-        return next(each for each in (name, *(f"{name}_{n}" for n in range(2, 99))) if each not in taken)
 
     def _period(self, entity: Entity, column: str, period: str) -> str:
         if not period or entity.table.column(column).role != "date":

@@ -1,0 +1,48 @@
+"""Finds the code or the JSON in a reply, among whatever else the model wrote."""
+
+import ast
+import json
+import re
+import textwrap
+from contextlib import suppress
+from typing import Any
+
+_FENCED = re.compile(r"```[ \t]*(?:\w*[ \t]*\r?\n)?(.*?)(?:^[ \t]*```|```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+_CODE_START = re.compile(r"^[ \t]*(?:def \w+\(|import \w|from [\w.]+ import )", re.MULTILINE)
+_BRACES_TRIED = 20
+UNPARSABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
+
+
+def fenced(text: str) -> list[tuple[int, str]]:
+    """Each block with where it starts. The last may be left open."""
+    return [(match.start(), textwrap.dedent(match[1]).strip()) for match in _FENCED.finditer(text)]
+
+
+def tool_code(text: str) -> tuple[int, str] | None:
+    """The last block that defines a function, by preference one that takes `data`; or unfenced code."""
+    defining = [block for block in fenced(text) if re.search(r"^def \w+\(", block[1], re.MULTILINE)]
+    if defining:
+        return ([block for block in defining if re.search(r"def \w+\(\s*data\b", block[1])] or defining)[-1]
+    if "def " not in text or not (start := _CODE_START.search(text)):
+        return None
+    lines = textwrap.dedent(text[start.start() :]).strip().split("\n")
+    # Prose may follow the code.
+    for end in range(len(lines), max(0, len(lines) - 40), -1):
+        with suppress(*UNPARSABLE):
+            ast.parse(code := "\n".join(lines[:end]).strip())
+            return start.start(), code
+    return start.start(), "\n".join(lines)
+
+
+def first_object(text: str) -> tuple[int, dict[str, Any]] | None:
+    """The first JSON object, or Python dictionary, with where it starts."""
+    for _, opening in zip(range(_BRACES_TRIED), re.finditer(r"\{", text), strict=False):
+        rest = text[opening.start() :]
+        with suppress(*UNPARSABLE):
+            return opening.start(), json.JSONDecoder(strict=False).raw_decode(rest)[0]
+        for _, closing in zip(range(_BRACES_TRIED), re.finditer(r"\}", rest), strict=False):
+            with suppress(*UNPARSABLE):
+                found = json.loads(json.dumps(ast.literal_eval(rest[: closing.end()])))
+                if isinstance(found, dict):
+                    return opening.start(), found
+    return None

@@ -1,0 +1,84 @@
+"""What a config file may say."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from evolve.errors import InputError
+from evolve.files import read_text
+from evolve.models.settings import ModelSettings
+from evolve.models.tasks import Role
+from evolve.prompts.steps import FormatName
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class SolverSettings(_Section):
+    format: FormatName = "code"
+    guided: bool | None = None
+    """Start each reply for the model. Unset: only for the embedded model, in the `code` format."""
+    width: int = Field(default=2, ge=1)
+    depth: int = Field(default=12, ge=1)
+    steps: int | None = Field(default=None, ge=1)
+    """Steps in one search. Unset: 3 when guided, else 24."""
+    tokens: int | None = Field(default=None, ge=1)
+    """A search takes no further step once it has cost this much."""
+    samples: int | None = Field(default=None, ge=1)
+    """Searches for a question that has no witness. Unset: 1 when guided, else 2."""
+    tools: int | None = Field(default=None, ge=0)
+    """Stored tools shown. Unset: 2 when guided, else 8."""
+    siblings: bool = True
+    debug: bool = True
+    reflect: bool = False
+    plan: Literal["none", "plan_first", "tools_first"] = "none"
+
+
+class ExplorerSettings(_Section):
+    probes: int | None = Field(default=None, ge=0)
+    """Built-in probes to try. Unset: 400 a table, up to 2,500."""
+    wave: int = Field(default=24, ge=1)
+    """Findings that are worded, solved and committed together."""
+    selection: Literal["diverse", "random"] = "diverse"
+
+
+class SamplingSettings(_Section):
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+
+
+class SandboxSettings(_Section):
+    seconds: float = Field(default=10, gt=0)
+    memory_mb: int = Field(default=512, ge=64)
+
+
+class Settings(_Section):
+    embedder: str | None = None
+    """Unset: the language's own."""
+    models: dict[str, ModelSettings] = {}
+    sampling: dict[Role, SamplingSettings] = {}
+    explorer: ExplorerSettings = ExplorerSettings()
+    solver: SolverSettings = SolverSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    reading: dict[str, Any] = {}
+
+
+Config = str | Path | dict[str, Any] | None
+
+
+def load_settings(config: Config, earlier: dict[str, Any] | None = None) -> Settings:
+    """From a TOML file or a dictionary of the same shape. Sections that it leaves out stay as `earlier`."""
+    where = config if isinstance(config, str | Path) else "The settings"
+    try:
+        given = tomllib.loads(read_text(Path(config))) if isinstance(config, str | Path) else config
+        return Settings.model_validate({**(earlier or {}), **(given or {})})
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{where} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        problem = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+        raise InputError(f"{where}: {'.'.join(map(str, fault['loc']))}: {problem}.") from None

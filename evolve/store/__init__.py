@@ -1,0 +1,1 @@
+"""Everything that campaigns leave besides tools: sources, questions, trajectories, notes and calls."""

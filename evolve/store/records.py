@@ -1,0 +1,136 @@
+"""What is stored. Each record is JSON, so a new field needs only a default."""
+
+import hashlib
+import json
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from evolve.models.protocol import Message
+from evolve.prompts import Language
+from evolve.prompts.steps import FormatName, Step
+from evolve.sources.protocol import Cell
+from toolstore import Tool
+
+Operation = Literal["constrain", "deepen", "concretise", "reason", "complicate", "breadth"]
+Stage = Literal["probe", "elimination", "rules", "round_trip", "duplicate", "classification", "vote"]
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+class Record(BaseModel):
+    id: str
+    source: str
+
+
+class SourceRecord(Record):
+    location: str
+    language: Language = "en"
+    models: list[str] = []
+    settings: dict[str, Any] = {}
+    """Those of its latest campaign, which `ask` goes on with."""
+    calibration: tuple[float, float] = (1.0, 0.0)
+
+
+class CampaignRecord(Record):
+    models: list[str]
+    seed: int
+    goal: str = ""
+    probed: bool = False
+    waves: int = 0
+    round: int = 1
+    next_wave: int = 0
+    """Its size is fixed before it starts, so that a resumed wave repeats its calls and finds them cached."""
+    worked_on: int = 0
+    seconds: float = 0.0
+
+
+class ProbeRecord(Record):
+    """The grammar's query behind the built-in tool whose name is `id`."""
+
+    query: dict[str, Any]
+    cost: float
+
+
+class Question(Record):
+    text: str
+    status: Literal["open", "rejected", "kept", "wording"] = "open"
+    """`wording`: it passed the filters, as another way to put a question that the solver was given."""
+    stage: Stage | None = None
+    reason: str = ""
+    origin: Literal["builtin", "model", "user"]
+    """Who wrote the program behind it."""
+    finding: str = ""
+    """Shared by all wordings of one finding."""
+    model: str = ""
+    campaign: str = ""
+    round: int = 0
+    angle: str = ""
+    parent: str = ""
+    operation: Operation | None = None
+    depth: int = 0
+    procedure: str = ""
+
+    reading: str = ""
+    probe: Tool | None = None
+    query: dict[str, Any] | None = None
+    arguments: dict[str, Any] = {}
+    witness: list[list[Cell]] | None = None
+    """None marks a question whose answer rests on votes alone."""
+
+    rows: list[list[Cell]] = []
+    answer: str = ""
+    tool: str = ""
+    attempted: bool = False
+    solved: bool = False
+    first_try: bool = False
+    first_claim: bool | None = None
+    """Whether the first answer that the solver was sure of was right."""
+    held_out: list[tuple[float, bool]] = []
+    """The matcher's log odds before it knew this wording, and whether it was right."""
+
+    def reject(self, stage: Stage, reason: str) -> "Question":
+        self.status, self.stage, self.reason = "rejected", stage, reason
+        return self
+
+
+class Node(BaseModel):
+    parent: int | None
+    hint: str = ""
+    """Shown for this step alone: failed siblings and lessons."""
+    reply: str
+    step: Step | None = None
+    observation: str = ""
+    verdict: Literal["success", "failure"] | None = None
+    """Only leaves have one."""
+    cause: str = ""
+
+
+class Trajectory(Record):
+    """A whole search. Each leaf ends one success or one failure."""
+
+    question: str
+    model: str
+    format: FormatName
+    prompt: list[Message]
+    functions: str = ""
+    plan: str = ""
+    procedure: str = ""
+    nodes: list[Node] = []
+    tokens: int = 0
+
+    def path(self, leaf: int | None) -> list[Node]:
+        return [] if leaf is None else [*self.path(self.nodes[leaf].parent), self.nodes[leaf]]
+
+
+class Note(Record):
+    kind: Literal["fact", "lesson", "principle", "procedure"]
+    text: str
+    title: str = ""
+    author: str
+    """`survey`, `user`, or a model's name."""
+    tried: int = 0
+    helped: int = 0
+    dropped: bool = False

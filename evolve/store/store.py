@@ -1,0 +1,78 @@
+"""Reads and writes records, in the order in which they were first saved."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from evolve.errors import InputError
+from evolve.models.protocol import Reply
+from evolve.store.records import Record
+from evolve.store.tables import RECORDS, calls
+from toolstore.database import Database
+
+R = TypeVar("R", bound=Record)
+
+_PAGE = 500
+
+
+class Store:
+    def __init__(self, location: str | Path) -> None:
+        try:
+            self.database = Database(location)
+            tables = set(self.database.table_names())
+        except ImportError as error:
+            raise InputError(f"That store needs {error.name}: pip install 'evolve-tools[postgres]'.") from None
+        except (sa.exc.ArgumentError, ValueError):
+            raise InputError("The store must be a path or a SQLAlchemy URL.") from None
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise InputError(f"Cannot open the store {self.database.location}: {cause}.") from None
+        # A source given as the store by mistake must not be written to.
+        if tables and not tables & {"evolve_version", "tools_version"}:
+            raise InputError(f"{self.database.location} holds other data, so it cannot be the store.")
+        self.database.migrate(Path(__file__).parent / "migrations", "evolve_version")
+        self.transaction = self.database.transaction
+
+    def save(self, *records: Record) -> None:
+        with self.transaction() as connection:
+            for record in records:
+                table = RECORDS[type(record)]
+                values = {"source": record.source, "record": record.model_dump_json()}
+                if not connection.execute(table.update().where(table.c.id == record.id).values(values)).rowcount:
+                    last = connection.scalar(sa.select(sa.func.max(table.c.position))) or 0
+                    connection.execute(table.insert().values(id=record.id, position=last + 1, **values))
+
+    def get(self, kind: type[R], key: str) -> R | None:
+        table = RECORDS[kind]
+        rows = self.database.rows(sa.select(table.c.record).where(table.c.id == key))
+        return kind.model_validate_json(rows[0].record) if rows else None
+
+    def each(self, kind: type[R], source: str | None = None) -> Iterator[R]:
+        table = RECORDS[kind]
+        query = sa.select(table).where(sa.true() if source is None else table.c.source == source)
+        after = 0
+        while rows := self.database.rows(query.where(table.c.position > after).order_by("position").limit(_PAGE)):
+            yield from (kind.model_validate_json(row.record) for row in rows)
+            after = rows[-1].position
+
+    def all(self, kind: type[R], source: str | None = None) -> list[R]:
+        return list(self.each(kind, source))
+
+    def reply(self, key: str) -> Reply | None:
+        rows = self.database.rows(sa.select(calls.c.reply).where(calls.c.key == key))
+        return Reply(**json.loads(rows[0].reply)) if rows else None
+
+    def keep_reply(self, key: str, payer: str, model: str, role: str, reply: Reply) -> None:
+        text = json.dumps(asdict(reply))
+        self.database.put(
+            calls, key=key, payer=payer, model=model, role=role, tokens=reply.computed_tokens, reply=text
+        )
+
+    def tokens(self, payer: str) -> dict[str, int]:
+        """What was paid for, by role."""
+        query = sa.select(calls.c.role, sa.func.sum(calls.c.tokens)).where(calls.c.payer == payer)
+        return {role: int(tokens) for role, tokens in self.database.rows(query.group_by(calls.c.role))}

@@ -1,0 +1,1 @@
+"""From a program that answered one question to a general, tested tool."""

@@ -1,0 +1,142 @@
+"""Generalises a program, tries it on other arguments, and admits it to the store."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from evolve.matching.values import longest, locate
+from evolve.results import Result
+from evolve.toolmaking.lifting import lift
+from evolve.toolmaking.programs import Program, ProgramError, body_length, identifier, name_for, restated
+from evolve.toolmaking.queries import ParsedQuery
+from evolve.toolmaking.trials import Trials
+from evolve.workbench import Workbench
+from toolstore import Example, Field, Tool
+from toolstore.duplicates import find_duplicate
+from toolstore.records import PLACEHOLDER
+
+EXAMPLE_ROWS = 3
+_TRIALS = 6
+_GENERIC_NAMES = ("answer", "probe", "chain", "main", "solve", "f")
+
+
+class ToolMaker:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+        self.trials = Trials(bench)
+
+    def draft(self, program: Program, origin: str, question: str | None = None) -> tuple[Tool, dict[str, Any]]:
+        """An unsaved tool, and the arguments with which it does what the program did."""
+        bench = self._bench
+        original = bench.run(program.code, program.function, program.arguments)
+        if not original.found:
+            raise ProgramError(original.error or "it finds nothing")
+        if not original.accesses:
+            raise ProgramError("it reads no data, so it returns a constant")
+        lifted, parameters = lift(bench, program, question)
+        tool = Tool(
+            name=lifted.function, code=lifted.code, description="", source=bench.name, parameters=parameters,
+            origin=origin,
+        )  # fmt: skip
+        result = bench.call(tool, lifted.arguments)
+        if not bench.agree(result.rows, original.rows):
+            raise ProgramError("it gives another result once its values are parameters")
+        self.describe(tool, result)
+        if not (tool.reads or bench.is_text):
+            raise ProgramError("it reads no table, so it returns a constant")
+        tool.examples = [Example(arguments=lifted.arguments, rows=result.rows[:EXAMPLE_ROWS])]
+        self._try_out(tool, lifted.arguments, result)
+        return tool, lifted.arguments
+
+    def describe(self, tool: Tool, result: Result) -> None:
+        """Fill in what the tool reads, does and gives, from the queries and calls of one run."""
+        queries = [ParsedQuery(sql, self._bench.survey) for sql in result.queries]
+        names = dict.fromkeys(access.subject for access in result.accesses if access.method == "call")
+        called = [inner for name in names if (inner := self._bench.tools.get(name))]
+        tool.reads = sorted({*_flat(q.reads() for q in queries), *_flat(inner.reads for inner in called)})
+        tool.operations = sorted({*_flat(q.operations() for q in queries), *_flat(t.operations for t in called)})
+        last = result.accesses[-1] if result.accesses else None
+        fields = called[-1].result if last and last.method == "call" and called else []
+        fields = queries[-1].fields() if last and last.method == "sql" else fields
+        tool.result = fields if len(fields) == len(result.columns) else [Field(name=n) for n in result.columns]
+        tool.group = tool.group or next(iter(tool.reads), self._bench.name)
+
+    def phrasing(self, question: str, arguments: dict[str, Any]) -> str | None:
+        """The question with `{parameter}` for each value, or None if it does not name them all."""
+        question = PLACEHOLDER.sub(r"(\1)", question)
+        mentions = self._bench.values.mentions(question)
+        spans: dict[tuple[int, int], str] = {}
+        for name, value in sorted(arguments.items(), key=lambda each: -len(str(each[1]))):
+            meant = [mention for mention in mentions if value in mention.values.values()]
+            places = [*((mention.start, mention.end) for mention in longest(meant)), locate(value, question)]
+            free = (p for p in places if p and not any(p[0] < end and start < p[1] for start, end in spans))
+            if (place := next(free, None)) is None:
+                return None
+            spans[place] = name
+        for (start, end), name in sorted(spans.items(), reverse=True):
+            question = f"{question[:start]}{{{name}}}{question[end:]}"
+        return question
+
+    def admit(self, tool: Tool, arguments: dict[str, Any], questions: list[str]) -> Tool:
+        """Save a draft, or give its questions and evidence to the stored tool that does the same."""
+        bench = self._bench
+        trials = [arguments, *self.trials.arguments(tool.parameters, tool.code, _TRIALS)]
+        duplicate = find_duplicate(tool, bench.tools.like(tool), trials, self._rows, bench.agree)
+        if duplicate is None:
+            self.teach(tool, arguments, questions)
+            description = next(iter(tool.phrasings), questions[0])
+            taken = bench.tools.names()
+            needless = bench.prompts["words.needless_in_names"].split()
+            generic = tool.name in _GENERIC_NAMES
+            name = name_for(description, needless, taken) if generic else identifier(tool.name, taken)
+            tool.description = tool.description or description
+            tool.code, tool.name = restated(tool.code, tool.name, name, tool.description), name
+        else:
+            kept, names = duplicate
+            for count, added in tool.evidence:
+                setattr(kept.evidence, count, getattr(kept.evidence, count) + added)
+            self.teach(kept, {names[name]: value for name, value in arguments.items()}, questions)
+            tool = kept
+        bench.tools.save(tool)
+        return tool
+
+    def adopt_if_shorter(self, tool: Tool, rival: Tool, arguments: dict[str, Any]) -> None:
+        """The shortest program that behaves the same becomes the tool's code, whoever wrote it."""
+        trials = [arguments, *self.trials.arguments(rival.parameters, rival.code, 2 * _TRIALS)]
+        duplicate = find_duplicate(rival, [tool], trials, self._rows, self._bench.agree)
+        if duplicate and not self._calls_tools(rival, arguments):
+            code = restated(rival.code, rival.name, tool.name, tool.description, duplicate[1])
+            if body_length(code, tool.name) < body_length(tool.code, tool.name):
+                tool.code, tool.origin, tool.reads = code, rival.origin, rival.reads
+
+    def teach(self, tool: Tool, arguments: dict[str, Any], questions: list[str]) -> None:
+        phrasings = filter(None, (self.phrasing(question, arguments) for question in questions))
+        tool.phrasings = list(dict.fromkeys([*tool.phrasings, *phrasings]))
+        for example in tool.examples:
+            if example.arguments == arguments and questions:
+                example.question = questions[0]
+
+    def _calls_tools(self, tool: Tool, arguments: dict[str, Any]) -> bool:
+        return any(access.method == "call" for access in self._bench.call(tool, arguments).accesses)
+
+    def _try_out(self, tool: Tool, arguments: dict[str, Any], result: Result) -> None:
+        others = [each for each in self.trials.arguments(tool.parameters, tool.code, _TRIALS) if each != arguments]
+        for other in others:
+            tried = self._bench.call(tool, other)
+            if tried.found and len(tool.examples) < 2:
+                tool.examples.append(Example(arguments=other, rows=tried.rows[:EXAMPLE_ROWS]))
+        for parameter in tool.parameters:
+            value = arguments[parameter.name]
+            # The last resort is a value that no data holds.
+            strange = [-1, 10**9] if isinstance(value, int | float) else ["\N{SECTION SIGN}"]
+            values = [*(other[parameter.name] for other in others[:3]), *strange]
+            changed = (self._bench.call(tool, {**arguments, parameter.name: each}) for each in values)
+            if all(other.rows == result.rows for other in changed) and not self._bench.is_text:
+                raise ProgramError(f"it ignores its parameter {parameter.name}")
+
+    def _rows(self, tool: Tool, arguments: dict[str, Any]) -> Any:
+        result = self._bench.call(tool, arguments)
+        return result.rows if result.found else None
+
+
+def _flat(groups: Iterable[Iterable[str]]) -> list[str]:
+    return [item for group in groups for item in group]

@@ -1,0 +1,142 @@
+"""Reads and writes the Python of tools. Nothing here runs it."""
+
+import ast
+import json
+import keyword
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from evolve.matching.words import spoken
+from evolve.prompts.code_blocks import UNPARSABLE
+from toolstore import Parameter
+from toolstore.records import PLACEHOLDER
+
+_LONGEST_CODE = 50_000
+_LONGEST_NAME = 60
+_RESERVED = ("data", "query", "self", "tool", "finish", "give_up", "write_tool")
+
+
+class ProgramError(Exception):
+    """The code cannot be a tool. The message is for whoever wrote it."""
+
+
+@dataclass(frozen=True)
+class Program:
+    code: str
+    function: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+def parse(code: str) -> ast.Module:
+    if len(code) > _LONGEST_CODE:
+        raise ProgramError(f"the code is longer than {_LONGEST_CODE:,} characters")
+    try:
+        return ast.parse(code)
+    except UNPARSABLE as error:
+        raise ProgramError(f"{type(error).__name__}: {error}") from None
+
+
+def tool_functions(module: ast.Module) -> list[ast.FunctionDef]:
+    functions = [node for node in module.body if isinstance(node, ast.FunctionDef)]
+    return [function for function in functions if [a.arg for a in function.args.args[:1]] == ["data"]]
+
+
+def function_named(module: ast.Module, name: str) -> ast.FunctionDef:
+    return [function for function in tool_functions(module) if function.name == name][-1]
+
+
+def defaults(function: ast.FunctionDef) -> dict[str, Any]:
+    given = function.args
+    pairs = [*zip(given.args[::-1], given.defaults[::-1], strict=False)][::-1]
+    pairs += [(a, value) for a, value in zip(given.kwonlyargs, given.kw_defaults, strict=True) if value]
+    return {argument.arg: _literal(value) for argument, value in pairs}
+
+
+def parameter_names(function: ast.FunctionDef) -> list[str]:
+    return [argument.arg for argument in (*function.args.args[1:], *function.args.kwonlyargs)]
+
+
+def read_program(code: str) -> Program:
+    """The last function that takes `data`. Its values are its defaults, or those of a call after it."""
+    module = parse(code)
+    if not (functions := tool_functions(module)):
+        raise ProgramError("define a function whose first parameter is data")
+    function = functions[-1]
+    names, arguments = parameter_names(function), defaults(function)
+    after = module.body[module.body.index(function) + 1 :]
+    for call in (node for statement in after for node in ast.walk(statement) if isinstance(node, ast.Call)):
+        if isinstance(call.func, ast.Name) and call.func.id == function.name:
+            arguments |= {name: _literal(value) for name, value in zip(names, call.args[1:], strict=False)}
+            arguments |= {k.arg: _literal(k.value) for k in call.keywords if k.arg and k.arg in names}
+            code = "\n".join(code.split("\n")[: function.end_lineno])
+    if unset := [name for name in names if name not in arguments]:
+        raise ProgramError(f"give {unset[0]} the question's value as its default")
+    return Program(code, function.name, {name: arguments[name] for name in names})
+
+
+def _literal(node: ast.expr) -> Any:
+    try:
+        return json.loads(json.dumps(ast.literal_eval(node)))
+    except UNPARSABLE:
+        raise ProgramError(f"{ast.unparse(node)} must be a plain value") from None
+
+
+def signature(parameters: Sequence[Parameter]) -> str:
+    return ", ".join(p.name if p.type == "any" else f"{p.name}: {p.type}" for p in parameters)
+
+
+def tool_source(name: str, parameters: Sequence[Parameter], description: str, body: str) -> str:
+    """`body` is one line."""
+    head = ", ".join(filter(None, ["data: Data", signature(parameters)]))
+    return f'def {name}({head}) -> list[tuple]:\n    ""{quoted(description)}""\n    {body}\n'
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def restated(
+    code: str, old_name: str, name: str, description: str, parameters: Mapping[str, str] | None = None
+) -> str:
+    """The same function under another name and docstring, and with its parameters renamed."""
+    module = parse(code)
+    function = function_named(module, old_name)
+    variables = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
+    shadowed = any(node.id == old_name and isinstance(node.ctx, ast.Store) for node in variables)
+    names = {**({} if shadowed else {old_name: name}), **(parameters or {})}
+    for variable in variables:
+        variable.id = names.get(variable.id, variable.id)
+    for argument in function.args.args:
+        argument.arg = names.get(argument.arg, argument.arg)
+    function.name = name
+    function.body[: int(ast.get_docstring(function) is not None)] = [ast.Expr(ast.Constant(description))]
+    return ast.unparse(module) + "\n"
+
+
+def body_length(code: str, name: str) -> int:
+    """Characters other than blanks, the signature and the docstring."""
+    module = parse(code)
+    function = function_named(module, name)
+    others = [node for node in module.body if node is not function]
+    body = function.body[int(ast.get_docstring(function) is not None) :]
+    return sum(len("".join(ast.unparse(node).split())) for node in (*others, *body))
+
+
+def identifier(wanted: str, taken: Collection[str]) -> str:
+    name = re.sub(r"\W+", "_", spoken(wanted)).strip("_")
+    if len(name) > _LONGEST_NAME:
+        name = name[:_LONGEST_NAME].rpartition("_")[0] or name[:_LONGEST_NAME]
+    if not name.isidentifier() or keyword.iskeyword(name) or name in _RESERVED:
+        name = f"value_{name}" if f"value_{name}".isidentifier() and name else "value"
+    number, unique = 1, name
+    while unique in taken:
+        number += 1
+        unique = f"{name}_{number}"
+    return unique
+
+
+def name_for(phrasing: str, needless: Collection[str], taken: Collection[str]) -> str:
+    words = re.findall(r"\w+", PLACEHOLDER.sub("", phrasing).casefold())
+    return identifier(" ".join(word for word in words if word not in needless), taken)

@@ -1,0 +1,116 @@
+"""What a SQL query reads, does and gives."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+
+from evolve.matching.words import spoken
+from evolve.sources.protocol import Column, Survey, Table
+from evolve.toolmaking.parameters import column_type
+from toolstore import Field
+
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+_OPERATIONS: dict[type, str] = {
+    exp.Max: "max", exp.Min: "min", exp.Sum: "sum", exp.Avg: "avg", exp.Count: "count", exp.NEQ: "not",
+    exp.Except: "not", exp.GT: "above", exp.LT: "below", exp.GTE: "from", exp.LTE: "until", exp.Or: "or",
+    exp.Union: "or", exp.Between: "between", exp.Like: "like", exp.ILike: "like", exp.Div: "ratio",
+    exp.Group: "each", exp.Sub: "change",
+}  # fmt: skip
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between, exp.Like, exp.ILike)
+
+
+class ParsedQuery:
+    """A query that cannot be parsed is treated as one that does nothing."""
+
+    def __init__(self, sql: str, survey: Survey) -> None:
+        self._dialect = survey.dialect
+        self._tables = {table.name.lower(): table for table in survey.tables}
+        self.tree: Any
+        try:
+            self.tree = sqlglot.parse_one(sql, dialect=survey.dialect)
+        except (sqlglot.errors.SqlglotError, RecursionError):
+            self.tree = exp.Null()
+
+    def sql(self, node: Any = None) -> str:
+        tree = (self.tree if node is None else node).copy()
+        for mark in list(tree.find_all(exp.Placeholder)):
+            # Dialects would respell `:name`, which is what `data.sql` takes.
+            mark.replace(exp.var(f":{mark.name}" if mark.this else "?"))
+        return str(tree.sql(dialect=self._dialect))
+
+    def with_values(self, arguments: Mapping[str, Any]) -> str:
+        def fill(node: Any) -> Any:
+            known = isinstance(node, exp.Placeholder) and node.name in arguments
+            return exp.convert(arguments[node.name]) if known else node
+
+        return self.sql(self.tree.transform(fill))
+
+    def reads(self) -> set[str]:
+        tables = {table.name for node in self.tree.find_all(exp.Table) if (table := self._table(node))}
+        places = filter(None, map(self.place, self.tree.find_all(exp.Column)))
+        return tables | {f"{table.name}.{column.name}" for table, column in places}
+
+    def operations(self) -> set[str]:
+        found = set()
+        for node in self.tree.walk():
+            if type(node) in _OPERATIONS:
+                found.add(_OPERATIONS[type(node)])
+            elif isinstance(node, exp.Not) and not isinstance(node.this, exp.Is):
+                found.add("not")
+            elif isinstance(node, exp.In) and len(node.expressions) > 1:
+                found.add("or")
+            elif isinstance(node, exp.Order) and isinstance(node.parent, exp.Query):
+                limited = node.parent.args.get("limit")
+                descending = node.expressions[0].args.get("desc")
+                found |= {"max" if descending else "min"} if limited else {"sort", *["max"] * bool(descending)}
+        return found
+
+    def fields(self) -> list[Field]:
+        fields = []
+        for selected in self.tree.selects if isinstance(self.tree, exp.Query) else []:
+            value = selected.unalias()
+            if selected.is_star:
+                return []
+            if isinstance(value, exp.Column) and (place := self.place(value)):
+                table, column = place
+                about = f"{spoken(table.name)}: {spoken(column.name)}"
+                fields.append(
+                    Field(name=column.name, type=column_type(column), domain=column.domain, description=about)
+                )
+            else:
+                inner = value.find(exp.Column)
+                plain = isinstance(value, exp.AggFunc)
+                name = "_".join([value.key, *([inner.name] if inner else [])]) if plain else "value"
+                kind: Any = "int" if isinstance(value, exp.Count) else "any"
+                fields.append(Field(name=selected.alias or name, type=kind, domain="number"))
+        return fields
+
+    def compared(self) -> Iterator[tuple[Any, tuple[Table, Column] | None, bool]]:
+        """Each literal or placeholder that rows are tested against, its column, and whether that is bare."""
+        for node in list(self.tree.find_all(exp.Literal, exp.Placeholder, bfs=False)):
+            test = node.parent
+            if isinstance(test, exp.Limit):
+                yield node, None, False
+            elif isinstance(test, _COMPARISONS):
+                other = test.args.get("expression") if test.this is node else test.this
+                column = other and not other.find(exp.Count) and other.find(exp.Column)
+                yield node, self.place(column) if column else None, isinstance(other, exp.Column)
+
+    def place(self, column: Any) -> tuple[Table, Column] | None:
+        select = column.parent_select
+        while select:
+            for node in select.find_all(exp.Table):
+                named = column.table.lower() in ("", node.alias_or_name.lower())
+                if node.parent_select is select and named and (table := self._table(node)):
+                    for known in table.columns:
+                        if known.name.lower() == column.name.lower():
+                            return table, known
+            select = select.parent_select
+        return None
+
+    def _table(self, node: Any) -> Table | None:
+        return self._tables.get(f"{node.db}.{node.name}".lower()) or self._tables.get(node.name.lower())

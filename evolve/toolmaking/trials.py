@@ -1,0 +1,90 @@
+"""Draws arguments that the data really holds, to try a tool on."""
+
+import random
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from evolve.sources.dialects import quote
+from evolve.sources.protocol import Cell, QueryError
+from evolve.workbench import Workbench
+from toolstore import Parameter
+
+_ROWS_DRAWN_FROM = 400
+_LONGEST_TEXT = 60
+
+
+class Trials:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+        self._rows = cache(self._read_rows)
+        self._tables = {f"{t.name}.{c.name}": t.name for t in bench.survey.tables for c in t.columns}
+
+    def arguments(self, parameters: Sequence[Parameter], seed: str, count: int) -> Iterator[dict[str, Any]]:
+        """Up to `count` different sets."""
+        chance = random.Random(seed)
+        seen = []
+        for attempt in range(count):
+            drawn = self._draw(parameters, chance, rounded=attempt % 2 == 0)
+            if drawn not in seen and None not in drawn.values():
+                seen.append(drawn)
+                yield drawn
+
+    def _draw(self, parameters: Sequence[Parameter], chance: random.Random, rounded: bool) -> dict[str, Any]:
+        # Values from one row go together, so that several conditions can hold at once.
+        shared: dict[str, Cell] = {}
+        drawn: dict[str, Any] = {}
+        earlier: dict[str, str] = {}
+        for parameter in parameters:
+            if parameter.column not in self._tables:
+                drawn[parameter.name] = self._free(parameter, chance)
+                continue
+            if parameter.column in earlier or not {parameter.column, parameter.domain} & shared.keys():
+                rows = [row for row in self._rows(self._tables[parameter.column]) if row[parameter.column] is not None]
+                shared |= chance.choice(rows or [{}])
+            value = _part(parameter, shared.get(parameter.column, shared.get(parameter.domain)), chance)
+            if rounded and parameter.domain == "number" and isinstance(value, int | float):
+                measure = self._bench.columns[parameter.column].role == "measure"
+                value = float(f"{value:.2g}") if measure else value
+            drawn[parameter.name] = int(value) if isinstance(value, float) and value.is_integer() else value
+            first = earlier.setdefault(parameter.column, parameter.name)
+            if first != parameter.name and None not in (drawn[first], value):
+                low, high = sorted((drawn[first], drawn[parameter.name]), key=lambda v: (isinstance(v, str), v))
+                drawn[first], drawn[parameter.name] = low, None if low == high else high
+        return drawn
+
+    def _free(self, parameter: Parameter, chance: random.Random) -> Cell:
+        if parameter.domain == "number":
+            return chance.choice([2, 3, 5])
+        if parameter.domain == "name":
+            return chance.choice(self._bench.survey.documents).title
+        return None
+
+    def _read_rows(self, name: str) -> list[dict[str, Cell]]:
+        """Each row by `table.column` and by domain."""
+        table, dialect = self._bench.survey.table(name), self._bench.survey.dialect
+        columns = ", ".join(quote(column.name, dialect) for column in table.columns)
+        try:
+            query = f"SELECT {columns} FROM {quote(name, dialect)} LIMIT {_ROWS_DRAWN_FROM}"
+            rows = self._bench.source.answer("sql", [query], {}).value
+        except QueryError:
+            rows = table.sample
+        return [
+            {
+                **{column.domain: cell for column, cell in zip(table.columns, row, strict=True)},
+                **{f"{name}.{column.name}": cell for column, cell in zip(table.columns, row, strict=True)},
+            }
+            for row in rows
+        ]
+
+
+def _part(parameter: Parameter, value: Cell, chance: random.Random) -> Cell:
+    if not isinstance(value, str):
+        return value
+    if parameter.domain == "text":
+        return chance.choice(re.findall(r"[^\W\d]{4,}", value) or [None])
+    text = value[: {"year": 4, "month": 7, "date": 10}.get(parameter.domain)]
+    if parameter.type in ("int", "float"):
+        return float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else None
+    return text if text.strip() and len(text) <= _LONGEST_TEXT else None

@@ -1,0 +1,109 @@
+"""One source, with all that is needed to run tools on it."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+from evolve.answers import Rows, same_rows, same_span
+from evolve.matching.values import ValueIndex
+from evolve.matching.words import Lexicon
+from evolve.prompts import Prompts
+from evolve.results import Access, Result, as_rows
+from evolve.settings import Settings
+from evolve.sources.protocol import QueryError, Source
+from evolve.store.records import SourceRecord
+from evolve.store.store import Store
+from sandbox import HostError, Sandbox
+from toolstore import Tool, ToolStore
+
+_DEEPEST_CALL = 6
+
+
+class Workbench:
+    def __init__(
+        self,
+        record: SourceRecord,
+        source: Source,
+        settings: Settings,
+        store: Store,
+        tools: ToolStore,
+        sandbox: Callable[[], Sandbox],
+    ) -> None:
+        self.record = record
+        self.name = record.id
+        self.source = source
+        self.survey = source.survey()
+        self.settings = settings
+        self.store = store
+        self.tools = tools
+        self.embed = tools.embedder.embed
+        self.prompts = Prompts(record.language)
+        self.is_text = self.survey.kind == "text"
+        self.columns = {f"{t.name}.{c.name}": c for t in self.survey.tables for c in t.columns}
+        self._present = {*self.columns, *(table.name for table in self.survey.tables)}
+        self._sandbox = sandbox
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        names = [name for table in self.survey.tables for name in (table.name, *(c.name for c in table.columns))]
+        return Lexicon(self.prompts, names)
+
+    @cached_property
+    def values(self) -> ValueIndex:
+        return ValueIndex(self.source, self.lexicon, self.prompts)
+
+    def missing(self, tool: Tool) -> list[str]:
+        """What the tool reads that the source no longer has."""
+        return [name for name in tool.reads if name not in self._present]
+
+    def agree(self, left: Rows, right: Rows) -> bool:
+        return same_rows(left, right) or (self.is_text and same_span(left, right))
+
+    def call(self, tool: Tool, arguments: Mapping[str, Any], depth: int = 0) -> Result:
+        if missing := self.missing(tool):
+            return Result(error=f"{tool.name} is stale: the source no longer has {missing[0]}")
+        result = self.run(tool.code, tool.name, arguments, depth=depth)
+        if result.rows and len(tool.result) == len(result.rows[0]):
+            result.columns = [field.name for field in tool.result]
+        return result
+
+    def run(
+        self, code: str, function: str, arguments: Mapping[str, Any], *, trace: bool = False, depth: int = 0
+    ) -> Result:
+        result = Result()
+
+        def host(method: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+            try:
+                if method == "call":
+                    inner = self._call_stored(args, kwargs, depth)
+                    value, result.columns = inner.rows, inner.columns
+                else:
+                    answer = self.source.answer(method, args, kwargs)
+                    value, result.columns = answer.value, list(answer.columns)
+            except QueryError as error:
+                result.accesses.append(Access(method, args, kwargs, error=str(error)))
+                raise HostError(str(error)) from None
+            result.accesses.append(Access(method, args, kwargs, value))
+            return value
+
+        outcome = self._sandbox().run(code, function, arguments, host, trace=trace)
+        result.line, result.blocks = outcome.line, outcome.blocks
+        if outcome.status != "ok":
+            result.error = outcome.error.removeprefix("DataError: ")
+            return result
+        result.rows = as_rows(outcome.value)
+        if result.rows and len(result.columns) != (width := len(result.rows[0])):
+            result.columns = ["value"] if width == 1 else [f"value_{n + 1}" for n in range(width)]
+        return result
+
+    def _call_stored(self, args: list[Any], kwargs: dict[str, Any], depth: int) -> Result:
+        tool = self.tools.get(str(args[0])) if args else None
+        if tool is None or tool.source != self.name:
+            raise QueryError(f"no stored tool is called {args[0] if args else ''!r}")
+        if depth >= _DEEPEST_CALL:
+            raise QueryError(f"tools may call each other only {_DEEPEST_CALL} deep")
+        positional = dict(zip((parameter.name for parameter in tool.parameters), args[1:], strict=False))
+        result = self.call(tool, {**positional, **kwargs}, depth + 1)
+        if result.error:
+            raise QueryError(result.error)
+        return result
