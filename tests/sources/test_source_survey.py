@@ -18,9 +18,11 @@ def numbers(count):
 
 ORCHARD = f"""
     CREATE TABLE valley (valley_name TEXT, country TEXT, rainfall DOUBLE);
-    INSERT INTO valley VALUES ('Avon', 'UK', 1.5), ('Eden', 'UK', 2.5), ('Tamar', 'UK', 3.5), ('Wye', 'UK', 2.0);
+    INSERT INTO valley VALUES
+        ('Avon', 'UK', 1.5), ('Eden', 'UK', 2.5), ('Tamar', 'UK', 3.5), ('Wye', 'UK', 2.0);
     CREATE TABLE growers (id INTEGER, name TEXT, home TEXT, founded INTEGER, zip INTEGER, acres TEXT);
-    INSERT INTO growers VALUES (1, 'Ash Farm', 'Avon', 1890, 10001, '12'), (2, 'Birch Hall', 'Eden', 1955, 10007, '7'),
+    INSERT INTO growers VALUES
+        (1, 'Ash Farm', 'Avon', 1890, 10001, '12'), (2, 'Birch Hall', 'Eden', 1955, 10007, '7'),
         (3, 'Cedar Row', 'Wye', 2001, 20003, '100'), (4, 'Dove Hill', 'Avon', 1890, 30004, 'n/a');
     CREATE TABLE harvest AS SELECT n AS id, n % 4 + 1 AS grower_id, n % 3 + 1 AS crates, n % 4 + 1 AS rating,
         CASE WHEN n % 5 = 0 THEN 'pear' ELSE 'apple' END AS fruit, '2024-09-' || (10 + n % 9) AS picked
@@ -61,7 +63,8 @@ def test_roles_joins_and_domains_without_a_declared_key(tmp_path, dialect):
 
 def test_declared_keys_in_a_chain_a_circle_and_together(tmp_path):
     script = """
-        CREATE TABLE a (id INTEGER PRIMARY KEY REFERENCES B); CREATE TABLE b (id INTEGER PRIMARY KEY REFERENCES a);
+        CREATE TABLE a (id INTEGER PRIMARY KEY REFERENCES B);
+        CREATE TABLE b (id INTEGER PRIMARY KEY REFERENCES a);
         CREATE TABLE c (x REFERENCES b (ID), y REFERENCES gone, FOREIGN KEY (x, y) REFERENCES d (x, y));
         CREATE TABLE d (x, y, PRIMARY KEY (y, x));
         INSERT INTO a VALUES (1), (2); INSERT INTO b VALUES (1), (2); INSERT INTO c VALUES (1, 1), (2, 1);
@@ -76,7 +79,8 @@ def test_declared_keys_in_a_chain_a_circle_and_together(tmp_path):
 def test_chinese_names(tmp_path, dialect):
     script = """
         CREATE TABLE 客户表 (客户编号 INTEGER, 客户名称 TEXT, 电话 BIGINT);
-        INSERT INTO 客户表 VALUES (11, '华星', 13800000001), (12, '远航', 13800000002), (15, '东升', 13900000003);
+        INSERT INTO 客户表 VALUES
+            (11, '华星', 13800000001), (12, '远航', 13800000002), (15, '东升', 13900000003);
         CREATE TABLE 订单 (客户编号 INTEGER, 金额 DOUBLE);
         INSERT INTO 订单 VALUES (11, 1.5), (11, 2.5), (15, 9);
     """
@@ -88,7 +92,8 @@ def test_chinese_names(tmp_path, dialect):
 def test_a_date_in_words_does_not_name_a_row(tmp_path):
     script = """
         CREATE TABLE t (held TEXT, regatta TEXT);
-        INSERT INTO t VALUES ('3 May 2001', 'Spring Cup'), ('June 9, 2002', 'Bay Race'), ('1 July 2003', 'Open');
+        INSERT INTO t VALUES
+            ('3 May 2001', 'Spring Cup'), ('June 9, 2002', 'Bay Race'), ('1 July 2003', 'Open');
     """
     assert [column.role for column in surveyed(tmp_path, "sqlite", script).tables[0].columns] == [
         "text",
@@ -142,7 +147,8 @@ def test_estimates_are_called_so(tmp_path, monkeypatch):
 
 def test_two_hundred_tables_of_small_integers_join_only_as_named(tmp_path):
     script = "".join(
-        f"CREATE TABLE part{n} AS SELECT n AS id, n % 7 + 1 AS part{n - 1}_id, n % 5 + 1 AS size FROM {numbers(20)};"
+        f"CREATE TABLE part{n} AS SELECT n AS id, n % 7 + 1 AS part{n - 1}_id, n % 5 + 1 AS size "
+        f"FROM {numbers(20)};"
         for n in range(1, 201)
     )
     survey = surveyed(tmp_path, "sqlite", f"BEGIN; {script} COMMIT;")
@@ -166,3 +172,41 @@ def test_declared_joins_are_found_again_without_their_declarations():
     print(f"{right} of {declared} declared joins found, and {wrong} others")
     assert right >= 0.75 * declared
     assert wrong <= 0.1 * right
+
+
+def test_numbers_that_are_not_quantities(tmp_path):
+    script = f"""
+        CREATE TABLE probe AS SELECT n % 2 AS sign_of_rust, 80 + n % 9 AS buildyear, n % 9 + 1 AS years,
+            1700000000 + 977 * n AS created_at, n * 0.5 AS lat, n * 0.7 AS long, 400 + n % 7 AS checked_by,
+            n % 28 + 1 AS day, n % 28 + 1 AS days FROM {numbers(40)};
+    """
+    assert {
+        column.name: column.role for column in surveyed(tmp_path, "sqlite", script).tables[0].columns
+    } == {
+        **dict.fromkeys(["sign_of_rust", "buildyear", "day"], "category"),
+        **dict.fromkeys(["created_at", "lat", "long"], "code"),
+        **dict.fromkeys(["years", "days"], "measure"),
+        "checked_by": "key",
+    }
+
+
+def test_a_row_goes_by_its_own_name_and_not_by_its_owners(tmp_path):
+    script = """
+        CREATE TABLE boat (owner_name TEXT, name TEXT);
+        INSERT INTO boat VALUES ('Ann Lee', 'Tern'), ('Bo Chen', 'Petrel'), ('Cy Diaz', 'Skua');
+    """
+    assert [column.role for column in surveyed(tmp_path, "sqlite", script).tables[0].columns] == [
+        "text",
+        "label",
+    ]
+
+
+def test_tables_of_one_layout_do_not_refer_to_each_other(tmp_path):
+    script = """
+        CREATE TABLE may (fruit TEXT, crates INTEGER);
+        INSERT INTO may VALUES ('Pear', 4), ('Plum', 9), ('Fig', 7);
+        CREATE TABLE june AS SELECT fruit, crates + 5 AS crates FROM may;
+    """
+    survey = surveyed(tmp_path, "sqlite", script)
+    assert survey.joins == []
+    assert [table.column("fruit").role for table in survey.tables] == ["label", "label"]

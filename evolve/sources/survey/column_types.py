@@ -8,8 +8,11 @@ from evolve.sources.protocol import Cell, ColumnType
 # A leading zero or plus sign, or more digits than a float holds, marks a code.
 _NUMBER = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,14})(\.[0-9]+)?|(\.[0-9]+))([eE][-+][0-9]{1,2})?")
 _DAY = r"[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
-_DATE = re.compile(_DAY)
-_DATETIME = re.compile(_DAY + r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?")
+_ENDLESS = "|-?infinity"  # As PostgreSQL writes an open end.
+_DATE = re.compile(_DAY + _ENDLESS)
+_DATETIME = re.compile(
+    _DAY + r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?" + _ENDLESS
+)
 _MISSING = frozenset({"", "-", "?", "na", "n/a", "nan", "none", "null"})
 
 _DECLARED: list[tuple[re.Pattern[str], ColumnType]] = [
@@ -38,7 +41,7 @@ def is_missing(value: Cell) -> bool:
 def column_type(declaration: str, values: Collection[Cell]) -> ColumnType:
     """The type of a column with these distinct values, none of them NULL."""
     declaration = "" if declaration.upper().startswith("ENUM") else declaration.upper()
-    declared = next((kind for pattern, kind in _DECLARED if pattern.search(declaration)), "text")
+    declared: ColumnType = next((kind for pattern, kind in _DECLARED if pattern.search(declaration)), "text")
     present = [value for value in values if not is_missing(value)]
     if not present:
         return "text" if values else declared

@@ -80,7 +80,12 @@ def infer_references(engine: Engine, columns: list[Profile], declared: Reference
             # An address on an invoice is a copy of the customer's, not a second way to join them.
             copied = (source.table.name, target.table.name) in linked and target.role not in ("key", "label")
             backwards = (target.table.name, source.table.name) in linked and target not in by_name
-            if outranked or copied or (backwards and source.table is not target.table):
+            if (
+                outranked
+                or copied
+                or _parallel(source, target)
+                or (backwards and source.table is not target.table)
+            ):
                 continue
             if not _comparable(source, target, engine.dialect) or source in chain(target, references):
                 continue
@@ -106,6 +111,12 @@ def _can_refer(column: Profile) -> bool:
     # Exports turn integers into floats where some are missing.
     numbered = column.type == "integer" or (column.type == "real" and column.role == "key")
     return numbered and bool(column.counts) and column.role != "year"
+
+
+def _parallel(source: Profile, target: Profile) -> bool:
+    """Whether these are one column in two tables of one layout, such as a sheet for each month."""
+    same_layout = list(source.table.columns) == list(target.table.columns)
+    return same_layout and source.name == target.name
 
 
 def _comparable(source: Profile, target: Profile, dialect: str) -> bool:

@@ -17,8 +17,9 @@ _CHINESE_ENDINGS = {
     "date": ("日期", "时间"),
     "year": ("年份", "年度"),
     "type": ("类型", "类别", "状态", "等级", "月份", "季度", "性别"),
-    "description": ("描述", "备注", "说明", "地址"),
+    "description": ("描述", "备注", "说明", "地址", "摘要"),
 }
+_CHINESE_WORDS = {"年": "year", "月": "month", "日": "day", "号": "no"}
 
 IDENTIFYING = frozenset({"id", "key", "pk", "fk", "uuid", "guid", "identifier"})
 NUMBERING = frozenset({"no", "nr", "num", "number", "code", "ref", "#"})
@@ -35,6 +36,8 @@ def _singular(word: str) -> str:
 
 
 def _translated(word: str) -> list[str]:
+    if word in _CHINESE_WORDS:
+        return [_CHINESE_WORDS[word]]
     for english, endings in _CHINESE_ENDINGS.items():
         for ending in endings:
             if word.endswith(ending):

@@ -1,6 +1,7 @@
 """Decides what each column is for, from its name and its values."""
 
 import re
+from itertools import product
 
 from evolve.sources.protocol import Role
 from evolve.sources.survey.names import IDENTIFYING, NUMBERING, entity, names_entity, words
@@ -25,7 +26,10 @@ _YEARS = _vocabulary("year yr fy season founded established built born opened re
 _KINDS = _vocabulary("""
     type kind class category group status level tier grade stage gender sex flag month weekday quarter
     country nationality region state province city department language color colour brand currency
+    origin channel method mode segment zone
 """)
+_PARTIES = _vocabulary("manager supervisor owner author customer client supplier vendor employee user by")
+_MOMENTS = _vocabulary("time date datetime dt ts epoch at created updated modified")
 _PROSE = _vocabulary("description desc comment note remark detail summary text body message address street")
 _NAMING = _vocabulary("name title label headline caption")
 _NAME_PARTS = _vocabulary("first last given family sur fore f l")
@@ -35,15 +39,24 @@ _SPELT = re.compile(r"[^\W\d_]{2}")
 _WRITTEN_DATE = re.compile(
     r"(?i)(?:\d{1,2}\W+)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d[\d, ]*|\d+年\d+月.*"
 )
-_MACHINE_MADE = re.compile(r"\S+@\S+|\w+://\S+|[-+() .\d/:]+|(?=.*\d)[A-Z\d][-_/.A-Z\d]*|[-\da-f]{16,}")
+_MACHINE_MADE = re.compile(r"\S+@\S+|\w+://\S+|[-+() .\d/:*]+|(?=.*\d)[A-Z\d][-_/.A-Z\d]*|[-\da-f]{16,}")
 
 
 def assign_roles(columns: list[Profile]) -> None:
     """Roles for the columns of one table, before its joins are known."""
     for column in columns:
         column.role = _role(column)
-    # A title beside a person's name is a job or an honorific.
+    if any(words(column.name)[-1] in ("lat", "latitude") for column in columns):
+        for column in columns:
+            if words(column.name)[-1] == "long":
+                column.role = "code"
     labels = [column for column in columns if column.role == "label"]
+    # Beside a row's own name, `owner_name` names something else.
+    if any(is_own_name(label) and label.uniqueness > 0.5 for label in labels):
+        for label in labels:
+            if not is_own_name(label) and not label.is_primary_key:
+                label.role = _plain_text_role(label)
+    # A title beside a person's name is a job or an honorific.
     if any("".join(words(label.name)).endswith("name") and is_own_name(label) for label in labels):
         for label in labels:
             if words(label.name)[-1] == "title" and label.uniqueness < 1:
@@ -54,10 +67,11 @@ def choose_label(columns: list[Profile]) -> None:
     """Where no column is called a name, the first whose values tell rows apart and read as names."""
     if any(column.role == "label" for column in columns):
         return
-    for column in columns[:4]:
+    # In a long table, a name that some rows share is better than none.
+    for least, column in product((0.9, 0.7) if columns and columns[0].rows >= 100 else (0.9,), columns[:4]):
         named_otherwise = (_PROSE | _KINDS).intersection(words(column.name)) and column is not columns[0]
         filled = column.nulls <= column.rows / 10
-        distinctive = column.uniqueness >= 0.9 and filled and not named_otherwise and not _is_time(column)
+        distinctive = column.uniqueness >= least and filled and not named_otherwise and not _is_time(column)
         if column.role == "text" and distinctive and _reads_as_names(column):
             column.role = "label"
             return
@@ -116,7 +130,7 @@ def _number_role(column: Profile) -> Role:
     if _is_identifier(column) and whole:
         return "key"
     recent = sum(1000 <= float(value or 0) <= 2200 for value in column.counts) / max(1, len(column.counts))
-    dated = not _YEARS.isdisjoint(said) or said[-1] == "date"
+    dated = not _YEARS.isdisjoint(said) or said[-1] == "date" or said[-1].endswith("year")
     ancient = said[-1] == "year" and not quantity and recent >= 0.8 and high <= 2200
     if whole and dated and (recent == 1 or ancient) and "per" not in said:
         return "year"
@@ -124,8 +138,18 @@ def _number_role(column: Profile) -> Role:
         return "key"
     if _CODES.intersection(said) and not quantity:
         return "code"
+    if set(column.counts) == {0, 1}:
+        return "category"
+    if said[-1] in _MOMENTS and any(1e9 * unit <= low <= high < 2.2e9 * unit for unit in (1, 1000)):
+        return "code"  # Unix time.
     if not whole or quantity:
         return "measure"
+    # In the plural these count things; in the singular they say which one.
+    if not column.name.lower().endswith("s") and "per" not in said and low >= 0:
+        if (said[-1].endswith("year") and high < 100) or (said[-1] in ("day", "hour") and high <= 31):
+            return "category"
+        if said[-1] in _PARTIES and not column.name.lower().startswith(("n_", "num")):
+            return "key"
     if low >= 1900 and high <= 2050:
         return "year"
     running = column.uniqueness == 1 and low in (0, 1) and high - low + 1 == column.rows
@@ -136,7 +160,7 @@ def _number_role(column: Profile) -> Role:
         return "key" if column.uniqueness == 1 and first else "code"
     if running and (column.rows >= 20 or (first and column.rows >= 3)):
         return "key"
-    if set(column.counts) == {0, 1} or (_is_kind(said[-1]) and column.distinct <= 31 and high <= 100):
+    if _is_kind(said[-1]) and column.distinct <= 31 and high <= 100:
         return "category"
     return "measure"
 
