@@ -14,6 +14,8 @@ from evolve.errors import InputError
 from evolve.sources.sheets import load_sheets
 from evolve.sources.sheets.names import quoted, table_name
 
+RESULT = Path(__file__).parent / "results" / "messy.json"
+
 
 def read(path: Path, table: str, reading: dict[str, str]) -> tuple[list[str], list[Any], list[str]]:
     loaded = load_sheets(path, reading)
@@ -55,7 +57,7 @@ def faults(
 
 def main(folder: Path) -> None:
     labels = [json.loads(line) for line in (folder / "expected.jsonl").read_bytes().splitlines()]
-    right = 0
+    missed = {}
     for label in labels:
         path = folder / label["file"]
         table = table_name(label["sheet"] or path.stem, [])
@@ -65,9 +67,12 @@ def main(folder: Path) -> None:
             found = list(faults(label, names, rows, without_totals))
         except InputError as error:
             found, warnings = ["refused"], [str(error)]
-        right += not found
         if found:
+            missed[path.name] = {"faults": len(found), "warnings": len(warnings)}
             print(f"{path.name}: {'; '.join(found)}", *(warnings or ["NO WARNING"]), sep="\n    ")
+    right = len(labels) - len(missed)
+    RESULT.parent.mkdir(exist_ok=True)
+    RESULT.write_text(json.dumps({"files": len(labels), "right": right, "missed": missed}, indent=2) + "\n")
     print(f"{right} of {len(labels)} read as expected")
 
 

@@ -29,7 +29,7 @@ def open_source(location: str, reading: Mapping[str, Any] | None = None) -> Sour
 
 
 def _open_url(location: str) -> Source:
-    from evolve.sources.urls import connection_settings, parse_url, without_password
+    from evolve.sources.urls import PASSWORD_VARIABLE, connection_settings, parse_url, without_password
 
     url = parse_url(location)
     backend, shown = url.get_backend_name(), without_password(url)
@@ -44,7 +44,12 @@ def _open_url(location: str) -> Source:
     if not find_spec("psycopg"):
         raise InputError("Reading PostgreSQL needs its driver: pip install 'evolve-tools[postgres]'.")
     engine = ChildEngine("postgres", shown, connection_settings(url))
-    return DatabaseSource(_slug(url.database or backend), shown, engine)
+    try:
+        return DatabaseSource(_slug(url.database or backend), shown, engine)
+    except InputError as error:
+        if "no password supplied" not in str(error):
+            raise
+        raise InputError(f"{shown} needs a password: set {PASSWORD_VARIABLE}.") from None
 
 
 def _open_path(location: str, reading: Mapping[str, Any] | None) -> Source:

@@ -11,6 +11,8 @@ from evolve.sources.protocol import Cell, QueryError
 
 _USAGE = 'call it as data.sql("SELECT ... WHERE x = :name", name=value)'
 _LONGEST_QUERY = 100_000
+_JSON_OPERAND = re.compile(r"\s*'|[|&](?!\|)")
+_OPEN_IN = re.compile(r"(?i)\b(NOT\s+)?IN\s*(\(\s*)?$")
 
 
 @cache
@@ -33,10 +35,10 @@ def bind(args: Sequence[Any], kwargs: Mapping[str, Any], dialect: str) -> tuple[
     values: list[Cell] = []
     # A name used twice is one parameter, or PostgreSQL would not match a GROUP BY to its SELECT.
     marks: dict[str | int, str] = {}
-    pieces = []
+    pieces: list[str] = []
     count = 0
     for token in tokens:
-        if token.lastgroup != "mark":
+        if token.lastgroup != "mark" or _is_syntax(token, named, positional, dialect):
             pieces.append(token[0])
             continue
         key: str | int = token[0][1:]
@@ -50,6 +52,11 @@ def bind(args: Sequence[Any], kwargs: Mapping[str, Any], dialect: str) -> tuple[
             value = named[str(key)]
         else:
             raise QueryError(f"no value for :{key}: pass it as data.sql(query, {key}=...)")
+        if dialect == "postgres" and value in ([], ()) and (test := _OPEN_IN.search("".join(pieces))):
+            # An empty subquery would have a type of its own, where an empty array takes the column's.
+            comparison = "<> ALL" if test[1] else "= ANY"
+            pieces = [test.string[: test.start()], comparison, "('{}'" if test[2] else "('{}')"]
+            continue
         if key not in marks:
             marks[key] = _add(value, values, dialect)
         listed = isinstance(value, list | tuple) and not "".join(pieces).rstrip().endswith("(")
@@ -69,6 +76,13 @@ def qualify(query: str, qualified: Mapping[str, Sequence[str]], dialect: str) ->
         return ".".join(quote(part, dialect) for part in parts) if parts else token[0]
 
     return _tokens(dialect).sub(respell, query)
+
+
+def _is_syntax(mark: re.Match[str], named: Mapping[str, Any], positional: list[Any], dialect: str) -> bool:
+    """Whether a mark without a value is SQL's own: a slice, a struct's field, or a test for a JSON key."""
+    if mark[0].startswith("?"):
+        return dialect == "postgres" and not positional and bool(_JSON_OPERAND.match(mark.string, mark.end()))
+    return mark[0][1:] not in named and bool(re.match(r"[\w']", mark.string[mark.start() - 1 : mark.start()]))
 
 
 def _arguments(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[str, dict[str, Any], list[Any]]:

@@ -24,10 +24,12 @@ from tests.postgres import postgres_url  # noqa: F401
 from tests.sources.databases import make_database, sql
 
 SHOP = """
-    CREATE TABLE item (id INTEGER PRIMARY KEY, name TEXT, price DOUBLE PRECISION, updated_at DATE, dropoff TEXT);
+    CREATE TABLE item (id INTEGER PRIMARY KEY, name TEXT, price DOUBLE PRECISION, updated_at DATE,
+        dropoff TEXT);
     INSERT INTO item VALUES (1, 'a;1', 2.5, '2024-01-31', 'gate'), (2, 'it''s :x ?', 4, NULL, '100%'),
         (3, '茶', 4, '2024-03-01', NULL);
-    CREATE TABLE "order" ("3pointplay" INTEGER, "a.b" TEXT, "order" TEXT, "2024" INTEGER, "Say ""hi"" now" TEXT);
+    CREATE TABLE "order" ("3pointplay" INTEGER, "a.b" TEXT, "order" TEXT, "2024" INTEGER,
+        "Say ""hi"" now" TEXT);
     INSERT INTO "order" VALUES (1, 'x', 'y', 5, 'z');
 """
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT 1 - i FROM n) SELECT COUNT(*) FROM n"
@@ -254,7 +256,8 @@ def test_duckdb_schemas_and_types(tmp_path):
     script = """
         CREATE SCHEMA sales;
         CREATE TABLE sales.buyer (id INTEGER PRIMARY KEY); INSERT INTO sales.buyer VALUES (1), (2);
-        CREATE TABLE sales.bill (payer INTEGER REFERENCES sales.buyer (id), total DECIMAL(6, 2), paid TIMESTAMPTZ,
+        CREATE TABLE sales.bill (payer INTEGER REFERENCES sales.buyer (id), total DECIMAL(6, 2),
+            paid TIMESTAMPTZ,
             tags TEXT[]);
         INSERT INTO sales.bill VALUES (1, 1.25, '2024-01-01 09:00+09', ['a']), (1, 3, NULL, NULL);
     """

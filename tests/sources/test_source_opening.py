@@ -1,7 +1,8 @@
+import sys
 from contextlib import closing
 from pathlib import Path
+from subprocess import PIPE, Popen
 
-import duckdb
 import psutil
 import pytest
 
@@ -93,5 +94,10 @@ def test_other_locations_that_hold_nothing(tmp_path):
 
 def test_a_duckdb_file_held_by_a_writer(tmp_path):
     path = make_database(tmp_path, "duckdb", ONE_ROW)
-    with duckdb.connect(path):
+    # In a process of its own: a lock ends when its holder closes any handle to the file.
+    holder = (
+        "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print('held', flush=True); sys.stdin.read()"
+    )
+    with Popen([sys.executable, "-c", holder, path], stdin=PIPE, stdout=PIPE) as writer:
+        assert writer.stdout.readline() == b"held\n"
         assert "open for writing" in refusal(path)

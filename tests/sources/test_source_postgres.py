@@ -18,18 +18,21 @@ ESCAPED = "p%40ss%2Fw%3Ard"
 FIRM = f"""
     CREATE TYPE mood AS ENUM ('calm', 'cross');
     CREATE TABLE "Client" ("ClientId" int PRIMARY KEY, "Name" text, mood mood, profile json, secret text);
-    INSERT INTO "Client" VALUES (1, 'Ada', 'calm', '{{"tier": 1}}', 's'), (2, 'Bo', 'cross', '{{"tier": 2}}', 't');
+    INSERT INTO "Client" VALUES
+        (1, 'Ada', 'calm', '{{"tier": 1}}', 's'), (2, 'Bo', 'cross', '{{"tier": 2}}', 't');
     CREATE SCHEMA sales;
     CREATE TABLE sales.bill (id serial PRIMARY KEY, payer int REFERENCES "Client", total numeric(8, 2),
         paid timestamptz, due date, tags text[], wait interval);
     INSERT INTO sales.bill (payer, total, paid, due, tags, wait) VALUES
-        (1, 10.25, '2024-01-01 09:00+09', '2024-02-01', '{{a}}', '2 min'), (1, 3, NULL, 'infinity', NULL, NULL);
+        (1, 10.25, '2024-01-01 09:00+09', '2024-02-01', '{{a}}', '2 min'),
+        (1, 3, NULL, 'infinity', NULL, NULL);
     CREATE SCHEMA "Old Sales";
     CREATE TABLE "Old Sales".bill AS SELECT 7 AS id;
     CREATE VIEW owed AS SELECT payer, SUM(total) AS total FROM sales.bill GROUP BY payer;
     CREATE TABLE visit (n int, kind text) PARTITION BY RANGE (n);
     CREATE TABLE visit_all PARTITION OF visit DEFAULT;
-    INSERT INTO visit SELECT n, CASE WHEN n > 20000 THEN 'late' ELSE 'early' END FROM generate_series(1, 30000) n;
+    INSERT INTO visit SELECT n, CASE WHEN n > 20000 THEN 'late' ELSE 'early' END FROM generate_series(1,
+        30000) n;
     CREATE FUNCTION total() RETURNS int LANGUAGE sql AS 'DELETE FROM sales.bill RETURNING 1';
     CREATE FUNCTION pretends_to_read() RETURNS int STABLE LANGUAGE sql AS 'SELECT total()';
     CREATE ROLE reader LOGIN PASSWORD '{PASSWORD}';

@@ -53,7 +53,7 @@ def call(source, method, *args, **kwargs):
 
 def test_documents_are_listed_and_what_is_left_out_is_named(library):
     assert call(library, "documents") == [["guide.md", "Ferry guide", 2], ["zh/tea.txt", "茶叶手册", 1]]
-    assert library.survey().documents[1].words == 36
+    assert library.survey().documents[1].words == 35
     blank, others = library.survey().warnings
     assert "blank.txt" in blank and "1 .pdf" in others
 

@@ -83,7 +83,7 @@ def _rebuild(database: Path, record: Path, source: Path, files: list[Path], read
 
 
 def _sweep(root: Path) -> None:
-    """Remove copies whose source is gone, those unused for a month, and all but the latest few after a day."""
+    """Remove copies whose source is gone, those idle for a month, and after a day all but the latest."""
     copies = []
     for folder in root.iterdir():
         # Another process may be building or sweeping the same folder.

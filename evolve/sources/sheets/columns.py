@@ -84,9 +84,10 @@ def _numbers(values: list[str], reading: SheetReading, marks: set[str], forced: 
         if number is None:
             odd.append(value)
             continue
-        if number.text != value:
-            typed.spellings[value] = number.text
-        if not _INTEGER.fullmatch(number.text):
+        # Exports write whole numbers as 3.0 where some are missing.
+        if (text := number.text.removesuffix(".0")) != value:
+            typed.spellings[value] = text
+        if not _INTEGER.fullmatch(text):
             typed.sql_type = "DOUBLE"
         if number.unit or float(number.text):
             units.add(number.unit)

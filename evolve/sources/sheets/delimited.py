@@ -6,14 +6,11 @@ from collections import Counter
 from itertools import chain, islice
 from pathlib import Path
 
-import charset_normalizer
-
 from evolve.errors import InputError
+from evolve.sources.encodings import decoded
 from evolve.sources.sheets.grid import Grid, excerpt
 from evolve.sources.sheets.settings import SheetReading
 
-# Given every encoding to choose from, the library takes Western text for Baltic and Chinese for Korean.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "cp1251", "utf_16_le"]
 _END = "\ufdd1"
 
 
@@ -53,7 +50,7 @@ def read_delimited(path: Path, reading: SheetReading) -> Grid:
 
 
 def _encoding(path: Path) -> str:
-    best = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    best = decoded(path)
     if best is None:
         raise InputError("it is not text in UTF-8, UTF-16, Windows-1252 or GBK. Set reading.encoding.")
     return best.encoding

@@ -1,7 +1,7 @@
 """Finds a table's header among its first rows, and joins the header's levels."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from evolve.sources.sheets.grid import EXACT, Grid
 from evolve.sources.sheets.names import fold
@@ -57,11 +57,20 @@ def names_columns(grid: Grid, row: int, columns: dict[int, str]) -> bool:
 def headings(grid: Grid, header: list[int]) -> list[str]:
     """One for each column of the grid: its levels, top down."""
     levels = [grid.cells(row) for row in header]
+    # In a row of units, a dash says that there is none.
+    levels[1:] = [[cell if cell.strip("-–—") else "" for cell in level] for level in levels[1:]]
     merges = [merge for merge in grid.merges if merge.top in header and merge.left < grid.width]
     for merge in merges:
         level = levels[header.index(merge.top)]
         for index in range(merge.left, min(merge.right, grid.width)):
             level[index] = level[merge.left]
+    # A pivot table's last header row names its row labels alone, and the corner above names the other axis.
+    stub = len(list(takewhile(bool, levels[-1]))) if len(levels) > 1 else 0
+    spans_levels = any(merge.bottom - merge.top > 1 for merge in merges)
+    if stub and not spans_levels and not any(levels[-1][stub:]) and len(set(levels[-2][stub:]) - {""}) > 1:
+        for level in levels[:-1]:
+            if len(set(level[:stub]) - {""}) == 1:
+                level[:stub] = [""] * stub
     # Where nothing is merged, a group's name reaches to the next name on its level or above.
     for depth, level in enumerate([] if merges else levels[:-1]):
         for index in range(1, grid.width):
@@ -87,6 +96,9 @@ def _continues(grid: Grid, header: list[int], row: int, columns: dict[int, str])
         return False
     if len(used) > 1 and not any(headings(grid, header)[index] for index in used):
         return True
+    stub = len(used)
+    if stub > 1 and used[-1] == stub - 1 < min(columns, default=0) and sum(map(bool, above[:stub])) == 1:
+        return True  # The names of a pivot table's row labels.
     names = [cell for cell in above if cell]
     grouped = len(set(names)) < len(names) or not all(above[index] for index in used)
     if any(merge.top == header[-1] and merge.right - merge.left > 1 for merge in grid.merges) and grouped:

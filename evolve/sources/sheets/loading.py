@@ -1,13 +1,14 @@
 """Turns files into the tables of one database."""
 
 import glob
+import re
 from pathlib import Path
 
 import duckdb
 
 from evolve.errors import InputError
 from evolve.sources.sheets.delimited import read_delimited
-from evolve.sources.sheets.grid import Grid
+from evolve.sources.sheets.grid import SEPARATOR, Grid
 from evolve.sources.sheets.layout import find_regions
 from evolve.sources.sheets.limits import enforce
 from evolve.sources.sheets.names import quoted, table_name
@@ -18,8 +19,12 @@ from evolve.sources.sheets.workbooks import SIGNATURES, Workbook
 _PARQUET = "read_parquet(?, hive_partitioning = false)"
 # Only ISO dates are taken as dates, since DuckDB would settle 03/04/2025 without a word.
 _JSON_LINES = """read_json(?, format = 'newline_delimited', records = true, sample_size = -1,
-    dateformat = '%Y-%m-%d', timestampformat = 'iso', map_inference_threshold = -1, hive_partitioning = false)"""
+    dateformat = '%Y-%m-%d', timestampformat = 'iso',
+    map_inference_threshold = -1, hive_partitioning = false)"""
 _TYPED = {".parquet": _PARQUET, ".jsonl": _JSON_LINES, ".ndjson": _JSON_LINES}
+_FRONT_SHEET = re.compile(
+    r"(?i)read[ _-]?me|notes?|about|info|instructions?|cover|contents|.{0,2}说明|封面|目录"
+)
 _OFFLINE_AND_SMALL = {"autoinstall_known_extensions": "false", "memory_limit": "1GB"}
 
 
@@ -51,6 +56,12 @@ def build_database(database: Path, source: Path, files: list[Path], reading: Rea
     return loader.warnings
 
 
+def _is_front_sheet(title: str, grid: Grid) -> bool:
+    """Whether a sheet is named for notes, and holds only lines of text."""
+    named = _FRONT_SHEET.fullmatch(title.strip())
+    return bool(named) and not any(SEPARATOR in row.lstrip(SEPARATOR) for row in grid.rows)
+
+
 class _Loader:
     def __init__(self, connection: duckdb.DuckDBPyConnection, reading: Reading, in_folder: bool) -> None:
         self.connection = connection
@@ -69,8 +80,13 @@ class _Loader:
             pattern = in_folder if self.in_folder else "{title}"
             names = [self._claim(pattern.format(stem=file.stem, title=title)) for title in book.titles]
             for name, title in zip(names, book.titles, strict=True):
-                if name not in self.reading.skip:
-                    self._write_sheet(name, book.grid(title))
+                if name in self.reading.skip:
+                    continue
+                grid = book.grid(title)
+                if len(names) > 1 and _is_front_sheet(title, grid) and not self.reading.of(name).ranges:
+                    self.warnings.append(f"{name}: left out as a sheet of notes (override: ranges).")
+                else:
+                    self._write_sheet(name, grid)
         elif (name := self._claim(file.stem)) in self.reading.skip:
             return
         elif reader := _TYPED.get(file.suffix.lower()):

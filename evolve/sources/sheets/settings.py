@@ -16,9 +16,9 @@ class SheetReading(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     encoding: str | None = None
-    delimiter: str | None = Field(None, pattern=r'^[^"\r\n]$')
+    delimiter: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
     ranges: list[str] = []
-    header_rows: int | None = Field(None, ge=0, le=20)
+    header_rows: int | None = Field(default=None, ge=0, le=20)
     totals: Literal["drop", "keep"] | None = None
     merged: Literal["fill", "once"] = "fill"
     decimal: Literal[".", ","] | None = None

@@ -1,4 +1,7 @@
-"""A row's shape has a letter for each cell: space for empty, `-` missing, `t` text, `n` number, `y` year, `d` date."""
+"""A row's shape has a letter for each cell.
+
+A space is empty, `-` missing, `t` text, `n` a number, `y` a year and `d` a date.
+"""
 
 import re
 from collections.abc import Iterable

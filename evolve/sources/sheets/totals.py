@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from itertools import accumulate
 
 from evolve.sources.sheets.grid import SEPARATOR, Grid
 from evolve.sources.sheets.numbers import parse_number
@@ -10,6 +12,7 @@ from evolve.sources.sheets.shapes import profile, shape
 _WORDS = r"(?:grand |sub-? ?)?totals?|sum|totaal|totale|summe|gesamt|insgesamt|итого|[合总小共總] *[计計]"
 _MENTION = re.compile(rf"(?<![a-z])(?:{_WORDS})(?![a-z])")
 _LABEL = re.compile(rf"(?:{_WORDS}|average|mean|平均值?) ?[:：]?")
+_LONGEST_OUTLINE = 2000
 
 
 def find_totals(grid: Grid, body: list[int], decimal: str) -> tuple[list[int], list[int]]:
@@ -35,6 +38,8 @@ def find_totals(grid: Grid, body: list[int], decimal: str) -> tuple[list[int], l
         candidates.add(body[-1])
     if candidates and columns:
         totals += _adding_up(grid, rest, candidates, columns[-6:], decimal)
+    if len(rest) <= _LONGEST_OUTLINE and all("t" in kinds for kinds in shapes[: len(rest)]):
+        totals += _heading_totals(grid, [row for row in rest if row not in totals], columns[-12:], decimal)
     doubtful = labelled - set(totals)
     return sorted(totals), sorted(row for row in doubtful if any(map(_LABEL.fullmatch, _lowered(grid, row))))
 
@@ -53,7 +58,7 @@ def _adding_up(
     grid: Grid, body: list[int], candidates: set[int], columns: list[int], decimal: str
 ) -> list[int]:
     """The candidates that are the sum of the rows since the last total, or of all rows."""
-    found = []
+    found: list[int] = []
     section, whole, count = [0.0] * len(columns), [0.0] * len(columns), 0
     for row in body[: body.index(max(candidates)) + 1]:
         cells = grid.cells(row)
@@ -71,6 +76,33 @@ def _adding_up(
             section[at] += number
             whole[at] += number
     return found
+
+
+def _heading_totals(grid: Grid, body: list[int], columns: list[int], decimal: str) -> list[int]:
+    """Rows such as a continent over its countries. No word marks them, so the whole table must add up."""
+    cells = [grid.cells(row) for row in body]
+    outlines = Counter(
+        _group_heads([float(n.text) if (n := parse_number(row[index], decimal)) else 0.0 for row in cells])
+        for index in columns
+    )
+    del outlines[()]
+    for heads, agreeing in outlines.most_common(1):
+        if agreeing >= max(2, len(columns) / 2) and agreeing * len(heads) >= 3 and len(body) >= 4:
+            return [body[head] for head in heads]
+    return []
+
+
+def _group_heads(numbers: list[float]) -> tuple[int, ...]:
+    """Where the list splits into sums, each followed by two or more parts; nowhere if it does not."""
+    heads, head = [], 0
+    while head < len(numbers):
+        sums = enumerate(accumulate(numbers[head + 1 :]), head + 1)
+        ends = [at for at, total in sums if at > head + 1 and total and math.isclose(total, numbers[head])]
+        if not ends:
+            return ()
+        heads.append(head)
+        head = ends[-1] + 1
+    return tuple(heads)
 
 
 def _agree(numbers: list[float], sums: list[float]) -> bool:

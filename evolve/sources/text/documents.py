@@ -1,12 +1,12 @@
 """Reads a file or a folder of text into passages."""
 
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
-
 from evolve.errors import InputError
+from evolve.sources.encodings import decoded
 from evolve.sources.text.files import MARKDOWN_SUFFIXES, TEXT_SUFFIXES, files_under
 from evolve.sources.text.passages import Passage, split_markdown, split_plain
 
@@ -30,13 +30,14 @@ def read_documents(path: Path) -> tuple[dict[str, Text], list[str]]:
     documents, warnings = {}, []
     for file in files:
         name = file.relative_to(root).as_posix()
-        decoded = charset_normalizer.from_bytes(file.read_bytes(), preemptive_behaviour=False).best()
-        if decoded is None or "\0" in str(decoded):
-            warnings.append(f"{name} is left out: it is not text.")
+        text = decoded(file)
+        if text is None or "\0" in str(text):
+            warnings.append(f"{name} is left out: it is not text, or holds NUL bytes.")
             continue
-        if not decoded.encoding.startswith(("utf", "ascii")):
-            warnings.append(f"{name} is read as {decoded.encoding}. If that is wrong, save it as UTF-8.")
-        body = "\n".join(str(decoded).removeprefix("\ufeff").splitlines()).strip("\n")
+        if not text.encoding.startswith(("utf", "ascii")):
+            warnings.append(f"{name} is read as {text.encoding}. If that is wrong, save it as UTF-8.")
+        body = "\n".join(str(text).removeprefix("\ufeff").splitlines()).strip("\n")
+        body = unicodedata.normalize("NFC", body)
         passages = split_markdown(body) if file.suffix.lower() in MARKDOWN_SUFFIXES else split_plain(body)
         if passages:
             title = next((passage.headings[0] for passage in passages if passage.headings), file.stem)

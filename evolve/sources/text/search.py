@@ -5,7 +5,7 @@ import unicodedata
 from itertools import pairwise
 
 import bm25s
-import Stemmer
+import Stemmer  # type: ignore[import-not-found, unused-ignore]
 from bm25s.stopwords import STOPWORDS_EN
 
 from evolve.sources.text.prose import HAN
