@@ -3,6 +3,7 @@ import re
 import zipfile
 from contextlib import closing
 from datetime import date
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -12,6 +13,7 @@ from evolve.sources.sheets import load_sheets
 from evolve.sources.sheets.limits import LIMITS
 from tests.sheets.files import read, refusal, write_csv, write_xlsx
 
+OLD_BOOK = Path(__file__).parents[3] / "shared" / "data" / "messy" / "datasets.xls"
 ROWS = [["item", "count"], ["tea", 4], ["rice", 10]]
 TEXT = "item,count\ntea,4\nrice,10\n"
 STOCK = {"item": ["tea", "rice"], "count": [4, 10]}
@@ -90,6 +92,13 @@ def test_a_sheet_that_misstates_its_extent(tmp_path):
         for name in old.namelist():
             new.writestr(name, old.read(name).replace(b'ref="A1:B3"', b'ref="A1:A1"'))
     assert read(tmp_path / "b.xlsx").table == STOCK
+
+
+@pytest.mark.skipif(not OLD_BOOK.exists(), reason="needs a real xls file from ../shared")
+def test_xls():
+    tables = read(OLD_BOOK).tables
+    assert len(tables["quakes"]["depth"]) == 1000
+    assert (tables["chickwts"]["weight"][0], tables["chickwts"]["feed"][0]) == (179, "horsebean")
 
 
 def test_ods(tmp_path):

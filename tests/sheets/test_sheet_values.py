@@ -25,6 +25,8 @@ def column(folder, cells, heading="value", **reading):
         (["1e3", "−2", "5-"], [1000, -2, -5], ""),
         (["4", "n/a", "-", "", "6"], [4, None, None, None, 6], "read as empty"),
         (["1,234", "5,678"], [1234, 5678], "ambiguous"),
+        (["1.10", "1.1"], [1.1, 1.1], "the same number"),
+        (["13/02/55", "14/02/99"], [date(2055, 2, 13), date(1999, 2, 14)], "read as in 2055"),
         (["TRUE", "false"], [True, False], ""),
         (
             ["2024-01-31", "2024/2/1", "2024年3月5日"],
@@ -56,6 +58,7 @@ def test_values_as_people_type_them(tmp_path, cells, values, warning):
         (["+441632960001", "+441632960002"], ""),
         (["NA", "EU", "None"], ""),
         (["March 2024", "April 2024"], ""),
+        (["2024.10", "2024.01"], "looks like a month"),
         (["$5", "€6"], "come with '$'"),
         (["5 kg", "600 g"], "come with"),
         (["1", "2", "about 3"], "'about 3' is not a number"),
@@ -105,6 +108,10 @@ def test_a_point_among_semicolons_is_not_guessed(tmp_path):
 
 def test_whole_numbers_with_a_point_are_integers(tmp_path):
     assert list(map(repr, column(tmp_path, ["1001.0", "", "7.0"])[0])) == ["1001", "None", "7"]
+
+
+def test_a_single_column_is_not_split_at_its_decimal_commas(tmp_path):
+    assert read(write_csv(tmp_path, "price\n1,5\n2,25\n3\n")).table == {"price": [1.5, 2.25, 3]}
 
 
 def test_a_late_word_is_seen(tmp_path):

@@ -12,6 +12,7 @@ from evolve.sources.sheets.settings import SheetReading
 MISSING = re.compile(r"(?i)[-–—.*?…/]+|n/?a|n\.a\.|nan|null|none|#n/a|#(div/0|value|ref|num|null)!|#name\?")
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,14})")
 _NAMES_A_DATE = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|dob)(?![a-z])|(?-i:[a-z]Date)|日期")
+_YEAR_AND_MONTH = re.compile(r"(19|20)\d\d\.(0[1-9]|1[0-2])")
 _CODE = re.compile(r"\+?[0-9]+")
 
 
@@ -63,7 +64,13 @@ def _guess(name: str, values: list[str], reading: SheetReading, marks: set[str])
             return typed
     if sum(bool(parse_number(value) or parse_number(value, ",")) for value in sample) * 2 < len(sample):
         return Typed()
+    if len(values) > 1 and all(map(_YEAR_AND_MONTH.fullmatch, values)):
+        return Typed(notes=[f"kept as text, since {_some(values[:1])} looks like a month (override: types)"])
     typed = _numbers(values, reading, marks)
+    # Versions and section numbers: as numbers, these two would be one.
+    known = set(values) if typed.sql_type == "DOUBLE" else set()
+    if twin := next((v for v in values if re.fullmatch(r"\d+\.[1-9]0", v) and v[:-1] in known), None):
+        typed.notes.append(f"{twin!r} and {twin[:-1]!r} are read as the same number (override: types)")
     if counts == len(sample) > 2 and all("43000" < value.lstrip(EXACT) < "48000" for value in sample):
         typed.notes.append(
             f"read as numbers, but {_some(sample[:1])} may be a date's serial (override: types)"
@@ -139,6 +146,9 @@ def _dates(values: list[str], reading: SheetReading, forced: bool = False) -> Ty
         return Typed(notes=[f"kept as text, since {_some(odd)} is not a date (override: types, missing)"])
     if counted and not forced:
         typed.notes.append(f"numbers such as {_some(list(counted)[:1])} read as dates (override: types)")
+    far = ((value, moment.year) for value, moment in moments.items() if moment and moment.year > 2035)
+    if short := next(((v, year) for v, year in far if v not in counted and str(year) not in v), None):
+        typed.notes.append(f"{short[0]!r} is read as in {short[1]}: write years in full if that is wrong")
     if any(moment and moment.tzinfo for moment in moments.values()):
         typed.notes.append("times with a zone are given in UTC (override: types)")
     typed.spellings = {value: str(moment.replace(tzinfo=None)) for value, moment in moments.items() if moment}

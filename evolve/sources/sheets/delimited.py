@@ -9,6 +9,7 @@ from pathlib import Path
 from evolve.errors import InputError
 from evolve.sources.encodings import decoded
 from evolve.sources.sheets.grid import Grid, excerpt
+from evolve.sources.sheets.numbers import parse_number
 from evolve.sources.sheets.settings import SheetReading
 
 _END = "\ufdd1"
@@ -65,4 +66,8 @@ def _delimiter(lines: list[str]) -> str:
         most = max((count for width, count in widths.items() if width > 1), default=0)
         return most if delimiter == "," or most * 4 > widths.total() else -1
 
+    # Under a single heading, the commas of numbers separate nothing.
+    cells = [line.strip() for line in lines[1:] if line.strip()]
+    if cells and "," not in lines[0] and all(parse_number(c) or parse_number(c, ",") for c in cells):
+        return "\t"
     return max("\t;|,", key=agreeing_rows)
