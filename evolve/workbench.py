@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from evolve.answers import Rows, same_rows, same_span
-from evolve.matching.values import ValueIndex
-from evolve.matching.words import Lexicon
+from evolve.linking.values import ValueIndex
+from evolve.linking.words import Lexicon
 from evolve.prompts import Prompts
 from evolve.results import Access, Result, as_rows
 from evolve.settings import Settings

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from evolve.matching.values import NAME, locate
+from evolve.linking.values import NAME, locate
 from evolve.toolmaking.parameters import column_parameter, free_parameter
 from evolve.toolmaking.programs import Program, function_named, identifier, parse
 from evolve.toolmaking.queries import ParsedQuery

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from evolve.matching.values import longest, locate
+from evolve.linking.values import longest, locate
 from evolve.results import Result
 from evolve.toolmaking.lifting import lift
 from evolve.toolmaking.programs import Program, ProgramError, body_length, identifier, name_for, restated

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError
 
 from evolve.errors import InputError
-from evolve.matching.words import spoken
+from evolve.linking.words import spoken
 from evolve.sources.protocol import Column, Table
 from toolstore import Parameter, Tool
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evolve.matching.words import spoken
+from evolve.linking.words import spoken
 from evolve.prompts.code_blocks import UNPARSABLE
 from toolstore import Parameter
 from toolstore.records import PLACEHOLDER

@@ -7,7 +7,7 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from evolve.matching.words import spoken
+from evolve.linking.words import spoken
 from evolve.sources.protocol import Column, Survey, Table
 from evolve.toolmaking.parameters import column_type
 from toolstore import Field

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from evolve.explorer.grammar.query import Link
-from evolve.matching.words import spoken
+from evolve.linking.words import spoken
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Column, Join, Survey, Table
 from toolstore.embedding import Embedder

@@ -2,7 +2,7 @@
 
 from evolve.explorer.grammar.entities import Entity
 from evolve.explorer.grammar.query import RANKING, Condition, Link, Query
-from evolve.matching.words import spoken
+from evolve.linking.words import spoken
 from evolve.sources.dialects import quote
 from evolve.toolmaking.parameters import column_parameter
 from evolve.toolmaking.programs import identifier

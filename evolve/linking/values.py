@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from rapidfuzz import fuzz, process
 
-from evolve.matching.words import HAN, Lexicon, tokens
+from evolve.linking.words import HAN, Lexicon, tokens
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Cell, Source
 

@@ -1,0 +1,111 @@
+"""Turns the grammar's probes into tools."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from evolve.explorer.grammar.composition import Grammar
+from evolve.explorer.grammar.entities import find_entities
+from evolve.explorer.grammar.query import Query
+from evolve.explorer.grammar.reading import readings
+from evolve.explorer.grammar.sql import SqlWriter
+from evolve.results import Access, Result
+from evolve.sources.protocol import QueryError
+from evolve.store.records import ProbeRecord
+from evolve.toolmaking.maker import EXAMPLE_ROWS, ToolMaker
+from evolve.toolmaking.programs import name_for, quoted, tool_source
+from evolve.workbench import Workbench
+from toolstore import Example, Tool
+from toolstore.records import filled
+
+_PROBES_PER_TABLE = 400
+_MOST_PROBES = 2_500
+_ARGUMENTS_TRIED = 8
+_COMMITTED_TOGETHER = 250
+
+
+@dataclass(frozen=True)
+class Finding:
+    tool: Tool
+    arguments: dict[str, Any]
+    rows: list[list[Any]]
+
+
+class BuiltinProbes:
+    def __init__(self, bench: Workbench, maker: ToolMaker) -> None:
+        self._bench = bench
+        self._maker = maker
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        bench = self._bench
+        return Grammar(find_entities(bench.survey, bench.prompts, bench.tools.embedder))
+
+    def make_tools(self) -> Iterator[list[Tool]]:
+        """Yields each batch once it is stored. Probes that an earlier run stored are skipped."""
+        bench = self._bench
+        budget = bench.settings.explorer.probes
+        if budget is None:
+            budget = min(_MOST_PROBES, _PROBES_PER_TABLE * len(self.grammar.entities))
+        done = {Query.model_validate(probe.query) for probe in bench.store.each(ProbeRecord, bench.name)}
+        sampled = [(cost, query) for cost, query in self.grammar.sample(budget, seed=0) if query not in done]
+        taken = bench.tools.names()
+        by_body = {_body(tool): tool for tool in bench.tools.all(bench.name)}
+        needless = bench.prompts["words.needless_in_names"].split()
+        for start in range(0, len(sampled), _COMMITTED_TOGETHER):
+            tools, probes = {}, []
+            for cost, query in sampled[start : start + _COMMITTED_TOGETHER]:
+                if (finding := self.find(query)) is None:
+                    continue
+                tool = by_body.setdefault(_body(finding.tool), finding.tool)
+                if tool is finding.tool:
+                    name = name_for(tool.description, needless, taken)
+                    tool.code, tool.name = tool.code.replace("def probe(", f"def {name}(", 1), name
+                    taken.add(name)
+                    probes.append(ProbeRecord(id=name, source=bench.name, query=query.model_dump(), cost=cost))
+                elif set(finding.tool.phrasings) <= set(tool.phrasings):
+                    continue
+                tool.phrasings = list(dict.fromkeys([*tool.phrasings, *finding.tool.phrasings]))
+                tools[tool.name] = tool
+            with bench.store.transaction():
+                bench.tools.save(*tools.values())
+                bench.store.save(*probes)
+            yield list(tools.values())
+
+    def find(self, query: Query, seed: str = "") -> Finding | None:
+        """The probe as an unsaved tool, with arguments for which it finds something."""
+        bench, entities = self._bench, self.grammar.entities
+        writer = SqlWriter(entities, bench.survey.dialect)
+        sql = writer.write(query)
+        for arguments in self._maker.trials.arguments(writer.parameters, sql + seed, _ARGUMENTS_TRIED):
+            try:
+                # The grammar wrote this query, not a model, so it needs no sandbox.
+                answer = bench.source.answer("sql", [sql], arguments)
+            except QueryError:
+                return None
+            result = Result(answer.value, list(answer.columns), accesses=[Access("sql", [sql], arguments)])
+            if result.found and result.rows != [[0]]:
+                break
+        else:
+            return None
+        phrasings = readings(query, entities, writer.slots, bench.prompts)
+        passed = "".join(f", {parameter.name}={parameter.name}" for parameter in writer.parameters)
+        question = filled(phrasings[0], arguments)
+        tool = Tool(
+            name="probe",
+            code=tool_source("probe", writer.parameters, phrasings[0], f"return data.sql({quoted(sql)}{passed})"),
+            description=phrasings[0],
+            source=bench.name,
+            parameters=writer.parameters,
+            phrasings=phrasings,
+            examples=[Example(arguments=arguments, question=question, rows=result.rows[:EXAMPLE_ROWS])],
+            group=query.table,
+            origin="builtin",
+        )
+        self._maker.describe(tool, result)
+        return Finding(tool, arguments, result.rows)
+
+
+def _body(tool: Tool) -> str:
+    return tool.code.rstrip().rpartition("\n")[2] if tool.origin == "builtin" else tool.code

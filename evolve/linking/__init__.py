@@ -1,0 +1,1 @@
+"""Links a question's words to the operations, names and values of a source."""

@@ -1,0 +1,35 @@
+"""Platt scaling of the matcher's odds, on wordings that it had not yet been taught."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+# The fit starts from the matcher's own odds, which weigh as much as this many wordings.
+_PRIOR_STRENGTH = 40.0
+_STEPS = 200
+
+
+def log_odds(probability: float) -> float:
+    bounded = min(max(probability, 1e-4), 1 - 1e-4)
+    return math.log(bounded / (1 - bounded))
+
+
+def calibrated(probability: float, calibration: tuple[float, float]) -> float:
+    slope, shift = calibration
+    return 1 / (1 + math.exp(-slope * log_odds(probability) - shift))
+
+
+def fit(held_out: Sequence[tuple[float, bool]]) -> tuple[float, float]:
+    """The slope and shift that best turn each log odds into its chance of being right."""
+    identity = np.array([1.0, 0.0])
+    inputs = np.array([(odds, 1.0) for odds, _ in held_out]).reshape(-1, 2)
+    right = np.array([outcome for _, outcome in held_out], dtype=float)
+    # A bound on the curvature makes every step safe.
+    curvature = inputs.T @ inputs / 4 + _PRIOR_STRENGTH * np.eye(2)
+    weights = identity.copy()
+    for _ in range(_STEPS):
+        predicted = 1 / (1 + np.exp(-inputs @ weights))
+        gradient = inputs.T @ (predicted - right) + _PRIOR_STRENGTH * (weights - identity)
+        weights -= np.linalg.solve(curvature, gradient)
+    return max(float(weights[0]), 0.1), float(weights[1])

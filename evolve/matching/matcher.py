@@ -1,0 +1,147 @@
+"""Retrieves tools for a question, binds their arguments, and says how likely each is to be the one meant."""
+
+import math
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+from pathlib import Path
+from typing import Any
+
+from evolve.linking.values import Mention, longest
+from evolve.linking.words import Term
+from evolve.matching.features import Comparer, Phrasing
+from evolve.matching.vocabulary import Vocabulary
+from evolve.workbench import Workbench
+from toolstore import Tool
+from toolstore.records import masked
+
+WEIGHTS: dict[str, float] = tomllib.loads(Path(__file__).with_name("weights.toml").read_text(encoding="utf-8"))
+
+_TEXTS_RETRIEVED = 600
+_PHRASINGS_COMPARED = 100
+_BINDINGS_TRIED = 4
+_MOST_MENTIONS = 24
+
+
+@dataclass
+class Match:
+    tool: Tool
+    arguments: dict[str, Any]
+    features: dict[str, float]
+    ignored: list[str]
+    score: float
+    """Log odds against no tool being right."""
+    probability: float = 0.0
+
+
+@dataclass(frozen=True)
+class Linked:
+    text: str
+    mentions: list[Mention]
+
+
+class Matcher:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+        self.vocabulary = Vocabulary(bench)
+        self.comparer = Comparer(bench, self.vocabulary)
+        self.tools: dict[str, Tool] = {}
+        self._texts: dict[tuple[str, str], list[str]] = {}
+        self._phrasings: dict[tuple[str, str], Phrasing] = {}
+        self.know(*bench.tools.all(bench.name))
+
+    def know(self, *tools: Tool) -> None:
+        """Take in tools that are new or changed. Stale ones are never matched."""
+        for tool in tools:
+            if not self._bench.missing(tool):
+                self.tools[tool.name] = tool
+                self.vocabulary.learn(tool)
+                texts = dict.fromkeys([*tool.phrasings, tool.description])
+                for text in texts:
+                    self._phrasings.pop((tool.name, text), None)
+                    self._texts[tool.name, masked(text)] = [t for t in texts if masked(t) == masked(text)]
+
+    def link(self, question: str) -> Linked:
+        return Linked(question, self._bench.values.mentions(question, self.vocabulary.stems)[:_MOST_MENTIONS])
+
+    def match(self, question: str, without: str = "") -> list[Match]:
+        return self.match_all([self.link(question)], without)[0]
+
+    def match_all(self, questions: Sequence[Linked], without: str = "") -> list[list[Match]]:
+        """For each question, the likeliest first. `without` names a tool to do as if it were not there."""
+        terms = [self._bench.lexicon.terms(question.text) for question in questions]
+        words = [w for q, each in zip(questions, terms, strict=True) for w in self.vocabulary.to_embed(q.text, each)]
+        self.vocabulary.vectors([*(text for question in questions for text in _maskings(question)), *words])
+        return [self._rank(question, each, without) for question, each in zip(questions, terms, strict=True)]
+
+    def _rank(self, question: Linked, terms: list[Term], without: str) -> list[Match]:
+        plain = self.vocabulary.without_background(question.text, terms)
+        best: dict[tuple[str, str], Match] = {}
+        candidates = list(islice(self._candidates(question, without), _PHRASINGS_COMPARED))
+        self.vocabulary.vectors(term.text for phrasing, _, _ in candidates for term in phrasing.terms)
+        for phrasing, cosine, bindings in candidates:
+            for bound in bindings:
+                comparison = self.comparer.compare(question.text, plain, question.mentions, phrasing, bound)
+                features = {**comparison.features, "distance": 1 - cosine, "bias": 1.0}
+                score = sum(WEIGHTS.get(name, 0.0) * value for name, value in features.items())
+                arguments = {
+                    p.name: bound[p.name].values.get(p.column, bound[p.name].values[p.domain])
+                    for p in phrasing.tool.parameters
+                    if p.name in bound
+                }
+                key = (phrasing.tool.name, repr(arguments))
+                if key not in best or score > best[key].score:
+                    best[key] = Match(phrasing.tool, arguments, features, comparison.ignored, score)
+        matches = sorted(best.values(), key=lambda match: -match.score)
+        total = 1 + sum(math.exp(match.score) for match in matches)
+        for match in matches:
+            match.probability = math.exp(match.score) / total
+        return matches
+
+    def _candidates(
+        self, question: Linked, without: str
+    ) -> Iterator[tuple[Phrasing, float, list[dict[str, Mention]]]]:
+        texts = _maskings(question)
+        vectors = self.vocabulary.vectors(texts)
+        hits = [hit for t in texts for hit in self._bench.tools.nearest(vectors[t], _TEXTS_RETRIEVED, self._bench.name)]
+        domains = {domain for mention in question.mentions for domain in mention.values}
+        seen = set()
+        for hit in sorted(hits, key=lambda hit: -hit.score):
+            if (hit.name, hit.text) in seen or hit.name == without or not (tool := self.tools.get(hit.name)):
+                continue
+            seen.add((hit.name, hit.text))
+            if all(parameter.domain in domains or not parameter.required for parameter in tool.parameters):
+                for text in self._texts.get((hit.name, hit.text), []):
+                    if (hit.name, text) not in self._phrasings:
+                        self._phrasings[hit.name, text] = self.comparer.phrasing(tool, text)
+                    phrasing = self._phrasings[hit.name, text]
+                    if bindings := list(islice(_bindings(phrasing, question.mentions), _BINDINGS_TRIED)):
+                        yield phrasing, hit.score, bindings
+
+
+def _bindings(phrasing: Phrasing, mentions: list[Mention]) -> Iterator[dict[str, Mention]]:
+    """Values of one domain are taken in the order of the question."""
+    domains = {p.name: p.domain for p in phrasing.tool.parameters if p.required or p.name in phrasing.slots}
+    names = [*phrasing.slots, *(name for name in domains if name not in phrasing.slots)]
+    for chosen in islice(product(*([m for m in mentions if domains[name] in m.values] for name in names)), 500):
+        bound = list(zip(names, chosen, strict=True))
+        if not any(
+            mention.overlaps(later) or (domains[name] == domains[other] != "number" and later.start < mention.start)
+            for index, (name, mention) in enumerate(bound)
+            for other, later in bound[index + 1 :]
+        ):
+            yield dict(bound)
+
+
+def _maskings(question: Linked) -> list[str]:
+    """The question with its values masked: the longest that can be read, and the shortest."""
+    exact = [mention for mention in question.mentions if mention.doubt <= 0.3]
+    inner = [m for m in exact if not any(m.overlaps(o) and o.end - o.start < m.end - m.start for o in exact)]
+    texts = []
+    for mentions in (longest(question.mentions), longest(inner)):
+        text = question.text
+        for mention in reversed(mentions):
+            text = f"{text[: mention.start]}X{text[mention.end :]}"
+        texts.append(text)
+    return list(dict.fromkeys(texts))
