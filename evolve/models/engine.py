@@ -8,6 +8,7 @@ it. Two such prompts overwrite each other's state and both go on fluently, to wr
 while the cache holds a partly filled block that its prompt continues.
 """
 
+import re
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from typing import Any
 
 from evolve.models.offline import silence_telemetry
 from evolve.models.prefixes import BLOCK_TOKENS, PrefixLedger, Tokens, block_keys, blocks_needed, continues
+from evolve.models.signal_stack import signal_stack_kept
 
 _STEP_TOKENS = 256
 # Activations are rounded to int8 in groups of this many. Larger is faster, until outliers ruin the model.
@@ -67,7 +69,8 @@ class Engine:
                 "KV_CACHE_PRECISION": "f32",
                 "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
             }
-        self._pipeline = openvino_genai.ContinuousBatchingPipeline(folder, scheduler, "CPU", properties)
+        with signal_stack_kept():
+            self._pipeline = openvino_genai.ContinuousBatchingPipeline(folder, scheduler, "CPU", properties)
         self._batch_size = batch_size
         self._request_ids = count()
         self._waiting: deque[Job] = deque()
@@ -175,7 +178,8 @@ class Engine:
 
         config = openvino_genai.GenerationConfig(max_new_tokens=job.max_tokens, **job.options)
         if job.pattern:
-            config.structured_output_config = openvino_genai.StructuredOutputConfig(regex=job.pattern)
+            regex = _without_idle_escapes(job.pattern)
+            config.structured_output_config = openvino_genai.StructuredOutputConfig(regex=regex)
         job.cached_tokens = self.ledger.admit(job.prompt, job.blocks)
         # A sample that starts right behind another of the same prompt gets its last block too.
         if any(len(other.output) == 1 and other.prompt == job.prompt for other in self._running):
@@ -187,3 +191,9 @@ class Engine:
         del self._running[job]
         self.ledger.release(job.prompt, job.blocks, job.computed)
         job.done = True
+
+
+def _without_idle_escapes(pattern: str) -> str:
+    """`re.escape` escapes these characters too, and the engine would print a warning for each."""
+    plain = {" ": " ", "#": "#", "&": "&", "~": "~", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
+    return re.sub(r"\\(.)", lambda escape: plain.get(escape[1], escape[0]), pattern, flags=re.DOTALL)

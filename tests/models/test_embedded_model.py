@@ -1,6 +1,8 @@
 import random
 import re
 import signal
+import subprocess
+import sys
 from contextlib import closing
 
 import numpy
@@ -9,6 +11,7 @@ import pytest
 from evolve.models.engine import Engine, Job
 from evolve.models.protocol import Message, ModelError, Request, Sampling
 from evolve.models.providers import ModelSettings, open_model, silence_telemetry
+from evolve.models.signal_stack import signal_stack_kept
 from evolve.models.weights import converted_folder
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -49,6 +52,13 @@ def test_the_text_after_the_prefill_fits_the_pattern(model, prefill, pattern):
     assert reply.finish == "stop"
 
 
+@pytest.mark.parametrize("name", ["Unit price #2 (a&b) ~ [c-d]", 'a\\ "b"\tc\nd.*+?{|}^$', "Zoë 北京"])
+def test_an_escaped_name_is_written_exactly_and_quietly(model, capfd, name):
+    (reply,) = replies(model, ask("Name a column.", 60, pattern=re.escape(name)))
+    assert (reply.text, reply.finish) == (name, "stop")
+    assert not capfd.readouterr().err
+
+
 def test_a_bad_pattern_is_one_line_and_the_model_goes_on(model):
     with pytest.raises(ModelError, match=r"\A[^\n]+\Z"):
         replies(model, ask("Hello.", pattern="(unclosed"))
@@ -75,6 +85,26 @@ def test_a_shared_prefix_is_paid_for_once(model):
     assert replies(model, ask("Why?", 2, system=system))[0].cached_tokens == 96
 
 
+def test_most_tokens_holds_while_the_cache_overflows():
+    """A budget rests on this bound, so it must hold when prefixes are lost in the middle of a batch."""
+    chance = random.Random(4)
+    systems = [Message("system", f"You are teacher number {number}. " * 12) for number in range(6)]
+    with closing(open_model(f"local/{SMALL}", ModelSettings(cache_tokens=640, concurrency=4))) as model:
+        paid_again = 0
+        for batch in range(4):
+            requests = [
+                ask(
+                    f"Count from {chance.randrange(4)}.", chance.choice([1, 6]), system=chance.choice(systems)
+                )
+                for _ in range(10)
+            ]
+            most = model.most_tokens(requests)
+            found = replies(model, *requests)
+            assert all(reply.computed_tokens <= bound for reply, bound in zip(found, most, strict=True))
+            paid_again += sum(reply.cached_tokens == 0 for reply in found) if batch > 1 else 0
+    assert paid_again
+
+
 def test_a_long_prompt_overflows_alone(model):
     long, short = replies(model, ask("word " * 5_000), ask("Hello."))
     assert (long.finish, long.computed_tokens) == ("overflow", 0)
@@ -98,6 +128,19 @@ def test_ctrl_c_cancels_and_the_model_goes_on(model, monkeypatch):
         replies(model, ask("Tell a story.", 500, stop=("end",)), ask("Tell another.", 500))
     assert model._engine is None
     assert "Paris" in replies(model, ask("What is the capital of France?"))[0].text
+
+
+def test_ctrl_c_works_after_engines_are_closed_out_of_order():
+    program = f"""
+import signal
+from evolve.models.engine import Engine
+from evolve.models.weights import converted_folder
+first, second = (Engine(converted_folder({SMALL!r}, "int8"), 8, 1, exact=False) for _ in range(2))
+del first, second
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "handled\n"
 
 
 def run(engine, jobs):
@@ -160,9 +203,10 @@ def test_sharing_the_cache_changes_no_reply():
         "KV_CACHE_PRECISION": "f32",
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
     }
-    uncached = openvino_genai.ContinuousBatchingPipeline(
-        folder, openvino_genai.SchedulerConfig(), "CPU", exact
-    )
+    with signal_stack_kept():
+        uncached = openvino_genai.ContinuousBatchingPipeline(
+            folder, openvino_genai.SchedulerConfig(), "CPU", exact
+        )
     alone = uncached.generate(
         [openvino.Tensor(numpy.array([job.prompt])) for job in jobs],
         [openvino_genai.GenerationConfig(max_new_tokens=len(job.output), ignore_eos=True) for job in jobs],
