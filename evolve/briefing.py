@@ -1,0 +1,102 @@
+"""Tells a model about a source, and holds a weak one to code that fits it."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from evolve.models.gateway import Gateway
+from evolve.models.protocol import Message
+from evolve.models.tasks import Call, Role
+from evolve.notebook import Notebook
+from evolve.results import preview
+from evolve.sources.dialects import quote
+from evolve.sources.protocol import Table
+from evolve.toolmaking.programs import identifier
+from evolve.workbench import Workbench
+from toolstore.embedding import Vectors
+
+_OPENING = '```python\ndef answer(data):\n    return data.sql("""SELECT'
+_DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
+_KEYWORDS = """
+    SELECT DISTINCT FROM WHERE JOIN LEFT INNER ON AS AND OR NOT IN EXISTS IS NULL LIKE BETWEEN GROUP ORDER BY HAVING
+    ASC DESC LIMIT UNION INTERSECT EXCEPT COUNT SUM AVG MIN MAX CAST REAL INTEGER TEXT CASE WHEN THEN ELSE END GLOB
+    ROUND LOWER SUBSTR NULLIF TRY_CAST DOUBLE strftime count sum avg min max amount amounts
+"""
+
+
+class Briefing:
+    def __init__(self, bench: Workbench, gateway: Gateway) -> None:
+        self._bench = bench
+        self._gateway = gateway
+        self.notebook = Notebook(bench)
+        self.api: str = bench.prompts["source.text_api" if bench.is_text else "source.sql_api"]
+
+    def is_guided(self, voter: int) -> bool:
+        settings = self._bench.settings.solver
+        return self._gateway.model(voter).steerable and settings.format == "code" and settings.guided is not False
+
+    def text(self, subject: str, guided: bool, reads: Sequence[str] = ()) -> str:
+        """The whole source, so that prompts share it; of a large one, the tables nearest to the subject."""
+        survey = self._bench.survey
+        tables = self._tables(subject, reads, most_columns=100 if guided else 600)
+        hidden = [table.name for table in survey.tables if table not in tables]
+        facts = [
+            note.text
+            for note in self.notebook.standing()
+            if note.author == "user" or not any(re.search(rf"\b{re.escape(name)}\b", note.text) for name in hidden)
+        ]
+        return self._bench.prompts.text(
+            "source.briefing",
+            dialect=_DIALECTS.get(survey.dialect),
+            tables=[self._shown(table, guided) for table in tables],
+            titles=[document.title for document in survey.documents[: 12 if guided else 200]],
+            facts=facts,
+        )
+
+    def sql_call(self, role: Role, messages: Sequence[Message], voter: int, sample: int, lead: str = "") -> Call:
+        """A call whose reply can only be a function with one query over real names, after a line if `lead`."""
+        pattern = rf"[^\n`]+\n{_literally(_OPENING)}{self._query}" if lead else self._query
+        return Call(role, tuple(messages), lead or _OPENING, pattern, sample=sample, voter=voter)
+
+    @cached_property
+    def _query(self) -> str:
+        survey = self._bench.survey
+        names = {quote(n, survey.dialect) for t in survey.tables for n in (t.name, *(c.name for c in t.columns))}
+        words = "|".join([*_KEYWORDS.split(), *map(_literally, sorted(names))])
+        # The lone blank keeps a quoted name from running into the closing quotes.
+        ending = "[ )*]+" if any('"' in name for name in names) else "[ )*]*"
+        return rf"""([ (),.*=<>!+/|-]+({words}|[A-Za-z][0-9]?|[0-9]+|'[^'"\\\n]*'))+{ending};?""" + r'"""\)\n```'
+
+    def _shown(self, table: Table, guided: bool) -> dict[str, object]:
+        dialect = self._bench.survey.dialect
+        columns = [quote(c.name, dialect) + ("" if guided else f" {c.type}") for c in table.columns]
+        rows = [[cell[:24 if guided else 80] if isinstance(cell, str) else cell for cell in row] for row in table.sample]
+        sample = [preview([row])[1:-1] for row in rows[: 1 if guided else 3]]
+        return {"name": quote(table.name, dialect), "columns": columns, "sample": sample}
+
+    def _tables(self, subject: str, reads: Sequence[str], most_columns: int) -> list[Table]:
+        tables = self._bench.survey.tables
+        if sum(len(table.columns) for table in tables) <= most_columns:
+            return tables
+        nearness = self._table_vectors @ self._bench.embed([subject])[0]
+        chosen: list[int] = []
+        for index in sorted(range(len(tables)), key=lambda i: (tables[i].name not in reads, -nearness[i])):
+            most_columns -= len(tables[index].columns)
+            if chosen and most_columns < 0:
+                break
+            chosen.append(index)
+        return [tables[index] for index in sorted(chosen)]
+
+    @cached_property
+    def _table_vectors(self) -> Vectors:
+        tables = self._bench.survey.tables
+        return self._bench.embed([" ".join([t.name, *(c.name for c in t.columns)]) for t in tables])
+
+
+def text_tool(bench: Workbench, job: str) -> str:
+    """The name of the source's built-in `search` or `extract`."""
+    return identifier(f"{job} {bench.name}", ())
+
+
+def _literally(text: str) -> str:
+    return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", text).replace("\n", r"\n")

@@ -1,0 +1,1 @@
+"""Answers a question by searching over tool calls and new code."""

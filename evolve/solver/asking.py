@@ -1,0 +1,164 @@
+"""Think fast, then slow: a stored tool where one surely fits, and a search where that is in doubt."""
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from evolve.briefing import text_tool
+from evolve.matching.calibration import calibrated
+from evolve.matching.chaining import CHAIN
+from evolve.matching.fast import Guess, best_guess
+from evolve.matching.matcher import Matcher
+from evolve.models.gateway import Gateway
+from evolve.models.tasks import Task
+from evolve.notebook import Notebook
+from evolve.results import Result
+from evolve.solver.keeping import keep
+from evolve.solver.solver import STRONG_VOTE, Solution, Solver
+from evolve.sources.protocol import Cell
+from evolve.store.records import Question, key_of
+from evolve.toolmaking.maker import ToolMaker
+from evolve.toolmaking.showing import plain_sentence
+from evolve.workbench import Workbench
+from toolstore.records import filled
+
+SURE = 0.7
+_IN_DOUBT = 0.6
+"""The most confidence that an answer can have which may ignore part of its question."""
+_WORTH_SHOWING = 0.02
+# People's questions are harder than a campaign's own, so a search's record there is discounted.
+_UNTRIED_TRUST, _TRUST_WEIGHT = 0.3, 10
+
+
+class ToolCall(BaseModel):
+    tool: str
+    arguments: dict[str, Any]
+    code: str = ""
+    """Set for code that the search wrote, and that is not in the store."""
+
+
+class Answer(BaseModel):
+    id: str | int = ""
+    question: str
+    status: Literal["answered", "unsure", "unanswered"] = "unanswered"
+    rows: list[list[Cell]] = []
+    columns: list[str] = []
+    confidence: float = 0.0
+    path: Literal["fast", "slow"] = "fast"
+    calls: list[ToolCall] = []
+    tokens: int = 0
+    seconds: float = 0.0
+    sentence: str = ""
+    source: str = ""
+    doubts: list[str] = []
+
+
+class Asker:
+    def __init__(self, bench: Workbench) -> None:
+        self.bench = bench
+        self.matcher = Matcher(bench)
+        self._maker = ToolMaker(bench)
+        self._notebook = Notebook(bench)
+
+    def fast(self, question: str) -> tuple[Answer, Guess | None]:
+        bench, start = self.bench, time.perf_counter()
+        answer = self.unanswered(question)
+        guess = best_guess(bench, self.matcher, question, self.matcher.match(question))
+        if guess and (confidence := calibrated(guess.probability, bench.record.calibration)) >= _WORTH_SHOWING:
+            match = guess.match
+            answer.doubts = [f'The tool has no place for "{word}".' for word in match.ignored]
+            procedure = self._notebook.procedure(question)
+            if procedure and (procedure.title, match.tool.name) not in self._followed:
+                answer.doubts.append(f'The tool was not made by the procedure "{procedure.title}".')
+            if not guess.result.found:
+                answer.doubts.append("The tool found nothing.")
+            own = [] if match.tool.name == CHAIN else [ToolCall(tool=match.tool.name, arguments=match.arguments)]
+            answer.calls = own or _calls(guess.result)
+            self._fill(answer, guess.result, confidence, filled(match.tool.description, match.arguments))
+        elif search := self.matcher.tools.get(text_tool(bench, "search")):
+            answer.calls = [ToolCall(tool=search.name, arguments={"query": question, "limit": 1})]
+            if (result := bench.call(search, answer.calls[0].arguments)).found:
+                answer.doubts = ["This is only the sentence that shares the most words with the question."]
+                self._fill(answer, result, _WORTH_SHOWING, "")
+        answer.seconds = time.perf_counter() - start
+        return answer, guess
+
+    def unanswered(self, question: str) -> Answer:
+        return Answer(question=question, source=self.bench.name, sentence=self.bench.prompts["source.unanswered"])
+
+    def slow(self, gateway: Gateway, learn: bool) -> Callable[[Answer, Guess | None], Task[Answer]]:
+        """Gives the task that improves on a fast answer."""
+        solver = Solver(self.bench, gateway, self.matcher, self._maker)
+        trust = self._trust(gateway)
+
+        def improve(fast: Answer, guess: Guess | None) -> Task[Answer]:
+            solution = yield from solver.solve(fast.question, searches=STRONG_VOTE if learn else 0)
+            if learn:
+                yield from solver.verify(solution, witnessed=False)
+            answer = self._weigh(fast, solution, trust)
+            if solution.verified and not answer.doubts:
+                self._learn(solution, guess, gateway)
+            answer.tokens = sum(search.meter.tokens for search in solution.searches)
+            return answer
+
+        return improve
+
+    def _weigh(self, fast: Answer, solution: Solution, trust: float) -> Answer:
+        """The search's answer, unless the fast guess is the likelier."""
+        won = solution.vote
+        if not won.winners:
+            gave_up = all(s.trajectory.nodes[-1].cause == self.bench.prompts["solver.say.gave_up"] for s in solution.searches)
+            return (self.unanswered(fast.question) if gave_up else fast).model_copy(update={"path": "slow"})
+        best = won.winners[0]
+        # Samples of one prompt err together, so each further vote counts for half.
+        confidence = (1 - (1 - trust) ** ((won.support + 1) / 2)) * won.support / len(solution.searches)
+        agreed = self.bench.agree(best.rows, fast.rows)
+        if agreed and not fast.doubts:
+            confidence = 1 - (1 - confidence) * (1 - fast.confidence)
+        elif not agreed and fast.rows and fast.confidence > confidence and not self.bench.is_text:
+            return fast.model_copy(update={"path": "slow"})
+        answer = self.unanswered(fast.question)
+        answer.path, answer.doubts = "slow", list(best.effect.doubts)
+        if agreed and trust < SURE:
+            answer.doubts += fast.doubts
+        result, program = best.effect.result, best.effect.program
+        assert program is not None
+        own = ToolCall(tool=program.function, arguments=program.arguments, code=program.code)
+        answer.calls = _calls(result) if best.effect.call else [own, *_calls(result)]
+        self._fill(answer, Result(best.rows, ["answer"]) if best.is_span else result, confidence, "")
+        answer.sentence = solution.sentence or (fast.sentence if agreed else answer.sentence)
+        return answer
+
+    def _fill(self, answer: Answer, result: Result, confidence: float, reading: str) -> None:
+        answer.rows, answer.columns = result.rows, result.columns
+        answer.confidence = round(confidence * (_IN_DOUBT if answer.doubts else 1), 4)
+        answer.status = "answered" if answer.confidence >= SURE else "unsure"
+        answer.sentence = plain_sentence(self.bench, reading, result.rows)
+
+    def _learn(self, solution: Solution, guess: Guess | None, gateway: Gateway) -> None:
+        bench, text = self.bench, solution.question
+        question = Question(
+            id=key_of(bench.name, text), source=bench.name, text=text, origin="user", model=gateway.model(0).name
+        )
+        if guess and bench.agree(guess.result.rows, solution.vote.winners[0].rows):
+            tool, question.arguments = guess.match.tool, guess.match.arguments
+            question.probe, question.tool = (tool, "") if tool.name == CHAIN else (None, tool.name)
+        with bench.store.transaction():
+            keep(bench, self._maker, self.matcher, question, solution, [])
+
+    def _trust(self, gateway: Gateway) -> float:
+        """How often this model's first claim was right in campaigns."""
+        questions = self.bench.store.each(Question, self.bench.name)
+        claims = [q.first_claim for q in questions if q.model == gateway.model(0).name and q.first_claim is not None]
+        return (sum(claims) + _UNTRIED_TRUST * _TRUST_WEIGHT) / (len(claims) + _TRUST_WEIGHT)
+
+    @cached_property
+    def _followed(self) -> set[tuple[str, str]]:
+        return {(q.procedure, q.tool) for q in self.bench.store.each(Question, self.bench.name) if q.solved}
+
+
+def _calls(result: Result) -> list[ToolCall]:
+    return [ToolCall(tool=a.subject, arguments=a.kwargs) for a in result.accesses if a.method == "call"]

@@ -1,0 +1,86 @@
+"""What can be seen to be wrong with an answer, with no witness."""
+
+import json
+import math
+import re
+
+from evolve.answers import Rows
+from evolve.linking.values import locate, longest
+from evolve.results import Result
+from evolve.toolmaking.queries import ParsedQuery
+from evolve.workbench import Workbench
+
+# The operations of which a query needs at least one, to do what a word says.
+_NEEDS = {
+    "max": {"max"}, "min": {"min"}, "avg": {"avg", "ratio"}, "not": {"not", "null"}, "sort": {"sort", "max", "min"},
+    "above": {"above", "from", "between", "max", "min"}, "below": {"below", "until", "between", "max", "min"},
+}  # fmt: skip
+_NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
+
+
+def doubts(bench: Workbench, question: str, code: str, result: Result) -> list[str]:
+    """Ways in which a program that ran and found something does not fit its question."""
+    say = bench.prompts.text
+    if not result.accesses:
+        return [say("solver.say.constant")]
+    if bench.is_text:
+        return []
+    used = f"{code} {json.dumps([[a.args, a.kwargs] for a in result.accesses], ensure_ascii=False)}"
+    names = {term.key for name in bench.columns for term in bench.lexicon.terms(name.replace("_", " "))}
+    found = []
+    mentions = [mention for mention in bench.values.mentions(question, frozenset(names)) if mention.doubt == 0]
+    for mention in longest(mentions):
+        said = question[mention.start : mention.end]
+        readings = [value for other in mentions if other.overlaps(mention) for value in other.values.values()]
+        incidental = {term.key for term in bench.lexicon.terms(said)} <= names or 1 in readings
+        if not incidental and not any(locate(value, used) for value in [*readings, said, str(readings[0])[:4]]):
+            found.append(say("solver.say.unused", value=said))
+    if (operations := _operations(bench, code, result)) is not None:
+        for term in bench.lexicon.terms(question):
+            needs = _NEEDS.get(term.key, set()) if term.kind == "cue" else set()
+            if term.text in bench.prompts["words.ages"].split():
+                needs = {"max", "min", "above", "below"}
+            in_a_name = re.search(rf"(?i){re.escape(term.text)}[_ ]?[a-z]", " ".join(result.columns))
+            in_a_value = any(mention.start <= term.start < mention.end for mention in mentions)
+            if needs and not (needs & operations or in_a_name or in_a_value):
+                found.append(say("solver.say.lacks", word=term.text))
+    return found
+
+
+def _operations(bench: Workbench, code: str, result: Result) -> set[str] | None:
+    """None where Python does part of the work, which cannot be read so simply."""
+    if len(result.accesses) > 1 or result.accesses[0].value != result.rows:
+        return None
+    if result.queries:
+        lacking = {"null"} if re.search(r"(?i)is null|= 0", code) else set()
+        return ParsedQuery(result.queries[0], bench.survey).operations() | lacking
+    tool = bench.tools.get(result.accesses[0].subject)
+    return set(tool.operations) if tool and tool.operations else None
+
+
+def is_supported(sentence: str, question: str, rows: Rows) -> bool:
+    """The sentence states the first row, and no number that the question and the rows lack."""
+    cells = [cell for row in rows for cell in row if cell is not None]
+    known = [len(rows), *_numbers(question), *(n for cell in cells for n, _ in _spelt(str(cell)))]
+
+    def near(number: float, decimals: int, value: float) -> bool:
+        return math.isclose(number, value, abs_tol=0.51 * 10**-decimals)
+
+    stated = _spelt(sentence)
+    if not all(any(near(number, decimals, value) for value in known) for number, decimals in stated):
+        return False
+
+    def is_stated(cell: object) -> bool:
+        if isinstance(cell, int | float):
+            return any(near(number, decimals, abs(cell)) for number, decimals in stated)
+        return str(cell).casefold().removesuffix(" 00:00:00") in sentence.casefold()
+
+    return all(map(is_stated, cells)) if len(cells) <= 5 else any(map(is_stated, cells))
+
+
+def _spelt(text: str) -> list[tuple[float, int]]:
+    return [(float(n.replace(",", "")), len(n.partition(".")[2])) for n in _NUMBER.findall(text)]
+
+
+def _numbers(text: str) -> list[float]:
+    return [number for number, _ in _spelt(text)]

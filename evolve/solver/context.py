@@ -1,0 +1,135 @@
+"""What the solver is shown for a question: notes, values, a plan and retrieved tools. Never the witness."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from evolve.briefing import Briefing, text_tool
+from evolve.linking.values import longest
+from evolve.matching.matcher import Matcher
+from evolve.models.protocol import Message
+from evolve.models.tasks import Call, Task, complete
+from evolve.prompts.steps import GIVE_UP, WRITE
+from evolve.store.records import Note
+from evolve.toolmaking.programs import signature
+from evolve.toolmaking.showing import essence
+from evolve.workbench import Workbench
+from toolstore import Tool
+from toolstore.records import filled
+
+_JSON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
+
+Shown = list[tuple[Tool, dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Context:
+    messages: tuple[Message, ...]
+    functions: str
+    plan: str
+    procedure: Note | None
+    principles: list[Note]
+
+
+class ContextWriter:
+    def __init__(self, bench: Workbench, briefing: Briefing, matcher: Matcher) -> None:
+        self._bench = bench
+        self._briefing = briefing
+        self._matcher = matcher
+        self._settings = bench.settings.solver
+
+    def write(self, question: str, without: str, voter: int) -> Task[Context]:
+        bench, settings, notebook = self._bench, self._settings, self._briefing.notebook
+        guided = self._briefing.is_guided(voter)
+        count = settings.tools if settings.tools is not None else 2 if guided else 8
+        tools = [] if settings.plan == "plan_first" else self._retrieve([question], without, count, guided)
+        instructions = [bench.prompts[f"formats.{name}"] for name in ("actions", settings.format)]
+        variables = {
+            "briefing": self._briefing.text(question, guided, [name for tool, _ in tools for name in tool.reads]),
+            "guided": guided,
+            "text": bench.is_text,
+            "api": self._briefing.api,
+            "format": "\n".join(instructions[settings.format == "code" :]),
+            "search": text_tool(bench, "search"),
+            "extract": text_tool(bench, "extract"),
+        }
+        plan = ""
+        if settings.plan != "none":
+            plan = yield from self._plan(question, tools, bench.prompts.text("solver.solve.system", **variables), voter)
+        if settings.plan == "plan_first":
+            parts = [part.strip() for part in re.split(bench.prompts["solver.plan.separator"], plan)]
+            tools = self._retrieve([part for part in parts if part] or [question], without, count, guided)
+        notes = notebook.relevant(question, ("principle",) if guided else ("fact", "principle"), 1 if guided else 6)
+        procedure = notebook.procedure(question)
+        messages = bench.prompts.messages(
+            "solver.solve",
+            **variables,
+            tools=[self._shown(tool, arguments) for tool, arguments in (tools[::-1] if guided else tools)],
+            notes=[note.text for note in notes],
+            procedure=procedure,
+            values=self._values(question, tools if guided else []),
+            plan=plan,
+            question=question,
+        )
+        functions = self._functions(tools) if settings.format == "native" else ""
+        return Context(messages, functions, plan, procedure, [note for note in notes if note.kind == "principle"])
+
+    def _plan(self, question: str, tools: Shown, system: str, voter: int) -> Task[str]:
+        prompts = self._bench.prompts
+        asked = prompts.text("solver.plan.user", tools=[tool for tool, _ in tools], question=question)
+        messages, lead = (Message("system", system), Message("user", asked)), prompts["solver.plan.lead"]
+        reply = yield from complete(Call("summarise", messages, lead, stop=("\n",), voter=voter))
+        return reply.text.removeprefix(lead).strip()
+
+    def _retrieve(self, queries: list[str], without: str, count: int, guided: bool) -> Shown:
+        """The best for each query in turn: those that the question's values fit, then the nearest in meaning."""
+        bench, matcher = self._bench, self._matcher
+        if bench.is_text and guided:
+            return []
+        ranked = []
+        for query in queries:
+            near = bench.tools.search(query, count + 1, bench.name) if count else []
+            fitting = [(match.tool, match.arguments) for match in matcher.match(query, without)[: max(2, count // 2)]]
+            ranked.append(fitting + [(t, t.examples[0].arguments if t.examples else {}) for t, _ in near])
+        basic = [matcher.tools.get(text_tool(bench, job)) for job in ("search", "extract")]
+        chosen = {tool.name: (tool, dict[str, Any]()) for tool in basic if tool}
+        for place in range(max(map(len, ranked))):
+            for tool, arguments in (each[place] for each in ranked if place < len(each)):
+                if len(chosen) < count and tool.name != without and tool.name in matcher.tools:
+                    chosen.setdefault(tool.name, (tool, arguments))
+        return list(chosen.values())
+
+    def _shown(self, tool: Tool, arguments: dict[str, Any]) -> dict[str, str]:
+        return {
+            "name": tool.name,
+            "signature": signature(tool.parameters),
+            "description": tool.description,
+            "question": filled(tool.description, arguments),
+            "body": "" if self._bench.is_text else essence(self._bench, tool.code, tool.name, arguments),
+        }
+
+    def _values(self, question: str, shown: Shown) -> list[tuple[str, list[str]]]:
+        """Where the question's values are, unless a tool that is shown already uses them."""
+        used = [value for _, arguments in shown for value in arguments.values()]
+        found = []
+        for mention in longest(self._matcher.link(question).mentions):
+            columns = sorted(mention.columns)[:4]
+            if columns and mention.doubt < 1 and (value := mention.values[columns[0]]) not in used:
+                found.append((repr(value), columns))
+        return found
+
+    def _functions(self, tools: Shown) -> str:
+        about = self._bench.prompts["formats.functions"]
+        described: list[tuple[str, str, dict[str, str]]] = [
+            (WRITE, about[WRITE], {"code": "str"}),
+            (GIVE_UP, about[GIVE_UP], {}),
+            *((tool.name, tool.description, {p.name: p.type for p in tool.parameters}) for tool, _ in tools),
+        ]
+        return json.dumps([_schema(*each) for each in described], ensure_ascii=False)
+
+
+def _schema(name: str, description: str, types: dict[str, str]) -> dict[str, Any]:
+    properties = {key: {"type": _JSON_TYPES[kind]} if kind in _JSON_TYPES else {} for key, kind in types.items()}
+    parameters = {"type": "object", "properties": properties, "required": list(types)}
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}

@@ -1,0 +1,37 @@
+"""Reflexion (Shinn et al.): a failure leaves a lesson. One that keeps helping becomes a principle."""
+
+from evolve.models.protocol import Message
+from evolve.models.tasks import Call, Task, complete
+from evolve.notebook import note_of
+from evolve.solver.agent import Agent, conversation
+from evolve.store.records import Note
+from evolve.store.store import Store
+
+_HELPS_TO_PROMOTE = 3
+_TRIES_TO_DROP = 3
+
+
+def reflect(agent: Agent, failed: int, cause: str) -> Task[Note | None]:
+    prompts = agent.bench.prompts
+    turns = conversation(agent.trajectory, agent.trajectory.path(failed))
+    if turns[-1].role == "user":
+        turns.pop()
+    messages = (*turns, Message("user", prompts.text("solver.reflect.user", cause=cause)))
+    lead = prompts["solver.reflect.lead"]
+    reply = yield from complete(Call("note", messages, lead, stop=("\n",), voter=agent.voter))
+    lesson = reply.text.strip().removeprefix(lead).strip()
+    if reply.finish != "stop" or not lesson or "```" in lesson:
+        return None
+    return note_of(agent.bench.name, "lesson", lesson, agent.trajectory.model)
+
+
+def credit(store: Store, lesson: Note, helped: bool) -> None:
+    """Count one try that saw the lesson."""
+    note = store.get(Note, lesson.id) or lesson.model_copy()
+    note.tried += 1
+    note.helped += helped
+    if note.helped >= _HELPS_TO_PROMOTE and 2 * note.helped >= note.tried:
+        note.kind = "principle"
+    elif note.tried >= _TRIES_TO_DROP and 3 * note.helped < note.tried:
+        note.dropped = True
+    store.save(note)

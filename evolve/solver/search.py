@@ -1,0 +1,172 @@
+"""DFSDT (Qin et al., ToolLLM): a depth-first search over steps, in which a retry sees its failed siblings.
+
+ReAct is the same search at width 1. Unlike the paper's, an answer is checked before the search accepts it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evolve.answers import Rows
+from evolve.models.tasks import Meter, Task, metered
+from evolve.prompts.steps import FINISH, GIVE_UP
+from evolve.results import preview
+from evolve.solver.actions import Effect, act
+from evolve.solver.agent import Agent, Move
+from evolve.solver.checks import is_supported
+from evolve.solver.debugging import trace
+from evolve.solver.reflection import reflect
+from evolve.sources.protocol import Cell
+from evolve.store.records import Node, Note
+from evolve.toolmaking.showing import essence
+
+# How far a branch unwinds: to its next sibling, or to its parent's.
+_NEXT_SIBLING, _TWO_LEVELS = 1, 2
+
+
+@dataclass(eq=False)
+class Candidate:
+    search: "Search"
+    node: int
+    rows: list[list[Cell]]
+    effect: Effect
+    sentence: str = ""
+    is_span: bool = False
+    """The rows are words copied from the effect's result, not the result itself."""
+
+
+class Search:
+    def __init__(self, agent: Agent, question: str, without: str, accept: Callable[[Rows], bool]) -> None:
+        """`accept` is the vote. The model learns only that it said no."""
+        self.agent = agent
+        self.trajectory = agent.trajectory
+        self.candidates: list[Candidate] = []
+        self.answer: Candidate | None = None
+        self.lessons: list[Note] = []
+        self.meter = Meter()
+        self._bench = agent.bench
+        self._settings = agent.bench.settings.solver
+        self._question = question
+        self._without = without
+        self._accept = accept
+        self._effects: dict[int, Effect] = {}
+        self._steps = self._settings.steps or (3 if agent.guided else 24)
+
+    def run(self) -> Task[None]:
+        yield from metered(self._visit(None), self.meter)
+
+    def extend(self, parent: int | None, move: Move, hint: str = "", attempt: int = 0) -> Task[int]:
+        """Take one step, and give its node."""
+        node = yield from self.agent.step(parent, hint, attempt, move)
+        self.trajectory.nodes.append(node)
+        index = len(self.trajectory.nodes) - 1
+        if node.step is None:
+            node.cause = node.observation
+        elif node.step.action == GIVE_UP:
+            node.cause = self._bench.prompts["solver.say.gave_up"]
+        elif node.step.action == FINISH:
+            self._finish(index, node, str(node.step.arguments["answer"]))
+        else:
+            shown = 5 if self.agent.guided else 30
+            # Each of a guided model's programs stands alone.
+            earlier = [] if self.agent.guided else self._effects_before(node)
+            effect = act(self._bench, self._question, node.step, earlier, self._without, shown)
+            self._effects[index], node.observation = effect, effect.observation
+            if not effect.result.found or effect.doubts:
+                node.cause = node.observation = self._with_trace(effect, effect.observation)
+            # A guided model does not choose to finish: a result is its answer.
+            if effect.result.found and (move == "extract" or (self.agent.guided and not self._bench.is_text)):
+                self._put_forward(Candidate(self, index, effect.result.rows, effect), sure=not effect.doubts)
+        return index
+
+    def _visit(self, parent: int | None) -> Task[int]:
+        failed: list[int] = []
+        for attempt in range(self._settings.width):
+            if self._is_over():
+                break
+            hint = yield from self._hint(failed)
+            index = yield from self.extend(parent, "any", hint, attempt)
+            failed.append(index)
+            node = self.trajectory.nodes[index]
+            if node.step and node.step.action in (FINISH, GIVE_UP) and not self.agent.guided:
+                unwind = _TWO_LEVELS
+            elif self._is_leaf(index):
+                unwind = _NEXT_SIBLING
+            else:
+                unwind = yield from self._visit(index)
+            if unwind == _TWO_LEVELS and parent is not None:
+                break
+        return _NEXT_SIBLING
+
+    def _is_over(self) -> bool:
+        spent = self._settings.tokens is not None and self.meter.tokens >= self._settings.tokens
+        return self.answer is not None or spent or len(self.trajectory.nodes) >= self._steps
+
+    def _is_leaf(self, index: int) -> bool:
+        step = self.trajectory.nodes[index].step
+        voted_on = any(c.node == index and not c.effect.doubts for c in self.candidates)
+        ended = step is not None and step.action in (FINISH, GIVE_UP)
+        return voted_on or ended or len(self.trajectory.path(index)) >= self._settings.depth
+
+    def _finish(self, index: int, node: Node, answer: str) -> None:
+        say = self._bench.prompts
+        found = [effect for effect in self._effects_before(node) if effect.result.found]
+        if not found:
+            node.cause = say["solver.say.no_result"]
+        elif not self._bench.is_text:
+            supported = is_supported(answer, self._question, found[-1].result.rows)
+            candidate = Candidate(self, index, found[-1].result.rows, found[-1], answer if supported else "")
+            self._put_forward(candidate, sure=True)
+            node.cause = node.cause or ("" if supported else say["solver.say.unsupported"])
+        else:
+            span = answer.strip(" .。\"“”")
+            holding = [e for e in found if any(span.casefold() in str(c).casefold() for r in e.result.rows for c in r)]
+            if span and holding:
+                whole = holding[-1].result.rows == [[span]]
+                self._put_forward(Candidate(self, index, [[span]], holding[-1], is_span=not whole), sure=True)
+            else:
+                node.cause = say["solver.say.no_span"]
+
+    def _put_forward(self, candidate: Candidate, sure: bool) -> None:
+        self.candidates.append(candidate)
+        if sure and self._accept(candidate.rows):
+            self.answer = self.answer or candidate
+        elif sure:
+            outvoted = self._bench.prompts.text("solver.say.outvoted", rows=preview(candidate.rows, 3, 120))
+            cause = outvoted if candidate.is_span else self._with_trace(candidate.effect, outvoted)
+            self.trajectory.nodes[candidate.node].cause = cause
+
+    def _with_trace(self, effect: Effect, cause: str) -> str:
+        traced = trace(self._bench, effect.program) if self._settings.debug and effect.program else ""
+        return f"{cause}\n{traced}".strip()
+
+    def _hint(self, failed: list[int]) -> Task[str]:
+        if not failed:
+            return ""
+        # The subtree of each failed sibling ends just before the next sibling.
+        ends = [index - 1 for index in (*failed[1:], len(self.trajectory.nodes))]
+        causes = [self.trajectory.nodes[end].cause or self._bench.prompts["solver.say.unfinished"] for end in ends]
+        if self._settings.reflect:
+            earlier = self.agent.briefing.notebook.relevant(self._question, ("lesson",), 1)
+            lesson = yield from reflect(self.agent, ends[-1], causes[-1])
+            self.lessons += [note for note in (*earlier, lesson) if note and note not in self.lessons]
+        siblings = [
+            {"action": self._action(index), "cause": cause} for index, cause in zip(failed, causes, strict=True)
+        ]
+        return self._bench.prompts.text(
+            "solver.retry.hint",
+            siblings=siblings if self._settings.siblings else [],
+            lessons=[lesson.text for lesson in self.lessons],
+        )
+
+    def _action(self, index: int) -> str:
+        program = self._effects[index].program if index in self._effects else None
+        if program is None:
+            return self.trajectory.nodes[index].reply[:300]
+        return essence(self._bench, program.code, program.function, program.arguments)
+
+    def _effects_before(self, node: Node) -> list[Effect]:
+        effects = []
+        while node.parent is not None:
+            effects += [self._effects[node.parent]] if node.parent in self._effects else []
+            node = self.trajectory.nodes[node.parent]
+        return effects[::-1]

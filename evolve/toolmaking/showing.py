@@ -1,0 +1,45 @@
+"""Shows a program and its answer in few words."""
+
+import ast
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from evolve.answers import Rows, is_empty
+from evolve.results import spelt
+from evolve.toolmaking.programs import function_named, parse
+from evolve.toolmaking.queries import ParsedQuery
+from evolve.workbench import Workbench
+
+_ROWS_SAID = 5
+
+
+def essence(bench: Workbench, code: str, function: str, arguments: Mapping[str, Any]) -> str:
+    """Its query with the values in place, if that is all there is to it; else its body."""
+    definition = function_named(parse(code), function)
+    body = definition.body[int(ast.get_docstring(definition) is not None) :]
+    match body:
+        case [ast.Return(ast.Call(ast.Attribute(ast.Name("data"), "sql"), [ast.Constant(str(sql))], keywords))]:
+            if not keywords:
+                return " ".join(sql.split())
+            passed = {k.arg: k.value.id for k in keywords if k.arg and isinstance(k.value, ast.Name)}
+            values = {mark: arguments[name] for mark, name in passed.items() if name in arguments}
+            if len(passed) == len(keywords):
+                return ParsedQuery(sql, bench.survey).with_values(values)
+    return "\n".join([*(f"{name} = {value!r}" for name, value in arguments.items()), *map(ast.unparse, body)])
+
+
+def plain_sentence(bench: Workbench, reading: str, rows: Rows) -> str:
+    """An answer in words, with no model."""
+    if is_empty(rows):
+        return str(bench.prompts["source.nothing"])
+    said = list(dict.fromkeys(map(spelt, rows)))
+    answer = ", ".join(said[:_ROWS_SAID])
+    if len(said) > _ROWS_SAID:
+        answer = bench.prompts.text("source.more", shown=answer, rest=len(said) - _ROWS_SAID)
+    for pattern, template in bench.prompts["source.sentences"]:
+        if match := re.fullmatch(pattern, reading, re.DOTALL):
+            before, _, after = template.partition("{answer}")
+            sentence = f"{match.expand(before)}{answer}{after}"
+            return sentence[0].upper() + sentence[1:]
+    return answer
