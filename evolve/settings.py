@@ -51,7 +51,11 @@ class SamplingSettings(_Section):
     max_tokens: int | None = Field(default=None, ge=1)
 
 
+SandboxKind = Literal["auto", "docker", "bubblewrap"]
+
+
 class SandboxSettings(_Section):
+    kind: SandboxKind = "auto"
     seconds: float = Field(default=10, gt=0)
     memory_mb: int = Field(default=512, ge=64)
 

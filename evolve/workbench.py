@@ -41,7 +41,7 @@ class Workbench:
         self.is_text = self.survey.kind == "text"
         self.columns = {f"{t.name}.{c.name}": c for t in self.survey.tables for c in t.columns}
         self._present = {*self.columns, *(table.name for table in self.survey.tables)}
-        self._sandbox = sandbox
+        self.sandbox = sandbox
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -86,7 +86,7 @@ class Workbench:
             result.accesses.append(Access(method, args, kwargs, value))
             return value
 
-        outcome = self._sandbox().run(code, function, arguments, host, trace=trace)
+        outcome = self.sandbox().run(code, function, arguments, host, trace=trace)
         result.line, result.blocks = outcome.line, outcome.blocks
         if outcome.status != "ok":
             result.error = outcome.error.removeprefix("DataError: ")

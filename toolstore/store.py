@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import sqlalchemy as sa
 
 from toolstore import tables
@@ -10,7 +11,7 @@ from toolstore.database import Database
 from toolstore.duplicates import signature
 from toolstore.embedding import Embedder, SentenceEmbedder, Vectors
 from toolstore.index import Hit, Index
-from toolstore.records import Tool
+from toolstore.records import Tool, masked
 
 _TEXTS_SEARCHED_PER_TOOL = 12
 
@@ -62,6 +63,14 @@ class ToolStore:
             self._embed_after_change_of_embedder()
             self._indexes[source] = Index(self._database, self.embedder.name, source)
         return self._indexes[source].nearest(vector, limit)
+
+    def description_vectors(self, tools: Sequence[Tool]) -> Vectors:
+        """As stored, so that nothing is embedded again."""
+        self._embed_after_change_of_embedder()
+        vectors = tables.vectors.c
+        query = sa.select(vectors.text, vectors.vector).where(vectors.embedder == self.embedder.name)
+        stored = {row.text: row.vector for row in self._database.rows(query)}
+        return np.stack([np.frombuffer(stored[masked(tool.description)], dtype="<f4") for tool in tools])
 
     def _select(self, condition: sa.ColumnElement[bool]) -> list[Tool]:
         query = sa.select(tables.tools.c.record).where(condition).order_by(tables.tools.c.name)

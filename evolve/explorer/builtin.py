@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+from evolve.briefing import text_tool
+from evolve.toolmaking.adding import module_tools
 from evolve.explorer.grammar.composition import Grammar
 from evolve.explorer.grammar.entities import find_entities
 from evolve.explorer.grammar.query import Query
@@ -45,6 +48,9 @@ class BuiltinProbes:
     def make_tools(self) -> Iterator[list[Tool]]:
         """Yields each batch once it is stored. Probes that an earlier run stored are skipped."""
         bench = self._bench
+        if bench.is_text:
+            yield self._text_tools()
+            return
         budget = bench.settings.explorer.probes
         if budget is None:
             budget = min(_MOST_PROBES, _PROBES_PER_TABLE * len(self.grammar.entities))
@@ -73,12 +79,26 @@ class BuiltinProbes:
                 bench.store.save(*probes)
             yield list(tools.values())
 
-    def find(self, query: Query, seed: str = "") -> Finding | None:
+    def _text_tools(self) -> list[Tool]:
+        code = Path(__file__).with_name("text_tools.py").read_text(encoding="utf-8")
+        tools = module_tools(self._bench, code, "builtin", lambda job: text_tool(self._bench, job))
+        new = [tool for tool in tools if self._bench.tools.get(tool.name) is None]
+        self._bench.tools.save(*new)
+        return new
+
+    def stored(self, tool: Tool) -> Tool | None:
+        """The stored tool that runs the same query."""
+        return next((other for other in self._bench.tools.like(tool) if _body(other) == _body(tool)), None)
+
+    def find(self, query: Query, preferred: dict[str, Any] | None = None) -> Finding | None:
         """The probe as an unsaved tool, with arguments for which it finds something."""
         bench, entities = self._bench, self.grammar.entities
         writer = SqlWriter(entities, bench.survey.dialect)
         sql = writer.write(query)
-        for arguments in self._maker.trials.arguments(writer.parameters, sql + seed, _ARGUMENTS_TRIED):
+        drawn = list(self._maker.trials.arguments(writer.parameters, sql, _ARGUMENTS_TRIED))
+        inherited = [{name: (preferred or {}).get(name, value) for name, value in each.items()} for each in drawn]
+        inherited = [each for each in inherited if preferred and len(set(each.values())) == len(each)]
+        for arguments in (*inherited, *drawn):
             try:
                 # The grammar wrote this query, not a model, so it needs no sandbox.
                 answer = bench.source.answer("sql", [sql], arguments)

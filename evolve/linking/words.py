@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-import snowballstemmer
+import Stemmer
 
 from evolve.prompts import Prompts
 
@@ -43,7 +43,7 @@ def spoken(name: str) -> str:
 class Lexicon:
     def __init__(self, prompts: Prompts, names: Iterable[str] = ()) -> None:
         """`names` are the source's own words, by which text without spaces is split."""
-        self.stem = lru_cache(maxsize=65_536)(snowballstemmer.stemmer(prompts["words.stemmer"]).stemWord)
+        self.stem = lru_cache(maxsize=65_536)(Stemmer.Stemmer(prompts["words.stemmer"]).stemWord)
         self.degrees = frozenset(prompts["words.degrees"].split())
         self._stands_for: dict[str, str] = prompts["words.stands_for"]
         self._empty = frozenset(prompts["words.empty"].split())

@@ -23,6 +23,9 @@ _PHRASINGS_COMPARED = 100
 _BINDINGS_TRIED = 4
 _MOST_MENTIONS = 24
 
+Candidate = tuple[Phrasing, float, list[dict[str, Mention]]]
+"""A phrasing, its cosine with the question, and the ways to bind its parameters."""
+
 
 @dataclass
 class Match:
@@ -73,12 +76,26 @@ class Matcher:
         terms = [self._bench.lexicon.terms(question.text) for question in questions]
         words = [w for q, each in zip(questions, terms, strict=True) for w in self.vocabulary.to_embed(q.text, each)]
         self.vocabulary.vectors([*(text for question in questions for text in _maskings(question)), *words])
-        return [self._rank(question, each, without) for question, each in zip(questions, terms, strict=True)]
+        return [
+            self._rank(question, each, list(islice(self._candidates(question, without), _PHRASINGS_COMPARED)))
+            for question, each in zip(questions, terms, strict=True)
+        ]
 
-    def _rank(self, question: Linked, terms: list[Term], without: str) -> list[Match]:
+    def against(self, text: str, tool: Tool) -> list[Match]:
+        """The ways to read a question as one tool, which need not be stored."""
+        question = self.link(text)
+        said = _maskings(question)[0]
+        vectors = self.vocabulary.vectors([said, *map(masked, tool.phrasings)])
+        candidates = []
+        for each in tool.phrasings:
+            phrasing = self.comparer.phrasing(tool, each)
+            cosine = float(vectors[said] @ vectors[masked(each)])
+            candidates.append((phrasing, cosine, list(_bindings(phrasing, question.mentions))))
+        return self._rank(question, self._bench.lexicon.terms(text), candidates)
+
+    def _rank(self, question: Linked, terms: list[Term], candidates: list[Candidate]) -> list[Match]:
         plain = self.vocabulary.without_background(question.text, terms)
         best: dict[tuple[str, str], Match] = {}
-        candidates = list(islice(self._candidates(question, without), _PHRASINGS_COMPARED))
         self.vocabulary.vectors(term.text for phrasing, _, _ in candidates for term in phrasing.terms)
         for phrasing, cosine, bindings in candidates:
             for bound in bindings:
@@ -99,9 +116,7 @@ class Matcher:
             match.probability = math.exp(match.score) / total
         return matches
 
-    def _candidates(
-        self, question: Linked, without: str
-    ) -> Iterator[tuple[Phrasing, float, list[dict[str, Mention]]]]:
+    def _candidates(self, question: Linked, without: str) -> Iterator[Candidate]:
         texts = _maskings(question)
         vectors = self.vocabulary.vectors(texts)
         hits = [hit for t in texts for hit in self._bench.tools.nearest(vectors[t], _TEXTS_RETRIEVED, self._bench.name)]

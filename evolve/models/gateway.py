@@ -13,9 +13,9 @@ from evolve.models.tasks import Call, Role, T, Task
 
 SAMPLING: dict[Role, Sampling] = {
     "explore": Sampling(temperature=0.7, top_p=0.95, max_tokens=160),
-    "word": Sampling(temperature=0.7, top_p=0.95, max_tokens=40),
+    "word": Sampling(temperature=0.6, top_p=0.95, max_tokens=96),
     "evolve": Sampling(temperature=0.7, top_p=0.95, max_tokens=180),
-    "judge": Sampling(max_tokens=4),
+    "judge": Sampling(max_tokens=8),
     "solve": Sampling(max_tokens=160),
     "retry": Sampling(temperature=0.6, top_p=0.95, max_tokens=160),
     "summarise": Sampling(max_tokens=48),

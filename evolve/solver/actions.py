@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from evolve.linking.values import locate
 from evolve.prompts.steps import WRITE, Step
 from evolve.results import Result, preview
-from evolve.solver.checks import doubts
+from evolve.toolmaking.checks import doubts
 from evolve.toolmaking.programs import Program, ProgramError, quoted, read_program
 from evolve.workbench import Workbench
 

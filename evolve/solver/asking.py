@@ -86,6 +86,19 @@ class Asker:
         answer.seconds = time.perf_counter() - start
         return answer, guess
 
+    def familiarity(self, question: str) -> float:
+        """The share of the question's words that this source knows."""
+        bench = self.bench
+        words = [term for term in bench.lexicon.terms(question) if term.kind == "word"]
+        known, values = set(self.matcher.vocabulary.stems), []
+        if bench.is_text:
+            passages = bench.source.answer("search", [question, 1], {}).value
+            known = {term.key for row in passages for term in bench.lexicon.terms(row[0])}
+        else:
+            values = [mention for mention in self.matcher.link(question).mentions if mention.columns]
+        found = [w.key in known or any(m.start <= w.start < m.end for m in values) for w in words]
+        return sum(found) / max(1, len(found))
+
     def unanswered(self, question: str) -> Answer:
         return Answer(question=question, source=self.bench.name, sentence=self.bench.prompts["source.unanswered"])
 

@@ -12,7 +12,7 @@ from evolve.prompts.steps import FINISH, GIVE_UP
 from evolve.results import preview
 from evolve.solver.actions import Effect, act
 from evolve.solver.agent import Agent, Move
-from evolve.solver.checks import is_supported
+from evolve.toolmaking.checks import is_supported
 from evolve.solver.debugging import trace
 from evolve.solver.reflection import reflect
 from evolve.sources.protocol import Cell

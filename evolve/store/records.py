@@ -38,7 +38,6 @@ class CampaignRecord(Record):
     models: list[str]
     seed: int
     goal: str = ""
-    probed: bool = False
     waves: int = 0
     round: int = 1
     next_wave: int = 0

@@ -68,7 +68,7 @@ class Grammar:
     def _fits(self, entity: Entity, head: Query, conditions: Conditions, single: bool) -> bool:
         fixed = {c.link.column if c.link else c.column for c in conditions if _fixes(c)}
         named = any(is_naming(entity, condition) for condition in conditions)
-        tested = {condition.column for condition in conditions}
+        tested = {condition.link.column if condition.link else condition.column for condition in conditions}
         if head.head == "list":
             return not named
         if head.head == "show":

@@ -74,7 +74,8 @@ class _Reader:
     def _bare(self, entity: Entity, conditions: tuple[Condition, ...], many: bool) -> str:
         things = plural(entity.noun) if many else entity.noun
         rest, extreme = [], None
-        for condition in conditions:
+        # A linked condition goes last, or what follows it would seem to be about the linked thing.
+        for condition in sorted(conditions, key=lambda each: bool(each.inner)):
             link = condition.link
             if condition.operator in ("highest", "lowest"):
                 extreme = condition
@@ -96,7 +97,8 @@ class _Reader:
         kind: str = extreme.operator
         if entity.table.column(extreme.column).role in ("date", "year"):
             kind = "latest" if kind == "highest" else "earliest"
-        return self._fill(f"extremes.{kind}", things=things, rest=said, column=entity.say(extreme.column)).strip()
+        among, column = said and self._fill("among", rest=said), entity.say(extreme.column)
+        return self._fill(f"extremes.{kind}", things=things, rest=said, among=among, column=column).strip()
 
     def _condition(self, entity: Entity, condition: Condition) -> str:
         if condition.link is not None:

@@ -1,0 +1,47 @@
+"""Lets a user read and correct what the solver is told about a source."""
+
+import builtins
+from collections.abc import Callable
+
+from evolve.api.resources import Resources
+from evolve.errors import InputError
+from evolve.notebook import note_of
+from evolve.store.records import Note
+
+_LONGEST_NOTE = 2_000
+
+
+class Notes:
+    def __init__(self, resources: Resources, changed: Callable[[], None]) -> None:
+        self._resources = resources
+        self._changed = changed
+
+    def list(self, source: str | None = None) -> builtins.list[Note]:
+        self._resources.records(source)
+        return [note for note in self._resources.store.each(Note, source) if not note.dropped]
+
+    def add(self, text: str, source: str | None = None) -> Note:
+        return self._save(note_of(self._resources.record(source).id, "fact", _checked(text), "user"))
+
+    def edit(self, key: str, text: str) -> Note:
+        return self._save(self._get(key).model_copy(update={"text": _checked(text), "author": "user"}))
+
+    def remove(self, key: str) -> Note:
+        """It stays removed when a later campaign finds the same thing."""
+        return self._save(self._get(key).model_copy(update={"dropped": True}))
+
+    def _get(self, key: str) -> Note:
+        if (note := self._resources.store.get(Note, key)) is None or note.dropped:
+            raise InputError(f"There is no note {key}. `evolve notes list` shows their ids.")
+        return note
+
+    def _save(self, note: Note) -> Note:
+        self._resources.store.save(note)
+        self._changed()
+        return note
+
+
+def _checked(text: str) -> str:
+    if not 0 < len(text.strip()) <= _LONGEST_NOTE:
+        raise InputError(f"A note must have 1 to {_LONGEST_NOTE:,} characters.")
+    return text.strip()

@@ -1,0 +1,52 @@
+"""What campaigns have made and spent."""
+
+from collections import Counter
+from typing import Any, get_args
+
+from evolve.api.resources import Resources
+from evolve.store.records import CampaignRecord, Operation, Question, Stage, Trajectory
+
+
+def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
+    store, records = resources.store, resources.records(source)
+    questions = store.all(Question, source)
+    campaigns = store.all(CampaignRecord, source)
+    kept = [question for question in questions if question.status == "kept"]
+    origins = Counter(tool.origin for record in records for tool in resources.tools(record).all(record.id))
+    verdicts = Counter(node.verdict for each in store.each(Trajectory, source) for node in each.nodes)
+    tokens = sum((Counter(store.tokens(campaign.id)) for campaign in campaigns), Counter[str]())
+    stages = Counter(question.stage for question in questions if question.status == "rejected")
+    return {
+        "questions": sum(question.attempted for question in questions),
+        "tools": origins.total(),
+        "trajectories": {"success": verdicts["success"], "failure": verdicts["failure"]},
+        "tokens": tokens.total(),
+        "seconds": round(sum(campaign.seconds for campaign in campaigns), 1),
+        "sources": [record.id for record in records],
+        "tools_by_origin": dict(origins),
+        "tokens_by_role": dict(tokens),
+        "funnel": {
+            "made": len(questions),
+            "rejected": {stage: stages[stage] for stage in get_args(Stage)},
+            "other_wordings": sum(question.status == "wording" for question in questions),
+            "open": sum(question.status == "open" for question in questions),
+            "kept": len(kept),
+            "solved": sum(question.solved for question in kept),
+        },
+        "kept_by_origin": dict(Counter(question.origin for question in kept)),
+        "evolution": {
+            operation: {
+                "made": len({(q.finding, q.parent) for q in questions if q.operation == operation}),
+                "kept": sum(question.operation == operation for question in kept),
+            }
+            for operation in get_args(Operation)
+        },
+        "depths": [
+            {
+                "depth": depth,
+                "kept": sum(question.depth == depth for question in kept),
+                "first_try": sum(question.depth == depth and question.first_try for question in kept),
+            }
+            for depth in sorted({question.depth for question in kept})
+        ],
+    }

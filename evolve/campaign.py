@@ -1,0 +1,138 @@
+"""A campaign on one source: acquire questions, refine answers, update the store, evaluate."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from evolve.explorer.builtin import BuiltinProbes
+from evolve.explorer.explorer import Explorer, Wave
+from evolve.explorer.facts import note_the_survey
+from evolve.matching import calibration
+from evolve.matching.matcher import Matcher
+from evolve.models.gateway import Budget, Gateway
+from evolve.models.tasks import Task, together
+from evolve.solver.keeping import keep
+from evolve.solver.solver import STRONG_VOTE, Solution, Solver
+from evolve.store.records import CampaignRecord, Note, Question
+from evolve.toolmaking.maker import ToolMaker
+from evolve.workbench import Workbench
+
+_BARREN_WAVES = 3
+_SMALLEST_WAVE = 6
+
+
+@dataclass(frozen=True)
+class Allowance:
+    questions: float = math.inf
+    tokens: float = math.inf
+    seconds: float = math.inf
+    rounds: int = 1
+
+
+@dataclass(frozen=True)
+class Progress:
+    source: str
+    done: float
+    """The share of the budget that is spent."""
+    tokens: int
+    news: list[str] = field(default_factory=list)
+
+
+class Campaign:
+    def __init__(
+        self, bench: Workbench, gateway: Gateway, record: CampaignRecord, allowance: Allowance,
+        report: Callable[[Progress], None],
+    ) -> None:  # fmt: skip
+        self._bench, self._gateway, self._record, self._allowance = bench, gateway, record, allowance
+        self._report = report
+        self._maker = ToolMaker(bench)
+        self._began = time.monotonic() - record.seconds
+        gateway.payer, gateway.refused, gateway.on_reply = record.id, 0, self._tell
+        gateway.budget = Budget(allowance.tokens, self._began + allowance.seconds, sum(bench.store.tokens(record.id).values()))
+
+    def run(self) -> None:
+        try:
+            probes = self._probe()
+            if self._gateway.models:
+                self._loop(probes)
+        finally:
+            # Only the time is added: the rest of a wave that did not commit must not count.
+            stored = self._bench.store.get(CampaignRecord, self._record.id) or self._record
+            self._bench.store.save(stored.model_copy(update={"seconds": time.monotonic() - self._began}))
+
+    def _probe(self) -> BuiltinProbes:
+        probes = BuiltinProbes(self._bench, self._maker)
+        note_the_survey(self._bench, probes.grammar.entities)
+        made = 0
+        for tools in probes.make_tools():
+            if tools and not made:
+                self._tell(*(f"tool {tool.name}: {tool.description}" for tool in tools[:: -(-len(tools) // 4)]))
+            made += len(tools)
+            if self._gateway.budget.late:
+                break
+        if made:
+            self._tell(f"{made:,} tools from built-in probes")
+        return probes
+
+    def _loop(self, probes: BuiltinProbes) -> None:
+        bench, gateway, record = self._bench, self._gateway, self._record
+        matcher = Matcher(bench)
+        explorer = Explorer(bench, gateway, matcher, probes, record)
+        barren = 0
+        while barren < _BARREN_WAVES and not (gateway.refused or gateway.budget.late or self._questions_left <= 0):
+            record.next_wave = record.next_wave or self._wave_size()
+            bench.store.save(record)
+            solver = Solver(bench, gateway, matcher, self._maker)
+            waiting = [question for question in bench.store.each(Question, bench.name) if question.status == "open"]
+            wave = Wave(waiting) if waiting else gateway.run(explorer.invent(record.next_wave, solver.briefing))
+            asked = [q for q in wave.questions if q.status == "open"][: int(min(self._questions_left, 256))]
+            solutions = gateway.run(together(self._solve(solver, question) for question in asked))
+            solved = [(q, solution) for q, solution in zip(asked, solutions, strict=True) if solution]
+            self._update(matcher, wave, solved)
+            barren = 0 if solved else barren + 1
+            self._tell(*(f"{q.text}  {q.answer}" for q, _ in solved[:3] if q.status == "kept"))
+
+    def _solve(self, solver: Solver, question: Question) -> Task[Solution]:
+        witnessed = question.witness is not None
+        solution = yield from solver.solve(question.text, question.witness, question.tool, 0 if witnessed else STRONG_VOTE)
+        yield from solver.verify(solution, witnessed, judged=not question.tool)
+        return solution
+
+    def _update(self, matcher: Matcher, wave: Wave, solved: list[tuple[Question, Solution]]) -> None:
+        """A wave commits whole or not at all."""
+        bench, record, store = self._bench, self._record, self._bench.store
+        with store.transaction():
+            store.save(*wave.questions, *(note for note in wave.notes if store.get(Note, note.id) is None))
+            everything = store.all(Question, bench.name)
+            for question, solution in solved:
+                others = [q.text for q in everything if q.status == "wording" and q.finding == question.finding]
+                question.model = self._gateway.model(0).name
+                keep(bench, self._maker, matcher, question, solution, others)
+            bench.record.calibration = calibration.fit([outcome for q in everything for outcome in q.held_out])
+            record.waves, record.worked_on, record.next_wave = record.waves + 1, record.worked_on + len(solved), 0
+            record.round = min(self._allowance.rounds, 1 + int(self._done * self._allowance.rounds))
+            record.seconds = time.monotonic() - self._began
+            store.save(record, bench.record)
+
+    def _wave_size(self) -> int:
+        """Waves shrink towards the end of the budget, so that little is worded and then left unsolved."""
+        full, record = self._bench.settings.explorer.wave, self._record
+        fitting = full * record.waves * (1 - self._done) / self._done if record.waves and self._done else full
+        # The first wave has no parents to evolve, and a small budget should see more than one.
+        first = min(self._allowance.tokens / 1_000, self._allowance.seconds / 15) if not record.waves else full
+        return int(min(full, max(min(fitting, first, 1.5 * self._questions_left), _SMALLEST_WAVE)))
+
+    @property
+    def _questions_left(self) -> float:
+        return self._allowance.questions - self._record.worked_on
+
+    @property
+    def _done(self) -> float:
+        allowed = self._allowance
+        spent = (self._record.worked_on, self._gateway.budget.spent, time.monotonic() - self._began)
+        limits = (allowed.questions, allowed.tokens, allowed.seconds)
+        return min(1.0, max(used / limit if limit else 1.0 for used, limit in zip(spent, limits, strict=True)))
+
+    def _tell(self, *news: str) -> None:
+        self._report(Progress(self._bench.name, self._done, self._gateway.budget.spent, list(news)))

@@ -1,0 +1,56 @@
+"""The `evolve` command. Each module is one command, and imports what is heavy only when it runs."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from evolve.cli import ask, doctor, evaluate, explore, export, inspect, notes, questions, status, tools
+from evolve.cli.output import printable
+from evolve.errors import EvolveError, InputError
+
+app = typer.Typer(
+    help="Turn private data into tested Python tools and training trajectories, with no labels.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(inspect.inspect)
+app.command()(explore.explore)
+app.command()(ask.ask)
+app.command()(export.export)
+app.command("eval")(evaluate.evaluate)
+app.command()(status.status)
+app.command()(doctor.doctor)
+app.add_typer(tools.app, name="tools")
+app.add_typer(questions.app, name="questions")
+app.add_typer(notes.app, name="notes")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except EvolveError as error:
+        _fail(error, 2 if isinstance(error, InputError) else 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        from sqlalchemy.exc import DBAPIError
+
+        from sandbox import SandboxError
+        from toolstore import StoreError
+
+        if isinstance(error, DBAPIError):
+            _fail(f"The store failed: {error.orig}", 1)
+        if isinstance(error, SandboxError | StoreError):
+            _fail(error, 1)
+        raise
+
+
+def _fail(error: object, status: int) -> NoReturn:
+    print("evolve:", printable(" ".join(str(error).split())), file=sys.stderr)
+    sys.exit(status)

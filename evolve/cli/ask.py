@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import evolve
+from evolve.cli import options
+from evolve.cli.output import say, say_json, say_table
+
+_ROWS_SHOWN = 20
+
+
+def ask(
+    question: Annotated[str | None, Argument(help="In plain words.")] = None,
+    file: Annotated[Path | None, Option(help="JSON Lines, each with an id and a question.")] = None,
+    mode: options.Mode = "auto",
+    model: options.Models = None,
+    source: options.Source = None,
+    learn: Annotated[bool, Option("--learn", help="Keep as a tool what a search verifies.")] = False,
+    config: options.Config = None,
+    store: options.Store = options.DEFAULT_STORE,
+    json: options.Json = False,
+) -> None:
+    """Answer a question, or a file of them."""
+    if (question is None) == (file is None):
+        raise evolve.InputError("Give either a question or --file.")
+    with evolve.open(store) as workspace:
+        if file:
+            answers = workspace.ask_file(file, mode=mode, model=model, source=source, learn=learn, config=config)
+        else:
+            answers = iter([workspace.ask(question or "", mode=mode, model=model, source=source, learn=learn, config=config)])
+        for answer in answers:
+            if json:
+                say_json(answer.model_dump())
+                continue
+            say(*([f"\n{answer.question}"] if file else []), ("Unsure: " if answer.status == "unsure" else "") + answer.sentence)
+            if answer.rows:
+                say_table(answer.columns, answer.rows, _ROWS_SHOWN)
+            for call in answer.calls:
+                say(call.code or f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in call.arguments.items())})")
+            say(*answer.doubts, f"{answer.status}, confidence {answer.confidence:.2f}, {answer.path}, {answer.tokens:,} tokens")

@@ -1,0 +1,118 @@
+"""Checks that a wording leads back to the finding that it came from."""
+
+import re
+
+from evolve.briefing import text_tool
+from evolve.linking.values import locate
+from evolve.matching.calibration import log_odds
+from evolve.matching.fast import best_guess
+from evolve.matching.matcher import Matcher
+from evolve.store.records import Question
+from evolve.toolmaking.checks import doubts
+from evolve.toolmaking.maker import ToolMaker
+from evolve.workbench import Workbench
+from toolstore import Tool
+
+_RIVAL_MARGIN = 1.0
+_NAMES_IT = 0.45
+_FAULTS = {
+    "left_value": "it adds a value",
+    "left_cue": "it adds or flips an operation",
+    "missing_cue": "it drops or flips an operation",
+    "left_modifier": "it adds a condition",
+    "left_column": "it speaks of another column",
+    "left_noun": "it speaks of another thing",
+    "missing_measure": "it drops a quantity",
+}
+# The words of which a question needs one, where its program does this.
+_SAID_BY = {
+    "max": {"max", "min", "above"}, "min": {"min", "max", "below"}, "avg": {"avg"}, "not": {"not"},
+    "count": {"count", "max", "min", "above", "below", "from", "share"}, "sum": {"sum", "count", "max", "min", "share"},
+    "above": {"above"}, "below": {"below"}, "from": {"from", "between"}, "until": {"until", "between"},
+}  # fmt: skip
+
+
+class RoundTrip:
+    def __init__(self, bench: Workbench, matcher: Matcher, maker: ToolMaker) -> None:
+        self._bench = bench
+        self._matcher = matcher
+        self._maker = maker
+
+    def fault(self, question: Question) -> str:
+        tool = self._bench.tools.get(question.tool) if question.tool else question.probe
+        if tool is None:
+            return self._against_sentence(question) if question.witness else ""
+        if self._maker.phrasing(question.text, question.arguments) is None:
+            return "it drops a value"
+        return self._against_readings(question, tool) if question.query else self._against_code(question, tool)
+
+    def held_out(self, question: Question) -> list[tuple[float, bool]]:
+        """How the matcher does on a wording that it has not learnt, with the right tool and without."""
+        outcomes = []
+        for without in dict.fromkeys(["", question.tool]) if question.witness and question.query else []:
+            matches = self._matcher.match(question.text, without)
+            guess = best_guess(self._bench, self._matcher, question.text, matches, without)
+            if guess and not guess.match.ignored:
+                outcomes.append((log_odds(guess.probability), self._bench.agree(guess.result.rows, question.witness or [])))
+        return outcomes
+
+    def _against_readings(self, question: Question, tool: Tool) -> str:
+        ways = self._matcher.against(question.text, tool)
+        own = next((match for match in ways if match.arguments == question.arguments), None)
+        if own is None:
+            return "its values cannot be told apart"
+        features = own.features
+        if fault := next((fault for feature, fault in _FAULTS.items() if features.get(feature)), ""):
+            return fault
+        new, lost = (
+            sum(features.get(name, 0) for name in names)
+            for names in (("left_unknown", "left_link", "left_degree"), ("missing_column", "missing_role", "missing_noun"))
+        )
+        if features.get("missing_column", 0) + features.get("missing_noun", 0) > new:
+            return "it drops a condition"
+        if features.get("left_unknown", 0) > lost + 1:
+            return "it adds a condition"
+        for rival in self._matcher.match(question.text, tool.name)[:1]:
+            closer = rival.score > own.score + _RIVAL_MARGIN
+            if closer and not self._bench.agree(self._bench.call(rival.tool, rival.arguments).rows, question.witness or []):
+                return f"it reads more like {rival.tool.name}"
+        return ""
+
+    def _against_code(self, question: Question, tool: Tool) -> str:
+        bench, vocabulary = self._bench, self._matcher.vocabulary
+        result = bench.call(tool, question.arguments)
+        if found := doubts(bench, question.text, f"{tool.code} {question.arguments}", result):
+            return found[0]
+        terms = bench.lexicon.terms(question.text)
+        cues = {term.key for term in terms if term.kind == "cue"}
+        for operation in tool.operations:
+            if operation in _SAID_BY and not _SAID_BY[operation] & cues:
+                return f"it drops an operation: {operation}"
+        words = [term for term in terms if term.kind == "word"]
+        for field in tool.result if len(tool.result) > 1 or not cues & {"count", "max", "min"} else []:
+            if column := bench.columns.get(field.domain):
+                names = vocabulary.words(field.domain if column.role == "label" else field.name)
+                if names and not any(vocabulary.similarity(w, name) >= _NAMES_IT for w in words for name in names):
+                    return f"it does not ask for {field.name}"
+        return ""
+
+    def _against_sentence(self, question: Question) -> str:
+        bench = self._bench
+        assert question.witness is not None
+        span = str(question.witness[0][0])
+        if any(locate(word, question.text) for word in [span, *re.findall(r"[A-Z]\w{3,}", span)]):
+            return "it gives its answer away"
+        kinds = bench.prompts["words.asks_for"]
+        wanted = "year" if re.fullmatch(r"[12]\d{3}年?", span) else "amount" if re.search(r"\d", span) else "name"
+        asked = next((kind for kind, pattern in kinds.items() if re.search(pattern, question.text.casefold())), "name")
+        if asked != wanted:
+            return f"it asks for a {asked}, and the answer is a {wanted}"
+        known = {term.key for term in bench.lexicon.terms(f"{question.reading} {question.arguments['title']}")}
+        said = [term.key in known for term in bench.lexicon.terms(question.text) if term.kind == "word"]
+        if sum(said) < max(2, 0.6 * len(said)):
+            return "it speaks of what the sentence does not"
+        search = bench.tools.get(text_tool(bench, "search"))
+        assert search is not None
+        if not any(span in str(row[0]) for row in bench.call(search, {"query": question.text}).rows):
+            return "it does not lead back to its sentence"
+        return ""

@@ -1,0 +1,100 @@
+"""Chooses which built-in findings to ask about next."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evolve.explorer.cloze import Cloze, clozes
+from evolve.explorer.diversity import at_random, k_center
+from evolve.store.records import ProbeRecord, Question, key_of
+from evolve.workbench import Workbench
+from toolstore.embedding import Vectors
+from toolstore.records import filled
+
+MOST_ROWS = 500
+_GOAL_PULL = 12.0
+_COST_PULL = 0.7
+
+
+class Seeds:
+    def __init__(self, bench: Workbench, aims: Sequence[str]) -> None:
+        """`aims` are the user's goal and procedures."""
+        self._bench = bench
+        self._aims = aims
+
+    def choose(self, history: Sequence[Question], later_round: bool, seed: int) -> Iterator[Question]:
+        """Drafts of questions: each has a witness and a literal reading, and no wording yet."""
+        if not self._keys:
+            return
+        tried = {question.finding for question in history}
+        kept = {question.finding for question in history if question.status == "kept"}
+        weights = self._weights * [key not in tried for key in self._keys]
+        if later_round and not self._bench.is_text:
+            weights *= self._unsettled(history)
+        if self._bench.settings.explorer.selection == "random":
+            order = at_random(weights, seed)
+        else:
+            # The seed only breaks near ties, so that campaigns differ.
+            weights *= np.random.default_rng(seed).uniform(0.95, 1, len(weights))
+            order = k_center(self._vectors, self._vectors[[key in kept for key in self._keys]], weights)
+        yield from filter(None, map(self._draft, order))
+
+    def _unsettled(self, history: Sequence[Question]) -> list[float]:
+        """High for the shapes of probe that the solver gets right only sometimes."""
+        outcomes = defaultdict(list)
+        for question in history:
+            if question.query and question.attempted:
+                outcomes[_shape(question.query)].append(question.first_try)
+        rates = [(sum(seen) + 0.5) / (len(seen) + 1) for seen in (outcomes[_shape(p.query)] for p in self._probes)]
+        return [4 * rate * (1 - rate) for rate in rates]
+
+    def _draft(self, index: int) -> Question | None:
+        bench = self._bench
+        draft = Question(id="", source=bench.name, text="", origin="builtin", finding=self._keys[index])
+        if bench.is_text:
+            cloze = self._clozes[index]
+            draft.reading, draft.witness = cloze.sentence, [[cloze.span]]
+            draft.arguments = {"title": cloze.title, "document": cloze.document, "passage": cloze.passage}
+            return draft
+        tool = bench.tools.get(self._probes[index].id)
+        assert tool is not None
+        draft.tool, draft.query, draft.arguments = tool.name, self._probes[index].query, tool.examples[0].arguments
+        result = bench.call(tool, draft.arguments)
+        draft.reading, draft.witness = filled(tool.description, draft.arguments), result.rows
+        return draft if result.found and len(result.rows) <= MOST_ROWS else None
+
+    @cached_property
+    def _probes(self) -> list[ProbeRecord]:
+        return self._bench.store.all(ProbeRecord, self._bench.name)
+
+    @cached_property
+    def _clozes(self) -> list[Cloze]:
+        return clozes(self._bench) if self._bench.is_text else []
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return [key_of(self._bench.name, each) for each in self._clozes or [probe.id for probe in self._probes]]
+
+    @cached_property
+    def _vectors(self) -> Vectors:
+        if self._clozes:
+            return self._bench.embed([cloze.sentence for cloze in self._clozes])
+        tools = {tool.name: tool for tool in self._bench.tools.all(self._bench.name)}
+        return self._bench.tools.description_vectors([tools[probe.id] for probe in self._probes])
+
+    @cached_property
+    def _weights(self) -> NDArray[np.float64]:
+        weights = np.array([1.0] * len(self._clozes) or [math.exp(-_COST_PULL * p.cost) for p in self._probes])
+        if self._aims:
+            weights *= np.exp(_GOAL_PULL * (self._vectors @ self._bench.embed(self._aims).T).max(axis=1))
+        return weights
+
+
+def _shape(query: dict[str, object]) -> str:
+    conditions = query["conditions"]
+    assert isinstance(conditions, list | tuple)
+    return str([query["head"], [condition["operator"] for condition in conditions]])

@@ -1,0 +1,43 @@
+"""Back-translation (Li et al., Humpback): from a finding to the ways in which a person would ask for it."""
+
+import re
+
+from evolve.models.tasks import Call, Task, complete
+from evolve.store.records import Question, key_of
+from evolve.toolmaking.showing import essence
+from evolve.workbench import Workbench
+
+_FIRST = "1. "
+
+
+def wordings(bench: Workbench, draft: Question, number: int) -> Task[list[Question]]:
+    """`number` picks the angle, the model and the sample."""
+    prompts = bench.prompts
+    angles = prompts["explorer.angles"]
+    angle = angles[number % len(angles)]
+    texts = [draft.text] if draft.text else []
+    if draft.witness is not None:
+        if draft.query:
+            messages = prompts.messages("explorer.word", angle=angle, reading=draft.reading)
+        elif draft.probe:
+            code = essence(bench, draft.probe.code, draft.probe.name, draft.arguments)
+            messages = prompts.messages("explorer.word_code", angle=angle, code=code)
+        else:
+            facts = {"title": draft.arguments["title"], "sentence": draft.reading, "answer": draft.witness[0][0]}
+            messages = prompts.messages("explorer.word_text", angle=angle, **facts)
+        stop = ("\n4" if draft.query else "\n3", "\n\n")
+        reply = yield from complete(Call("word", messages, _FIRST, stop=stop, sample=number, voter=number))
+        lines = reply.text.rpartition("</think>")[2].strip().split("\n")
+        whole = lines if reply.finish == "stop" else lines[:-1]
+        numbered = [match[1] for line in whole if (match := re.match(r"\s*(?:\d[.)、]|[-*])\s*(.*\S)", line))]
+        # What the model meant comes last: its code may do something else.
+        texts = [*(numbered or whole)[:4], *texts]
+    return [
+        draft.model_copy(update={"id": key_of(draft.finding, draft.parent, text), "text": text, "angle": angle})
+        for text in dict.fromkeys(_tidy(text) for text in texts or [""])
+    ]
+
+
+def _tidy(text: str) -> str:
+    text = " ".join(text.split()).strip("*")
+    return text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text

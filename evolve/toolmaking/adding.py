@@ -1,0 +1,87 @@
+"""Makes tools of the functions in a Python module."""
+
+import ast
+from collections.abc import Callable
+
+from evolve.toolmaking.maker import ToolMaker
+from evolve.toolmaking.programs import (
+    Program,
+    ProgramError,
+    defaults,
+    parameter_names,
+    parse,
+    tool_functions,
+)
+from evolve.toolmaking.lifting import lift
+from evolve.workbench import Workbench
+from toolstore import Example, Parameter, Tool
+
+_STAND_INS = {"str": "", "int": 0, "float": 0.0, "bool": False}
+_TRIALS = 6
+
+
+def module_tools(bench: Workbench, code: str, origin: str, rename: Callable[[str], str] = str) -> list[Tool]:
+    """One for each public function whose first parameter is `data`. None is saved."""
+    module = parse(code)
+    functions = [function for function in tool_functions(module) if not function.name.startswith("_")]
+    if not functions:
+        raise ProgramError("it defines no function whose first parameter is data")
+    names = {function.name: rename(function.name) for function in functions}
+    for node in ast.walk(module):
+        if isinstance(node, ast.Name):
+            node.id = names.get(node.id, node.id)
+    for function in functions:
+        function.name = names[function.name]
+    return [_tool(bench, module, function, origin) for function in functions]
+
+
+def _tool(bench: Workbench, module: ast.Module, function: ast.FunctionDef, origin: str) -> Tool:
+    if not (docstring := ast.get_docstring(function)):
+        raise ProgramError(f"{function.name} needs a docstring, by which questions can find it")
+    description, *rest = (line.strip() for line in docstring.splitlines())
+    tool = Tool(
+        name=function.name,
+        code=_needed_by(function, module),
+        description=description,
+        source=bench.name,
+        phrasings=[line for line in rest if line.endswith(("?", "？"))],
+        origin=origin,
+    )
+    given = defaults(function)
+    tool.parameters = _parameters(bench, tool, function)
+    maker = ToolMaker(bench)
+    trials = [given] if len(given) == len(tool.parameters) else []
+    trials += maker.trials.arguments(tool.parameters, tool.name, _TRIALS)
+    errors = []
+    for arguments in trials:
+        result = bench.call(tool, arguments)
+        errors.append(result.error)
+        if result.found:
+            maker.describe(tool, result)
+            tool.examples = [Example(arguments=arguments, rows=result.rows[:3])]
+            break
+    if errors and all(errors):
+        raise ProgramError(f"{function.name} fails: {errors[0]}")
+    return tool
+
+
+def _parameters(bench: Workbench, tool: Tool, function: ast.FunctionDef) -> list[Parameter]:
+    given = defaults(function)
+    annotations = {a.arg: ast.unparse(a.annotation) for a in ast.walk(function.args) if isinstance(a, ast.arg) and a.annotation}
+    values = {name: given.get(name, _STAND_INS.get(annotations.get(name, ""))) for name in parameter_names(function)}
+    # With an empty question no literal is lifted, and only the parameters' columns are found.
+    _, parameters = lift(bench, Program(tool.code, tool.name, values), question="")
+    for parameter in parameters:
+        parameter.required, parameter.default = parameter.name not in given, given.get(parameter.name)
+    return [parameter for parameter in parameters if parameter.name in values]
+
+
+def _needed_by(function: ast.FunctionDef, module: ast.Module) -> str:
+    """The module without the functions that this one never reaches, or its docstring."""
+    defined = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
+    others = [node for node in module.body if not isinstance(node, ast.FunctionDef | ast.Expr)]
+    needed: list[ast.stmt] = [*others, function]
+    for statement in needed:
+        used = (defined.get(node.id) for node in ast.walk(statement) if isinstance(node, ast.Name))
+        needed += [each for each in dict.fromkeys(used) if each and each not in needed]
+    return ast.unparse(ast.Module([node for node in module.body if node in needed], [])) + "\n"

@@ -1,0 +1,1 @@
+"""Trajectories for a trainer, and scores against known answers."""
