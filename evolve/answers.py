@@ -52,7 +52,11 @@ def token_f1(found: str, known: str) -> float:
 
 def _text_tokens(text: str) -> list[str]:
     bare = text.casefold().translate(str.maketrans("", "", string.punctuation))
-    return [word for word in re.findall(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+", bare) if word not in ("a", "an", "the")]
+    return [
+        word
+        for word in re.findall(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+", bare)
+        if word not in ("a", "an", "the")
+    ]
 
 
 def _comparable(cell: Any) -> _Cell:

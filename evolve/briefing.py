@@ -33,7 +33,11 @@ class Briefing:
 
     def is_guided(self, voter: int) -> bool:
         settings = self._bench.settings.solver
-        return self._gateway.model(voter).steerable and settings.format == "code" and settings.guided is not False
+        return (
+            self._gateway.model(voter).steerable
+            and settings.format == "code"
+            and settings.guided is not False
+        )
 
     def text(self, subject: str, guided: bool, reads: Sequence[str] = ()) -> str:
         """The whole source, so that prompts share it; of a large one, the tables nearest to the subject."""
@@ -43,7 +47,8 @@ class Briefing:
         facts = [
             note.text
             for note in self.notebook.standing()
-            if note.author == "user" or not any(re.search(rf"\b{re.escape(name)}\b", note.text) for name in hidden)
+            if note.author == "user"
+            or not any(re.search(rf"\b{re.escape(name)}\b", note.text) for name in hidden)
         ]
         return self._bench.prompts.text(
             "source.briefing",
@@ -53,7 +58,9 @@ class Briefing:
             facts=facts,
         )
 
-    def sql_call(self, role: Role, messages: Sequence[Message], voter: int, sample: int, lead: str = "") -> Call:
+    def sql_call(
+        self, role: Role, messages: Sequence[Message], voter: int, sample: int, lead: str = ""
+    ) -> Call:
         """A call whose reply can only be a function with one query over real names, after a line if `lead`."""
         pattern = rf"[^\n`]+\n{_literally(_OPENING)}{self._query}" if lead else self._query
         return Call(role, tuple(messages), lead or _OPENING, pattern, sample=sample, voter=voter)
@@ -61,16 +68,23 @@ class Briefing:
     @cached_property
     def _query(self) -> str:
         survey = self._bench.survey
-        names = {quote(n, survey.dialect) for t in survey.tables for n in (t.name, *(c.name for c in t.columns))}
+        names = {
+            quote(n, survey.dialect) for t in survey.tables for n in (t.name, *(c.name for c in t.columns))
+        }
         words = "|".join([*_KEYWORDS.split(), *map(_literally, sorted(names))])
         # The lone blank keeps a quoted name from running into the closing quotes.
         ending = "[ )*]+" if any('"' in name for name in names) else "[ )*]*"
-        return rf"""([ (),.*=<>!+/|-]+({words}|[A-Za-z][0-9]?|[0-9]+|'[^'"\\\n]*'))+{ending};?""" + r'"""\)\n```'
+        return (
+            rf"""([ (),.*=<>!+/|-]+({words}|[A-Za-z][0-9]?|[0-9]+|'[^'"\\\n]*'))+{ending};?""" + r'"""\)\n```'
+        )
 
     def _shown(self, table: Table, guided: bool) -> dict[str, object]:
         dialect = self._bench.survey.dialect
         columns = [quote(c.name, dialect) + ("" if guided else f" {c.type}") for c in table.columns]
-        rows = [[cell[:24 if guided else 80] if isinstance(cell, str) else cell for cell in row] for row in table.sample]
+        rows = [
+            [cell[: 24 if guided else 80] if isinstance(cell, str) else cell for cell in row]
+            for row in table.sample
+        ]
         sample = [preview([row])[1:-1] for row in rows[: 1 if guided else 3]]
         return {"name": quote(table.name, dialect), "columns": columns, "sample": sample}
 

@@ -49,7 +49,9 @@ class Campaign:
         self._maker = ToolMaker(bench)
         self._began = time.monotonic() - record.seconds
         gateway.payer, gateway.refused, gateway.on_reply = record.id, 0, self._tell
-        gateway.budget = Budget(allowance.tokens, self._began + allowance.seconds, sum(bench.store.tokens(record.id).values()))
+        gateway.budget = Budget(
+            allowance.tokens, self._began + allowance.seconds, sum(bench.store.tokens(record.id).values())
+        )
 
     def run(self) -> None:
         try:
@@ -67,7 +69,9 @@ class Campaign:
         made = 0
         for tools in probes.make_tools():
             if tools and not made:
-                self._tell(*(f"tool {tool.name}: {tool.description}" for tool in tools[:: -(-len(tools) // 4)]))
+                self._tell(
+                    *(f"tool {tool.name}: {tool.description}" for tool in tools[:: -(-len(tools) // 4)])
+                )
             made += len(tools)
             if self._gateway.budget.late:
                 break
@@ -80,12 +84,18 @@ class Campaign:
         matcher = Matcher(bench)
         explorer = Explorer(bench, gateway, matcher, probes, record)
         barren = 0
-        while barren < _BARREN_WAVES and not (gateway.refused or gateway.budget.late or self._questions_left <= 0):
+        while barren < _BARREN_WAVES and not (
+            gateway.refused or gateway.budget.late or self._questions_left <= 0
+        ):
             record.next_wave = record.next_wave or self._wave_size()
             bench.store.save(record)
             solver = Solver(bench, gateway, matcher, self._maker)
-            waiting = [question for question in bench.store.each(Question, bench.name) if question.status == "open"]
-            wave = Wave(waiting) if waiting else gateway.run(explorer.invent(record.next_wave, solver.briefing))
+            waiting = [
+                question for question in bench.store.each(Question, bench.name) if question.status == "open"
+            ]
+            wave = (
+                Wave(waiting) if waiting else gateway.run(explorer.invent(record.next_wave, solver.briefing))
+            )
             asked = [q for q in wave.questions if q.status == "open"][: int(min(self._questions_left, 256))]
             solutions = gateway.run(together(self._solve(solver, question) for question in asked))
             solved = [(q, solution) for q, solution in zip(asked, solutions, strict=True) if solution]
@@ -95,7 +105,9 @@ class Campaign:
 
     def _solve(self, solver: Solver, question: Question) -> Task[Solution]:
         witnessed = question.witness is not None
-        solution = yield from solver.solve(question.text, question.witness, question.tool, 0 if witnessed else STRONG_VOTE)
+        solution = yield from solver.solve(
+            question.text, question.witness, question.tool, 0 if witnessed else STRONG_VOTE
+        )
         yield from solver.verify(solution, witnessed, judged=not question.tool)
         return solution
 
@@ -106,11 +118,19 @@ class Campaign:
             store.save(*wave.questions, *(note for note in wave.notes if store.get(Note, note.id) is None))
             everything = store.all(Question, bench.name)
             for question, solution in solved:
-                others = [q.text for q in everything if q.status == "wording" and q.finding == question.finding]
+                others = [
+                    q.text for q in everything if q.status == "wording" and q.finding == question.finding
+                ]
                 question.model = self._gateway.model(0).name
                 keep(bench, self._maker, matcher, question, solution, others)
-            bench.record.calibration = calibration.fit([outcome for q in everything for outcome in q.held_out])
-            record.waves, record.worked_on, record.next_wave = record.waves + 1, record.worked_on + len(solved), 0
+            bench.record.calibration = calibration.fit(
+                [outcome for q in everything for outcome in q.held_out]
+            )
+            record.waves, record.worked_on, record.next_wave = (
+                record.waves + 1,
+                record.worked_on + len(solved),
+                0,
+            )
             record.round = min(self._allowance.rounds, 1 + int(self._done * self._allowance.rounds))
             record.seconds = time.monotonic() - self._began
             store.save(record, bench.record)
@@ -120,7 +140,9 @@ class Campaign:
         full, record = self._bench.settings.explorer.wave, self._record
         fitting = full * record.waves * (1 - self._done) / self._done if record.waves and self._done else full
         # The first wave has no parents to evolve, and a small budget should see more than one.
-        first = min(self._allowance.tokens / 1_000, self._allowance.seconds / 15) if not record.waves else full
+        first = (
+            min(self._allowance.tokens / 1_000, self._allowance.seconds / 15) if not record.waves else full
+        )
         return int(min(full, max(min(fitting, first, 1.5 * self._questions_left), _SMALLEST_WAVE)))
 
     @property
@@ -132,7 +154,9 @@ class Campaign:
         allowed = self._allowance
         spent = (self._record.worked_on, self._gateway.budget.spent, time.monotonic() - self._began)
         limits = (allowed.questions, allowed.tokens, allowed.seconds)
-        return min(1.0, max(used / limit if limit else 1.0 for used, limit in zip(spent, limits, strict=True)))
+        return min(
+            1.0, max(used / limit if limit else 1.0 for used, limit in zip(spent, limits, strict=True))
+        )
 
     def _tell(self, *news: str) -> None:
         self._report(Progress(self._bench.name, self._done, self._gateway.budget.spent, list(news)))

@@ -14,7 +14,9 @@ _RELEVANT = 0.35
 _PROCEDURE_FITS = 0.45
 
 
-def note_of(source: str, kind: Literal["fact", "lesson", "procedure"], text: str, author: str, title: str = "") -> Note:
+def note_of(
+    source: str, kind: Literal["fact", "lesson", "procedure"], text: str, author: str, title: str = ""
+) -> Note:
     """Saying a thing twice gives one note."""
     key = key_of(source, kind, (title or text).casefold())[:8]
     return Note(id=key, source=source, kind=kind, text=text, title=title, author=author)
@@ -56,7 +58,14 @@ class Notebook:
 
     def _nearest(self, question: str, notes: list[Note], least: float) -> list[Note]:
         scored = [
-            (max(float(self._vector(question) @ self._vector(text)) for text in (note.title, note.text) if text), note)
+            (
+                max(
+                    float(self._vector(question) @ self._vector(text))
+                    for text in (note.title, note.text)
+                    if text
+                ),
+                note,
+            )
             for note in notes
         ]
         return [note for score, note in sorted(scored, key=lambda each: -each[0]) if score >= least]

@@ -51,8 +51,12 @@ def as_rows(value: Any) -> list[list[Cell]]:
     if isinstance(value, dict):
         value = [[key, *(item if isinstance(item, list) else [item])] for key, item in value.items()]
     rows = value if isinstance(value, list) else [value]
-    cells = ([*row.values()] if isinstance(row, dict) else row if isinstance(row, list) else [row] for row in rows)
-    return [[json.dumps(c, ensure_ascii=False) if isinstance(c, list | dict) else c for c in row] for row in cells]
+    cells = (
+        [*row.values()] if isinstance(row, dict) else row if isinstance(row, list) else [row] for row in rows
+    )
+    return [
+        [json.dumps(c, ensure_ascii=False) if isinstance(c, list | dict) else c for c in row] for row in cells
+    ]
 
 
 def preview(rows: Rows, most: int = 5, characters: int = 1_024) -> str:

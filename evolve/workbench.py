@@ -45,7 +45,9 @@ class Workbench:
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        names = [name for table in self.survey.tables for name in (table.name, *(c.name for c in table.columns))]
+        names = [
+            name for table in self.survey.tables for name in (table.name, *(c.name for c in table.columns))
+        ]
         return Lexicon(self.prompts, names)
 
     @cached_property

@@ -17,7 +17,12 @@ _TELLING_RESULTS = 3
 
 def signature(tool: Tool) -> str:
     """Equal for tools that could be duplicates. It keeps a sum apart from a maximum that equals it today."""
-    parts = [tool.source, sorted(p.domain for p in tool.parameters), len(tool.result), sorted(tool.operations)]
+    parts = [
+        tool.source,
+        sorted(p.domain for p in tool.parameters),
+        len(tool.result),
+        sorted(tool.operations),
+    ]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

@@ -27,7 +27,9 @@ class SentenceEmbedder:
         self.name = name
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        vectors = self._model.encode(list(texts), normalize_embeddings=True, batch_size=64, show_progress_bar=False)
+        vectors = self._model.encode(
+            list(texts), normalize_embeddings=True, batch_size=64, show_progress_bar=False
+        )
         return np.asarray(vectors, dtype=np.float32)
 
     @cached_property
@@ -44,4 +46,6 @@ class SentenceEmbedder:
             try:
                 return SentenceTransformer(self.name)
             except OSError as error:
-                raise StoreError(f"The embedder {self.name} is not here, and could not be downloaded.") from error
+                raise StoreError(
+                    f"The embedder {self.name} is not here, and could not be downloaded."
+                ) from error

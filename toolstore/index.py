@@ -32,14 +32,18 @@ class Index:
         if self._index is None:
             return []
         scores, positions = self._index.search(vector.reshape(1, -1), min(limit, len(self._entries)))
-        return [Hit(*self._entries[at], float(score)) for at, score in zip(positions[0], scores[0], strict=True)]
+        return [
+            Hit(*self._entries[at], float(score)) for at, score in zip(positions[0], scores[0], strict=True)
+        ]
 
     def _catch_up(self) -> None:
         """Add what any process has committed since the last search."""
         import faiss
 
         vectors, tools = tables.vectors.c, tables.tools.c
-        query = sa.select(tables.vectors).where(vectors.id > self._last_id, vectors.embedder == self._embedder)
+        query = sa.select(tables.vectors).where(
+            vectors.id > self._last_id, vectors.embedder == self._embedder
+        )
         if self._source is not None:
             query = query.join(tables.tools, tools.name == vectors.name).where(tools.source == self._source)
         if not (rows := self._database.rows(query.order_by(vectors.id))):

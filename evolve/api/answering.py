@@ -31,7 +31,13 @@ class Answering:
         return {asker.bench.name for asker in self._askers.values() if asker.bench.is_text}
 
     def answer(
-        self, lines: Sequence[QuestionLine], mode: Mode, models: list[str], source: str | None, learn: bool, config: Config
+        self,
+        lines: Sequence[QuestionLine],
+        mode: Mode,
+        models: list[str],
+        source: str | None,
+        learn: bool,
+        config: Config,
     ) -> Iterator[Answer]:
         if mode not in ("auto", "fast", "slow"):
             raise InputError("The mode must be auto, fast or slow.")
@@ -58,13 +64,17 @@ class Answering:
                 if names == ["none"] and mode == "slow":
                     names = [DEFAULT_MODEL]
                 if doubted and names != ["none"]:
-                    for index, better in zip(doubted, self._search(asker, names, learn, list(doubted.values())), strict=True):
+                    for index, better in zip(
+                        doubted, self._search(asker, names, learn, list(doubted.values())), strict=True
+                    ):
                         answers[index] = better
             for line, answer in zip(batch, answers, strict=True):
                 answer.id, answer.seconds = line.id, round(answer.seconds, 4)
                 yield answer
 
-    def _search(self, asker: Asker, names: list[str], learn: bool, doubted: list[tuple[Answer, Guess | None]]) -> list[Answer]:
+    def _search(
+        self, asker: Asker, names: list[str], learn: bool, doubted: list[tuple[Answer, Guess | None]]
+    ) -> list[Answer]:
         gateway = self._resources.gateway(names, asker.bench.settings)
         gateway.payer, began = "ask", time.perf_counter()
         improve = asker.slow(gateway, learn)
@@ -78,4 +88,7 @@ def _route(askers: list[Asker], question: str) -> tuple[Asker, Answer, Guess | N
     tried = [(asker, *asker.fast(question)) for asker in askers]
     if len(tried) == 1:
         return tried[0]
-    return max(tried, key=lambda each: (each[1].status == "answered", each[1].confidence + each[0].familiarity(question)))
+    return max(
+        tried,
+        key=lambda each: (each[1].status == "answered", each[1].confidence + each[0].familiarity(question)),
+    )

@@ -31,7 +31,10 @@ def checks(store: str, models: Sequence[str], config: Config) -> Iterator[Check]
             "sandbox": partial(_sandbox, settings),
             "store": partial(_store, resources),
             "embedder": partial(_embedder, settings.embedder or DEFAULT_EMBEDDER),
-            **{model.name: partial(_model, model) for model in resources.models(models or [DEFAULT_MODEL], settings)},
+            **{
+                model.name: partial(_model, model)
+                for model in resources.models(models or [DEFAULT_MODEL], settings)
+            },
         }
         for name, test in tests.items():
             try:
@@ -65,5 +68,7 @@ def _model(model: Model) -> str:
     checkup = check_model(model)
     verdict = f"{checkup.right} of {checkup.total} tasks right in {checkup.seconds:.0f} s"
     if not checkup.passed:
-        raise EvolveError(f"{verdict}, and a sound model gets {checkup.needed}: it is too weak, or its engine is damaged.")
+        raise EvolveError(
+            f"{verdict}, and a sound model gets {checkup.needed}: it is too weak, or its engine is damaged."
+        )
     return verdict

@@ -27,12 +27,18 @@ class Questions:
         question, lineage = found[0], found[:]
         while lineage[0].parent:
             lineage.insert(0, everything[lineage[0].parent])
-        others = [q for q in everything.values() if q is not question and q.finding and q.finding == question.finding]
+        others = [
+            q
+            for q in everything.values()
+            if q is not question and q.finding and q.finding == question.finding
+        ]
         searches = self._resources.store.each(Trajectory, question.source)
         return {
             **question.model_dump(),
             "lineage": [each.model_dump(include={"id", "text", "operation", "depth"}) for each in lineage],
-            "wordings": [each.model_dump(include={"id", "text", "status", "stage", "reason"}) for each in others],
+            "wordings": [
+                each.model_dump(include={"id", "text", "status", "stage", "reason"}) for each in others
+            ],
             "trajectories": [each.model_dump() for each in searches if each.question == question.id],
         }
 
@@ -48,7 +54,9 @@ class Questions:
         added = []
         for line in lines:
             text = " ".join(line.question.split())
-            new = Question(id=key_of(name, text), source=name, text=text, origin="user", witness=line.answer or None)
+            new = Question(
+                id=key_of(name, text), source=name, text=text, origin="user", witness=line.answer or None
+            )
             earlier = store.get(Question, new.id)
             added.append(earlier if earlier and earlier.solved and earlier.witness == new.witness else new)
         store.save(*added)

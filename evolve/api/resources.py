@@ -54,7 +54,9 @@ class Resources:
     def record(self, name: str | None) -> SourceRecord:
         first, *others = self.records(name)
         if others:
-            raise InputError(f"Name one with --source: {', '.join(record.id for record in (first, *others))}.")
+            raise InputError(
+                f"Name one with --source: {', '.join(record.id for record in (first, *others))}."
+            )
         return first
 
     def register(self, location: str, config: Config, language: Language | None) -> Workbench:
@@ -68,7 +70,9 @@ class Resources:
         self._may_create = True
         record = self._record_for(source)
         if language and language != record.language and self.store.get(SourceRecord, record.id):
-            raise InputError(f"{record.id} was explored in {record.language}. Use another store for {language}.")
+            raise InputError(
+                f"{record.id} was explored in {record.language}. Use another store for {language}."
+            )
         record.language = language or record.language
         settings = load_settings(config, record.settings)
         record.settings = settings.model_dump(exclude_defaults=True)
@@ -92,7 +96,9 @@ class Resources:
     def models(self, names: Sequence[str], settings: Settings) -> list[Model]:
         if "none" in names and len(names) > 1:
             raise InputError("The model `none` cannot be used with others.")
-        return [self._model(name, settings.models.get(name, ModelSettings())) for name in names if name != "none"]
+        return [
+            self._model(name, settings.models.get(name, ModelSettings())) for name in names if name != "none"
+        ]
 
     def gateway(self, names: Sequence[str], settings: Settings, seed: int = 0) -> Gateway:
         sampling = {role: each.model_dump(exclude_none=True) for role, each in settings.sampling.items()}

@@ -21,15 +21,25 @@ class Tools:
         self._changed = changed
 
     def list(self, source: str | None = None) -> builtins.list[Tool]:
-        return [tool for record in self._resources.records(source) for tool in self._resources.tools(record).all(record.id)]
+        return [
+            tool
+            for record in self._resources.records(source)
+            for tool in self._resources.tools(record).all(record.id)
+        ]
 
-    def search(self, query: str, limit: int = 5, source: str | None = None) -> builtins.list[tuple[Tool, float]]:
+    def search(
+        self, query: str, limit: int = 5, source: str | None = None
+    ) -> builtins.list[tuple[Tool, float]]:
         """The nearest in meaning, each with its cosine."""
         question_line({"question": query})
         if limit < 1:
             raise InputError("The limit must be 1 or more.")
         records = self._resources.records(source)
-        found = [each for record in records for each in self._resources.tools(record).search(query, limit, record.id)]
+        found = [
+            each
+            for record in records
+            for each in self._resources.tools(record).search(query, limit, record.id)
+        ]
         return sorted(found, key=lambda each: -each[1])[:limit]
 
     def get(self, name: str) -> Tool:
@@ -57,7 +67,10 @@ class Tools:
         except ProgramError as error:
             raise InputError(f"Cannot add {file}: {error}.") from None
         for tool in tools:
-            if (earlier := bench.tools.get(tool.name)) and (earlier.origin, earlier.source) != ("user", bench.name):
+            if (earlier := bench.tools.get(tool.name)) and (earlier.origin, earlier.source) != (
+                "user",
+                bench.name,
+            ):
                 raise InputError(f"Cannot add {file}: another tool is already called {tool.name}.")
         bench.tools.save(*tools)
         self._changed()

@@ -56,8 +56,15 @@ class Workspace:
     ) -> dict[str, Any]:
         """Run a campaign on each source, or resume it. The sources share the budget equally."""
         limits = [math.inf if limit is None else limit for limit in (questions, tokens, minutes)]
-        if not sources or rounds < 1 or not all(limit >= 0 for limit in limits) or language not in (None, "en", "zh"):
-            raise InputError("Name a source, a language of en or zh, one round or more, and no negative budget.")
+        if (
+            not sources
+            or rounds < 1
+            or not all(limit >= 0 for limit in limits)
+            or language not in (None, "en", "zh")
+        ):
+            raise InputError(
+                "Name a source, a language of en or zh, one round or more, and no negative budget."
+            )
         if min(limits) == math.inf:
             limits[0] = _DEFAULT_QUESTIONS
         resources = self._resources
@@ -110,7 +117,9 @@ class Workspace:
         config: Config = None,
     ) -> Iterator[Answer]:
         """The answers in the file's order. Searches for many questions advance together."""
-        return self._answering.answer(read_questions(Path(questions)), mode, _listed(model), source, learn, config)
+        return self._answering.answer(
+            read_questions(Path(questions)), mode, _listed(model), source, learn, config
+        )
 
     def evaluate(
         self,
@@ -123,7 +132,9 @@ class Workspace:
         config: Config = None,
     ) -> dict[str, Any]:
         """Score the answers to a file of questions with known answers. Nothing is learnt from them."""
-        lines = [line for line in read_questions(Path(questions)) if not split or line.split in _listed(split)]
+        lines = [
+            line for line in read_questions(Path(questions)) if not split or line.split in _listed(split)
+        ]
         if not lines:
             raise InputError(f"{questions} has no question in the split {', '.join(_listed(split))}.")
         if unknown := [line.id for line in lines if line.answer is None]:
@@ -144,7 +155,10 @@ class Workspace:
             raise InputError("The format must be messages, and the outcome success, failure or all.")
         records, path = self._resources.records(), Path(out).expanduser().resolve()
         self._resources.records(source)
-        if any(path == Path(place).resolve() for place in (self._resources.location, *(r.location for r in records))):
+        if any(
+            path == Path(place).resolve()
+            for place in (self._resources.location, *(r.location for r in records))
+        ):
             raise InputError(f"{out} is the store or one of its sources, so it is not overwritten.")
         count, partial = 0, path.with_name(f".{path.name}.{os.getpid()}")
         try:

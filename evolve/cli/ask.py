@@ -26,16 +26,30 @@ def ask(
         raise evolve.InputError("Give either a question or --file.")
     with evolve.open(store) as workspace:
         if file:
-            answers = workspace.ask_file(file, mode=mode, model=model, source=source, learn=learn, config=config)
+            answers = workspace.ask_file(
+                file, mode=mode, model=model, source=source, learn=learn, config=config
+            )
         else:
-            answers = iter([workspace.ask(question or "", mode=mode, model=model, source=source, learn=learn, config=config)])
+            answers = iter(
+                [
+                    workspace.ask(
+                        question or "", mode=mode, model=model, source=source, learn=learn, config=config
+                    )
+                ]
+            )
         for answer in answers:
             if json:
                 say_json(answer.model_dump())
                 continue
-            say(*([f"\n{answer.question}"] if file else []), ("Unsure: " if answer.status == "unsure" else "") + answer.sentence)
+            say(
+                *([f"\n{answer.question}"] if file else []),
+                ("Unsure: " if answer.status == "unsure" else "") + answer.sentence,
+            )
             if answer.rows:
                 say_table(answer.columns, answer.rows, _ROWS_SHOWN)
             for call in answer.calls:
                 say(call.code or f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in call.arguments.items())})")
-            say(*answer.doubts, f"{answer.status}, confidence {answer.confidence:.2f}, {answer.path}, {answer.tokens:,} tokens")
+            say(
+                *answer.doubts,
+                f"{answer.status}, confidence {answer.confidence:.2f}, {answer.path}, {answer.tokens:,} tokens",
+            )

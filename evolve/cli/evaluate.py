@@ -20,10 +20,14 @@ def evaluate(
 ) -> None:
     """Score answers against known ones."""
     with evolve.open(store) as workspace:
-        scores = workspace.evaluate(questions, split=split or (), mode=mode, model=model, source=source, config=config)
+        scores = workspace.evaluate(
+            questions, split=split or (), mode=mode, model=model, source=source, config=config
+        )
     if json:
         return say_json(scores)
-    shares = [name for name in ("accuracy", "precision", "coverage", "f1", "fast") if scores[name] is not None]
+    shares = [
+        name for name in ("accuracy", "precision", "coverage", "f1", "fast") if scores[name] is not None
+    ]
     return say(
         f"{scores['right']:,} of {scores['questions']:,} right, for {scores['tokens']:,} tokens",
         *(f"{name:10} {scores[name]:.1%}" for name in shares),

@@ -12,14 +12,22 @@ from evolve.cli.status import say_status
 def explore(
     sources: Annotated[list[str], Argument(help="Files, folders or database URLs.")],
     model: options.Models = None,
-    questions: Annotated[int | None, Option(min=0, help="Questions to solve. 100 if no budget is given.")] = None,
-    rounds: Annotated[int, Option(min=1, help="Parts of the budget. Later ones favour unsettled questions.")] = 3,
+    questions: Annotated[
+        int | None, Option(min=0, help="Questions to solve. 100 if no budget is given.")
+    ] = None,
+    rounds: Annotated[
+        int, Option(min=1, help="Parts of the budget. Later ones favour unsettled questions.")
+    ] = 3,
     minutes: Annotated[float | None, Option(min=0, help="A budget of time.")] = None,
     tokens: Annotated[int | None, Option(min=0, help="A budget of tokens that the model computes.")] = None,
     seed: Annotated[int, Option(min=0, max=1_000_000, help="Another seed is another campaign.")] = 0,
     goal: Annotated[str, Option(help="What the questions should be about.", show_default=False)] = "",
-    procedures: Annotated[Path | None, Option(metavar="FILE", help="Standard procedures, in Markdown.")] = None,
-    language: Annotated[Literal["en", "zh"] | None, Option(help="Of questions and prompts; en at first.")] = None,
+    procedures: Annotated[
+        Path | None, Option(metavar="FILE", help="Standard procedures, in Markdown.")
+    ] = None,
+    language: Annotated[
+        Literal["en", "zh"] | None, Option(help="Of questions and prompts; en at first.")
+    ] = None,
     sandbox: Annotated[Literal["auto", "docker", "bubblewrap"] | None, Option(help="auto at first.")] = None,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,

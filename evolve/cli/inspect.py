@@ -23,12 +23,17 @@ def inspect(
         return say_json(survey.model_dump())
     for table in survey.tables:
         say(f"{table.name}: {table.rows:,} rows")
-        rows = [[c.name, c.type, c.role, ", ".join(str(v)[:30] for v in c.examples[:3])] for c in table.columns]
+        rows = [
+            [c.name, c.type, c.role, ", ".join(str(v)[:30] for v in c.examples[:3])] for c in table.columns
+        ]
         say_table(["column", "type", "role", "examples"], rows)
         say("")
     for join in survey.joins:
         how = "declared" if join.declared else "inferred"
         say(f"{join.table}.{join.column} -> {join.target_table}.{join.target_column} ({how})")
     if survey.documents:
-        say_table(["document", "passages", "words", "title"], [[d.name, d.passages, d.words, d.title] for d in survey.documents])
+        say_table(
+            ["document", "passages", "words", "title"],
+            [[d.name, d.passages, d.words, d.title] for d in survey.documents],
+        )
     return say(*(f"Warning: {warning}" for warning in survey.warnings))

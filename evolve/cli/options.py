@@ -13,7 +13,9 @@ Source = Annotated[str | None, Option("--source", metavar="NAME", help="One of t
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings, in TOML.")]
 Models = Annotated[
     list[str] | None,
-    Option("--model", metavar="M", help="local/NAME, openai/NAME, mistral/NAME or none. Repeat it for a vote."),
+    Option(
+        "--model", metavar="M", help="local/NAME, openai/NAME, mistral/NAME or none. Repeat it for a vote."
+    ),
 ]
 Mode = Annotated[
     Literal["auto", "fast", "slow"],

@@ -16,7 +16,9 @@ app = Typer(help="See the questions, and add your own.", no_args_is_help=True, r
 
 @app.command("list")
 def list_questions(
-    status: Annotated[Literal["kept", "open", "rejected", "wording"] | None, Option(help="Only these.")] = None,
+    status: Annotated[
+        Literal["kept", "open", "rejected", "wording"] | None, Option(help="Only these.")
+    ] = None,
     source: options.Source = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
@@ -33,8 +35,24 @@ def show(id: str, store: options.Store = options.DEFAULT_STORE, json: options.Js
         shown = workspace.questions.show(id)
     if json:
         return say_json(shown)
-    say(*("  " * at + f"{each['operation'] or 'seed'}: {each['text']}" for at, each in enumerate(shown["lineage"])))
-    fields = ("status", "stage", "reason", "origin", "angle", "reading", "procedure", "tool", "answer", "solved")
+    say(
+        *(
+            "  " * at + f"{each['operation'] or 'seed'}: {each['text']}"
+            for at, each in enumerate(shown["lineage"])
+        )
+    )
+    fields = (
+        "status",
+        "stage",
+        "reason",
+        "origin",
+        "angle",
+        "reading",
+        "procedure",
+        "tool",
+        "answer",
+        "solved",
+    )
     say(*(f"{name:10} {shown[name]}" for name in fields if shown[name]))
     say(f"witness    {shown['witness'][:5] if shown['witness'] else 'none: its answer rests on votes alone'}")
     say(*(f"also       {each['text']} ({each['reason'] or each['status']})" for each in shown["wordings"]))
@@ -42,7 +60,11 @@ def show(id: str, store: options.Store = options.DEFAULT_STORE, json: options.Js
         say(f"\nSearch by {trajectory['model']}, {trajectory['tokens']:,} tokens")
         for index, node in enumerate(trajectory["nodes"]):
             after = "" if node["parent"] is None else f", after {node['parent']}"
-            outcome = [node["observation"], node["verdict"], node["cause"] != node["observation"] and node["cause"]]
+            outcome = [
+                node["observation"],
+                node["verdict"],
+                node["cause"] != node["observation"] and node["cause"],
+            ]
             say(f"Step {index}{after}", node["reply"], *(f"-> {each}" for each in outcome if each))
     return None
 
@@ -51,7 +73,9 @@ def show(id: str, store: options.Store = options.DEFAULT_STORE, json: options.Js
 def add(
     question: Annotated[str | None, Argument(help="In plain words.")] = None,
     answer: Annotated[str | None, Option(help="A value, or rows as JSON.")] = None,
-    file: Annotated[Path | None, Option(help="JSON Lines, each with a question and perhaps its answer.")] = None,
+    file: Annotated[
+        Path | None, Option(help="JSON Lines, each with a question and perhaps its answer.")
+    ] = None,
     source: options.Source = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
@@ -67,14 +91,23 @@ def add(
         known = answer
     with evolve.open(store) as workspace:
         questions = workspace.questions
-        _say(questions.add_file(file, source) if file else [questions.add(question or "", known, source)], json)
+        _say(
+            questions.add_file(file, source) if file else [questions.add(question or "", known, source)], json
+        )
 
 
 def _say(questions: list["Question"], json: bool) -> None:
     if json:
-        return say_json([question.model_dump(exclude={"probe", "query", "held_out"}) for question in questions])
+        return say_json(
+            [question.model_dump(exclude={"probe", "query", "held_out"}) for question in questions]
+        )
     rows = [
-        [q.id[:8], "solved" if q.solved else q.stage or q.status, q.operation or q.origin, q.text + (q.reason and f"  ({q.reason})")]
+        [
+            q.id[:8],
+            "solved" if q.solved else q.stage or q.status,
+            q.operation or q.origin,
+            q.text + (q.reason and f"  ({q.reason})"),
+        ]
         for q in questions
     ]
     return say_table(["id", "verdict", "from", "question"], rows)

@@ -5,7 +5,9 @@ from evolve.cli import options
 from evolve.cli.output import say, say_json
 
 
-def status(source: options.Source = None, store: options.Store = options.DEFAULT_STORE, json: options.Json = False) -> None:
+def status(
+    source: options.Source = None, store: options.Store = options.DEFAULT_STORE, json: options.Json = False
+) -> None:
     """Show progress, cost and the funnel of questions."""
     with evolve.open(store) as workspace:
         say_status(workspace.status(source), json)
@@ -19,7 +21,11 @@ def say_status(status: dict[str, Any], json: bool) -> None:
         return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
 
     funnel = status["funnel"]
-    evolved = [f"{name} {each['kept']} of {each['made']}" for name, each in status["evolution"].items() if each["made"]]
+    evolved = [
+        f"{name} {each['kept']} of {each['made']}"
+        for name, each in status["evolution"].items()
+        if each["made"]
+    ]
     depths = [f"depth {each['depth']}: {each['first_try']} of {each['kept']}" for each in status["depths"]]
     return say(
         f"Sources       {', '.join(status['sources'])}",

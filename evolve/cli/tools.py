@@ -15,7 +15,9 @@ app = Typer(help="Use and add to the tool store.", no_args_is_help=True, rich_ma
 
 @app.command("list")
 def list_tools(
-    origin: Annotated[str, Option(help="builtin, user, chain, or model for any model's.", show_default=False)] = "",
+    origin: Annotated[
+        str, Option(help="builtin, user, chain, or model for any model's.", show_default=False)
+    ] = "",
     source: options.Source = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
@@ -23,7 +25,10 @@ def list_tools(
     """List the tools."""
     with evolve.open(store) as workspace:
         tools = workspace.tools.list(source)
-    _say([_brief(t) for t in tools if origin in ("", t.origin) or (origin == "model" and "/" in t.origin)], json)
+    _say(
+        [_brief(t) for t in tools if origin in ("", t.origin) or (origin == "model" and "/" in t.origin)],
+        json,
+    )
 
 
 @app.command()
@@ -36,7 +41,13 @@ def search(
 ) -> None:
     """Find tools by meaning."""
     with evolve.open(store) as workspace:
-        _say([{**_brief(tool), "score": score} for tool, score in workspace.tools.search(query, limit, source)], json)
+        _say(
+            [
+                {**_brief(tool), "score": score}
+                for tool, score in workspace.tools.search(query, limit, source)
+            ],
+            json,
+        )
 
 
 @app.command()
@@ -58,7 +69,10 @@ def show(name: str, store: options.Store = options.DEFAULT_STORE, json: options.
         tool.code,
         f"Source {tool.source}, group {tool.group}, origin {tool.origin}, version {tool.version}",
         *(f"Takes    {p.name}: {p.type} ({p.domain})" for p in tool.parameters),
-        *(f"Gives    {field.name}: {field.type}" + (field.domain and f" ({field.domain})") for field in tool.result),
+        *(
+            f"Gives    {field.name}: {field.type}" + (field.domain and f" ({field.domain})")
+            for field in tool.result
+        ),
         *(f"Answers  {phrasing}" for phrasing in tool.phrasings),
         *(f"Example  {example.arguments} -> {example.rows}" for example in tool.examples),
         f"Score    {tool.score():.2f}",
@@ -110,4 +124,6 @@ def _brief(tool: "Tool") -> dict[str, Any]:
 def _say(tools: list[dict[str, Any]], json: bool) -> None:
     if json:
         return say_json(tools)
-    return say(*(f"{t['name']}({', '.join(p['name'] for p in t['parameters'])}): {t['description']}" for t in tools))
+    return say(
+        *(f"{t['name']}({', '.join(p['name'] for p in t['parameters'])}): {t['description']}" for t in tools)
+    )

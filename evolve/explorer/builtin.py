@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from evolve.briefing import text_tool
-from evolve.toolmaking.adding import module_tools
 from evolve.explorer.grammar.composition import Grammar
 from evolve.explorer.grammar.entities import find_entities
 from evolve.explorer.grammar.query import Query
@@ -16,6 +15,7 @@ from evolve.explorer.grammar.sql import SqlWriter
 from evolve.results import Access, Result
 from evolve.sources.protocol import QueryError
 from evolve.store.records import ProbeRecord
+from evolve.toolmaking.adding import module_tools
 from evolve.toolmaking.maker import EXAMPLE_ROWS, ToolMaker
 from evolve.toolmaking.programs import name_for, quoted, tool_source
 from evolve.workbench import Workbench
@@ -69,7 +69,9 @@ class BuiltinProbes:
                     name = name_for(tool.description, needless, taken)
                     tool.code, tool.name = tool.code.replace("def probe(", f"def {name}(", 1), name
                     taken.add(name)
-                    probes.append(ProbeRecord(id=name, source=bench.name, query=query.model_dump(), cost=cost))
+                    probes.append(
+                        ProbeRecord(id=name, source=bench.name, query=query.model_dump(), cost=cost)
+                    )
                 elif set(finding.tool.phrasings) <= set(tool.phrasings):
                     continue
                 tool.phrasings = list(dict.fromkeys([*tool.phrasings, *finding.tool.phrasings]))
@@ -96,7 +98,9 @@ class BuiltinProbes:
         writer = SqlWriter(entities, bench.survey.dialect)
         sql = writer.write(query)
         drawn = list(self._maker.trials.arguments(writer.parameters, sql, _ARGUMENTS_TRIED))
-        inherited = [{name: (preferred or {}).get(name, value) for name, value in each.items()} for each in drawn]
+        inherited = [
+            {name: (preferred or {}).get(name, value) for name, value in each.items()} for each in drawn
+        ]
         inherited = [each for each in inherited if preferred and len(set(each.values())) == len(each)]
         for arguments in (*inherited, *drawn):
             try:
@@ -114,7 +118,9 @@ class BuiltinProbes:
         question = filled(phrasings[0], arguments)
         tool = Tool(
             name="probe",
-            code=tool_source("probe", writer.parameters, phrasings[0], f"return data.sql({quoted(sql)}{passed})"),
+            code=tool_source(
+                "probe", writer.parameters, phrasings[0], f"return data.sql({quoted(sql)}{passed})"
+            ),
             description=phrasings[0],
             source=bench.name,
             parameters=writer.parameters,

@@ -10,7 +10,9 @@ from evolve.workbench import Workbench
 
 _MOST_PASSAGES = 600
 _WORDS = range(6, 60)
-_AMOUNT = re.compile(r"(?<![\w.,:/–-])[$€£]?\d+(?:[.,]\d+)*(?:%| (?:million|billion)\b)?(?![\w:/–-])|\d+年|(?<=《).+?(?=》)")
+_AMOUNT = re.compile(
+    r"(?<![\w.,:/–-])[$€£]?\d+(?:[.,]\d+)*(?:%| (?:million|billion)\b)?(?![\w:/–-])|\d+年|(?<=《).+?(?=》)"
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,9 @@ class Cloze:
 
 def clozes(bench: Workbench) -> list[Cloze]:
     chance = random.Random(0)
-    places = [(document, number + 1) for document in bench.survey.documents for number in range(document.passages)]
+    places = [
+        (document, number + 1) for document in bench.survey.documents for number in range(document.passages)
+    ]
     found = []
     for document, passage in chance.sample(places, min(len(places), _MOST_PASSAGES)):
         for sentence in sentences(bench.source.answer("read", [document.name, passage], {}).value):

@@ -33,7 +33,12 @@ _DEPTH = {"list": 0, "show": 0, "count": 1, "sum": 1, "avg": 1, "max": 1, "min":
 
 
 def by_grammar(
-    bench: Workbench, probes: BuiltinProbes, parent: Question, operation: Operation, taken: set[str], chance: random.Random
+    bench: Workbench,
+    probes: BuiltinProbes,
+    parent: Question,
+    operation: Operation,
+    taken: set[str],
+    chance: random.Random,
 ) -> Question | None:
     """None where the operation does not apply. `taken` holds the findings that were asked about already."""
     grammar, query = probes.grammar, Query.model_validate(parent.query)
@@ -60,7 +65,9 @@ def by_grammar(
     return None
 
 
-def by_model(bench: Workbench, prober: Prober, parent: Question, operation: Operation, sample: int) -> Task[Question]:
+def by_model(
+    bench: Workbench, prober: Prober, parent: Question, operation: Operation, sample: int
+) -> Task[Question]:
     tool = bench.tools.get(parent.tool) if parent.tool else None
     asked = bench.prompts.text(
         "explorer.evolve.user",
@@ -68,7 +75,9 @@ def by_model(bench: Workbench, prober: Prober, parent: Question, operation: Oper
         code=essence(bench, tool.code, tool.name, parent.arguments) if tool else "",
         instruction=bench.prompts[f"explorer.operations.{operation}"],
     )
-    _, draft = yield from prober.write("evolve", [prober.system(parent.text, sample), Message("user", asked)], sample)
+    _, draft = yield from prober.write(
+        "evolve", [prober.system(parent.text, sample), Message("user", asked)], sample
+    )
     _descend(draft, parent, operation)
     if fault := eliminated(bench, draft, parent):
         return draft.reject("elimination", fault)
@@ -113,11 +122,21 @@ def _variants(grammar: Grammar, query: Query, operation: Operation) -> Iterator[
         for cost, condition in conditions:
             if is_named(condition) == (operation == "concretise") and condition.operator not in RANKING:
                 yield cost, query.but(conditions=(*query.conditions, condition))
-    if operation == "concretise" and query.head == "list" and is_single(entity, query.conditions, grammar.entities):
-        yield from ((c, head.but(conditions=query.conditions)) for c, head in grammar.heads(entity) if head.head == "show")
+    if (
+        operation == "concretise"
+        and query.head == "list"
+        and is_single(entity, query.conditions, grammar.entities)
+    ):
+        yield from (
+            (c, head.but(conditions=query.conditions))
+            for c, head in grammar.heads(entity)
+            if head.head == "show"
+        )
     if operation == "deepen":
         for cost, head in grammar.heads(entity):
-            if _DEPTH.get(head.head, 2) > _DEPTH.get(query.head, 2) and set(query.columns) <= set(head.columns):
+            if _DEPTH.get(head.head, 2) > _DEPTH.get(query.head, 2) and set(query.columns) <= set(
+                head.columns
+            ):
                 yield cost, head.but(conditions=query.conditions)
         for cost, condition in conditions:
             if condition.operator in RANKING:
@@ -128,7 +147,11 @@ def _variants(grammar: Grammar, query: Query, operation: Operation) -> Iterator[
             if operation == "reason" and is_named(old):
                 # A value that was named is now described.
                 describes = size((new,)) > size((old,)) or not is_named(new)
-                if describes and (is_single(entity, (new,), grammar.entities) or new.link if is_naming(entity, old) else same_subject and new.inner):
+                if describes and (
+                    is_single(entity, (new,), grammar.entities) or new.link
+                    if is_naming(entity, old)
+                    else same_subject and new.inner
+                ):
                     yield cost, replaced(old, new)
             if operation == "complicate" and same_subject and new.inner == old.inner:
                 if new.operator in _HARDER_INPUT.get(old.operator, ()):
@@ -140,4 +163,6 @@ def _variants(grammar: Grammar, query: Query, operation: Operation) -> Iterator[
             heads = [(cost, head) for cost, head in grammar.heads(other) if head.head == query.head][:4]
             for cost, condition in grammar.conditions(other)[:8]:
                 away = 2.0 * (other is entity)
-                yield from ((away + cost + head_cost, head.but(conditions=(condition,))) for head_cost, head in heads)
+                yield from (
+                    (away + cost + head_cost, head.but(conditions=(condition,))) for head_cost, head in heads
+                )

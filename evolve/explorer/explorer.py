@@ -37,7 +37,12 @@ class Wave:
 
 class Explorer:
     def __init__(
-        self, bench: Workbench, gateway: Gateway, matcher: Matcher, probes: BuiltinProbes, campaign: CampaignRecord
+        self,
+        bench: Workbench,
+        gateway: Gateway,
+        matcher: Matcher,
+        probes: BuiltinProbes,
+        campaign: CampaignRecord,
     ) -> None:
         self._bench = bench
         self._gateway = gateway
@@ -47,7 +52,9 @@ class Explorer:
         self._round_trip = RoundTrip(bench, matcher, self._maker)
         procedures = [f"{note.title}. {note.text}" for note in Notebook(bench).procedures()]
         self._seeds = Seeds(bench, [campaign.goal] if campaign.goal else procedures)
-        self._clusters = Clusters(bench, (q for q in bench.store.each(Question, bench.name) if q.status in ("kept", "open")))
+        self._clusters = Clusters(
+            bench, (q for q in bench.store.each(Question, bench.name) if q.status in ("kept", "open"))
+        )
 
     def invent(self, size: int, briefing: Briefing) -> Task[Wave]:
         bench, campaign = self._bench, self._campaign
@@ -59,8 +66,13 @@ class Explorer:
         drafts, writing = self._evolve(round(size * _EVOLVED_SHARE), history, share, prober, chance)
         left = size - len(drafts) - len(writing)
         taken = [*history, *drafts]
-        drafts += islice(self._seeds.choose(taken, campaign.round > 1, chance.randrange(2**32)), round(left * (1 - share)))
-        foci = islice(prober.foci(history, chance), -((len(drafts) + len(writing) - size) // PROBES_PER_FOCUS) if share else 0)
+        drafts += islice(
+            self._seeds.choose(taken, campaign.round > 1, chance.randrange(2**32)), round(left * (1 - share))
+        )
+        foci = islice(
+            prober.foci(history, chance),
+            -((len(drafts) + len(writing) - size) // PROBES_PER_FOCUS) if share else 0,
+        )
         writing += [prober.explore(focus, chance.randrange(1_000)) for focus in foci]
         drafts += [draft for written in (yield from together(writing)) for draft in written or []]
         seen = {question.finding for question in history}
@@ -68,8 +80,14 @@ class Explorer:
             if draft.finding in seen and draft.status == "open":
                 draft.reject("duplicate", "this probe was made before")
             seen.add(draft.finding)
-            draft.id = key_of(campaign.id, campaign.waves, draft.finding, draft.parent, draft.text, draft.status)
-            draft.campaign, draft.round, draft.model = campaign.id, campaign.round, self._gateway.model(0).name
+            draft.id = key_of(
+                campaign.id, campaign.waves, draft.finding, draft.parent, draft.text, draft.status
+            )
+            draft.campaign, draft.round, draft.model = (
+                campaign.id,
+                campaign.round,
+                self._gateway.model(0).name,
+            )
         first = chance.randrange(1_000)
         worded = yield from together(self._word(draft, first + index) for index, draft in enumerate(drafts))
         return Wave([question for questions in worded for question in questions or []], prober.notes)
@@ -97,7 +115,11 @@ class Explorer:
                 taken.add(draft.finding)
                 drafts.append(draft)
             else:
-                writing.append(_listed(evolution.by_model(self._bench, prober, chosen[0], operation, chance.randrange(1_000))))
+                writing.append(
+                    _listed(
+                        evolution.by_model(self._bench, prober, chosen[0], operation, chance.randrange(1_000))
+                    )
+                )
         return drafts, writing
 
     def _word(self, draft: Question, number: int) -> Task[list[Question]]:
@@ -110,7 +132,10 @@ class Explorer:
             elif fault := self._round_trip.fault(question):
                 question.reject("round_trip", fault)
         # The solver gets the first that passes, unless it only repeats the literal reading.
-        passed = sorted((q for q in questions if q.status == "open"), key=lambda q: q.text.casefold() == q.reading.casefold())
+        passed = sorted(
+            (q for q in questions if q.status == "open"),
+            key=lambda q: q.text.casefold() == q.reading.casefold(),
+        )
         chosen = None
         for question in passed:
             if chosen is None and (fault := (yield from classified_fault(self._bench, question, number))):

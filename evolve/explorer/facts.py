@@ -26,7 +26,9 @@ def _facts(bench: Workbench, entities: dict[str, Entity]) -> Iterator[str]:
         return Template(bench.prompts[f"readings.notes.{kind}"]).substitute(parts)
 
     for join in bench.survey.joins:
-        yield say("join", table=join.table, column=join.column, target=f"{join.target_table}.{join.target_column}")
+        yield say(
+            "join", table=join.table, column=join.column, target=f"{join.target_table}.{join.target_column}"
+        )
     for name, entity in entities.items():
         if entity.repeats:
             yield say("repeats", thing=entity.noun, table=name, column=entity.identity[0])

@@ -17,11 +17,15 @@ _NEAR_DUPLICATE = 0.93
 def broken_rule(bench: Workbench, question: Question) -> str:
     prompts, text = bench.prompts, question.text
     values = [str(value) for value in question.arguments.values()]
-    bare = re.sub("|".join(map(re.escape, sorted(values, key=len, reverse=True))) or "$^", " ", text, flags=re.I)
+    bare = re.sub(
+        "|".join(map(re.escape, sorted(values, key=len, reverse=True))) or "$^", " ", text, flags=re.I
+    )
     words = [token for token, _, _ in tokens(text)]
     if len(words) not in _WORDS:
         return "it is too short" if len(words) < _WORDS.start else "it is too long"
-    if not text.endswith(("?", "？")) and not text.casefold().startswith(tuple(prompts["words.openers"].split())):
+    if not text.endswith(("?", "？")) and not text.casefold().startswith(
+        tuple(prompts["words.openers"].split())
+    ):
         return "it is not a question"
     if len(re.findall(r"[?？]", bare)) > 1:
         return "it is several questions"

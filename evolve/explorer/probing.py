@@ -30,7 +30,9 @@ class Focus:
 
 
 class Prober:
-    def __init__(self, bench: Workbench, gateway: Gateway, briefing: Briefing, maker: ToolMaker, goal: str) -> None:
+    def __init__(
+        self, bench: Workbench, gateway: Gateway, briefing: Briefing, maker: ToolMaker, goal: str
+    ) -> None:
         self._bench = bench
         self._gateway = gateway
         self._briefing = briefing
@@ -43,13 +45,27 @@ class Prober:
         bench, say = self._bench, self._bench.prompts.text
         while bench.is_text:
             yield Focus(say("explorer.focus.document", title=chance.choice(bench.survey.documents).title))
-        tools = (bench.tools.get(question.tool) for question in history if question.status == "kept" and question.tool)
+        tools = (
+            bench.tools.get(question.tool)
+            for question in history
+            if question.status == "kept" and question.tool
+        )
         touched = Counter(name for tool in tools if tool for name in tool.reads)
-        names = [name for name, column in bench.columns.items() if column.role not in ("key", "constant", "code")]
+        names = [
+            name for name, column in bench.columns.items() if column.role not in ("key", "constant", "code")
+        ]
         names = names or list(bench.columns)
-        pull = bench.embed([spoken(name) for name in names]) @ bench.embed([self._goal])[0] if self._goal else [0] * len(names)
-        ranks = {name: touched[name] + chance.random() - 20 * near for name, near in zip(names, pull, strict=True)}
-        failures = [question.text for question in history if question.status == "kept" and not question.solved]
+        pull = (
+            bench.embed([spoken(name) for name in names]) @ bench.embed([self._goal])[0]
+            if self._goal
+            else [0] * len(names)
+        )
+        ranks = {
+            name: touched[name] + chance.random() - 20 * near for name, near in zip(names, pull, strict=True)
+        }
+        failures = [
+            question.text for question in history if question.status == "kept" and not question.solved
+        ]
         joins = [join for join in bench.survey.joins if join.table != join.target_table]
         for turn in range(chance.randrange(5), 10**9):
             name = min(ranks, key=lambda each: ranks[each])
@@ -57,12 +73,22 @@ class Prober:
             if turn % 5 == 1 and failures:
                 yield Focus(say("explorer.focus.failure", question=chance.choice(failures)))
             elif turn % 5 == 2 and joins:
-                join = min(joins, key=lambda j: min(touched[j.table], touched[j.target_table]) + chance.random())
+                join = min(
+                    joins, key=lambda j: min(touched[j.table], touched[j.target_table]) + chance.random()
+                )
                 touched.update((join.table, join.target_table))
                 yield Focus(say("explorer.focus.join", table=join.table, other=join.target_table))
             elif turn % 5 == 4 and column.role == "measure":
                 ranks[name] += 1
-                yield Focus(say("explorer.focus.odd", column=name, low=column.low, high=column.high, nulls=column.nulls))
+                yield Focus(
+                    say(
+                        "explorer.focus.odd",
+                        column=name,
+                        low=column.low,
+                        high=column.high,
+                        nulls=column.nulls,
+                    )
+                )
             else:
                 ranks[name] += 1
                 yield Focus(say("explorer.focus.untouched", column=name, values=self._examples(name)), name)
@@ -88,7 +114,10 @@ class Prober:
         guided = self._briefing.is_guided(voter)
         briefing = self._briefing.text(subject, guided)
         prompts = self._bench.prompts
-        return Message("system", prompts.text("explorer.explore.system", briefing=briefing, guided=guided, api=self._briefing.api))
+        return Message(
+            "system",
+            prompts.text("explorer.explore.system", briefing=briefing, guided=guided, api=self._briefing.api),
+        )
 
     def write(self, role: Role, turns: Sequence[Message], sample: int) -> Task[tuple[str, Question]]:
         """The reply, and a draft whose `text` is what the model meant to ask. It is rejected if the code fails."""
@@ -103,11 +132,17 @@ class Prober:
         for text in _lines_after(note_lead, reply.text) if len(turns) > 2 else []:
             self.notes.append(note_of(bench.name, "fact", text, model))
         meant = next(iter(_lines_after(lead, reply.text)), "")
-        draft = Question(id="", source=bench.name, text=meant, origin="model", finding=key_of(bench.name, reply.text))
+        draft = Question(
+            id="", source=bench.name, text=meant, origin="model", finding=key_of(bench.name, reply.text)
+        )
         try:
             if reply.finish != "stop" or (code := tool_code(reply.text)) is None:
-                raise ProgramError(bench.prompts["solver.say.unparsed" if reply.finish == "stop" else "solver.say.cut"])
-            draft.probe, draft.arguments = self._maker.draft(read_program(code[1]), model, meant if bench.is_text else None)
+                raise ProgramError(
+                    bench.prompts["solver.say.unparsed" if reply.finish == "stop" else "solver.say.cut"]
+                )
+            draft.probe, draft.arguments = self._maker.draft(
+                read_program(code[1]), model, meant if bench.is_text else None
+            )
             if len(rows := bench.call(draft.probe, draft.arguments).rows) > MOST_ROWS:
                 raise ProgramError(f"it gives more than {MOST_ROWS} rows")
         except ProgramError as error:
@@ -120,10 +155,14 @@ class Prober:
         say = self._bench.prompts.text
         asked = say("explorer.explore.meaning", column=column, values=self._examples(column))
         lead = say("explorer.explore.meaning_lead", column=column)
-        reply = yield from complete(Call("note", (system, Message("user", asked)), lead, stop=(".", "\n"), voter=voter))
+        reply = yield from complete(
+            Call("note", (system, Message("user", asked)), lead, stop=(".", "\n"), voter=voter)
+        )
         if reply.finish == "stop" and len(reply.text) > len(lead) + 3:
             text = reply.text.removeprefix(self._bench.prompts["explorer.explore.note_lead"]) + "."
-            self.notes.append(note_of(self._bench.name, "fact", text, self._gateway.model(voter).name, title=column))
+            self.notes.append(
+                note_of(self._bench.name, "fact", text, self._gateway.model(voter).name, title=column)
+            )
 
     def _examples(self, column: str) -> str:
         return preview([self._bench.columns[column].examples[:3]], characters=100).strip("[]")

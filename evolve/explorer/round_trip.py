@@ -44,7 +44,9 @@ class RoundTrip:
             return self._against_sentence(question) if question.witness else ""
         if self._maker.phrasing(question.text, question.arguments) is None:
             return "it drops a value"
-        return self._against_readings(question, tool) if question.query else self._against_code(question, tool)
+        return (
+            self._against_readings(question, tool) if question.query else self._against_code(question, tool)
+        )
 
     def held_out(self, question: Question) -> list[tuple[float, bool]]:
         """How the matcher does on a wording that it has not learnt, with the right tool and without."""
@@ -53,7 +55,12 @@ class RoundTrip:
             matches = self._matcher.match(question.text, without)
             guess = best_guess(self._bench, self._matcher, question.text, matches, without)
             if guess and not guess.match.ignored:
-                outcomes.append((log_odds(guess.probability), self._bench.agree(guess.result.rows, question.witness or [])))
+                outcomes.append(
+                    (
+                        log_odds(guess.probability),
+                        self._bench.agree(guess.result.rows, question.witness or []),
+                    )
+                )
         return outcomes
 
     def _against_readings(self, question: Question, tool: Tool) -> str:
@@ -66,7 +73,10 @@ class RoundTrip:
             return fault
         new, lost = (
             sum(features.get(name, 0) for name in names)
-            for names in (("left_unknown", "left_link", "left_degree"), ("missing_column", "missing_role", "missing_noun"))
+            for names in (
+                ("left_unknown", "left_link", "left_degree"),
+                ("missing_column", "missing_role", "missing_noun"),
+            )
         )
         if features.get("missing_column", 0) + features.get("missing_noun", 0) > new:
             return "it drops a condition"
@@ -74,7 +84,9 @@ class RoundTrip:
             return "it adds a condition"
         for rival in self._matcher.match(question.text, tool.name)[:1]:
             closer = rival.score > own.score + _RIVAL_MARGIN
-            if closer and not self._bench.agree(self._bench.call(rival.tool, rival.arguments).rows, question.witness or []):
+            if closer and not self._bench.agree(
+                self._bench.call(rival.tool, rival.arguments).rows, question.witness or []
+            ):
                 return f"it reads more like {rival.tool.name}"
         return ""
 
@@ -92,7 +104,9 @@ class RoundTrip:
         for field in tool.result if len(tool.result) > 1 or not cues & {"count", "max", "min"} else []:
             if column := bench.columns.get(field.domain):
                 names = vocabulary.words(field.domain if column.role == "label" else field.name)
-                if names and not any(vocabulary.similarity(w, name) >= _NAMES_IT for w in words for name in names):
+                if names and not any(
+                    vocabulary.similarity(w, name) >= _NAMES_IT for w in words for name in names
+                ):
                     return f"it does not ask for {field.name}"
         return ""
 
@@ -103,11 +117,17 @@ class RoundTrip:
         if any(locate(word, question.text) for word in [span, *re.findall(r"[A-Z]\w{3,}", span)]):
             return "it gives its answer away"
         kinds = bench.prompts["words.asks_for"]
-        wanted = "year" if re.fullmatch(r"[12]\d{3}年?", span) else "amount" if re.search(r"\d", span) else "name"
-        asked = next((kind for kind, pattern in kinds.items() if re.search(pattern, question.text.casefold())), "name")
+        wanted = (
+            "year" if re.fullmatch(r"[12]\d{3}年?", span) else "amount" if re.search(r"\d", span) else "name"
+        )
+        asked = next(
+            (kind for kind, pattern in kinds.items() if re.search(pattern, question.text.casefold())), "name"
+        )
         if asked != wanted:
             return f"it asks for a {asked}, and the answer is a {wanted}"
-        known = {term.key for term in bench.lexicon.terms(f"{question.reading} {question.arguments['title']}")}
+        known = {
+            term.key for term in bench.lexicon.terms(f"{question.reading} {question.arguments['title']}")
+        }
         said = [term.key in known for term in bench.lexicon.terms(question.text) if term.kind == "word"]
         if sum(said) < max(2, 0.6 * len(said)):
             return "it speaks of what the sentence does not"

@@ -49,7 +49,9 @@ class Seeds:
         for question in history:
             if question.query and question.attempted:
                 outcomes[_shape(question.query)].append(question.first_try)
-        rates = [(sum(seen) + 0.5) / (len(seen) + 1) for seen in (outcomes[_shape(p.query)] for p in self._probes)]
+        rates = [
+            (sum(seen) + 0.5) / (len(seen) + 1) for seen in (outcomes[_shape(p.query)] for p in self._probes)
+        ]
         return [4 * rate * (1 - rate) for rate in rates]
 
     def _draft(self, index: int) -> Question | None:
@@ -62,7 +64,11 @@ class Seeds:
             return draft
         tool = bench.tools.get(self._probes[index].id)
         assert tool is not None
-        draft.tool, draft.query, draft.arguments = tool.name, self._probes[index].query, tool.examples[0].arguments
+        draft.tool, draft.query, draft.arguments = (
+            tool.name,
+            self._probes[index].query,
+            tool.examples[0].arguments,
+        )
         result = bench.call(tool, draft.arguments)
         draft.reading, draft.witness = filled(tool.description, draft.arguments), result.rows
         return draft if result.found and len(result.rows) <= MOST_ROWS else None
@@ -77,7 +83,9 @@ class Seeds:
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [key_of(self._bench.name, each) for each in self._clozes or [probe.id for probe in self._probes]]
+        return [
+            key_of(self._bench.name, each) for each in self._clozes or [probe.id for probe in self._probes]
+        ]
 
     @cached_property
     def _vectors(self) -> Vectors:
@@ -88,7 +96,9 @@ class Seeds:
 
     @cached_property
     def _weights(self) -> NDArray[np.float64]:
-        weights = np.array([1.0] * len(self._clozes) or [math.exp(-_COST_PULL * p.cost) for p in self._probes])
+        weights = np.array(
+            [1.0] * len(self._clozes) or [math.exp(-_COST_PULL * p.cost) for p in self._probes]
+        )
         if self._aims:
             weights *= np.exp(_GOAL_PULL * (self._vectors @ self._bench.embed(self._aims).T).max(axis=1))
         return weights

@@ -23,7 +23,11 @@ def wordings(bench: Workbench, draft: Question, number: int) -> Task[list[Questi
             code = essence(bench, draft.probe.code, draft.probe.name, draft.arguments)
             messages = prompts.messages("explorer.word_code", angle=angle, code=code)
         else:
-            facts = {"title": draft.arguments["title"], "sentence": draft.reading, "answer": draft.witness[0][0]}
+            facts = {
+                "title": draft.arguments["title"],
+                "sentence": draft.reading,
+                "answer": draft.witness[0][0],
+            }
             messages = prompts.messages("explorer.word_text", angle=angle, **facts)
         stop = ("\n4" if draft.query else "\n3", "\n\n")
         reply = yield from complete(Call("word", messages, _FIRST, stop=stop, sample=number, voter=number))
@@ -33,7 +37,9 @@ def wordings(bench: Workbench, draft: Question, number: int) -> Task[list[Questi
         # What the model meant comes last: its code may do something else.
         texts = [*(numbered or whole)[:4], *texts]
     return [
-        draft.model_copy(update={"id": key_of(draft.finding, draft.parent, text), "text": text, "angle": angle})
+        draft.model_copy(
+            update={"id": key_of(draft.finding, draft.parent, text), "text": text, "angle": angle}
+        )
         for text in dict.fromkeys(_tidy(text) for text in texts or [""])
     ]
 

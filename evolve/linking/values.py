@@ -73,7 +73,11 @@ class ValueIndex:
         spans = tokens(question)
         for first in range(len(spans)):
             for last in range(first, min(len(spans), first + longest)):
-                yield " ".join(token for token, _, _ in spans[first : last + 1]), spans[first][1], spans[last][2]
+                yield (
+                    " ".join(token for token, _, _ in spans[first : last + 1]),
+                    spans[first][1],
+                    spans[last][2],
+                )
 
     def _exact(self, question: str) -> Iterator[Mention]:
         for spelling, start, end in self._spans(question, _LONGEST_VALUE):
@@ -101,7 +105,9 @@ class ValueIndex:
             suspect = start in starts and end in ends and any(start <= term.start < end for term in strange)
             if suspect and len(spelling) >= 5 and not re.search(r"\d", spelling):
                 choices = self._by_initial.get(spelling[0], [])
-                near = process.extractOne(spelling, choices, scorer=fuzz.ratio, score_cutoff=_TYPO_SIMILARITY - 5)
+                near = process.extractOne(
+                    spelling, choices, scorer=fuzz.ratio, score_cutoff=_TYPO_SIMILARITY - 5
+                )
                 if near and near[0].count(" ") == spelling.count(" "):
                     doubt = 0.5 if near[1] >= _TYPO_SIMILARITY else 1.0
                     yield _mention(start, end, self._places[near[0]], "", doubt)

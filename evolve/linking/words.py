@@ -47,7 +47,12 @@ class Lexicon:
         self.degrees = frozenset(prompts["words.degrees"].split())
         self._stands_for: dict[str, str] = prompts["words.stands_for"]
         self._empty = frozenset(prompts["words.empty"].split())
-        whole = [*self._empty, *self._stands_for, *self.degrees, *(w for n in names for w in spoken(n).split())]
+        whole = [
+            *self._empty,
+            *self._stands_for,
+            *self.degrees,
+            *(w for n in names for w in spoken(n).split()),
+        ]
         self._phrases = {_spelt(word): "" for word in whole if _IS_HAN.search(word)}
         for cue, phrases in prompts["words.cues"].items():
             self._phrases.update({_spelt(phrase): cue for phrase in phrases.split(",")})

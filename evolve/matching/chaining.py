@@ -16,12 +16,18 @@ _MOST_VALUES = 60
 _OVER_ALL_ROWS = {"count", "sum", "avg", "max", "min", "not", "each", "sort", "ratio"}
 
 
-def chains(bench: Workbench, matcher: Matcher, question: str, without: str = "", depth: int = 2) -> list[Match]:
+def chains(
+    bench: Workbench, matcher: Matcher, question: str, without: str = "", depth: int = 2
+) -> list[Match]:
     """Matches in which the end of the question describes a value rather than naming it. The likeliest first."""
     terms = bench.lexicon.terms(question)
     whole = matcher.link(question)
-    opening = [t for t in terms[1:-1] if t.kind == "cue" or matcher.vocabulary.kinds.get(t.key) in ("noun", "column")]
-    cuts = [t.start for t in opening if not any(m.start < t.start < m.end for m in whole.mentions)][-_CUTS_TRIED:]
+    opening = [
+        t for t in terms[1:-1] if t.kind == "cue" or matcher.vocabulary.kinds.get(t.key) in ("noun", "column")
+    ]
+    cuts = [t.start for t in opening if not any(m.start < t.start < m.end for m in whole.mentions)][
+        -_CUTS_TRIED:
+    ]
     endings = [bench.prompts.text("readings.asked", phrase=question[cut:]) for cut in cuts]
     inners: list[tuple[int, Match]] = []
     for cut, ending, matches in zip(
@@ -42,7 +48,9 @@ def chains(bench: Workbench, matcher: Matcher, question: str, without: str = "",
         if outer and outer.probability >= _LIKELY:
             values = len({row[0] for row in bench.call(inner.tool, inner.arguments).rows})
             # A count or an extreme for each value is not the count or the extreme over them all.
-            if values == 1 or (0 < values <= _MOST_VALUES and _OVER_ALL_ROWS.isdisjoint(outer.tool.operations)):
+            if values == 1 or (
+                0 < values <= _MOST_VALUES and _OVER_ALL_ROWS.isdisjoint(outer.tool.operations)
+            ):
                 found.append(_joined(outer, inner))
     return sorted(found, key=lambda match: -match.probability)
 

@@ -38,7 +38,10 @@ def best_guess(
         return guess
     for chain in chains(bench, matcher, question, without)[:2]:
         if (result := bench.call(chain.tool, chain.arguments)).found:
-            if guess is None or (chain.probability, not chain.ignored) > (guess.probability, not guess.match.ignored):
+            if guess is None or (chain.probability, not chain.ignored) > (
+                guess.probability,
+                not guess.match.ignored,
+            ):
                 return Guess(chain, result, chain.probability)
             break
     return guess

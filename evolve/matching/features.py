@@ -48,7 +48,9 @@ class Comparer:
         words, columns = self._vocabulary.words, self._bench.columns
         terms = self._bench.lexicon.terms(text)
         labels = {
-            p.name: {word.key for name in (p.column.partition(".")[2], p.domain, p.name) for word in words(name)}
+            p.name: {
+                word.key for name in (p.column.partition(".")[2], p.domain, p.name) for word in words(name)
+            }
             for p in tool.parameters
         }
         given = [columns[field.domain] for field in tool.result if field.domain in columns]
@@ -56,7 +58,9 @@ class Comparer:
         return Phrasing(
             tool=tool,
             terms=terms,
-            slots=list(dict.fromkeys(term.key for term in terms if term.kind == "slot" and term.key in labels)),
+            slots=list(
+                dict.fromkeys(term.key for term in terms if term.kind == "slot" and term.key in labels)
+            ),
             labels=labels,
             gives=[word for name in (*(field.name for field in tool.result), *nouns) for word in words(name)],
             gives_measure=any(column.role == "measure" for column in given) or "sum" in tool.operations,
@@ -64,7 +68,12 @@ class Comparer:
         )
 
     def compare(
-        self, question: str, terms: list[Term], mentions: list[Mention], phrasing: Phrasing, bound: dict[str, Mention]
+        self,
+        question: str,
+        terms: list[Term],
+        mentions: list[Mention],
+        phrasing: Phrasing,
+        bound: dict[str, Mention],
     ) -> Comparison:
         asked = [t for t in terms if not any(m.start <= t.start < m.end for m in bound.values())]
         asked += [Term("slot", name, name, mention.start, mention.end) for name, mention in bound.items()]
@@ -73,7 +82,9 @@ class Comparer:
         comparison = Comparison()
         self._note_order(comparison, asked, phrasing, pairs)
         self._note_values(comparison, question, asked, phrasing, bound)
-        unused = [m for m in mentions if m.doubt <= 0.3 and not any(m.overlaps(other) for other in bound.values())]
+        unused = [
+            m for m in mentions if m.doubt <= 0.3 and not any(m.overlaps(other) for other in bound.values())
+        ]
         for index, term in enumerate(asked):
             if index in pairs:
                 if term.kind == "word" and term.key != phrasing.terms[pairs[index]].key:
@@ -140,7 +151,9 @@ class Comparer:
             return "modifier"
         return "link" if self._preposition.match(question, term.end) else "unknown"
 
-    def _note_missing(self, comparison: Comparison, asked: list[Term], phrasing: Phrasing, paired: set[int]) -> None:
+    def _note_missing(
+        self, comparison: Comparison, asked: list[Term], phrasing: Phrasing, paired: set[int]
+    ) -> None:
         said, kinds = phrasing.terms, self._vocabulary.kinds
         # "The heaviest" and "how heavy" leave the quantity to be understood.
         hints = [t for t in asked if t.key in EXTREMES or t.text in self._bench.lexicon.degrees]
@@ -150,11 +163,16 @@ class Comparer:
             slots = [other.key for other in said[index + 1 : index + 3] if other.kind == "slot"]
             if term.kind != "word":
                 kind = "cue"
-            elif any(term.key in phrasing.labels.get(slot, ()) for slot in slots) and kinds.get(term.key) != "measure":
+            elif (
+                any(term.key in phrasing.labels.get(slot, ()) for slot in slots)
+                and kinds.get(term.key) != "measure"
+            ):
                 kind = "label"
             elif hints and any(term.key == measure.key for measure in phrasing.measures):
                 kind = "implied"
-                fits = {m.key: max(self._vocabulary.similarity(h, m) for h in hints) for m in phrasing.measures}
+                fits = {
+                    m.key: max(self._vocabulary.similarity(h, m) for h in hints) for m in phrasing.measures
+                }
                 comparison.features["implied_regret"] += max(fits.values()) - fits[term.key]
                 comparison.features["implied_rivals"] += math.log(len(fits))
             elif any(other.key == term.key for other in asked):
@@ -163,7 +181,9 @@ class Comparer:
                 kind = kinds.get(term.key, "other")
             comparison.features[f"missing_{kind}"] += 1
 
-    def _note_order(self, comparison: Comparison, asked: list[Term], phrasing: Phrasing, pairs: dict[int, int]) -> None:
+    def _note_order(
+        self, comparison: Comparison, asked: list[Term], phrasing: Phrasing, pairs: dict[int, int]
+    ) -> None:
         features, said = comparison.features, phrasing.terms
         order = [pairs[index] for index in sorted(pairs)]
         features["inversions"] = math.sqrt(sum(a > b for a, b in combinations(order, 2)))
@@ -172,7 +192,11 @@ class Comparer:
         for index, place in pairs.items():
             if asked[index].key in EXTREMES and index + 1 in pairs:
                 features["extreme_astray"] += pairs[index + 1] != place + 1
-        heads = [i for i, t in enumerate(asked) if t.kind == "word" and (i in pairs or t.key in self._vocabulary.kinds)]
+        heads = [
+            i
+            for i, t in enumerate(asked)
+            if t.kind == "word" and (i in pairs or t.key in self._vocabulary.kinds)
+        ]
         if heads:
             first = next((j for j, term in enumerate(said) if term.kind == "word"), None)
             features["head_astray"] = pairs.get(heads[0]) != first
@@ -181,7 +205,12 @@ class Comparer:
                 features["head_not_given"] = 1 - max(fits, default=0.0)
 
     def _note_values(
-        self, comparison: Comparison, question: str, asked: list[Term], phrasing: Phrasing, bound: dict[str, Mention]
+        self,
+        comparison: Comparison,
+        question: str,
+        asked: list[Term],
+        phrasing: Phrasing,
+        bound: dict[str, Mention],
     ) -> None:
         features = comparison.features
         for parameter in phrasing.tool.parameters:
@@ -191,7 +220,9 @@ class Comparer:
             if mention.columns:
                 features["absent"] += parameter.column not in mention.columns
                 domains = [self._bench.columns[column].domain for column in mention.columns]
-                features["minor_sense"] += 1 - domains.count(parameter.domain) / max(map(domains.count, domains))
+                features["minor_sense"] += 1 - domains.count(parameter.domain) / max(
+                    map(domains.count, domains)
+                )
             for term in asked:
                 beside = term.start == mention.end + 1 or term.end + 1 == mention.start
                 if beside and self._vocabulary.kinds.get(term.key) == "noun":

@@ -16,7 +16,9 @@ from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import masked
 
-WEIGHTS: dict[str, float] = tomllib.loads(Path(__file__).with_name("weights.toml").read_text(encoding="utf-8"))
+WEIGHTS: dict[str, float] = tomllib.loads(
+    Path(__file__).with_name("weights.toml").read_text(encoding="utf-8")
+)
 
 _TEXTS_RETRIEVED = 600
 _PHRASINGS_COMPARED = 100
@@ -74,7 +76,11 @@ class Matcher:
     def match_all(self, questions: Sequence[Linked], without: str = "") -> list[list[Match]]:
         """For each question, the likeliest first. `without` names a tool to do as if it were not there."""
         terms = [self._bench.lexicon.terms(question.text) for question in questions]
-        words = [w for q, each in zip(questions, terms, strict=True) for w in self.vocabulary.to_embed(q.text, each)]
+        words = [
+            w
+            for q, each in zip(questions, terms, strict=True)
+            for w in self.vocabulary.to_embed(q.text, each)
+        ]
         self.vocabulary.vectors([*(text for question in questions for text in _maskings(question)), *words])
         return [
             self._rank(question, each, list(islice(self._candidates(question, without), _PHRASINGS_COMPARED)))
@@ -119,7 +125,11 @@ class Matcher:
     def _candidates(self, question: Linked, without: str) -> Iterator[Candidate]:
         texts = _maskings(question)
         vectors = self.vocabulary.vectors(texts)
-        hits = [hit for t in texts for hit in self._bench.tools.nearest(vectors[t], _TEXTS_RETRIEVED, self._bench.name)]
+        hits = [
+            hit
+            for t in texts
+            for hit in self._bench.tools.nearest(vectors[t], _TEXTS_RETRIEVED, self._bench.name)
+        ]
         domains = {domain for mention in question.mentions for domain in mention.values}
         seen = set()
         for hit in sorted(hits, key=lambda hit: -hit.score):
@@ -139,10 +149,13 @@ def _bindings(phrasing: Phrasing, mentions: list[Mention]) -> Iterator[dict[str,
     """Values of one domain are taken in the order of the question."""
     domains = {p.name: p.domain for p in phrasing.tool.parameters if p.required or p.name in phrasing.slots}
     names = [*phrasing.slots, *(name for name in domains if name not in phrasing.slots)]
-    for chosen in islice(product(*([m for m in mentions if domains[name] in m.values] for name in names)), 500):
+    for chosen in islice(
+        product(*([m for m in mentions if domains[name] in m.values] for name in names)), 500
+    ):
         bound = list(zip(names, chosen, strict=True))
         if not any(
-            mention.overlaps(later) or (domains[name] == domains[other] != "number" and later.start < mention.start)
+            mention.overlaps(later)
+            or (domains[name] == domains[other] != "number" and later.start < mention.start)
             for index, (name, mention) in enumerate(bound)
             for other, later in bound[index + 1 :]
         ):

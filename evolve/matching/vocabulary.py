@@ -77,7 +77,9 @@ class Vocabulary:
     def nearest(self, word: Term) -> float:
         """How close the word is to any of the source's names."""
         if word.text not in self._nearest:
-            self._nearest[word.text] = max((self.similarity(word, n) for n in self._names.values()), default=0.0)
+            self._nearest[word.text] = max(
+                (self.similarity(word, n) for n in self._names.values()), default=0.0
+            )
         return self._nearest[word.text]
 
     def learn(self, tool: Tool) -> None:
@@ -116,7 +118,9 @@ class Vocabulary:
                 elif column.role in ("measure", "year", "date"):
                     named.append(("measure", column.name))
                     own = {word.key for word in self.words(table.name)}
-                    self.measures[table.name] += [word for word in self.words(column.name) if word.key not in own]
+                    self.measures[table.name] += [
+                        word for word in self.words(column.name) if word.key not in own
+                    ]
                 else:
                     named.append(("column", column.name))
         for kind, name in named:

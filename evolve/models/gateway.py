@@ -108,7 +108,9 @@ class Gateway:
         if left == math.inf:
             return list(waiting)
         batch = []
-        for key, most in zip(waiting, model.most_tokens([request for _, request in waiting.values()]), strict=True):
+        for key, most in zip(
+            waiting, model.most_tokens([request for _, request in waiting.values()]), strict=True
+        ):
             left -= most
             if left < 0:
                 break

@@ -7,7 +7,9 @@ import textwrap
 from contextlib import suppress
 from typing import Any
 
-_FENCED = re.compile(r"```[ \t]*(?:\w*[ \t]*\r?\n)?(.*?)(?:^[ \t]*```|```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+_FENCED = re.compile(
+    r"```[ \t]*(?:\w*[ \t]*\r?\n)?(.*?)(?:^[ \t]*```|```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE
+)
 _CODE_START = re.compile(r"^[ \t]*(?:def \w+\(|import \w|from [\w.]+ import )", re.MULTILINE)
 _BRACES_TRIED = 20
 UNPARSABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)

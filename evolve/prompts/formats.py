@@ -59,7 +59,9 @@ def _step(name: object, arguments: object, thought: str) -> Step | None:
     if name.lower() == GIVE_UP or given.get("return_type") == "give_up_and_restart":
         return Step(action=GIVE_UP, thought=_thought(thought))
     if name.lower() in (FINISH, "task_complete"):
-        return _finish(next((given[k] for k in ("answer", "final_answer", "reason") if k in given), ""), thought)
+        return _finish(
+            next((given[k] for k in ("answer", "final_answer", "reason") if k in given), ""), thought
+        )
     return Step(action=name, arguments={k: v for k, v in given.items() if (k, v) != ("answer", "")},
                 thought=_thought(thought))  # fmt: skip
 
@@ -87,7 +89,9 @@ def _read_code(reply: str) -> Step | None:
         with suppress(*UNPARSABLE):
             match ast.parse(block).body:
                 case [ast.Expr(ast.Call(ast.Name(name), [] | [ast.Name("data")], keywords))] | [
-                    ast.Expr(ast.Call(ast.Attribute(ast.Name("data"), "call"), [ast.Constant(name)], keywords))
+                    ast.Expr(
+                        ast.Call(ast.Attribute(ast.Name("data"), "call"), [ast.Constant(name)], keywords)
+                    )
                 ]:
                     given = {keyword.arg: ast.literal_eval(keyword.value) for keyword in keywords}
                     return _step(name, json.loads(json.dumps(given)), reply[:start])
@@ -178,7 +182,9 @@ def _read_autogpt(reply: str) -> Step | None:
 
 FORMATS: dict[FormatName, Format] = {
     "code": Format(_write_code, _read_code),
-    "native": _enclosed("<tool_call>", "</tool_call>", "name", "arguments", "<tool_response>{}</tool_response>"),
+    "native": _enclosed(
+        "<tool_call>", "</tool_call>", "name", "arguments", "<tool_response>{}</tool_response>"
+    ),
     "react": Format(_write_react, _read_react),
     "toolllama": Format(_write_toolllama, _read_react),
     "xml": Format(_write_xml, _read_xml, "<observation>{}</observation>"),

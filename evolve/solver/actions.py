@@ -23,7 +23,9 @@ class Effect:
     """For a call of a stored tool, the expression that makes it."""
 
 
-def act(bench: Workbench, question: str, step: Step, earlier: list[Effect], without: str, rows_shown: int) -> Effect:
+def act(
+    bench: Workbench, question: str, step: Step, earlier: list[Effect], without: str, rows_shown: int
+) -> Effect:
     say = bench.prompts.text
     # Lone values that earlier steps found, and that the question does not give.
     learnt = {

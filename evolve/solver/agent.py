@@ -49,13 +49,17 @@ class Agent:
         form = FORMATS[self.trajectory.format]
         if not self.guided:
             functions = self.trajectory.functions
-            call = Call(role, messages, stop=(form.stop,), functions=functions, sample=sample, voter=self.voter)
+            call = Call(
+                role, messages, stop=(form.stop,), functions=functions, sample=sample, voter=self.voter
+            )
         elif move == "any" and not self.bench.is_text:
             call = self.briefing.sql_call(role, messages, self.voter, sample)
         else:
             prefill, pattern = self._text_guide(path, move)
             role = "summarise" if move == "finish" else role
-            call = Call(role, messages, prefill, pattern, () if pattern else ("\n",), sample=sample, voter=self.voter)
+            call = Call(
+                role, messages, prefill, pattern, () if pattern else ("\n",), sample=sample, voter=self.voter
+            )
         reply = yield from complete(call)
         node = Node(parent=parent, hint=hint, reply=reply.text.strip())
         if reply.finish != "stop":
@@ -69,7 +73,9 @@ class Agent:
 
     def _text_guide(self, path: list[Node], move: Move) -> tuple[str, str]:
         """A weak model searches, then answers; it writes a tool only when asked to."""
-        query = next((n.step.arguments["query"] for n in path if n.step and "query" in n.step.arguments), None)
+        query = next(
+            (n.step.arguments["query"] for n in path if n.step and "query" in n.step.arguments), None
+        )
         if move == "extract":
             called = f"data.call({quoted(text_tool(self.bench, 'extract'))}, query={quoted(str(query))}"
             return f'```python\ndef answer(data):\n    return {called}, pattern=r"', _EXTRACTION

@@ -67,7 +67,10 @@ class Asker:
         bench, start = self.bench, time.perf_counter()
         answer = self.unanswered(question)
         guess = best_guess(bench, self.matcher, question, self.matcher.match(question))
-        if guess and (confidence := calibrated(guess.probability, bench.record.calibration)) >= _WORTH_SHOWING:
+        if (
+            guess
+            and (confidence := calibrated(guess.probability, bench.record.calibration)) >= _WORTH_SHOWING
+        ):
             match = guess.match
             answer.doubts = [f'The tool has no place for "{word}".' for word in match.ignored]
             procedure = self._notebook.procedure(question)
@@ -75,7 +78,11 @@ class Asker:
                 answer.doubts.append(f'The tool was not made by the procedure "{procedure.title}".')
             if not guess.result.found:
                 answer.doubts.append("The tool found nothing.")
-            own = [] if match.tool.name == CHAIN else [ToolCall(tool=match.tool.name, arguments=match.arguments)]
+            own = (
+                []
+                if match.tool.name == CHAIN
+                else [ToolCall(tool=match.tool.name, arguments=match.arguments)]
+            )
             answer.calls = own or _calls(guess.result)
             self._fill(answer, guess.result, confidence, filled(match.tool.description, match.arguments))
         elif search := self.matcher.tools.get(text_tool(bench, "search")):
@@ -100,7 +107,9 @@ class Asker:
         return sum(found) / max(1, len(found))
 
     def unanswered(self, question: str) -> Answer:
-        return Answer(question=question, source=self.bench.name, sentence=self.bench.prompts["source.unanswered"])
+        return Answer(
+            question=question, source=self.bench.name, sentence=self.bench.prompts["source.unanswered"]
+        )
 
     def slow(self, gateway: Gateway, learn: bool) -> Callable[[Answer, Guess | None], Task[Answer]]:
         """Gives the task that improves on a fast answer."""
@@ -123,7 +132,10 @@ class Asker:
         """The search's answer, unless the fast guess is the likelier."""
         won = solution.vote
         if not won.winners:
-            gave_up = all(s.trajectory.nodes[-1].cause == self.bench.prompts["solver.say.gave_up"] for s in solution.searches)
+            gave_up = all(
+                s.trajectory.nodes[-1].cause == self.bench.prompts["solver.say.gave_up"]
+                for s in solution.searches
+            )
             return (self.unanswered(fast.question) if gave_up else fast).model_copy(update={"path": "slow"})
         best = won.winners[0]
         # Samples of one prompt err together, so each further vote counts for half.
@@ -154,7 +166,11 @@ class Asker:
     def _learn(self, solution: Solution, guess: Guess | None, gateway: Gateway) -> None:
         bench, text = self.bench, solution.question
         question = Question(
-            id=key_of(bench.name, text), source=bench.name, text=text, origin="user", model=gateway.model(0).name
+            id=key_of(bench.name, text),
+            source=bench.name,
+            text=text,
+            origin="user",
+            model=gateway.model(0).name,
         )
         if guess and bench.agree(guess.result.rows, solution.vote.winners[0].rows):
             tool, question.arguments = guess.match.tool, guess.match.arguments
@@ -165,7 +181,9 @@ class Asker:
     def _trust(self, gateway: Gateway) -> float:
         """How often this model's first claim was right in campaigns."""
         questions = self.bench.store.each(Question, self.bench.name)
-        claims = [q.first_claim for q in questions if q.model == gateway.model(0).name and q.first_claim is not None]
+        claims = [
+            q.first_claim for q in questions if q.model == gateway.model(0).name and q.first_claim is not None
+        ]
         return (sum(claims) + _UNTRIED_TRUST * _TRUST_WEIGHT) / (len(claims) + _TRUST_WEIGHT)
 
     @cached_property

@@ -46,7 +46,9 @@ class ContextWriter:
         tools = [] if settings.plan == "plan_first" else self._retrieve([question], without, count, guided)
         instructions = [bench.prompts[f"formats.{name}"] for name in ("actions", settings.format)]
         variables = {
-            "briefing": self._briefing.text(question, guided, [name for tool, _ in tools for name in tool.reads]),
+            "briefing": self._briefing.text(
+                question, guided, [name for tool, _ in tools for name in tool.reads]
+            ),
             "guided": guided,
             "text": bench.is_text,
             "api": self._briefing.api,
@@ -56,11 +58,15 @@ class ContextWriter:
         }
         plan = ""
         if settings.plan != "none":
-            plan = yield from self._plan(question, tools, bench.prompts.text("solver.solve.system", **variables), voter)
+            plan = yield from self._plan(
+                question, tools, bench.prompts.text("solver.solve.system", **variables), voter
+            )
         if settings.plan == "plan_first":
             parts = [part.strip() for part in re.split(bench.prompts["solver.plan.separator"], plan)]
             tools = self._retrieve([part for part in parts if part] or [question], without, count, guided)
-        notes = notebook.relevant(question, ("principle",) if guided else ("fact", "principle"), 1 if guided else 6)
+        notes = notebook.relevant(
+            question, ("principle",) if guided else ("fact", "principle"), 1 if guided else 6
+        )
         procedure = notebook.procedure(question)
         messages = bench.prompts.messages(
             "solver.solve",
@@ -73,7 +79,9 @@ class ContextWriter:
             question=question,
         )
         functions = self._functions(tools) if settings.format == "native" else ""
-        return Context(messages, functions, plan, procedure, [note for note in notes if note.kind == "principle"])
+        return Context(
+            messages, functions, plan, procedure, [note for note in notes if note.kind == "principle"]
+        )
 
     def _plan(self, question: str, tools: Shown, system: str, voter: int) -> Task[str]:
         prompts = self._bench.prompts
@@ -90,7 +98,9 @@ class ContextWriter:
         ranked = []
         for query in queries:
             near = bench.tools.search(query, count + 1, bench.name) if count else []
-            fitting = [(match.tool, match.arguments) for match in matcher.match(query, without)[: max(2, count // 2)]]
+            fitting = [
+                (match.tool, match.arguments) for match in matcher.match(query, without)[: max(2, count // 2)]
+            ]
             ranked.append(fitting + [(t, t.examples[0].arguments if t.examples else {}) for t, _ in near])
         basic = [matcher.tools.get(text_tool(bench, job)) for job in ("search", "extract")]
         chosen = {tool.name: (tool, dict[str, Any]()) for tool in basic if tool}
@@ -130,6 +140,11 @@ class ContextWriter:
 
 
 def _schema(name: str, description: str, types: dict[str, str]) -> dict[str, Any]:
-    properties = {key: {"type": _JSON_TYPES[kind]} if kind in _JSON_TYPES else {} for key, kind in types.items()}
+    properties = {
+        key: {"type": _JSON_TYPES[kind]} if kind in _JSON_TYPES else {} for key, kind in types.items()
+    }
     parameters = {"type": "object", "properties": properties, "required": list(types)}
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+    return {
+        "type": "function",
+        "function": {"name": name, "description": description, "parameters": parameters},
+    }

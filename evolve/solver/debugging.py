@@ -52,7 +52,9 @@ def _parts(bench: Workbench, access: Access) -> Iterator[str]:
         if select is not query.tree and (found := rows(select)) is not None:
             yield bench.prompts.text("solver.say.query", query=query.sql(select), rows=preview(found, 3, 120))
         where = select.args.get("where")
-        for condition in (where.this.flatten() if isinstance(where.this, exp.And) else [where.this]) if where else []:
+        for condition in (
+            (where.this.flatten() if isinstance(where.this, exp.And) else [where.this]) if where else []
+        ):
             alone = exp.Select(**{k: v for k, v in select.copy().args.items() if k in ("from_", "joins")})
             if rows(alone.select("1").where(condition.copy()).limit(1)) == []:
                 yield bench.prompts.text("solver.say.no_rows", condition=query.sql(condition))

@@ -13,7 +13,12 @@ WITNESS_ROWS = 2_000
 
 
 def keep(
-    bench: Workbench, maker: ToolMaker, matcher: Matcher, question: Question, solution: Solution, wordings: list[str]
+    bench: Workbench,
+    maker: ToolMaker,
+    matcher: Matcher,
+    question: Question,
+    solution: Solution,
+    wordings: list[str],
 ) -> None:
     """`wordings` are other ways to put the question. The caller holds the transaction."""
     first = solution.searches[0]
@@ -45,7 +50,9 @@ def keep(
     bench.store.save(question)
 
 
-def _tool(bench: Workbench, maker: ToolMaker, question: Question, solution: Solution, wordings: list[str]) -> Tool | None:
+def _tool(
+    bench: Workbench, maker: ToolMaker, question: Question, solution: Solution, wordings: list[str]
+) -> Tool | None:
     stored = bench.tools.get(question.tool) if question.tool else None
     if stored or question.probe:
         tool, arguments = stored or question.probe, question.arguments

@@ -12,11 +12,11 @@ from evolve.prompts.steps import FINISH, GIVE_UP
 from evolve.results import preview
 from evolve.solver.actions import Effect, act
 from evolve.solver.agent import Agent, Move
-from evolve.toolmaking.checks import is_supported
 from evolve.solver.debugging import trace
 from evolve.solver.reflection import reflect
 from evolve.sources.protocol import Cell
 from evolve.store.records import Node, Note
+from evolve.toolmaking.checks import is_supported
 from evolve.toolmaking.showing import essence
 
 # How far a branch unwinds: to its next sibling, or to its parent's.
@@ -118,8 +118,12 @@ class Search:
             self._put_forward(candidate, sure=True)
             node.cause = node.cause or ("" if supported else say["solver.say.unsupported"])
         else:
-            span = answer.strip(" .。\"“”")
-            holding = [e for e in found if any(span.casefold() in str(c).casefold() for r in e.result.rows for c in r)]
+            span = answer.strip(' .。"“”')
+            holding = [
+                e
+                for e in found
+                if any(span.casefold() in str(c).casefold() for r in e.result.rows for c in r)
+            ]
             if span and holding:
                 whole = holding[-1].result.rows == [[span]]
                 self._put_forward(Candidate(self, index, [[span]], holding[-1], is_span=not whole), sure=True)
@@ -144,13 +148,16 @@ class Search:
             return ""
         # The subtree of each failed sibling ends just before the next sibling.
         ends = [index - 1 for index in (*failed[1:], len(self.trajectory.nodes))]
-        causes = [self.trajectory.nodes[end].cause or self._bench.prompts["solver.say.unfinished"] for end in ends]
+        causes = [
+            self.trajectory.nodes[end].cause or self._bench.prompts["solver.say.unfinished"] for end in ends
+        ]
         if self._settings.reflect:
             earlier = self.agent.briefing.notebook.relevant(self._question, ("lesson",), 1)
             lesson = yield from reflect(self.agent, ends[-1], causes[-1])
             self.lessons += [note for note in (*earlier, lesson) if note and note not in self.lessons]
         siblings = [
-            {"action": self._action(index), "cause": cause} for index, cause in zip(failed, causes, strict=True)
+            {"action": self._action(index), "cause": cause}
+            for index, cause in zip(failed, causes, strict=True)
         ]
         return self._bench.prompts.text(
             "solver.retry.hint",

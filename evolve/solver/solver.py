@@ -50,14 +50,20 @@ class Solver:
         self.briefing = Briefing(bench, gateway)
         self._contexts = ContextWriter(bench, self.briefing, matcher)
 
-    def solve(self, question: str, witness: Rows | None = None, without: str = "", searches: int = 0) -> Task[Solution]:
+    def solve(
+        self, question: str, witness: Rows | None = None, without: str = "", searches: int = 0
+    ) -> Task[Solution]:
         """`without` names the probe behind the question, which the solver must not see."""
         bench, models = self._bench, len(self._gateway.models)
         usual = 1 if witness is not None or self.briefing.is_guided(0) else 2
-        count = max(searches, models, usual if witness is not None else bench.settings.solver.samples or usual)
+        count = max(
+            searches, models, usual if witness is not None else bench.settings.solver.samples or usual
+        )
         done = yield from all_of(self._search(question, witness, without, number) for number in range(count))
         candidates = [candidate for search, _ in done for candidate in search.candidates]
-        return Solution(question, [search for search, _ in done], done[0][1], vote(bench, candidates, witness))
+        return Solution(
+            question, [search for search, _ in done], done[0][1], vote(bench, candidates, witness)
+        )
 
     def verify(self, solution: Solution, witnessed: bool, judged: bool = True) -> Task[None]:
         """Decide whether the winning result stands. If so, draft its tool and give each leaf its verdict."""
@@ -72,12 +78,16 @@ class Solver:
             best = won.winners[0]
             assert best.effect.program is not None
             code = essence(self._bench, **vars(best.effect.program))
-            solution.opinions = yield from judge(self._bench, solution.question, code, best.rows, len(self._gateway.models))
+            solution.opinions = yield from judge(
+                self._bench, solution.question, code, best.rows, len(self._gateway.models)
+            )
             solution.verified = witnessed or 2 * sum(solution.opinions) >= len(solution.opinions)
         for search in solution.searches:
             self._mark_leaves(search, won.winners if solution.verified else [])
 
-    def _search(self, question: str, witness: Rows | None, without: str, number: int) -> Task[tuple[Search, Context]]:
+    def _search(
+        self, question: str, witness: Rows | None, without: str, number: int
+    ) -> Task[tuple[Search, Context]]:
         bench, models = self._bench, len(self._gateway.models)
         planning = Meter()
         context = yield from metered(self._contexts.write(question, without, number), planning)

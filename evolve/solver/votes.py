@@ -35,15 +35,21 @@ def vote(bench: Workbench, candidates: Sequence[Candidate], witness: Rows | None
     if witness is None:
         winners = max(classes, key=support, default=[])
     else:
-        winners = [c for members in classes for c in members if bench.agree(c.rows, witness) and not c.effect.doubts]
+        winners = [
+            c for members in classes for c in members if bench.agree(c.rows, witness) and not c.effect.doubts
+        ]
     return Vote(winners, support(winners), sum(not c.effect.doubts and c not in winners for c in candidates))
 
 
 def judge(bench: Workbench, question: str, code: str, rows: Rows, judges: int) -> Task[list[bool]]:
     """Each model's opinion of the question, the code and the result."""
     yes, no = bench.prompts["solver.judge.yes"], bench.prompts["solver.judge.no"]
-    messages = bench.prompts.messages("solver.judge", question=question, code=code, rows=preview(rows, 3, 200))
+    messages = bench.prompts.messages(
+        "solver.judge", question=question, code=code, rows=preview(rows, 3, 200)
+    )
     replies = yield from all_of(
         complete(Call("judge", messages, pattern=f"{yes}|{no}", voter=voter)) for voter in range(judges)
     )
-    return [reply.text.rpartition("</think>")[2].strip(" \n*\"").casefold().startswith(yes) for reply in replies]
+    return [
+        reply.text.rpartition("</think>")[2].strip(' \n*"').casefold().startswith(yes) for reply in replies
+    ]

@@ -25,7 +25,9 @@ class Store:
             self.database = Database(location)
             tables = set(self.database.table_names())
         except ImportError as error:
-            raise InputError(f"That store needs {error.name}: pip install 'evolve-tools[postgres]'.") from None
+            raise InputError(
+                f"That store needs {error.name}: pip install 'evolve-tools[postgres]'."
+            ) from None
         except (sa.exc.ArgumentError, ValueError):
             raise InputError("The store must be a path or a SQLAlchemy URL.") from None
         except sa.exc.DBAPIError as error:
@@ -42,7 +44,9 @@ class Store:
             for record in records:
                 table = RECORDS[type(record)]
                 values = {"source": record.source, "record": record.model_dump_json()}
-                if not connection.execute(table.update().where(table.c.id == record.id).values(values)).rowcount:
+                if not connection.execute(
+                    table.update().where(table.c.id == record.id).values(values)
+                ).rowcount:
                     last = connection.scalar(sa.select(sa.func.max(table.c.position))) or 0
                     connection.execute(table.insert().values(id=record.id, position=last + 1, **values))
 
@@ -55,7 +59,9 @@ class Store:
         table = RECORDS[kind]
         query = sa.select(table).where(sa.true() if source is None else table.c.source == source)
         after = 0
-        while rows := self.database.rows(query.where(table.c.position > after).order_by("position").limit(_PAGE)):
+        while rows := self.database.rows(
+            query.where(table.c.position > after).order_by("position").limit(_PAGE)
+        ):
             yield from (kind.model_validate_json(row.record) for row in rows)
             after = rows[-1].position
 

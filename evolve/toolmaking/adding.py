@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable
 
+from evolve.toolmaking.lifting import lift
 from evolve.toolmaking.maker import ToolMaker
 from evolve.toolmaking.programs import (
     Program,
@@ -12,7 +13,6 @@ from evolve.toolmaking.programs import (
     parse,
     tool_functions,
 )
-from evolve.toolmaking.lifting import lift
 from evolve.workbench import Workbench
 from toolstore import Example, Parameter, Tool
 
@@ -67,8 +67,14 @@ def _tool(bench: Workbench, module: ast.Module, function: ast.FunctionDef, origi
 
 def _parameters(bench: Workbench, tool: Tool, function: ast.FunctionDef) -> list[Parameter]:
     given = defaults(function)
-    annotations = {a.arg: ast.unparse(a.annotation) for a in ast.walk(function.args) if isinstance(a, ast.arg) and a.annotation}
-    values = {name: given.get(name, _STAND_INS.get(annotations.get(name, ""))) for name in parameter_names(function)}
+    annotations = {
+        a.arg: ast.unparse(a.annotation)
+        for a in ast.walk(function.args)
+        if isinstance(a, ast.arg) and a.annotation
+    }
+    values = {
+        name: given.get(name, _STAND_INS.get(annotations.get(name, ""))) for name in parameter_names(function)
+    }
     # With an empty question no literal is lifted, and only the parameters' columns are found.
     _, parameters = lift(bench, Program(tool.code, tool.name, values), question="")
     for parameter in parameters:

@@ -28,12 +28,16 @@ def doubts(bench: Workbench, question: str, code: str, result: Result) -> list[s
     used = f"{code} {json.dumps([[a.args, a.kwargs] for a in result.accesses], ensure_ascii=False)}"
     names = {term.key for name in bench.columns for term in bench.lexicon.terms(name.replace("_", " "))}
     found = []
-    mentions = [mention for mention in bench.values.mentions(question, frozenset(names)) if mention.doubt == 0]
+    mentions = [
+        mention for mention in bench.values.mentions(question, frozenset(names)) if mention.doubt == 0
+    ]
     for mention in longest(mentions):
         said = question[mention.start : mention.end]
         readings = [value for other in mentions if other.overlaps(mention) for value in other.values.values()]
         incidental = {term.key for term in bench.lexicon.terms(said)} <= names or 1 in readings
-        if not incidental and not any(locate(value, used) for value in [*readings, said, str(readings[0])[:4]]):
+        if not incidental and not any(
+            locate(value, used) for value in [*readings, said, str(readings[0])[:4]]
+        ):
             found.append(say("solver.say.unused", value=said))
     if (operations := _operations(bench, code, result)) is not None:
         for term in bench.lexicon.terms(question):

@@ -77,7 +77,9 @@ class _Lifter:
                     parameter = column_parameter("year", *_named(place), "year")
                 else:
                     parameter = free_parameter("n", value)
-                name = self._add(parameter, int(value) if parameter.type == "int" and str(value).isdigit() else value)
+                name = self._add(
+                    parameter, int(value) if parameter.type == "int" and str(value).isdigit() else value
+                )
                 as_text = node.is_string and not isinstance(self._arguments[name], str)
                 node.replace(exp.var(f"CAST(:{name} AS TEXT)" if as_text else f":{name}"))
             added[name] = None
@@ -125,7 +127,9 @@ class _Lifter:
     def _is_named(self, value: Any) -> bool:
         if self._question is None or locate(value, self._question):
             return True
-        return any(value in mention.values.values() for mention in self._bench.values.mentions(self._question))
+        return any(
+            value in mention.values.values() for mention in self._bench.values.mentions(self._question)
+        )
 
     def _add(self, parameter: Parameter, value: Any) -> str:
         for name, known in self._parameters.items():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from evolve.linking.values import longest, locate
+from evolve.linking.values import locate, longest
 from evolve.results import Result
 from evolve.toolmaking.lifting import lift
 from evolve.toolmaking.programs import Program, ProgramError, body_length, identifier, name_for, restated
@@ -24,7 +24,9 @@ class ToolMaker:
         self._bench = bench
         self.trials = Trials(bench)
 
-    def draft(self, program: Program, origin: str, question: str | None = None) -> tuple[Tool, dict[str, Any]]:
+    def draft(
+        self, program: Program, origin: str, question: str | None = None
+    ) -> tuple[Tool, dict[str, Any]]:
         """An unsaved tool, and the arguments with which it does what the program did."""
         bench = self._bench
         original = bench.run(program.code, program.function, program.arguments)
@@ -53,11 +55,15 @@ class ToolMaker:
         names = dict.fromkeys(access.subject for access in result.accesses if access.method == "call")
         called = [inner for name in names if (inner := self._bench.tools.get(name))]
         tool.reads = sorted({*_flat(q.reads() for q in queries), *_flat(inner.reads for inner in called)})
-        tool.operations = sorted({*_flat(q.operations() for q in queries), *_flat(t.operations for t in called)})
+        tool.operations = sorted(
+            {*_flat(q.operations() for q in queries), *_flat(t.operations for t in called)}
+        )
         last = result.accesses[-1] if result.accesses else None
         fields = called[-1].result if last and last.method == "call" and called else []
         fields = queries[-1].fields() if last and last.method == "sql" else fields
-        tool.result = fields if len(fields) == len(result.columns) else [Field(name=n) for n in result.columns]
+        tool.result = (
+            fields if len(fields) == len(result.columns) else [Field(name=n) for n in result.columns]
+        )
         tool.group = tool.group or next(iter(tool.reads), self._bench.name)
 
     def phrasing(self, question: str, arguments: dict[str, Any]) -> str | None:
@@ -119,7 +125,9 @@ class ToolMaker:
         return any(access.method == "call" for access in self._bench.call(tool, arguments).accesses)
 
     def _try_out(self, tool: Tool, arguments: dict[str, Any], result: Result) -> None:
-        others = [each for each in self.trials.arguments(tool.parameters, tool.code, _TRIALS) if each != arguments]
+        others = [
+            each for each in self.trials.arguments(tool.parameters, tool.code, _TRIALS) if each != arguments
+        ]
         for other in others:
             tried = self._bench.call(tool, other)
             if tried.found and len(tool.examples) < 2:

@@ -66,7 +66,9 @@ class ParsedQuery:
             elif isinstance(node, exp.Order) and isinstance(node.parent, exp.Query):
                 limited = node.parent.args.get("limit")
                 descending = node.expressions[0].args.get("desc")
-                found |= {"max" if descending else "min"} if limited else {"sort", *["max"] * bool(descending)}
+                found |= (
+                    {"max" if descending else "min"} if limited else {"sort", *["max"] * bool(descending)}
+                )
         return found
 
     def fields(self) -> list[Field]:

@@ -19,7 +19,9 @@ def essence(bench: Workbench, code: str, function: str, arguments: Mapping[str, 
     definition = function_named(parse(code), function)
     body = definition.body[int(ast.get_docstring(definition) is not None) :]
     match body:
-        case [ast.Return(ast.Call(ast.Attribute(ast.Name("data"), "sql"), [ast.Constant(str(sql))], keywords))]:
+        case [
+            ast.Return(ast.Call(ast.Attribute(ast.Name("data"), "sql"), [ast.Constant(str(sql))], keywords))
+        ]:
             if not keywords:
                 return " ".join(sql.split())
             passed = {k.arg: k.value.id for k in keywords if k.arg and isinstance(k.value, ast.Name)}

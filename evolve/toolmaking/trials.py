@@ -41,7 +41,11 @@ class Trials:
                 drawn[parameter.name] = self._free(parameter, chance)
                 continue
             if parameter.column in earlier or not {parameter.column, parameter.domain} & shared.keys():
-                rows = [row for row in self._rows(self._tables[parameter.column]) if row[parameter.column] is not None]
+                rows = [
+                    row
+                    for row in self._rows(self._tables[parameter.column])
+                    if row[parameter.column] is not None
+                ]
                 shared |= chance.choice(rows or [{}])
             value = _part(parameter, shared.get(parameter.column, shared.get(parameter.domain)), chance)
             if rounded and parameter.domain == "number" and isinstance(value, int | float):
@@ -50,7 +54,9 @@ class Trials:
             drawn[parameter.name] = int(value) if isinstance(value, float) and value.is_integer() else value
             first = earlier.setdefault(parameter.column, parameter.name)
             if first != parameter.name and None not in (drawn[first], value):
-                low, high = sorted((drawn[first], drawn[parameter.name]), key=lambda v: (isinstance(v, str), v))
+                low, high = sorted(
+                    (drawn[first], drawn[parameter.name]), key=lambda v: (isinstance(v, str), v)
+                )
                 drawn[first], drawn[parameter.name] = low, None if low == high else high
         return drawn
 

@@ -34,7 +34,9 @@ def score(answers: Sequence[Answer], known: Sequence[QuestionLine], text_sources
         "f1": sum(overlaps) / len(overlaps) if overlaps else None,
         "fast": sum(answer.path == "fast" for answer in answers) / len(pairs),
         "tokens": sum(answer.tokens for answer in answers),
-        "answers": [{**answer.model_dump(), "right": outcome} for answer, outcome in zip(answers, right, strict=True)],
+        "answers": [
+            {**answer.model_dump(), "right": outcome} for answer, outcome in zip(answers, right, strict=True)
+        ],
     }
 
 

@@ -78,7 +78,9 @@ class Grammar:
             telling = len(head.columns) > 1 or entity.table.column(head.columns[0]).role != "measure"
             return fixed.isdisjoint(head.columns) and (telling or size(conditions) > 1 or not conditions)
         if head.head == "count" and named:
-            return len(conditions) == 1 and bool(entity.labels) and entity.labels[0].distinct < entity.table.rows
+            return (
+                len(conditions) == 1 and bool(entity.labels) and entity.labels[0].distinct < entity.table.rows
+            )
         if head.head == "ratio":
             return named or not conditions
         if single or not tested.isdisjoint((*head.columns, head.group)) or head.group in fixed:
@@ -96,7 +98,9 @@ class Grammar:
         details = [*measures, *kinds, *times, *_names(entity, "text", "label", "code")]
         details = [c for c in details if c not in keys or entity.table.column(c).type == "text"]
         groups = [(column, "") for column in dict.fromkeys([*kinds, *sorted(keys), *_names(entity, "year")])]
-        groups = [(column, "") for column, _ in groups if entity.table.column(column).distinct < entity.table.rows]
+        groups = [
+            (column, "") for column, _ in groups if entity.table.column(column).distinct < entity.table.rows
+        ]
         groups += [(column, period) for column in _names(entity, "date")[:1] for period in ("year", "month")]
         yield head(0.6, "count")
         yield head(2.2, "share")
@@ -127,15 +131,22 @@ class Grammar:
             yield head(1.4, "avg", column)
             if adds:
                 yield head(1.3, "sum", column)
-                yield from (head(3.2, "ratio", column, group=other) for other in sorted(entity.additive - {column})[:2])
+                yield from (
+                    head(3.2, "ratio", column, group=other)
+                    for other in sorted(entity.additive - {column})[:2]
+                )
             for group, period in groups:
                 yield head(2.4, "avg_by", column, group=group, period=period)
                 yield head(3.0, "max_by", column, group=group, period=period)
                 if adds:
-                    yield from (head(2.3, kind, column, group=group, period=period) for kind in ("sum_by", "leader"))
+                    yield from (
+                        head(2.3, kind, column, group=group, period=period) for kind in ("sum_by", "leader")
+                    )
             for time in times[:1]:
                 dated = entity.table.column(time).role == "date"
-                changes: list[Head] = ["yearly", "monthly", "month_yearly", "records"] if dated else ["yearly"]
+                changes: list[Head] = (
+                    ["yearly", "monthly", "month_yearly", "records"] if dated else ["yearly"]
+                )
                 if dated or not entity.labels:
                     yield from (head(2.6, kind, column, group=time) for kind in changes)
 
@@ -183,7 +194,9 @@ class Grammar:
             yield 1.2 if link.role and link.kind == "child" else 2.4, Condition(operator="related", link=link)
             yield 2.0, Condition(operator="unrelated", link=link)
         counted = link.kind == "many" or (link.kind == "parent" and entity.repeats)
-        if counted or (link.kind == "child" and other.table.column(link.other_column).distinct < other.table.rows):
+        if counted or (
+            link.kind == "child" and other.table.column(link.other_column).distinct < other.table.rows
+        ):
             costs: dict[Operator, float] = {"most": 1.5, "fewest": 2.8, "more_than": 2.4}
             yield from ((cost, Condition(operator=operator, link=link)) for operator, cost in costs.items())
 
@@ -232,7 +245,9 @@ def _compatible(entity: Entity, conditions: Conditions) -> bool:
         return False
     if len(conditions) > 1 and any(is_naming(entity, condition) for condition in conditions):
         # More than a name is needed only to tell namesakes apart.
-        namesakes = bool(entity.labels) and entity.labels[0].distinct < entity.table.rows and not entity.repeats
+        namesakes = (
+            bool(entity.labels) and entity.labels[0].distinct < entity.table.rows and not entity.repeats
+        )
         return all(is_naming(entity, c) or (namesakes and _fixes(c)) for c in conditions)
     return True
 

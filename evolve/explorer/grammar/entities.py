@@ -81,7 +81,9 @@ def find_entities(survey: Survey, prompts: Prompts, embedder: Embedder) -> dict[
 def _entity(table: Table, prompts: Prompts) -> Entity:
     noun = singular(_bare(table.name) or spoken(table.name))
     labels = [column for column in table.columns if column.role == "label"]
-    parts = [label for label in labels if re.search(r"first|last|given|family|sur|^[fl] ?name", spoken(label.name))]
+    parts = [
+        label for label in labels if re.search(r"first|last|given|family|sur|^[fl] ?name", spoken(label.name))
+    ]
     if re.fullmatch(r"(sheet|table)?[ \d]*", noun):
         noun = (_bare(labels[0].name) if labels else "") or singular(prompts["readings.rows"])
     return Entity(table, noun, parts if len(parts) == 2 else labels[:1])

@@ -48,14 +48,20 @@ class _Reader:
         head: str = query.head
         columns = [entity.say(column) for column in query.columns]
         if head in ("list", "show") and single:
-            counted = [c for c in entity.having("measure") if (c.name,) == query.columns and c.type == "integer"]
+            counted = [
+                c for c in entity.having("measure") if (c.name,) == query.columns and c.type == "integer"
+            ]
             head += "_count" if counted else "_one"
         elif head in ("show", "distinct"):
             columns = [plural(column) for column in columns]
         group = self._prompts[f"readings.periods.{query.period}"] if query.period else entity.say(query.group)
         if query.group and query.head != "ratio":
             link = group_link(entity, query.group) or _parent_by(entity, query.group)
-            group = (link.role if self._variant == 0 else "") or self._entities[link.table].noun if link else group
+            group = (
+                (link.role if self._variant == 0 else "") or self._entities[link.table].noun
+                if link
+                else group
+            )
         return self._fill(
             f"heads.{head}",
             selection=self._selection(entity, query.conditions),
@@ -83,7 +89,13 @@ class _Reader:
                 things += self._prompts["words.space"] + self._values(entity, condition)["value"]
             elif link and link.kind == "same":
                 things = self._bare(self._entities[link.table], condition.inner, many)
-            elif link and link.kind == "child" and link.role and condition.operator == "related" and self._variant:
+            elif (
+                link
+                and link.kind == "child"
+                and link.role
+                and condition.operator == "related"
+                and self._variant
+            ):
                 # The role is a noun of its own: "the manager of", not "the employee that is the manager of".
                 things = plural(link.role) if many else link.role
                 if condition.inner:
@@ -120,7 +132,9 @@ class _Reader:
             others = f"{role}{self._prompts['words.space']}{others}" if role else others
             return self._fill(f"conditions.{condition.operator}", others=others, value="{n}")
         kind = ("not_" if condition.operator == "unrelated" else "") + link.kind + ("_role" if role else "")
-        definite = condition.inner and (link.kind != "child" or is_single(other, condition.inner, self._entities))
+        definite = condition.inner and (
+            link.kind != "child" or is_single(other, condition.inner, self._entities)
+        )
         phrase = self._selection(other, condition.inner, "the" if definite else "any")
         return self._fill(f"conditions.{kind}", role=role, other=phrase)
 
@@ -130,7 +144,9 @@ class _Reader:
 
     def _fill(self, path: str, **parts: str) -> str:
         entry = self._prompts[f"readings.{path}"]
-        return Template(entry if isinstance(entry, str) else entry[self._variant % len(entry)]).substitute(parts)
+        return Template(entry if isinstance(entry, str) else entry[self._variant % len(entry)]).substitute(
+            parts
+        )
 
 
 def _parent_by(entity: Entity, column: str) -> Link | None:

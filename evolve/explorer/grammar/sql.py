@@ -48,7 +48,9 @@ class SqlWriter:
                 part = f"(SELECT {self._count(entity)} {rows})"
                 return f"SELECT 100.0 * {part} / {self._count(entity)} FROM {table}"
             case "ratio":
-                return f"SELECT 1.0 * SUM({value}) / NULLIF(SUM({self._value(entity, query.group)}), 0) {rows}"
+                return (
+                    f"SELECT 1.0 * SUM({value}) / NULLIF(SUM({self._value(entity, query.group)}), 0) {rows}"
+                )
             case "top" | "bottom" | "descending" | "ascending":
                 if entity.table.column(query.columns[0]).nulls:
                     rows = f"FROM {table}{_where(test, f'{value} IS NOT NULL')}"
@@ -73,7 +75,9 @@ class SqlWriter:
         known = f"{keys} IS NOT NULL" if link is None and entity.table.column(query.group).nulls else ""
         rows = f"FROM {rows}{_where(self._test(entity, query.conditions), known)} GROUP BY {keys}"
         function = "SUM" if query.head == "leader" else query.head.removesuffix("_by").upper()
-        amount = f"{function}({self._value(entity, query.columns[0])})" if query.columns else self._count(entity)
+        amount = (
+            f"{function}({self._value(entity, query.columns[0])})" if query.columns else self._count(entity)
+        )
         if query.head == "having":
             return f"SELECT {shown} {rows} HAVING {amount} > {self._limit()}"
         if query.head in ("mode", "leader"):
@@ -86,17 +90,24 @@ class SqlWriter:
         table = self._name(query.table)
         function = "SUM" if query.columns[0] in entity.additive else "AVG"
         if query.head == "records":
-            earlier = f"MAX(MAX({value})) OVER (ORDER BY {time} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+            earlier = (
+                f"MAX(MAX({value})) OVER (ORDER BY {time} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+            )
             rows = f"FROM {table}{_where(test, f'{time} IS NOT NULL')} GROUP BY {time}"
             series = f"SELECT {time}, MAX({value}) AS peak, {earlier} AS earlier_peak {rows}"
             return f"SELECT {time} FROM ({series}) AS series WHERE peak > earlier_peak ORDER BY {time}"
         if query.head == "yearly":
-            period, now = self._period(entity, query.group, "year"), self._slot(entity, None, query.group, "year")[0]
+            period, now = (
+                self._period(entity, query.group, "year"),
+                self._slot(entity, None, query.group, "year")[0],
+            )
         else:
             period = _month_number(self._text(entity, query.group))
             now = _month_number(f"CAST({self._slot(entity, None, query.group, 'month')[0]} AS TEXT)")
         step = 12 if query.head == "month_yearly" else 1
-        this, last = (f"{function}(CASE WHEN {period} = {at} THEN {value} END)" for at in (now, f"{now} - {step}"))
+        this, last = (
+            f"{function}(CASE WHEN {period} = {at} THEN {value} END)" for at in (now, f"{now} - {step}")
+        )
         return f"SELECT 100.0 * {this} / NULLIF({last}, 0) - 100 FROM {table}{_where(test)}"
 
     def _test(self, entity: Entity, conditions: tuple[Condition, ...]) -> str:
