@@ -1,0 +1,47 @@
+VENV ?= .venv
+PYTHON ?= python3
+TORCH := torch==2.13.0
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: install test lint test-docker demo sandbox
+
+install: $(INSTALLED)
+
+# torch comes with its dependencies, which differ by platform. The rest comes without, to keep torchvision out.
+$(INSTALLED): requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo "Evolve needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.11" >&2; exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet $(TORCH)
+	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+test: install
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-docker: install
+	PYTHON=$(BIN)/python tests/docker/run $(ARGS)
+
+demo: install sandbox
+	$(BIN)/python examples/demo.py
+
+sandbox: install
+	@$(BIN)/python -c 'import docker; docker.from_env(timeout=10).ping()' 2> /dev/null \
+		|| { command -v bwrap > /dev/null && test -x /usr/bin/python3; } \
+		|| { sudo=$$(test "$$(id -u)" = 0 || echo sudo); \
+			echo "No Docker engine answers, so bubblewrap will be installed."; \
+			if command -v apt-get > /dev/null; then \
+				$$sudo apt-get update -qq && $$sudo apt-get install -y -qq bubblewrap python3; \
+			elif command -v dnf > /dev/null; then $$sudo dnf install -y -q bubblewrap python3; \
+			else false; fi; } \
+		|| { echo "Cannot install bubblewrap here. Start Docker, or on Linux install bubblewrap as root; then run make again." >&2; \
+			exit 1; }
