@@ -59,16 +59,14 @@ class Engine:
         scheduler.num_kv_blocks = cache_blocks
         scheduler.max_num_batched_tokens = step_tokens
         properties: dict[str, Any] = {
+            # Where the processor has bfloat16 the engine would prefer it, and write half as fast as in int8.
+            "INFERENCE_PRECISION_HINT": "f32",
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": _ACTIVATION_GROUP,
             # Pinned threads stall each other whenever a sandbox or the embedder takes a core.
             "ENABLE_CPU_PINNING": False,
         }
         if exact:
-            properties |= {
-                "INFERENCE_PRECISION_HINT": "f32",
-                "KV_CACHE_PRECISION": "f32",
-                "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
-            }
+            properties |= {"KV_CACHE_PRECISION": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
         with signal_stack_kept():
             self._pipeline = openvino_genai.ContinuousBatchingPipeline(folder, scheduler, "CPU", properties)
         self._batch_size = batch_size
