@@ -8,16 +8,28 @@ from contextlib import suppress
 from typing import Any
 
 _FENCED = re.compile(
-    r"```[ \t]*(?:\w*[ \t]*\r?\n)?(.*?)(?:^[ \t]*```|```[ \t]*$|\Z)", re.DOTALL | re.MULTILINE
+    r"```([^`\n]+)```|```[ \t]*(?:\w*[ \t]*\r?\n)?(.*?)(?:^[ \t]*```|```[ \t]*$|\Z)",
+    re.DOTALL | re.MULTILINE,
 )
 _CODE_START = re.compile(r"^[ \t]*(?:def \w+\(|import \w|from [\w.]+ import )", re.MULTILINE)
 _BRACES_TRIED = 20
-UNPARSABLE = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
+_ENDS_TRIED = 40
+_LONGEST_CODE = 20_000
+UNPARSABLE = (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError)
+
+
+def statements(code: str) -> list[ast.stmt]:
+    # Python's own parser takes quadratic time on some junk.
+    if len(code) > _LONGEST_CODE:
+        raise ValueError("too long to be a step")
+    return ast.parse(code).body
 
 
 def fenced(text: str) -> list[tuple[int, str]]:
     """Each block with where it starts. The last may be left open."""
-    return [(match.start(), textwrap.dedent(match[1]).strip()) for match in _FENCED.finditer(text)]
+    return [
+        (match.start(), textwrap.dedent(match[1] or match[2]).strip()) for match in _FENCED.finditer(text)
+    ]
 
 
 def tool_code(text: str) -> tuple[int, str] | None:
@@ -28,10 +40,11 @@ def tool_code(text: str) -> tuple[int, str] | None:
     if "def " not in text or not (start := _CODE_START.search(text)):
         return None
     lines = textwrap.dedent(text[start.start() :]).strip().split("\n")
-    # Prose may follow the code.
-    for end in range(len(lines), max(0, len(lines) - 40), -1):
+    # Prose may follow the code. An indented line is never cut, or a fault in it would go unseen.
+    margins = [number for number, line in enumerate(lines) if number and line[:1].strip()]
+    for end in [len(lines), *reversed(margins[-_ENDS_TRIED:])]:
         with suppress(*UNPARSABLE):
-            ast.parse(code := "\n".join(lines[:end]).strip())
+            statements(code := "\n".join(lines[:end]).strip())
             return start.start(), code
     return start.start(), "\n".join(lines)
 

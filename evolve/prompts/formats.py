@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from evolve.prompts.code_blocks import UNPARSABLE, fenced, first_object, tool_code
+from evolve.prompts.code_blocks import UNPARSABLE, fenced, first_object, statements, tool_code
 from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, FormatName, Step, StepError
 
 
@@ -27,10 +27,12 @@ class Format:
         reply = re.sub(r"(?s)^\s*<think>.*?</think>", "", reply).partition(self.stop)[0].rstrip()
         for size in range(len(self.stop) - 1, 2, -1):
             reply = reply.removesuffix(self.stop[:size])
-        step = self._read(reply.strip()) or _code_written(reply)
-        if step is None:
-            raise StepError
-        return step
+        # Half a surrogate pair, or nesting without end, parses but could never be stored.
+        with suppress(ValueError):
+            if step := self._read(reply.strip()) or _code_written(reply):
+                step.model_dump_json()
+                return step
+        raise StepError
 
 
 def _json(value: Any) -> str:
@@ -51,19 +53,18 @@ def _finish(answer: object, thought: str = "") -> Step:
 
 def _step(name: object, arguments: object, thought: str) -> Step | None:
     """Every format's ways of ending are understood in all of them, as small models mix them up."""
+    text = ""
     if isinstance(arguments, str):
-        arguments = found[1] if (found := first_object(arguments)) else {"answer": arguments.strip()}
-    if not isinstance(name, str) or not isinstance(arguments, dict | None):
+        text, arguments = ("", found[1]) if (found := first_object(arguments)) else (arguments.strip(), None)
+    if not name or not isinstance(name, str) or not isinstance(arguments, dict | None):
         return None
     given = arguments or {}
     if name.lower() == GIVE_UP or given.get("return_type") == "give_up_and_restart":
         return Step(action=GIVE_UP, thought=_thought(thought))
     if name.lower() in (FINISH, "task_complete"):
-        return _finish(
-            next((given[k] for k in ("answer", "final_answer", "reason") if k in given), ""), thought
-        )
-    return Step(action=name, arguments={k: v for k, v in given.items() if (k, v) != ("answer", "")},
-                thought=_thought(thought))  # fmt: skip
+        answers = (given[key] for key in ("answer", "final_answer", "reason") if key in given)
+        return _finish(next(answers, text), thought)
+    return None if text else Step(action=name, arguments=given, thought=_thought(thought))
 
 
 def _write_code(step: Step) -> str:
@@ -87,7 +88,7 @@ def _read_code(reply: str) -> Step | None:
         return step
     for start, block in [*reversed(fenced(reply)), (0, reply)]:
         with suppress(*UNPARSABLE):
-            match ast.parse(block).body:
+            match statements(block):
                 case [ast.Expr(ast.Call(ast.Name(name), [] | [ast.Name("data")], keywords))] | [
                     ast.Expr(
                         ast.Call(ast.Attribute(ast.Name("data"), "call"), [ast.Constant(name)], keywords)
@@ -95,7 +96,7 @@ def _read_code(reply: str) -> Step | None:
                 ]:
                     given = {keyword.arg: ast.literal_eval(keyword.value) for keyword in keywords}
                     return _step(name, json.loads(json.dumps(given)), reply[:start])
-    if ending := re.search(r"(?im)^\W*(?:(?:final )?answer\**\s*[:：]\**|(give up))", reply):
+    if ending := re.search(r"(?im)^[^\w\n]*(?:(?:final )?answer\**\s*[:：]\**|(give up))", reply):
         thought = reply[: ending.start()]
         return _step(GIVE_UP, None, thought) if ending[1] else _finish(reply[ending.end() :], thought)
     return None
@@ -119,7 +120,10 @@ def _write_toolllama(step: Step) -> str:
 
 
 def _read_react(reply: str) -> Step | None:
-    pattern = r"(?ims)^\W*(?:final answer\**\s*:\**(.*)|action\W*:\W*(\w+)(?:.*?action input\**\s*:)?(.*))"
+    pattern = (
+        r"(?ims)^[^\w\n]*(?:final answer\**\s*:\**(.*)"
+        r"|action[^\w:]*:\W*(\w+)[`*]*(?:.*?action input\**\s*:\**)?(.*))"
+    )
     if not (match := re.search(pattern, reply)):
         return None
     thought = reply[: match.start()]
@@ -137,7 +141,10 @@ def _write_xml(step: Step) -> str:
 
 
 def _read_xml(reply: str) -> Step | None:
-    pattern = r"(?s)<final_answer>(.*?)(?:</final_answer>|</?\w*\Z|\Z)|<tool>\s*(\w+)\s*</tool>(?:\s*<tool_input>)?(.*)"
+    pattern = (
+        r"(?s)<final_answer>(.*?)(?:</final_answer>|</?\w*\Z|\Z)"
+        r"|<tool>\s*(\w+)\s*</tool>(?:\s*<tool_input>)?(.*)"
+    )
     if not (match := re.search(pattern, reply)):
         return None
     thought = reply[: match.start()]
@@ -150,8 +157,8 @@ def _enclosed(opening: str, closing: str, name: str, arguments: str, observation
     """A call is a JSON object between marks, and a reply with no call is the answer."""
 
     def write(step: Step) -> str:
-        if step.action == FINISH and step.arguments["answer"] and not step.thought:
-            return str(step.arguments["answer"])
+        if step.action == FINISH and read(answer := str(step.arguments["answer"])) == step:
+            return answer
         return _lines(step.thought, opening + _json({name: step.action, arguments: step.arguments}) + closing)
 
     def read(reply: str) -> Step | None:
