@@ -3,20 +3,26 @@
 import math
 import re
 import string
+import sys
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from decimal import Decimal
+from operator import itemgetter
 from typing import Any
 
 Rows = Sequence[Sequence[Any]]
 _Cell = tuple[int, float, str]
+_Row = tuple[_Cell, ...]
+_Column = tuple[_Cell, ...]
 
 _TOLERANCE = 1e-6
-_COLUMN_ORDERS_TRIED = 720
+_PLACEMENTS_TRIED = 10_000
 
 
 def is_empty(rows: Rows) -> bool:
     """No rows, or nothing but NULL and blank text, as a sum over no rows gives."""
-    return all(cell is None or cell == "" for row in rows for cell in row)
+    return all(cell is None or (isinstance(cell, str) and not cell.strip()) for row in rows for cell in row)
 
 
 def same_rows(found: Rows, known: Rows, ordered: bool = False) -> bool:
@@ -25,10 +31,8 @@ def same_rows(found: Rows, known: Rows, ordered: bool = False) -> bool:
         return False
     left = [tuple(map(_comparable, row)) for row in found]
     right = [tuple(map(_comparable, row)) for row in known]
-    for _, order in zip(range(_COLUMN_ORDERS_TRIED), _column_orders(left, right), strict=False):
-        if _equal([tuple(row[index] for index in order) for row in left], right, ordered):
-            return True
-    return False
+    size = len if ordered else _distinct
+    return size(left) == size(right) and _columns_match(_columns(left), _columns(right), ordered)
 
 
 def same_text(found: str, known: str) -> bool:
@@ -62,42 +66,67 @@ def _text_tokens(text: str) -> list[str]:
 def _comparable(cell: Any) -> _Cell:
     if cell is None:
         return (0, 0.0, "")
-    if isinstance(cell, int | float):
-        return (1, cell, "")
-    return (2, 0.0, str(cell).strip().casefold())
+    if not isinstance(cell, int | float | Decimal):
+        return (2, 0.0, str(cell).strip().casefold())
+    exact = Decimal(cell) if isinstance(cell, int) and abs(cell) > sys.float_info.max else cell
+    return (1, float(exact), "") if math.isfinite(exact) else (3, 0.0, str(exact))
 
 
-def _close(left: _Cell, right: _Cell) -> bool:
-    return left[::2] == right[::2] and math.isclose(left[1], right[1], rel_tol=_TOLERANCE)
-
-
-def _rounded(row: tuple[_Cell, ...]) -> tuple[_Cell, ...]:
-    return tuple((kind, float(f"{number:.9g}"), text) for kind, number, text in row)
-
-
-def _equal(left: list[tuple[_Cell, ...]], right: list[tuple[_Cell, ...]], ordered: bool) -> bool:
-    if not ordered:
-        left, right = sorted(set(map(_rounded, left))), sorted(set(map(_rounded, right)))
-    return len(left) == len(right) and all(
-        _close(a, b) for one, other in zip(left, right, strict=True) for a, b in zip(one, other, strict=True)
+def _close(left: _Row, right: _Row) -> bool:
+    return all(
+        a[::2] == b[::2] and math.isclose(a[1], b[1], rel_tol=_TOLERANCE)
+        for a, b in zip(left, right, strict=True)
     )
 
 
-def _column_orders(left: list[tuple[_Cell, ...]], right: list[tuple[_Cell, ...]]) -> Iterator[list[int]]:
-    """Orders of the left columns in which each holds the same values as its right counterpart."""
-    width = len(left[0])
-    fitting = [
-        [i for i in range(width) if width == 1 or _equal([r[i : i + 1] for r in left], column, False)]
-        for column in ([row[j : j + 1] for row in right] for j in range(width))
-    ]
+def _distinct(rows: list[_Row]) -> int:
+    """Finer than the tolerance, or neighbouring long identifiers would count as one."""
+    return len({tuple((kind, f"{number + 0.0:.9g}", text) for kind, number, text in row) for row in rows})
 
-    def extend(order: list[int]) -> Iterator[list[int]]:
-        if len(order) == width:
-            yield order
-            return
-        for index in fitting[len(order)]:
-            if index not in order:
-                yield from extend([*order, index])
 
-    if all(fitting):
-        yield from extend([])
+def _covered(rows: set[_Row], others: set[_Row]) -> bool:
+    """Each row is close to one of the others. Sorting both would not do: rounding reorders ties."""
+    if rows <= others:
+        return True
+    columns = list(zip(*others, strict=True))
+    key = itemgetter(max(range(len(columns)), key=lambda index: len(set(columns[index]))))
+    ranked = sorted(others, key=key)
+
+    def near(row: _Row) -> list[_Row]:
+        kind, number, text = key(row)
+        margin = 2 * _TOLERANCE * abs(number)
+        start = bisect_left(ranked, (kind, number - margin, text), key=key)
+        return ranked[start : bisect_right(ranked, (kind, number + margin, text), key=key)]
+
+    return all(any(_close(row, other) for other in near(row)) for row in rows - others)
+
+
+def _equal(left: list[_Column], right: list[_Column], ordered: bool) -> bool:
+    ours, theirs = zip(*left, strict=True), zip(*right, strict=True)
+    if ordered:
+        return all(map(_close, ours, theirs))
+    one, other = set(ours), set(theirs)
+    return _covered(one, other) and _covered(other, one)
+
+
+def _columns(rows: list[_Row]) -> list[_Column]:
+    """Sorted by their values, so that the first order tried is nearly always the one that fits."""
+    values = [sorted(column) for column in zip(*set(rows), strict=True)]
+    return [column for _, column in sorted(zip(values, zip(*rows, strict=True), strict=True))]
+
+
+def _columns_match(left: list[_Column], right: list[_Column], ordered: bool) -> bool:
+    """Places the left columns one by one, and drops an order as soon as the rows so far differ."""
+    orders: list[list[int]] = [[]]
+    for _ in range(_PLACEMENTS_TRIED):
+        if not orders:
+            break
+        order = orders.pop()
+        if not _equal([left[index] for index in order], right[: len(order)], ordered):
+            continue
+        if len(order) == len(right):
+            return True
+        # Identical columns are interchangeable, so one of each is enough.
+        unused = {left[index]: index for index in reversed(range(len(left))) if index not in order}
+        orders += [[*order, index] for index in unused.values()]
+    return False
