@@ -8,6 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+_WRITE_LOCK = 0x746F6F6C
+
 
 class StoreError(Exception):
     """The store cannot be opened, or cannot do what was asked."""
@@ -21,6 +23,8 @@ class Database:
         self._is_sqlite = url.get_backend_name() == "sqlite"
         self._engine = sa.create_engine(url, hide_parameters=True)
         self._open = threading.local()
+        self.rollbacks = 0
+        """What was read before the latest one may never have been committed."""
         if self._is_sqlite:
             sa.event.listen(self._engine, "connect", _configure_sqlite)
 
@@ -34,9 +38,15 @@ class Database:
             if self._is_sqlite:
                 # Taking the write lock at once makes a second writer wait rather than fail.
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            elif write and self._engine.name == "postgresql":
+                # Writers take turns as in SQLite: no update is lost, and ids are committed in order.
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
             self._open.connection = connection
             try:
                 yield connection
+            except BaseException:
+                self.rollbacks += 1
+                raise
             finally:
                 self._open.connection = None
 

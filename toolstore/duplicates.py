@@ -31,7 +31,9 @@ def find_duplicate(
 ) -> tuple[Tool, dict[str, str]] | None:
     """The first of `others` that behaves as `tool` does, and its name for each of `tool`'s parameters."""
     expected = [run(tool, arguments) for arguments in trials]
-    telling = len({repr(result) for result in expected if result is not None}) >= _TELLING_RESULTS
+    if not (results := {repr(result) for result in expected if result is not None}):
+        return None
+    telling = len(results) >= _TELLING_RESULTS
 
     def agree(left: Any, right: Any) -> bool:
         return left is right if left is None or right is None else same(left, right)

@@ -1,5 +1,6 @@
 """Text to unit vectors."""
 
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Protocol
@@ -20,6 +21,17 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> Vectors: ...
 
 
+def hide_broken_torchvision() -> None:
+    """Call before importing transformers, which loads any torchvision that it finds, even for text.
+
+    One that was built for another torch, such as a CUDA build beside a CPU build, fails on import.
+    """
+    try:
+        import torchvision  # noqa: F401
+    except (ImportError, OSError, RuntimeError):
+        sys.modules["torchvision"] = None  # type: ignore[assignment]
+
+
 class SentenceEmbedder:
     """Any sentence-transformers model, loaded on first use."""
 
@@ -34,6 +46,7 @@ class SentenceEmbedder:
 
     @cached_property
     def _model(self) -> Any:
+        hide_broken_torchvision()
         from sentence_transformers import SentenceTransformer
         from transformers.utils import logging
 
@@ -42,10 +55,10 @@ class SentenceEmbedder:
         try:
             # A model that is already here must not cost a request to the hub.
             return SentenceTransformer(self.name, local_files_only=True)
-        except OSError:
+        except (OSError, ValueError):
             try:
                 return SentenceTransformer(self.name)
-            except OSError as error:
+            except (OSError, ValueError) as error:
                 raise StoreError(
                     f"The embedder {self.name} is not here, and could not be downloaded."
                 ) from error

@@ -23,23 +23,28 @@ class Index:
         self._database = database
         self._embedder = embedder
         self._source = source
+        self._clear()
+
+    def _clear(self) -> None:
+        self._rollbacks = self._database.rollbacks
         self._index: Any = None
         self._entries: list[tuple[str, str]] = []
         self._last_id = 0
 
     def nearest(self, vector: Vectors, limit: int) -> list[Hit]:
         self._catch_up()
-        if self._index is None:
+        if self._index is None or limit < 1:
             return []
         scores, positions = self._index.search(vector.reshape(1, -1), min(limit, len(self._entries)))
-        return [
-            Hit(*self._entries[at], float(score)) for at, score in zip(positions[0], scores[0], strict=True)
-        ]
+        entries = (self._entries[int(at)] for at in positions[0])
+        return [Hit(name, text, float(score)) for (name, text), score in zip(entries, scores[0], strict=True)]
 
     def _catch_up(self) -> None:
         """Add what any process has committed since the last search."""
         import faiss
 
+        if self._rollbacks != self._database.rollbacks:
+            self._clear()
         vectors, tools = tables.vectors.c, tables.tools.c
         query = sa.select(tables.vectors).where(
             vectors.id > self._last_id, vectors.embedder == self._embedder

@@ -67,7 +67,7 @@ class Tool(BaseModel):
         return list(dict.fromkeys(masked(text) for text in (*self.phrasings, self.description) if text))
 
     def score_parts(self) -> dict[str, float]:
-        """Accuracy and votes start at one half and move with the evidence; brevity halves at 1,000 characters."""
+        """Accuracy and votes start at a half and move with evidence; brevity halves at 1,000 characters."""
         evidence = self.evidence
         return {
             "accuracy": (evidence.solved + 1) / (evidence.asked + 2),

@@ -1,6 +1,7 @@
 """Tools by name, and by meaning."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +26,11 @@ class ToolStore:
 
     def save(self, *tools: Tool) -> None:
         """Add tools, or replace those of the same name. Changed code becomes a new version."""
-        with self._database.transaction():
+        with self._database.transaction() as connection:
             for tool in tools:
                 if (earlier := self.get(tool.name)) is not None:
                     tool.version = earlier.version + (earlier.code != tool.code)
+                    self._forget_vectors(connection, earlier, tool)
                 record = tool.model_dump_json()
                 self._database.put(
                     tables.tools, name=tool.name, source=tool.source, signature=signature(tool), record=record
@@ -50,15 +52,21 @@ class ToolStore:
         return self._select(tables.tools.c.signature == signature(tool))
 
     def search(self, query: str, limit: int = 5, source: str | None = None) -> list[tuple[Tool, float]]:
+        vector, get = self.embedder.embed([query])[0], cache(self.get)
         found: dict[str, tuple[Tool, float]] = {}
-        for hit in self.nearest(self.embedder.embed([query])[0], limit * _TEXTS_SEARCHED_PER_TOOL, source):
-            if hit.name not in found and (tool := self.get(hit.name)) and hit.text in tool.texts():
-                found[hit.name] = (tool, hit.score)
-            if len(found) == limit:
-                break
+        wanted, seen = limit * _TEXTS_SEARCHED_PER_TOOL, 0
+        # One tool may have any number of phrasings, so the search widens until it has enough tools.
+        while len(hits := self.nearest(vector, wanted, source)) > seen:
+            for hit in hits:
+                if (tool := get(hit.name)) and source in (None, tool.source) and hit.text in tool.texts():
+                    found.setdefault(hit.name, (tool, hit.score))
+                if len(found) == limit:
+                    return list(found.values())
+            wanted, seen = 4 * wanted, len(hits)
         return list(found.values())
 
     def nearest(self, vector: Vectors, limit: int, source: str | None = None) -> list[Hit]:
+        """May hold texts that a tool has dropped since this store was opened."""
         if source not in self._indexes:
             self._embed_after_change_of_embedder()
             self._indexes[source] = Index(self._database, self.embedder.name, source)
@@ -76,6 +84,17 @@ class ToolStore:
         query = sa.select(tables.tools.c.record).where(condition).order_by(tables.tools.c.name)
         return [Tool.model_validate_json(row.record) for row in self._database.rows(query)]
 
+    def _forget_vectors(self, connection: sa.Connection, earlier: Tool, tool: Tool) -> None:
+        vectors = tables.vectors.c
+        own = tables.vectors.delete().where(vectors.name == tool.name)
+        if earlier.source != tool.source:
+            # The new source's index takes up only new rows.
+            connection.execute(own)
+        elif earlier.texts() != tool.texts():
+            # Another embedder starts again on a tool for which it has nothing.
+            stale = sa.or_(vectors.embedder != self.embedder.name, vectors.text.not_in(tool.texts()))
+            connection.execute(own.where(stale))
+
     def _embed_after_change_of_embedder(self) -> None:
         embedded = sa.select(tables.vectors.c.name).where(tables.vectors.c.embedder == self.embedder.name)
         if missing := self._select(tables.tools.c.name.not_in(embedded)):
@@ -88,8 +107,6 @@ class ToolStore:
             for tool in tools:
                 own = sa.and_(vectors.name == tool.name, vectors.embedder == self.embedder.name)
                 known = set(connection.scalars(sa.select(vectors.text).where(own)))
-                if dropped := known.difference(tool.texts()):
-                    connection.execute(tables.vectors.delete().where(own, vectors.text.in_(dropped)))
                 new += [(tool.name, text) for text in tool.texts() if text not in known]
             if new:
                 embedded = self.embedder.embed([text for _, text in new]).astype("<f4")

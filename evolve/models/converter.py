@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from evolve.models.offline import silence_telemetry
+from toolstore.embedding import hide_broken_torchvision
 
 _OPTIONAL_FILES = ("generation_config.json", "special_tokens_map.json", "chat_template.jinja")
 
@@ -39,6 +40,7 @@ def download(repository: str) -> Path:
 
 
 def convert(original: Path, target: Path, weights: str) -> None:
+    hide_broken_torchvision()
     from optimum.commands.export.openvino import OVExportCommand, parse_args_openvino
 
     parser = ArgumentParser()
