@@ -23,6 +23,8 @@ from evolve.answers import same_rows
 from evolve.cache import cache_folder
 from evolve.models.protocol import Message, Request, Sampling
 from evolve.models.providers import DEFAULT_MODEL, ModelSettings, open_model
+from evolve.sources.opening import open_source
+from evolve.sources.protocol import QueryError
 
 DATABASES = ("concert_singer.sqlite", "pets_1.sqlite", "singer.sqlite")
 ENGINES = {"int8": ModelSettings(), "float32": ModelSettings(weights="float32", cache_tokens=8_192)}
@@ -54,12 +56,10 @@ def request_for(question: Record, spider: Path) -> Request:
 
 
 def is_right(question: Record, reply: str, spider: Path) -> bool:
-    with connect(spider / question["source"]) as database:
-        # Ends a runaway query.
-        database.set_progress_handler(lambda: 1, 10_000_000)
+    with closing(open_source(str(spider / question["source"]))) as source:
         try:
-            rows = database.execute(reply.removeprefix("```sql")).fetchall()
-        except sqlite3.Error:
+            rows = source.answer("sql", [reply.removeprefix("```sql")], {}).value
+        except QueryError:
             return False
     return same_rows(rows, question["answer"], question["ordered"])
 
@@ -110,14 +110,15 @@ def main() -> int:
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--replies", type=Path, default=cache_folder() / "experiments" / "engines")
     parser.add_argument("--out", type=Path, default=HERE / "results" / "engines.json")
+    parser.add_argument("--only", choices=ENGINES, help="keep the other engine's result as it is in --out")
     arguments = parser.parse_args()
     spider: Path = arguments.spider
     questions = [item for item in read_lines(spider / "questions.jsonl") if item["source"] in DATABASES]
     arguments.replies.mkdir(parents=True, exist_ok=True)
-    engines = {}
-    for engine, settings in ENGINES.items():
+    engines = json.loads(arguments.out.read_text())["engines"] if arguments.only else {}
+    for engine in [arguments.only] if arguments.only else ENGINES:
         saved = arguments.replies / f"{arguments.model.replace('/', '--')}-{engine}.jsonl"
-        answer(arguments.model, settings, questions, spider, saved)
+        answer(arguments.model, ENGINES[engine], questions, spider, saved)
         engines[engine] = summarise(questions, spider, saved)
         print(f"{engine}: {engines[engine]['right']} of {len(questions)} in {engines[engine]['seconds']} s")
     lost = round(100 * (engines["float32"]["right"] - engines["int8"]["right"]) / len(questions), 1)

@@ -73,4 +73,4 @@ def classified_fault(bench: Workbench, question: Question, voter: int) -> Task[s
     messages = bench.prompts.messages("explorer.classify", question=question.text)
     reply = yield from complete(Call("judge", messages, pattern="|".join([good, *faults]), voter=voter))
     verdict = re.search("|".join([good, *faults]), reply.text.rpartition("</think>")[2].casefold())
-    return f"the model finds it {verdict[0]}" if verdict and verdict[0] != good else ""
+    return f"the model finds it {faults[verdict[0]]}" if verdict and verdict[0] != good else ""

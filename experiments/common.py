@@ -1,0 +1,64 @@
+"""What the benchmarks share: their questions, their stores and their results."""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import evolve
+from evolve.api.resources import Resources
+from evolve.files import QuestionLine
+from evolve.settings import Config
+from evolve.workbench import Workbench
+
+RESULTS = Path(__file__).parent / "results"
+
+
+class Known(QuestionLine):
+    source: str
+    sql: str = ""
+
+
+@dataclass(frozen=True)
+class Database:
+    path: Path
+    questions: list[Known]
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds geoquery, spider and the other sets")
+    parser.add_argument("--runs", type=Path, default=Path("runs"), help="where stores are kept, to resume from")
+    return parser
+
+
+def databases(folder: Path, splits: Sequence[str]) -> list[Database]:
+    lines = (folder / "questions.jsonl").read_text(encoding="utf-8").splitlines()
+    questions = [known for known in map(Known.model_validate_json, lines) if known.split in splits]
+    sources = sorted({question.source for question in questions})
+    return [Database(folder / name, [q for q in questions if q.source == name]) for name in sources]
+
+
+def builtin_store(runs: Path, source: Path) -> Path:
+    """A store with the tools of the built-in probes alone."""
+    store = runs / "builtin" / f"{source.stem}.db"
+    if not store.exists():
+        store.parent.mkdir(parents=True, exist_ok=True)
+        with evolve.open(partial := store.with_suffix(".partial")) as workspace:
+            workspace.explore(source, model="none")
+        partial.rename(store)
+    return store
+
+
+@contextmanager
+def opened(store: Path, config: Config = None) -> Iterator[tuple[Resources, Workbench]]:
+    with closing(Resources(store)) as resources:
+        yield resources, resources.bench(resources.record(None), config)
+
+
+def save(name: str, result: Any) -> None:
+    text = json.dumps(result, indent=1, ensure_ascii=False)
+    (RESULTS / f"{name}.json").write_text(text + "\n", encoding="utf-8")
