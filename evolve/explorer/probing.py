@@ -140,8 +140,10 @@ class Prober:
                 raise ProgramError(
                     bench.prompts["solver.say.unparsed" if reply.finish == "stop" else "solver.say.cut"]
                 )
+            # A probe's values are made up, so their letter case is only a guess.
+            spelt = re.sub(r"(?<== ')[^'\n]+(?=')", lambda value: bench.values.as_stored(value[0]), code[1])
             draft.probe, draft.arguments = self._maker.draft(
-                read_program(code[1]), model, meant if bench.is_text else None
+                read_program(spelt), model, meant if bench.is_text else None
             )
             if len(rows := bench.call(draft.probe, draft.arguments).rows) > MOST_ROWS:
                 raise ProgramError(f"it gives more than {MOST_ROWS} rows")
@@ -156,7 +158,7 @@ class Prober:
         asked = say("explorer.explore.meaning", column=column, values=self._examples(column))
         lead = say("explorer.explore.meaning_lead", column=column)
         reply = yield from complete(
-            Call("note", (system, Message("user", asked)), lead, stop=(".", "\n"), voter=voter)
+            Call("note", (system, Message("user", asked)), lead, stop=(".", "。", "\n"), voter=voter)
         )
         if reply.finish == "stop" and len(reply.text) > len(lead) + 3:
             text = reply.text.removeprefix(self._bench.prompts["explorer.explore.note_lead"]) + "."

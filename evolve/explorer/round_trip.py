@@ -125,10 +125,8 @@ class RoundTrip:
         )
         if asked != wanted:
             return f"it asks for a {asked}, and the answer is a {wanted}"
-        known = {
-            term.key for term in bench.lexicon.terms(f"{question.reading} {question.arguments['title']}")
-        }
-        said = [term.key in known for term in bench.lexicon.terms(question.text) if term.kind == "word"]
+        known = set(bench.lexicon.stems(f"{question.reading} {question.arguments['title']}"))
+        said = [stem in known for stem in bench.lexicon.stems(question.text)]
         if sum(said) < max(2, 0.6 * len(said)):
             return "it speaks of what the sentence does not"
         search = bench.tools.get(text_tool(bench, "search"))

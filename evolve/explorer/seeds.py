@@ -18,6 +18,7 @@ from toolstore.records import filled
 MOST_ROWS = 500
 _GOAL_PULL = 12.0
 _COST_PULL = 0.7
+_DUMP_COST = 2.5
 
 
 class Seeds:
@@ -96,12 +97,16 @@ class Seeds:
 
     @cached_property
     def _weights(self) -> NDArray[np.float64]:
-        weights = np.array(
-            [1.0] * len(self._clozes) or [math.exp(-_COST_PULL * p.cost) for p in self._probes]
-        )
+        weights = np.array([1.0] * len(self._clozes) or [_worth(probe) for probe in self._probes])
         if self._aims:
             weights *= np.exp(_GOAL_PULL * (self._vectors @ self._bench.embed(self._aims).T).max(axis=1))
         return weights
+
+
+def _worth(probe: ProbeRecord) -> float:
+    """Simple probes come first, but few people ask for a whole column."""
+    dumps = probe.query["head"] in ("list", "show", "ascending", "descending") and not probe.query["conditions"]
+    return math.exp(-_COST_PULL * (probe.cost + _DUMP_COST * dumps))
 
 
 def _shape(query: dict[str, object]) -> str:

@@ -54,9 +54,9 @@ class ValueIndex:
             self._by_initial[spelling[0]].append(spelling)
 
     def mentions(self, question: str, vocabulary: frozenset[str] = frozenset()) -> list[Mention]:
-        """Every reading, overlapping ones too. A word whose stem is in `vocabulary` is never a typo."""
+        """Every reading, overlapping ones too. A word whose stem is in `vocabulary` is taken as it is spelt."""
         dates = list(self._dates(question))
-        found = [*dates, *self._exact(question)]
+        found = [*dates, *self._exact(question, vocabulary)]
         found += [n for n in self._amounts(question) if not any(n.overlaps(date) for date in dates)]
         found += self._typos(question, found, vocabulary)
         for quoted in re.finditer(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|“([^”]+)”)(?!\w)|“([^”]+)”""", question):
@@ -69,6 +69,12 @@ class ValueIndex:
         places = self._places.get(" ".join(token for token, _, _ in tokens(value)), [])
         return {column for column, _, held in places if held == value}
 
+    def as_stored(self, value: str) -> str:
+        """The value in the data's own letter case, where that is beyond doubt."""
+        places = self._places.get(" ".join(token for token, _, _ in tokens(value)), [])
+        stored = {str(held) for _, _, held in places if str(held).casefold() == value.casefold()}
+        return stored.pop() if len(stored) == 1 else value
+
     def _spans(self, question: str, longest: int) -> Iterator[tuple[str, int, int]]:
         spans = tokens(question)
         for first in range(len(spans)):
@@ -79,7 +85,7 @@ class ValueIndex:
                     spans[last][2],
                 )
 
-    def _exact(self, question: str) -> Iterator[Mention]:
+    def _exact(self, question: str, vocabulary: frozenset[str]) -> Iterator[Mention]:
         for spelling, start, end in self._spans(question, _LONGEST_VALUE):
             forms = (spelling, *(spelling.removesuffix(end) for end in ("'s", "s", "es")), spelling + "s")
             if form := next((form for form in forms if form in self._places), None):
@@ -88,7 +94,8 @@ class ValueIndex:
                 # "In" and "or" are codes in some data; only the code's own spelling means the code.
                 if not any(term.kind == "word" for term in self._lexicon.terms(said)):
                     places = [place for place in places if place[2] == said and start and not said.islower()]
-                if places and (form == spelling or len(form) > 2):
+                known = spelling in self._lexicon.degrees or self._lexicon.stem(spelling) in vocabulary
+                if places and (form == spelling or (len(form) > 2 and not known)):
                     yield _mention(start, end, places, said, 0.0 if form == spelling else 0.3)
 
     def _typos(self, question: str, found: list[Mention], vocabulary: frozenset[str]) -> Iterator[Mention]:

@@ -83,6 +83,11 @@ class Lexicon:
             at += max(size, 1)
         return _without_doubled_cues(found)
 
+    def stems(self, text: str) -> list[str]:
+        """For comparing prose, in which Chinese words are not known, so each character counts."""
+        keys = (term.key for term in self.terms(text) if term.kind == "word")
+        return [part for key in keys for part in (key if _IS_HAN.match(key) else [key])]
+
     def cues(self, text: str) -> list[str]:
         return sorted(term.key for term in self.terms(text) if term.kind == "cue")
 
@@ -99,7 +104,7 @@ def _without_doubled_cues(terms: list[Term]) -> list[Term]:
         if term.kind == "cue":
             after = kept[-1].key if kept and kept[-1].kind == "cue" else ""
             following = terms[index + 1].key if index + 1 < len(terms) else "count"
-            if term.key == "count" and after in (*EXTREMES, "avg"):
+            if term.key == "count" and after in (*EXTREMES, "avg", "count"):
                 continue
             if term.key == "sum" and counts and following == "count":
                 continue

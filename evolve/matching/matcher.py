@@ -100,7 +100,7 @@ class Matcher:
         return self._rank(question, self._bench.lexicon.terms(text), candidates)
 
     def _rank(self, question: Linked, terms: list[Term], candidates: list[Candidate]) -> list[Match]:
-        plain = self.vocabulary.without_background(question.text, terms)
+        plain = self.vocabulary.without_background(question.text, terms, question.mentions)
         best: dict[tuple[str, str], Match] = {}
         self.vocabulary.vectors(term.text for phrasing, _, _ in candidates for term in phrasing.terms)
         for phrasing, cosine, bindings in candidates:

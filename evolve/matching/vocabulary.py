@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from evolve.linking.values import Mention
 from evolve.linking.words import Term, spoken
 from evolve.workbench import Workbench
 from toolstore import Tool
@@ -49,8 +50,8 @@ class Vocabulary:
         pairs = [question[a.start : b.end] for a, b in self._pairs(terms)]
         return [*(t.text for t in (*terms, *self._names.values())), *pairs, *self._constants]
 
-    def without_background(self, question: str, terms: list[Term]) -> list[Term]:
-        """Drop what holds of every row, and so selects nothing: "in Norway", where all the data is Norway's."""
+    def without_background(self, question: str, terms: list[Term], mentions: list[Mention]) -> list[Term]:
+        """Drop what holds of every row: "in Norway", where all the data is Norway's."""
         spans = [(a, b) for a, b in self._pairs(terms)] + [(t, t) for t in terms if t.key not in self.kinds]
         dropped = {term for term in terms if term.key in self._background}
         for first, last in spans if self._constants else []:
@@ -59,7 +60,8 @@ class Vocabulary:
             parts = max(self._cosine(t.text, constant) for t in (first, last) for constant in self._constants)
             if closest >= _SAME_AS_CONSTANT and (first is last or closest > parts + 0.1):
                 dropped |= {first, last}
-        return [term for term in terms if term not in dropped]
+        exact = [mention for mention in mentions if not mention.doubt]
+        return [t for t in terms if t not in dropped or any(m.start <= t.start < m.end for m in exact)]
 
     def similarity(self, word: Term, other: Term) -> float:
         if word.key == other.key:
