@@ -102,6 +102,17 @@ class Campaign:
             self._update(matcher, wave, solved)
             barren = 0 if solved else barren + 1
             self._tell(*(f"{q.text}  {q.answer}" for q, _ in solved[:3] if q.status == "kept"))
+        self._tell(f"stopped: {self._why_stopped()}")
+
+    def _why_stopped(self) -> str:
+        """Budgets count earlier runs too, so a run that does nothing must say why."""
+        if self._questions_left <= 0:
+            return f"{self._record.worked_on:,} questions were worked on. A larger --questions goes on"
+        if self._gateway.budget.late:
+            return "the time is spent. A larger --minutes goes on"
+        if self._gateway.refused:
+            return "the next call might pass the budget of tokens. A larger --tokens goes on"
+        return f"{_BARREN_WAVES} waves in a row gave no new question. `evolve questions list` says why"
 
     def _solve(self, solver: Solver, question: Question) -> Task[Solution]:
         witnessed = question.witness is not None

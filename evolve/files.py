@@ -1,10 +1,14 @@
 """The small files that a user hands to a command: settings, questions, procedures and tools."""
 
 import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from evolve.errors import InputError
 from evolve.sources.protocol import Cell
@@ -12,21 +16,71 @@ from evolve.sources.protocol import Cell
 LARGEST_FILE_BYTES = 64_000_000
 LONGEST_QUESTION = 2_000
 
+_SPACE = re.compile(r"[\s\ufeff]*")
+_FOR_ASKING = ("id", "question", "source")
+_SHAPES = {
+    "id": "it must be text or a whole number",
+    "answer": "it must be a value, a list of values, or rows of one length",
+    "alternatives": "it must be a list of answers",
+}
 
-def read_text(path: Path) -> str:
+
+def home_expanded(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on a name such as ~draft.db)
+
+
+def read_text(path: str | Path) -> str:
     try:
-        if path.stat().st_size > LARGEST_FILE_BYTES:
-            raise InputError(f"{path} is larger than {LARGEST_FILE_BYTES:,} bytes.")
-        return path.read_text(encoding="utf-8-sig")
+        with home_expanded(path).open(encoding="utf-8-sig") as file:
+            text = file.read(LARGEST_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        text = "\0"
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    if len(text) > LARGEST_FILE_BYTES:
+        raise InputError(f"{path} is larger than {LARGEST_FILE_BYTES:,} bytes.")
+    return text
+
+
+def write_json_lines(out: str | Path, values: Iterable[Any]) -> int:
+    """A file is replaced whole or not at all. A pipe or a device is written to, never replaced."""
+    path, count = home_expanded(out), 0
+    try:
+        in_place = path.exists() and not path.is_file()
+        path = path if in_place else path.resolve()
+        partial = path if in_place else path.with_name(f".{path.name}.{os.getpid()}")
+        try:
+            with partial.open("w", encoding="utf-8") as file:
+                for value in values:
+                    file.write(json.dumps(value, ensure_ascii=False) + "\n")
+                    count += 1
+            if not in_place:
+                partial.replace(path)
+        finally:
+            if not in_place:
+                partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    return count
+
+
+def checked_text(text: str, what: str, longest: int = LONGEST_QUESTION) -> str:
+    """For text from the command line, where bytes of another encoding arrive as surrogates."""
+    if not 0 < len(text.strip()) <= longest:
+        raise InputError(f"{what} must have 1 to {longest:,} characters.")
+    if re.search(r"[\0\ud800-\udfff]", text):
+        raise InputError(f"{what} is not UTF-8 text.")
+    return text.strip()
 
 
 class QuestionLine(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
     id: str | int = ""
     question: str = Field(pattern=r"\S", max_length=LONGEST_QUESTION)
+    source: str = ""
     answer: list[list[Cell]] | None = None
     alternatives: list[list[list[Cell]]] = []
     ordered: bool = False
@@ -38,8 +92,15 @@ class QuestionLine(BaseModel):
         """People write a lone value or a flat list, too."""
         if answer is None:
             return None
-        rows = answer if isinstance(answer, list) else [answer]
-        return [row if isinstance(row, list) else [row] for row in rows]
+        rows = [row if isinstance(row, list | tuple) else [row] for row in _listed(answer)]
+        if len(set(map(len, rows))) > 1:
+            raise ValueError("its rows differ in length")
+        return rows
+
+    @field_validator("alternatives", mode="before")
+    @classmethod
+    def _each_as_rows(cls, alternatives: Any) -> Any:
+        return [cls._as_rows(each) for each in _listed(alternatives)]
 
 
 def question_line(fields: Any, where: str = "") -> QuestionLine:
@@ -47,24 +108,65 @@ def question_line(fields: Any, where: str = "") -> QuestionLine:
         return QuestionLine.model_validate(fields)
     except ValidationError as error:
         fault = error.errors()[0]
-        name = fault["loc"][0] if fault["loc"] else "the line"
+        name = str(fault["loc"][0])
         problem = "it is empty" if fault["type"] == "string_pattern_mismatch" else fault["msg"]
-        raise InputError(f"{where}{name}: {problem}.") from None
+        raise InputError(f"{where}{name}: {_SHAPES.get(name, problem)}.") from None
 
 
-def read_questions(path: Path) -> list[QuestionLine]:
-    """JSON Lines. A question with no `id` goes by its line's number."""
+def read_questions(path: str | Path, answers: bool = True) -> list[QuestionLine]:
+    """JSON Lines, or one JSON list. Without `answers`, only what asking needs is read."""
+    wanted = list(QuestionLine.model_fields if answers else _FOR_ASKING)
     questions = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            where = f"{path}, line {number}: "
-            try:
-                fields = json.loads(line)
-            except (ValueError, RecursionError):
-                raise InputError(f'{where}not JSON such as {{"id": "1", "question": "..."}}.') from None
-            if isinstance(fields, dict):
-                fields = {"id": number, **{key.strip().lower(): value for key, value in fields.items()}}
-            questions.append(question_line(fields, where))
+    for place, number, value in _values(path):
+        where = f"{path}, {place} {number}: "
+        if not isinstance(value, dict):
+            raise InputError(f'{where}not an object such as {{"id": "1", "question": "..."}}.')
+        fields = {key: each for key, each in value.items() if each is not None}
+        for key in sorted(fields.keys() - QuestionLine.model_fields.keys()):
+            if meant := get_close_matches(key, [name for name in wanted if name not in fields], 1, 0.82):
+                raise InputError(f'{where}write "{meant[0]}", not "{key}".')
+        if not isinstance(fields.get("source"), str):
+            fields.pop("source", None)
+        read = {name: fields[name] for name in wanted if name in fields}
+        questions.append(question_line({"id": number, **read}, where))
     if not questions:
         raise InputError(f"{path} holds no questions.")
     return questions
+
+
+def _values(path: str | Path) -> Iterator[tuple[str, int, Any]]:
+    """Each value, with the number of its line or of its place in the list."""
+    text, decoder = read_text(path), json.JSONDecoder(object_pairs_hook=_fields)
+    line, counted, at = 1, 0, _after_space(text, 0)
+    while at < len(text):
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            value, end = decoder.raw_decode(text, at)
+        except InputError as error:
+            raise InputError(f"{path}, line {line}: {error}") from None
+        except (ValueError, RecursionError):
+            example = '{"id": "1", "question": "..."}'
+            raise InputError(f"{path}, line {line}: not JSON such as {example}.") from None
+        at = _after_space(text, end)
+        if isinstance(value, list):
+            yield from (("item", number, item) for number, item in enumerate(value, 1))
+        else:
+            yield "line", line, value
+
+
+def _after_space(text: str, start: int) -> int:
+    space = _SPACE.match(text, start)
+    return space.end() if space else start
+
+
+def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        name = key.strip().lower()
+        if fields.setdefault(name, value) is not value and name in QuestionLine.model_fields:
+            raise InputError(f'"{name}" is given twice.')
+    return fields
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]

@@ -2,14 +2,17 @@
 
 import re
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
 from evolve.errors import InputError
-from evolve.files import read_text
+from evolve.files import checked_text, read_text
 from evolve.store.records import Note, key_of
 from evolve.workbench import Workbench
 
+LONGEST_PROCEDURE = 8_000
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n\w+:.*?\n---[ \t]*\n", re.DOTALL)
 _RELEVANT = 0.35
 _PROCEDURE_FITS = 0.45
 
@@ -22,16 +25,36 @@ def note_of(
     return Note(id=key, source=source, kind=kind, text=text, title=title, author=author)
 
 
-def read_procedures(path: Path) -> dict[str, str]:
+def read_procedures(path: str | Path) -> dict[str, str]:
     """Markdown, with a heading for each procedure. A file with no headings is one procedure."""
-    preface, *parts = re.split(r"(?m)^#+[ \t]*(\S.*?)[ \t#]*$", read_text(path))
-    sections = [(path.stem, preface), *zip(parts[::2], parts[1::2], strict=True)]
-    sections = [(title, text.strip()) for title, text in sections if text.strip()]
+    from markdown_it import MarkdownIt
+
+    text = _FRONT_MATTER.sub("", read_text(path))
+    lines, tokens = text.split("\n"), MarkdownIt().parse(text)
+    headings = [
+        (opening.tag, title.content, opening.map)
+        for opening, title in pairwise(tokens)
+        if opening.type == "heading_open" and not opening.level and opening.map
+    ]
+    tags = [tag for tag, _, _ in headings]
+    # A lone heading above all others is the file's title. Those below the procedures' level are their steps.
+    titled = len(tags) > 1 and tags[0] < min(tags[1:])
+    level = min(tags[titled:], default="")
+    starts = [(Path(path).stem, [0, 0]), *((title, span) for tag, title, span in headings if tag <= level)]
+    ends = [*(span[0] for _, span in starts[1:]), len(lines)]
+    sections = [
+        (" ".join(title.split()) or Path(path).stem, body)
+        for (title, span), end in zip(starts, ends, strict=True)
+        if (body := "\n".join(map(str.rstrip, lines[span[1] : end])).strip())
+    ]
     if not sections:
         raise InputError(f"{path} holds no procedures. Write each under a Markdown heading.")
     if len({title.casefold() for title, _ in sections}) < len(sections):
         raise InputError(f"Two procedures in {path} have the same heading.")
-    return dict(sections)
+    return {
+        title: checked_text(body, f'The procedure "{title}" in {path}', LONGEST_PROCEDURE)
+        for title, body in sections
+    }
 
 
 class Notebook:

@@ -1,10 +1,12 @@
 """What a config file may say."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from evolve.errors import InputError
 from evolve.files import read_text
@@ -14,7 +16,7 @@ from evolve.prompts.steps import FormatName
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
 
 
 class SolverSettings(_Section):
@@ -70,19 +72,60 @@ class Settings(_Section):
     sandbox: SandboxSettings = SandboxSettings()
     reading: dict[str, Any] = {}
 
+    @field_validator("models")
+    @classmethod
+    def _are_model_names(cls, models: dict[str, ModelSettings]) -> dict[str, ModelSettings]:
+        """Settings under a mistyped name would be ignored, and prompts would go to the vendor instead."""
+        for name in models:
+            if not re.fullmatch(r"(local|openai|mistral)/\S(.*\S)?", name):
+                raise ValueError(f'{name!r} is not a name such as "openai/NAME"')
+        return models
 
-Config = str | Path | dict[str, Any] | None
+    @field_validator("reading")
+    @classmethod
+    def _is_a_reading(cls, reading: dict[str, Any]) -> dict[str, Any]:
+        if reading:
+            from evolve.sources.sheets.settings import Reading
+
+            Reading.checked(reading)
+        return reading
+
+
+Config = str | Path | dict[str, Any] | Settings | None
 
 
 def load_settings(config: Config, earlier: dict[str, Any] | None = None) -> Settings:
     """From a TOML file or a dictionary of the same shape. Sections that it leaves out stay as `earlier`."""
+    if isinstance(config, Settings):
+        return config
     where = config if isinstance(config, str | Path) else "The settings"
     try:
-        given = tomllib.loads(read_text(Path(config))) if isinstance(config, str | Path) else config
+        given = tomllib.loads(read_text(config)) if isinstance(config, str | Path) else config
         return Settings.model_validate({**(earlier or {}), **(given or {})})
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{where} is not valid TOML: {error}") from None
     except ValidationError as error:
         fault = error.errors()[0]
         problem = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
-        raise InputError(f"{where}: {'.'.join(map(str, fault['loc']))}: {problem}.") from None
+        name = ".".join(str(part) for part in fault["loc"] if part != "[key]")
+        raise InputError(f"{where}: {name}: {problem.removeprefix('Value error, ')}.") from None
+
+
+def to_remember(settings: Settings) -> dict[str, Any]:
+    """What the store may hold. An address stays, less its secrets, so that no prompt goes elsewhere."""
+    remembered = settings.model_dump(exclude_defaults=True)
+    for name, model in remembered.get("models", {}).items():
+        if "base_url" in model:
+            try:
+                parts = urlsplit(model["base_url"])
+            except ValueError:
+                raise InputError(f"base_url for {name} is not an address.") from None
+            bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="")
+            model["base_url"] = bare.geturl()
+    return remembered
+
+
+def without_address(names: list[str], settings: Settings) -> list[str]:
+    """The models whose server is whatever `OPENAI_BASE_URL` says."""
+    addressed = {name for name, model in settings.models.items() if model.base_url}
+    return [name for name in names if name.startswith("openai/") and name not in addressed]

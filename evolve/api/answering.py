@@ -1,17 +1,19 @@
 """Takes questions to the source that fits each, and batches those that need a search."""
 
+import os
 import time
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from evolve.api.resources import Resources
+from evolve.api.resources import Resources, named_source, own_errors
 from evolve.errors import InputError
 from evolve.files import QuestionLine
 from evolve.matching.fast import Guess
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.models.tasks import all_of
-from evolve.settings import Config, load_settings
+from evolve.settings import Config, load_settings, without_address
 from evolve.solver.asking import Answer, Asker
+from evolve.workbench import Workbench
 
 Mode = Literal["auto", "fast", "slow"]
 
@@ -41,36 +43,53 @@ class Answering:
     ) -> Iterator[Answer]:
         if mode not in ("auto", "fast", "slow"):
             raise InputError("The mode must be auto, fast or slow.")
-        if mode == "slow" and models == ["none"]:
-            raise InputError("A slow answer needs a model.")
-        self._resources.models(models, load_settings(config))
-        askers = []
+        if models == ["none"] and (mode == "slow" or learn):
+            raise InputError(f"{'Learning' if learn else 'A slow answer'} needs a model.")
+        if learn and mode == "fast":
+            raise InputError("Only a search can be learnt from: use the mode auto or slow.")
+        askers = {}
         for record in self._resources.records(source):
-            key = (record.id, load_settings(config, record.settings).model_dump_json())
+            settings = load_settings(config, record.settings)
+            if mode != "fast":
+                self._resources.models(models, settings)  # A bad name or no key is refused before any work.
+            key = (record.id, settings.model_dump_json())
             if key not in self._askers:
-                self._askers[key] = Asker(self._resources.bench(record, config))
-            askers.append(self._askers[key])
-        for start in range(0, len(lines), _ASKED_TOGETHER):
-            batch = lines[start : start + _ASKED_TOGETHER]
-            routed = [_route(askers, line.question) for line in batch]
-            answers = [answer for _, answer, _ in routed]
-            for asker in askers if mode != "fast" else []:
-                doubted = {
-                    index: (asker.unanswered(answer.question), None) if mode == "slow" else (answer, guess)
-                    for index, (chosen, answer, guess) in enumerate(routed)
-                    if chosen is asker and (mode == "slow" or answer.status != "answered")
-                }
-                names = models or asker.bench.record.models
-                if names == ["none"] and mode == "slow":
-                    names = [DEFAULT_MODEL]
-                if doubted and names != ["none"]:
-                    for index, better in zip(
-                        doubted, self._search(asker, names, learn, list(doubted.values())), strict=True
-                    ):
-                        answers[index] = better
-            for line, answer in zip(batch, answers, strict=True):
-                answer.id, answer.seconds = line.id, round(answer.seconds, 4)
-                yield answer
+                with own_errors():
+                    self._askers[key] = Asker(self._resources.bench(record, settings))
+            askers[record.id] = self._askers[key]
+        batches = (lines[start : start + _ASKED_TOGETHER] for start in range(0, len(lines), _ASKED_TOGETHER))
+        return (answer for batch in batches for answer in self._batch(batch, askers, mode, models, learn))
+
+    @own_errors()
+    def _batch(
+        self,
+        lines: Sequence[QuestionLine],
+        askers: dict[str, Asker],
+        mode: Mode,
+        models: list[str],
+        learn: bool,
+    ) -> list[Answer]:
+        records = [asker.bench.record for asker in askers.values()]
+        routed = []
+        for line in lines:
+            named = named_source(records, line.source)
+            routed.append(_route([askers[named.id]] if named else list(askers.values()), line.question))
+        answers = [answer for _, answer, _ in routed]
+        for asker in askers.values() if mode != "fast" else []:
+            doubted = {
+                index: (asker.unanswered(answer.question), None) if mode == "slow" else (answer, guess)
+                for index, (chosen, answer, guess) in enumerate(routed)
+                if chosen is asker and (mode == "slow" or answer.status != "answered")
+            }
+            if doubted and (names := models or _usual_models(asker.bench, mode == "slow" or learn)) != [
+                "none"
+            ]:
+                searched = self._search(asker, names, learn, list(doubted.values()))
+                for index, better in zip(doubted, searched, strict=True):
+                    answers[index] = better
+        for line, answer in zip(lines, answers, strict=True):
+            answer.id, answer.seconds = line.id, round(answer.seconds, 4)
+        return answers
 
     def _search(
         self, asker: Asker, names: list[str], learn: bool, doubted: list[tuple[Answer, Guess | None]]
@@ -82,6 +101,16 @@ class Answering:
         for answer, (fast, _) in zip(answers, doubted, strict=True):
             answer.seconds = fast.seconds + (time.perf_counter() - began) / len(answers)
         return answers
+
+
+def _usual_models(bench: Workbench, needed: bool) -> list[str]:
+    """Those of the source's latest campaign."""
+    record = bench.record
+    lost = without_address(record.models, bench.settings)
+    if lost and record.own_server and not os.environ.get("OPENAI_BASE_URL"):
+        # Private data must not go to the vendor because a new shell lacks the variable.
+        raise InputError(f"{lost[0]} was on your own server. Set OPENAI_BASE_URL, or name a model.")
+    return [DEFAULT_MODEL] if needed and record.models == ["none"] else record.models
 
 
 def _route(askers: list[Asker], question: str) -> tuple[Asker, Answer, Guess | None]:

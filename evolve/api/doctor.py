@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from evolve.api.resources import Resources
 from evolve.errors import EvolveError
@@ -52,7 +51,7 @@ def _sandbox(settings: Settings) -> str:
 
 
 def _store(resources: Resources) -> str:
-    if isinstance(resources.location, Path) and not resources.location.exists():
+    if not resources.has_store:
         return "none yet"
     benches = [resources.bench(record) for record in resources.records()]
     stale = [tool.name for bench in benches for tool in bench.tools.all(bench.name) if bench.missing(tool)]

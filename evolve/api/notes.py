@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from evolve.api.resources import Resources
 from evolve.errors import InputError
-from evolve.notebook import note_of
+from evolve.files import checked_text
+from evolve.notebook import LONGEST_PROCEDURE, note_of
 from evolve.store.records import Note
 
 _LONGEST_NOTE = 2_000
@@ -21,17 +22,20 @@ class Notes:
         return [note for note in self._resources.store.each(Note, source) if not note.dropped]
 
     def add(self, text: str, source: str | None = None) -> Note:
-        return self._save(note_of(self._resources.record(source).id, "fact", _checked(text), "user"))
+        text = checked_text(text, "A note", _LONGEST_NOTE)
+        return self._save(note_of(self._resources.record(source).id, "fact", text, "user"))
 
     def edit(self, key: str, text: str) -> Note:
-        return self._save(self._get(key).model_copy(update={"text": _checked(text), "author": "user"}))
+        note = self._get(key)
+        text = checked_text(text, "A note", LONGEST_PROCEDURE if note.kind == "procedure" else _LONGEST_NOTE)
+        return self._save(note.model_copy(update={"text": text, "author": "user"}))
 
     def remove(self, key: str) -> Note:
         """It stays removed when a later campaign finds the same thing."""
         return self._save(self._get(key).model_copy(update={"dropped": True}))
 
     def _get(self, key: str) -> Note:
-        if (note := self._resources.store.get(Note, key)) is None or note.dropped:
+        if (note := self._resources.store.get(Note, checked_text(key, "An id"))) is None or note.dropped:
             raise InputError(f"There is no note {key}. `evolve notes list` shows their ids.")
         return note
 
@@ -39,9 +43,3 @@ class Notes:
         self._resources.store.save(note)
         self._changed()
         return note
-
-
-def _checked(text: str) -> str:
-    if not 0 < len(text.strip()) <= _LONGEST_NOTE:
-        raise InputError(f"A note must have 1 to {_LONGEST_NOTE:,} characters.")
-    return text.strip()

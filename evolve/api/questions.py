@@ -4,7 +4,8 @@ import builtins
 from pathlib import Path
 from typing import Any
 
-from evolve.api.resources import Resources
+from evolve.answers import is_empty
+from evolve.api.resources import Resources, named_source
 from evolve.errors import InputError
 from evolve.files import QuestionLine, question_line, read_questions
 from evolve.store.records import Question, Trajectory, key_of
@@ -47,17 +48,19 @@ class Questions:
         return self._add([question_line({"question": question, "answer": answer})], source)[0]
 
     def add_file(self, file: str | Path, source: str | None = None) -> builtins.list[Question]:
-        return self._add(read_questions(Path(file)), source)
+        return self._add(read_questions(file), source)
 
     def _add(self, lines: builtins.list[QuestionLine], source: str | None) -> builtins.list[Question]:
-        name, store = self._resources.record(source).id, self._resources.store
-        added = []
+        store, records = self._resources.store, self._resources.records(source)
+        added = {}
         for line in lines:
             text = " ".join(line.question.split())
-            new = Question(
-                id=key_of(name, text), source=name, text=text, origin="user", witness=line.answer or None
-            )
+            if line.answer is not None and is_empty(line.answer):
+                raise InputError(f'The answer to "{text}" is empty, and an empty result is never right.')
+            name = (named_source(records, line.source) or self._resources.record(source)).id
+            new = Question(id=key_of(name, text), source=name, text=text, origin="user", witness=line.answer)
             earlier = store.get(Question, new.id)
-            added.append(earlier if earlier and earlier.solved and earlier.witness == new.witness else new)
-        store.save(*added)
-        return added
+            settled = earlier and earlier.solved and new.witness in (None, earlier.witness)
+            added[new.id] = earlier if earlier and settled else new
+        store.save(*added.values())
+        return list(added.values())

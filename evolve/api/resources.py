@@ -1,32 +1,43 @@
 """Opens the store, sources, models and sandbox on first use, and closes them together."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from evolve.errors import InputError
+from evolve.errors import EvolveError, InputError
+from evolve.files import home_expanded
 from evolve.models.gateway import Gateway
 from evolve.models.protocol import Model
 from evolve.models.providers import ModelSettings, open_model, silence_telemetry
 from evolve.prompts import Language, Prompts
-from evolve.settings import Config, SandboxKind, Settings, load_settings
+from evolve.settings import Config, SandboxKind, SandboxSettings, Settings, load_settings, to_remember
 from evolve.sources.opening import open_source
 from evolve.sources.protocol import Source
 from evolve.store.records import SourceRecord
-from evolve.store.store import Store
+from evolve.store.store import Store, store_location
 from evolve.workbench import Workbench
-from sandbox import Limits, Sandbox, open_sandbox
-from toolstore import ToolStore
+from sandbox import Limits, Sandbox, SandboxError, open_sandbox
+from toolstore import StoreError, ToolStore
 from toolstore.embedding import SentenceEmbedder
 
 _embedder = cache(SentenceEmbedder)
 
 
+@contextmanager
+def own_errors() -> Iterator[None]:
+    """The sandbox and the tool store stand alone, but a caller should need to catch only `EvolveError`."""
+    try:
+        yield
+    except (SandboxError, StoreError) as error:
+        raise EvolveError(str(error)) from error
+
+
 class Resources:
     def __init__(self, location: str | Path) -> None:
         silence_telemetry()
-        self.location = location if "://" in str(location) else Path(location).expanduser()
+        self.location = store_location(location)
         self._open = ExitStack()
         self._may_create = False
         self._sources: dict[str, Source] = {}
@@ -34,11 +45,15 @@ class Resources:
         self._model = cache(self._open_model)
         self._tool_store = cache(lambda embedder: ToolStore(self.store.database, _embedder(embedder)))
 
+    @property
+    def has_store(self) -> bool:
+        return not isinstance(self.location, Path) or os.path.exists(self.location)  # noqa: PTH110 (never raises)
+
     @cached_property
     def store(self) -> Store:
-        if isinstance(self.location, Path) and not (self._may_create or self.location.exists()):
+        if not (self._may_create or self.has_store):
             raise InputError(f"There is no store at {self.location}. Make one with `evolve explore SOURCE`.")
-        store = Store(self.location)
+        store = Store(self.location, self._may_create)
         self._open.callback(store.database.close)
         return store
 
@@ -47,7 +62,7 @@ class Resources:
         records = self.store.all(SourceRecord)
         if not records:
             raise InputError("The store has no source yet. Run `evolve explore SOURCE`.")
-        if name and name not in (names := [record.id for record in records]):
+        if name is not None and name not in (names := [record.id for record in records]):
             raise InputError(f"The store has no source called {name}. It has {', '.join(names)}.")
         return [record for record in records if name in (None, record.id)]
 
@@ -59,36 +74,51 @@ class Resources:
             )
         return first
 
-    def register(self, location: str, config: Config, language: Language | None) -> Workbench:
-        """The workbench of a source that may be new to the store. Its record is not saved."""
-        reading = load_settings(config).reading
-        source = open_source(location, reading or None)
-        self._open.callback(source.close)
-        source.survey()
-        if isinstance(self.location, Path) and self.location.resolve() == Path(source.location):
+    def register(
+        self, locations: Sequence[str], config: Config, language: Language | None, sandbox: SandboxKind | None
+    ) -> list[tuple[SourceRecord, Settings]]:
+        """Sources that may be new to the store, each once. Nothing is saved, and no store is made yet."""
+        if isinstance(self.location, Path) and self.location.resolve() in map(_absolute, locations):
             raise InputError("The store cannot be the source itself: sources are never written to.")
         self._may_create = True
-        record = self._record_for(source)
-        if language and language != record.language and self.store.get(SourceRecord, record.id):
-            raise InputError(
-                f"{record.id} was explored in {record.language}. Use another store for {language}."
-            )
-        record.language = language or record.language
-        settings = load_settings(config, record.settings)
-        record.settings = settings.model_dump(exclude_defaults=True)
-        self._sources.pop(record.id, None)
-        if settings.reading == reading:
-            self._sources[record.id] = source
-        return self.bench(record)
+        records = {record.id: record for record in self.store.all(SourceRecord)} if self.has_store else {}
+        stored = set(records)
+        registered = {}
+        for location in locations:
+            path = str(_absolute(location))
+            earlier = next((record.settings for record in records.values() if record.location == path), {})
+            reading = load_settings(config, earlier).reading
+            source = open_source(location, reading or None)
+            self._open.callback(source.close)
+            source.survey()
+            record = _record_for(source, records)
+            if language and language != record.language and record.id in stored:
+                raise InputError(
+                    f"{record.id} was explored in {record.language}. Use another store for {language}."
+                )
+            record.language = language or record.language
+            settings = load_settings(config, record.settings)
+            if sandbox:
+                chosen = {"sandbox": {**settings.sandbox.model_dump(), "kind": sandbox}}
+                settings = load_settings(chosen, settings.model_dump())
+            record.settings = to_remember(settings)
+            if superseded := self._sources.pop(record.id, None):
+                superseded.close()
+            if settings.reading == reading:
+                self._sources[record.id] = source
+            records[record.id], registered[record.id] = record, (record, settings)
+        return list(registered.values())
 
     def bench(self, record: SourceRecord, config: Config = None) -> Workbench:
         settings = load_settings(config, record.settings)
         if record.id not in self._sources:
             self._sources[record.id] = source = open_source(record.location, settings.reading or None)
             self._open.callback(source.close)
-        limits = Limits(seconds=settings.sandbox.seconds, memory_mb=settings.sandbox.memory_mb)
-        sandbox = partial(self._sandbox, settings.sandbox.kind, limits)
+        sandbox = partial(self.sandbox, settings)
         return Workbench(record, self._sources[record.id], settings, self.store, self.tools(record), sandbox)
+
+    def sandbox(self, settings: Settings) -> Sandbox:
+        return self._sandbox(settings.sandbox)
 
     def tools(self, record: SourceRecord) -> ToolStore:
         return self._tool_store(record.settings.get("embedder") or Prompts(record.language)["words.embedder"])
@@ -107,19 +137,8 @@ class Resources:
     def close(self) -> None:
         self._open.close()
 
-    def _record_for(self, source: Source) -> SourceRecord:
-        records = {record.id: record for record in self.store.all(SourceRecord)}
-        if known := next((record for record in records.values() if record.location == source.location), None):
-            return known
-        namesake = records.get(source.name)
-        if namesake and "://" not in namesake.location and not Path(namesake.location).exists():
-            return namesake.model_copy(update={"location": source.location})  # It was moved.
-        names = (source.name, *(f"{source.name}_{number}" for number in range(2, len(records) + 2)))
-        name = next(name for name in names if name not in records)
-        return SourceRecord(id=name, source=name, location=source.location)
-
-    def _start_sandbox(self, kind: SandboxKind, limits: Limits) -> Sandbox:
-        sandbox = open_sandbox(kind, limits)
+    def _start_sandbox(self, settings: SandboxSettings) -> Sandbox:
+        sandbox = open_sandbox(settings.kind, Limits(seconds=settings.seconds, memory_mb=settings.memory_mb))
         self._open.callback(sandbox.close)
         return sandbox
 
@@ -127,3 +146,25 @@ class Resources:
         model = open_model(name, settings)
         self._open.callback(model.close)
         return model
+
+
+def named_source(records: Sequence[SourceRecord], name: str) -> SourceRecord | None:
+    """The one that a line of a file means, by its name in the store or by the end of its path."""
+    by_path = [record for record in records if name and record.location.endswith(f"/{name.lstrip('/')}")]
+    named = [record for record in records if record.id == name] or by_path
+    return named[0] if len(named) == 1 else None
+
+
+def _absolute(location: str) -> Path:
+    return home_expanded(location).resolve()
+
+
+def _record_for(source: Source, records: dict[str, SourceRecord]) -> SourceRecord:
+    if known := next((record for record in records.values() if record.location == source.location), None):
+        return known
+    namesake = records.get(source.name)
+    if namesake and "://" not in namesake.location and not Path(namesake.location).exists():
+        return namesake.model_copy(update={"location": source.location})  # It was moved.
+    names = (source.name, *(f"{source.name}_{number}" for number in range(2, len(records) + 2)))
+    name = next(name for name in names if name not in records)
+    return SourceRecord(id=name, source=name, location=source.location)

@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from evolve.api.resources import Resources
+from evolve.api.resources import Resources, own_errors
 from evolve.errors import EvolveError, InputError
-from evolve.files import question_line, read_text
+from evolve.files import checked_text, read_text
 from evolve.toolmaking.adding import module_tools
 from evolve.toolmaking.parameters import checked_arguments
 from evolve.toolmaking.programs import ProgramError
@@ -27,11 +27,12 @@ class Tools:
             for tool in self._resources.tools(record).all(record.id)
         ]
 
+    @own_errors()
     def search(
         self, query: str, limit: int = 5, source: str | None = None
     ) -> builtins.list[tuple[Tool, float]]:
         """The nearest in meaning, each with its cosine."""
-        question_line({"question": query})
+        checked_text(query, "A search")
         if limit < 1:
             raise InputError("The limit must be 1 or more.")
         records = self._resources.records(source)
@@ -44,11 +45,12 @@ class Tools:
 
     def get(self, name: str) -> Tool:
         tools = self._resources.tools(self._resources.records()[0])
-        if tool := tools.get(name):
+        if tool := tools.get(checked_text(name, "The name of a tool")):
             return tool
         near = get_close_matches(name[:200], tools.names(), 1)
         raise InputError(f"There is no tool called {name}." + (f" Did you mean {near[0]}?" if near else ""))
 
+    @own_errors()
     def call(self, name: str, /, **arguments: Any) -> dict[str, Any]:
         """Run a tool in the sandbox, and give its `rows` and `columns`."""
         tool = self.get(name)
@@ -58,9 +60,10 @@ class Tools:
             raise EvolveError(result.error)
         return {"rows": result.rows, "columns": result.columns}
 
+    @own_errors()
     def add(self, file: str | Path, source: str | None = None) -> builtins.list[Tool]:
         """Add each public function of a Python file whose first parameter is `data`: all of them, or none."""
-        code = read_text(Path(file))
+        code = read_text(file)
         bench = self._resources.bench(self._resources.record(source))
         try:
             tools = module_tools(bench, code, "user")

@@ -1,25 +1,26 @@
 """One store, and all that can be done with it."""
 
-import json
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from importlib.resources import files
+from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from evolve.api.answering import Answering, Mode
 from evolve.api.notes import Notes
 from evolve.api.questions import Questions
-from evolve.api.resources import Resources
+from evolve.api.resources import Resources, own_errors
 from evolve.api.status import status_of
 from evolve.api.tools import Tools
 from evolve.campaign import Allowance, Campaign, Progress
 from evolve.errors import InputError
-from evolve.files import question_line, read_questions
+from evolve.files import checked_text, home_expanded, question_line, read_questions, write_json_lines
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.notebook import note_of, read_procedures
 from evolve.prompts import Language
-from evolve.settings import Config, SandboxKind, load_settings
+from evolve.settings import Config, SandboxKind
 from evolve.solver.asking import Answer
 from evolve.store.records import CampaignRecord, key_of
 from evolve.training.messages import conversations
@@ -38,6 +39,7 @@ class Workspace:
         self.questions = Questions(self._resources)
         self.notes = Notes(self._resources, self._answering.forget)
 
+    @own_errors()
     def explore(
         self,
         *sources: str | Path,
@@ -55,42 +57,38 @@ class Workspace:
         progress: Callable[[Progress], None] = lambda _: None,
     ) -> dict[str, Any]:
         """Run a campaign on each source, or resume it. The sources share the budget equally."""
+        if not sources:
+            raise InputError("Name a source: a file, a folder or a database URL.")
+        numbers = {"questions": questions, "tokens": tokens, "minutes": minutes, "seed": seed}
+        if wrong := [name for name, number in numbers.items() if number is not None and not number >= 0]:
+            raise InputError(f"{wrong[0]} must be 0 or more.")
+        if rounds < 1:
+            raise InputError("rounds must be 1 or more.")
+        if language not in (None, *_languages()):
+            raise InputError(f"There are prompts in {' and '.join(_languages())}, and none in {language}.")
         limits = [math.inf if limit is None else limit for limit in (questions, tokens, minutes)]
-        if (
-            not sources
-            or rounds < 1
-            or not all(limit >= 0 for limit in limits)
-            or language not in (None, "en", "zh")
-        ):
-            raise InputError(
-                "Name a source, a language of en or zh, one round or more, and no negative budget."
-            )
         if min(limits) == math.inf:
             limits[0] = _DEFAULT_QUESTIONS
-        resources = self._resources
-        steps = read_procedures(Path(procedures)) if procedures else {}
-        given = load_settings(config).model_dump(exclude_unset=True)
-        if sandbox:
-            given["sandbox"] = {**given.get("sandbox", {}), "kind": sandbox}
-        resources.models(_listed(model), load_settings(given))
-        for location in sources[1:]:
-            resources.register(str(location), given, language)  # A bad source is refused before any work.
-        for place, location in enumerate(sources):
-            bench = resources.register(str(location), given, language)
-            bench.sandbox()
-            names = _listed(model) or [DEFAULT_MODEL]
-            gateway = resources.gateway(names, bench.settings, seed)
-            bench.record.models = names
+        goal = checked_text(goal, "The goal") if goal.strip() else ""
+        steps = read_procedures(procedures) if procedures else {}
+        resources, names = self._resources, _listed(model) or [DEFAULT_MODEL]
+        registered = resources.register([str(each) for each in sources], config, language, sandbox)
+        for _, settings in registered:
+            resources.models(names, settings)  # Bad input is refused before any work, and leaves no store.
+            resources.sandbox(settings)
+        for place, (source, settings) in enumerate(registered):
+            bench = resources.bench(source, settings)
+            source.models, source.own_server = names, bool(os.environ.get("OPENAI_BASE_URL"))
             key = key_of(bench.name, names, seed, goal)
             record = bench.store.get(CampaignRecord, key) or CampaignRecord(
                 id=key, source=bench.name, models=names, seed=seed, goal=goal
             )
             notes = [note_of(bench.name, "procedure", text, "user", title) for title, text in steps.items()]
-            bench.store.save(bench.record, record, *notes)
-            most_questions, most_tokens = (_share(limit, place, len(sources)) for limit in limits[:2])
-            allowance = Allowance(most_questions, most_tokens, 60 * limits[2] / len(sources), rounds)
+            bench.store.save(source, record, *notes)
+            most_questions, most_tokens = (_share(limit, place, len(registered)) for limit in limits[:2])
+            allowance = Allowance(most_questions, most_tokens, 60 * limits[2] / len(registered), rounds)
             self._answering.forget()
-            Campaign(bench, gateway, record, allowance, progress).run()
+            Campaign(bench, resources.gateway(names, settings, seed), record, allowance, progress).run()
         return self.status()
 
     def ask(
@@ -117,9 +115,8 @@ class Workspace:
         config: Config = None,
     ) -> Iterator[Answer]:
         """The answers in the file's order. Searches for many questions advance together."""
-        return self._answering.answer(
-            read_questions(Path(questions)), mode, _listed(model), source, learn, config
-        )
+        lines = read_questions(questions, answers=False)
+        return self._answering.answer(lines, mode, _listed(model), source, learn, config)
 
     def evaluate(
         self,
@@ -132,9 +129,7 @@ class Workspace:
         config: Config = None,
     ) -> dict[str, Any]:
         """Score the answers to a file of questions with known answers. Nothing is learnt from them."""
-        lines = [
-            line for line in read_questions(Path(questions)) if not split or line.split in _listed(split)
-        ]
+        lines = [line for line in read_questions(questions) if not split or line.split in _listed(split)]
         if not lines:
             raise InputError(f"{questions} has no question in the split {', '.join(_listed(split))}.")
         if unknown := [line.id for line in lines if line.answer is None]:
@@ -153,28 +148,15 @@ class Workspace:
         """Write trajectories as JSON Lines, and give their number."""
         if format != "messages" or outcome not in ("success", "failure", "all"):
             raise InputError("The format must be messages, and the outcome success, failure or all.")
-        records, path = self._resources.records(), Path(out).expanduser().resolve()
+        records, path = self._resources.records(), home_expanded(out).resolve()
         self._resources.records(source)
-        if any(
-            path == Path(place).resolve()
-            for place in (self._resources.location, *(r.location for r in records))
-        ):
-            raise InputError(f"{out} is the store or one of its sources, so it is not overwritten.")
-        count, partial = 0, path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            with partial.open("w", encoding="utf-8") as file:
-                for conversation in conversations(self._resources.store, outcome, source):
-                    count += 1
-                    file.write(json.dumps(conversation, ensure_ascii=False) + "\n")
-            if not count:
-                raise InputError("The store has no such trajectories yet. Run `evolve explore` with a model.")
-            partial.replace(path)
-        except OSError as error:
-            raise InputError(f"Cannot write {out}: {error.strerror}.") from None
-        finally:
-            if partial.exists():
-                partial.unlink()
-        return count
+        places = [Path(each).resolve() for each in (self._resources.location, *(r.location for r in records))]
+        if any(map(path.is_relative_to, places)) and os.access(path, os.F_OK):
+            raise InputError(f"{out} is the store or part of a source, so it is not overwritten.")
+        found = conversations(self._resources.store, outcome, source)
+        if (first := next(found, None)) is None:
+            raise InputError("The store has no such trajectories yet. Run `evolve explore` with a model.")
+        return write_json_lines(out, chain([first], found))
 
     def status(self, source: str | None = None) -> dict[str, Any]:
         return status_of(self._resources, source)
@@ -187,6 +169,10 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _languages() -> list[str]:
+    return [language for language in get_args(Language) if (files("evolve.prompts") / language).is_dir()]
 
 
 def _listed(names: Models) -> list[str]:

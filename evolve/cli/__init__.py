@@ -1,5 +1,6 @@
 """The `evolve` command. Each module is one command, and imports what is heavy only when it runs."""
 
+import io
 import os
 import signal
 import sys
@@ -32,6 +33,8 @@ app.add_typer(notes.app, name="notes")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except EvolveError as error:

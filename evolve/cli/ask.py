@@ -49,7 +49,5 @@ def ask(
                 say_table(answer.columns, answer.rows, _ROWS_SHOWN)
             for call in answer.calls:
                 say(call.code or f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in call.arguments.items())})")
-            say(
-                *answer.doubts,
-                f"{answer.status}, confidence {answer.confidence:.2f}, {answer.path}, {answer.tokens:,} tokens",
-            )
+            verdict = f"{answer.status}, confidence {answer.confidence:.2f}"
+            say(*answer.doubts, f"{verdict}, {answer.path}, {answer.tokens:,} tokens")

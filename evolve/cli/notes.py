@@ -57,5 +57,8 @@ def _say(notes: list["Note"], json: bool) -> None:
     if json:
         say_json([note.model_dump() for note in notes])
     else:
-        rows = [[note.id, note.kind, note.author.rpartition("/")[2], note.text] for note in notes]
+        rows = [
+            [n.id, n.kind, n.author.rpartition("/")[2], f"{n.title}: " * (n.kind == "procedure") + n.text]
+            for n in notes
+        ]
         say_table(["id", "kind", "author", "text"], rows)

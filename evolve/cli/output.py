@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Some readers of lines split at these two as well.
+_ESCAPED = re.compile(rf"{_CONTROL.pattern}|[\u2028\u2029]")
 
 
 def printable(text: object) -> str:
@@ -18,7 +20,7 @@ def say(*lines: object) -> None:
 
 
 def say_json(value: Any) -> None:
-    say(_CONTROL.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(value, ensure_ascii=False)))
+    say(_ESCAPED.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(value, ensure_ascii=False)))
 
 
 def say_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], most: int | None = None) -> None:

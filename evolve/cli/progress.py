@@ -1,5 +1,6 @@
 """A campaign's progress, on standard error."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,7 +33,8 @@ def showing_progress() -> Iterator[Callable[[Progress], None]]:
             began, done_then = starts[progress.source]
             line = f"{progress.source}: {progress.done:.0%}, {progress.tokens:,} tokens"
             if progress.done > done_then:
-                line += f", about {(now - began) * (1 - progress.done) / (progress.done - done_then) / 60:.0f} min left"
+                left = (now - began) * (1 - progress.done) / (progress.done - done_then)
+                line += f", about {math.ceil(left / 60)} min left"
             bar.update(task, total=1, completed=progress.done, description=line)
             for news in progress.news:
                 console.print(printable(f"{progress.source}: {news}"))

@@ -81,7 +81,7 @@ def add(
     json: options.Json = False,
 ) -> None:
     """Add your own questions. The next campaign solves them first."""
-    if (question is None) == (file is None) or (file and answer):
+    if (question is None) == (file is None) or (file and answer is not None):
         raise evolve.InputError("Give either a question, with or without --answer, or --file.")
     try:
         known = None if answer is None else loads(answer)

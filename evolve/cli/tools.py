@@ -89,9 +89,9 @@ def call(
 ) -> None:
     """Run a tool in the sandbox."""
     pairs = [argument.partition("=") for argument in arguments or []]
-    if any(not equals for _, equals, _ in pairs) or len({key for key, _, _ in pairs}) < len(pairs):
-        raise evolve.InputError("Give each argument once, as key=value.")
     try:
+        if any(not equals for _, equals, _ in pairs) or len({key for key, _, _ in pairs}) < len(pairs):
+            raise evolve.InputError("Give each argument once, as key=value.")
         with evolve.open(store) as workspace:
             result = workspace.tools.call(name, **{key: value for key, _, value in pairs})
     except evolve.EvolveError as error:

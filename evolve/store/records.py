@@ -31,6 +31,8 @@ class SourceRecord(Record):
     models: list[str] = []
     settings: dict[str, Any] = {}
     """Those of its latest campaign, which `ask` goes on with."""
+    own_server: bool = False
+    """Whether `OPENAI_BASE_URL` was set for that campaign."""
     calibration: tuple[float, float] = (1.0, 0.0)
 
 

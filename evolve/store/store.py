@@ -9,34 +9,55 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from evolve.errors import InputError
+from evolve.files import home_expanded
 from evolve.models.protocol import Reply
+from evolve.sources.urls import parse_url, without_password
 from evolve.store.records import Record
 from evolve.store.tables import RECORDS, calls
-from toolstore.database import Database
+from toolstore.database import Database, StoreError
 
 R = TypeVar("R", bound=Record)
 
 _PAGE = 500
 
 
+def store_location(location: str | Path) -> str | Path:
+    """A path wherever the store is a file, even one that is named by a URL."""
+    if not str(location).strip():
+        raise InputError("The store must be a path or a SQLAlchemy URL.")
+    if "://" not in str(location):
+        return home_expanded(location)
+    url = parse_url(str(location))
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return Path(str(url.database))
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise InputError("The store must be a SQLite file or a postgresql:// URL.")
+    return url.set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
+
+
 class Store:
-    def __init__(self, location: str | Path) -> None:
+    def __init__(self, location: str | Path, create: bool = True) -> None:
+        shown = without_password(parse_url(str(location))) if "://" in str(location) else location
         try:
             self.database = Database(location)
-            tables = set(self.database.table_names())
         except ImportError as error:
             raise InputError(
                 f"That store needs {error.name}: pip install 'evolve-tools[postgres]'."
             ) from None
-        except (sa.exc.ArgumentError, ValueError):
-            raise InputError("The store must be a path or a SQLAlchemy URL.") from None
-        except sa.exc.DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]
-            raise InputError(f"Cannot open the store {self.database.location}: {cause}.") from None
-        # A source given as the store by mistake must not be written to.
-        if tables and not tables & {"evolve_version", "tools_version"}:
-            raise InputError(f"{self.database.location} holds other data, so it cannot be the store.")
-        self.database.migrate(Path(__file__).parent / "migrations", "evolve_version")
+        try:
+            tables = set(self.database.table_names())
+            # A source given as the store by mistake must not be written to.
+            if tables and not tables & {"evolve_version", "tools_version"}:
+                raise InputError(f"{shown} holds other data, so it cannot be the store.")
+            if not (tables or create):
+                raise InputError(f"There is no store at {shown}. Make one with `evolve explore SOURCE`.")
+            self.database.migrate(Path(__file__).parent / "migrations", "evolve_version")
+        except (sa.exc.DBAPIError, StoreError, InputError) as error:
+            self.database.close()
+            if isinstance(error, sa.exc.DBAPIError):
+                cause = str(error.orig).partition("\n")[0]
+                raise InputError(f"Cannot open the store {shown}: {cause}.") from None
+            raise InputError(str(error).replace(self.database.location, str(shown))) from None
         self.transaction = self.database.transaction
 
     def save(self, *records: Record) -> None:

@@ -1,5 +1,6 @@
 """Scores answers against known ones."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,12 +8,14 @@ from evolve.answers import Rows, same_rows, same_text, token_f1
 from evolve.files import QuestionLine
 from evolve.solver.asking import Answer
 
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+
 
 def is_right(rows: Rows, known: QuestionLine, from_text: bool = False) -> bool:
     accepted = [known.answer or [], *known.alternatives]
     if from_text:
         return any(same_text(_joined(rows), _joined(each)) for each in accepted)
-    return any(same_rows(rows, each, known.ordered) for each in accepted)
+    return any(same_rows(rows, each, known.ordered) for each in (*accepted, *map(_as_numbers, accepted)))
 
 
 def score(answers: Sequence[Answer], known: Sequence[QuestionLine], text_sources: set[str]) -> dict[str, Any]:
@@ -38,6 +41,13 @@ def score(answers: Sequence[Answer], known: Sequence[QuestionLine], text_sources
             {**answer.model_dump(), "right": outcome} for answer, outcome in zip(answers, right, strict=True)
         ],
     }
+
+
+def _as_numbers(rows: Rows) -> Rows:
+    """A known answer that was typed or exported may hold its numbers as text."""
+    return [
+        [float(c) if isinstance(c, str) and _NUMBER.fullmatch(c.strip()) else c for c in row] for row in rows
+    ]
 
 
 def _joined(rows: Rows) -> str:
