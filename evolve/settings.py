@@ -101,7 +101,7 @@ def load_settings(config: Config, earlier: dict[str, Any] | None = None) -> Sett
     where = config if isinstance(config, str | Path) else "The settings"
     try:
         given = tomllib.loads(read_text(config)) if isinstance(config, str | Path) else config
-        return Settings.model_validate({**(earlier or {}), **(given or {})})
+        return Settings.model_validate({**(earlier or {}), **(given or {})}, strict=True)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{where} is not valid TOML: {error}") from None
     except ValidationError as error:
