@@ -1,4 +1,4 @@
-"""Evol-Instruct (Xu et al., WizardLM): five operations in depth and one in breadth, and four rules of elimination.
+"""Evol-Instruct (Xu et al., WizardLM): five operations in depth, one in breadth, four rules of elimination.
 
 Here the program evolves, and the question is worded from it, so an evolved question has a witness of its own.
 The grammar evolves its own probes; the model evolves any.
@@ -56,7 +56,8 @@ def by_grammar(
             continue
         stored = probes.stored(found.tool)
         finding = key_of(bench.name, stored.name if stored else found.tool.code)
-        if finding not in taken:
+        # One that was asked about before it was stored is known by its code.
+        if taken.isdisjoint([finding, key_of(bench.name, found.tool.code)]):
             draft = Question(id="", source=bench.name, text="", origin="builtin", finding=finding)
             draft.tool, draft.probe = (stored.name, None) if stored else ("", found.tool)
             draft.query, draft.arguments, draft.witness = evolved.model_dump(), found.arguments, found.rows
@@ -153,9 +154,9 @@ def _variants(grammar: Grammar, query: Query, operation: Operation) -> Iterator[
                     else same_subject and new.inner
                 ):
                     yield cost, replaced(old, new)
-            if operation == "complicate" and same_subject and new.inner == old.inner:
-                if new.operator in _HARDER_INPUT.get(old.operator, ()):
-                    yield cost, replaced(old, new)
+            harder = new.operator in _HARDER_INPUT.get(old.operator, ())
+            if operation == "complicate" and harder and same_subject and new.inner == old.inner:
+                yield cost, replaced(old, new)
         if operation == "complicate" and is_naming(entity, old) and entity.labels:
             yield 2.0, replaced(old, old.model_copy(update={"operator": "either"}))
     if operation == "breadth":

@@ -1,4 +1,4 @@
-"""Reverse Chain (Zhang et al.): start from the tool that gives the answer, and fill an argument from another."""
+"""Reverse Chain (Zhang et al.): start from the tool that answers, and fill its argument by another."""
 
 import math
 
@@ -19,7 +19,7 @@ _OVER_ALL_ROWS = {"count", "sum", "avg", "max", "min", "not", "each", "sort", "r
 def chains(
     bench: Workbench, matcher: Matcher, question: str, without: str = "", depth: int = 2
 ) -> list[Match]:
-    """Matches in which the end of the question describes a value rather than naming it. The likeliest first."""
+    """Matches in which the question ends by describing a value, not naming it. The likeliest first."""
     terms = bench.lexicon.terms(question)
     whole = matcher.link(question)
     opening = [

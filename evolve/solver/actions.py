@@ -1,12 +1,15 @@
 """Carries out a step, and says what came of it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from evolve.errors import InputError
 from evolve.linking.values import locate
 from evolve.prompts.steps import WRITE, Step
 from evolve.results import Result, preview
-from evolve.toolmaking.checks import doubts
+from evolve.sources.protocol import Cell
+from evolve.toolmaking.checks import doubts, is_constant
+from evolve.toolmaking.parameters import checked_arguments
 from evolve.toolmaking.programs import Program, ProgramError, quoted, read_program
 from evolve.workbench import Workbench
 
@@ -19,6 +22,8 @@ class Effect:
     doubts: list[str] = field(default_factory=list)
     general: bool = True
     """False where the code holds an earlier step's result as a constant, and so would go stale."""
+    constant: bool = False
+    """The result owes nothing to the data, so it is never an answer."""
     call: str = ""
     """For a call of a stored tool, the expression that makes it."""
 
@@ -27,40 +32,60 @@ def act(
     bench: Workbench, question: str, step: Step, earlier: list[Effect], without: str, rows_shown: int
 ) -> Effect:
     say = bench.prompts.text
+    earlier = [effect for effect in earlier if effect.program]
     # Lone values that earlier steps found, and that the question does not give.
     learnt = {
-        effect.result.rows[0][0]: effect
+        value: effect
         for effect in earlier
-        if [len(row) for row in effect.result.rows] == [1] and not locate(effect.result.rows[0][0], question)
+        if [len(row) for row in effect.result.rows] == [1]
+        for value in _news(effect, question, rows_shown)
     }
+    written = {each.program.function: each.program for each in earlier if each.program and not each.call}
     call = ""
     try:
         if step.action == WRITE:
             program = read_program(str(step.arguments.get("code", "")))
+        elif own := written.get(step.action):
+            program = replace(own, arguments={**own.arguments, **step.arguments})
         else:
-            call = _call(step, learnt)
+            tool = bench.tools.get(step.action) if step.action != without else None
+            call = _call(
+                step.action, checked_arguments(tool, step.arguments) if tool else step.arguments, learnt
+            )
             program = Program(f"def answer(data):\n    return {call}", "answer")
-    except ProgramError as error:
+    except (ProgramError, InputError) as error:
         return Effect(say("solver.say.error", line=None, error=error))
     result = bench.run(program.code, program.function, program.arguments)
-    if any(access.method == "call" and access.subject == without for access in result.accesses):
+    if without and any(access.method == "call" and access.subject == without for access in result.accesses):
         return Effect(say("solver.say.unknown", name=without))
     if result.error:
-        line = result.line if step.action == WRITE and program.code.count("\n") > 1 else None
-        return Effect(say("solver.say.error", line=line, error=result.error[:300]), program, result)
+        line = result.line if not call and program.code.count("\n") > 1 else None
+        return Effect(
+            say("solver.say.error", line=line, error=result.error[:300]), program, result, call=call
+        )
     if not result.found:
-        return Effect(say("solver.say.empty"), program, result)
+        return Effect(say("solver.say.empty"), program, result, call=call)
     code = f"{program.code} {program.arguments}"
-    # A later step may rely on what an earlier one did with the question's words.
-    found = [] if learnt else doubts(bench, question, code, result)
-    general = bench.is_text or not any(locate(value, code) for value in learnt if value not in (0, 1))
-    return Effect(" ".join([preview(result.rows, rows_shown), *found]), program, result, found, general, call)
+    constant = is_constant(bench, program, result)
+    own_doubts = [say("solver.say.constant")] if constant else doubts(bench, question, code, result)
+    # A step that copies an earlier result may rely on what that step did with the question's words.
+    copied = [e for e in earlier if any(locate(value, code) for value in _news(e, question, rows_shown))]
+    found = [doubt for doubt in own_doubts if constant or all(doubt in effect.doubts for effect in copied)]
+    stale = found != own_doubts or any(locate(value, code) for value in learnt if value not in (0, 1))
+    observation = " ".join([preview(result.rows, rows_shown), *found])
+    return Effect(observation, program, result, found, bench.is_text or not stale, constant, call)
 
 
-def _call(step: Step, learnt: dict[object, Effect]) -> str:
+def _news(effect: Effect, question: str, rows_shown: int) -> list[Cell]:
+    """The values that a step showed, and that the question does not give."""
+    cells = dict.fromkeys(cell for row in effect.result.rows[:rows_shown] for cell in row)
+    return [cell for cell in cells if cell is not None and str(cell).strip() and not locate(cell, question)]
+
+
+def _call(tool: str, arguments: dict[str, object], learnt: dict[Cell, Effect]) -> str:
     """An argument that an earlier call found is written as that call, which makes the two a chain."""
-    passed = [quoted(step.action)]
-    for name, value in step.arguments.items():
+    passed = [quoted(tool)]
+    for name, value in arguments.items():
         if not re.fullmatch(r"[^\W\d]\w*", name):
             raise ProgramError(f"{name!r} is not the name of a parameter")
         origin = learnt.get(value) if isinstance(value, str | int | float) else None

@@ -29,7 +29,7 @@ def keep(
     question.first_try = bool(question.first_claim) and not any(
         node.cause for node in first.trajectory.nodes[: claims[0].node]
     )
-    # The grammar's and the user's answers stand alone. A model's program, or a procedure, needs the solver's word.
+    # The grammar's and the user's answers stand alone. A model's program or a procedure needs a second word.
     trusted = question.origin == "user" or (question.origin == "builtin" and not question.procedure)
     if not (solution.verified or (trusted and question.witness)):
         reason = "the solver did not reach its witness" if question.witness else "too few votes agreed"

@@ -19,7 +19,9 @@ def reflect(agent: Agent, failed: int, cause: str) -> Task[Note | None]:
     messages = (*turns, Message("user", prompts.text("solver.reflect.user", cause=cause)))
     lead = prompts["solver.reflect.lead"]
     reply = yield from complete(Call("note", messages, lead, stop=("\n",), voter=agent.voter))
-    lesson = reply.text.strip().removeprefix(lead).strip()
+    # A model that cannot be steered may think first, and add emphasis or more lines.
+    said = reply.text.rpartition("</think>")[2].replace("**", "").strip().removeprefix(lead.strip())
+    lesson = said.strip().partition("\n")[0].strip()
     if reply.finish != "stop" or not lesson or "```" in lesson:
         return None
     return note_of(agent.bench.name, "lesson", lesson, agent.trajectory.model)

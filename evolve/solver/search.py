@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evolve.answers import Rows
+from evolve.linking.values import locate
 from evolve.models.tasks import Meter, Task, metered
 from evolve.prompts.steps import FINISH, GIVE_UP
 from evolve.results import preview
@@ -32,6 +33,8 @@ class Candidate:
     sentence: str = ""
     is_span: bool = False
     """The rows are words copied from the effect's result, not the result itself."""
+    sure: bool = True
+    """False where the model has not seen the doubts about it, and so has not stood by it."""
 
 
 class Search:
@@ -71,11 +74,12 @@ class Search:
             earlier = [] if self.agent.guided else self._effects_before(node)
             effect = act(self._bench, self._question, node.step, earlier, self._without, shown)
             self._effects[index], node.observation = effect, effect.observation
-            if not effect.result.found or effect.doubts:
+            # A model that chooses when to finish may only be looking around, so a doubt is not yet a fault.
+            if not effect.result.found or effect.constant or (effect.doubts and self.agent.guided):
                 node.cause = node.observation = self._with_trace(effect, effect.observation)
             # A guided model does not choose to finish: a result is its answer.
             if effect.result.found and (move == "extract" or (self.agent.guided and not self._bench.is_text)):
-                self._put_forward(Candidate(self, index, effect.result.rows, effect), sure=not effect.doubts)
+                self._put_forward(Candidate(self, index, effect.result.rows, effect, sure=not effect.doubts))
         return index
 
     def _visit(self, parent: int | None) -> Task[int]:
@@ -87,7 +91,8 @@ class Search:
             index = yield from self.extend(parent, "any", hint, attempt)
             failed.append(index)
             node = self.trajectory.nodes[index]
-            if node.step and node.step.action in (FINISH, GIVE_UP) and not self.agent.guided:
+            ended = node.step is not None and node.step.action in (FINISH, GIVE_UP)
+            if ended and not self.agent.guided:
                 unwind = _TWO_LEVELS
             elif self._is_leaf(index):
                 unwind = _NEXT_SIBLING
@@ -102,39 +107,42 @@ class Search:
         return self.answer is not None or spent or len(self.trajectory.nodes) >= self._steps
 
     def _is_leaf(self, index: int) -> bool:
-        step = self.trajectory.nodes[index].step
-        voted_on = any(c.node == index and not c.effect.doubts for c in self.candidates)
-        ended = step is not None and step.action in (FINISH, GIVE_UP)
+        node = self.trajectory.nodes[index]
+        voted_on = any(c.node == index and c.sure for c in self.candidates)
+        # Endpoints refuse an empty turn, and a prompt that overflowed would only grow.
+        ended = not node.reply or (node.step is not None and node.step.action in (FINISH, GIVE_UP))
         return voted_on or ended or len(self.trajectory.path(index)) >= self._settings.depth
 
     def _finish(self, index: int, node: Node, answer: str) -> None:
         say = self._bench.prompts
-        found = [effect for effect in self._effects_before(node) if effect.result.found]
-        if not found:
-            node.cause = say["solver.say.no_result"]
-        elif not self._bench.is_text:
-            supported = is_supported(answer, self._question, found[-1].result.rows)
-            candidate = Candidate(self, index, found[-1].result.rows, found[-1], answer if supported else "")
-            self._put_forward(candidate, sure=True)
-            node.cause = node.cause or ("" if supported else say["solver.say.unsupported"])
-        else:
-            span = answer.strip(' .。"“”')
-            holding = [
-                e
-                for e in found
-                if any(span.casefold() in str(c).casefold() for r in e.result.rows for c in r)
-            ]
-            if span and holding:
-                whole = holding[-1].result.rows == [[span]]
-                self._put_forward(Candidate(self, index, [[span]], holding[-1], is_span=not whole), sure=True)
+        effects = self._effects_before(node)
+        found = [effect for effect in effects if effect.result.found and not effect.constant]
+        if self._bench.is_text and found:
+            span = " ".join(answer.split()).strip(' .。"“”*')
+            holding = [effect for effect in found if span and _holds(effect.result.rows, span)]
+            if holding:
+                whole = [[str(cell) for cell in row] for row in holding[-1].result.rows] == [[span]]
+                self._put_forward(Candidate(self, index, [[span]], holding[-1], is_span=not whole))
             else:
                 node.cause = say["solver.say.no_span"]
+        elif not found or found[-1] is not effects[-1]:
+            # What it saw while looking around must not stand in for a last step that came to nothing.
+            node.cause = effects[-1].observation if found else say["solver.say.no_result"]
+        else:
+            # The last step may only have checked the one before.
+            meant = [found[-1], *(effect for effect in found[-2::-1] if not effect.doubts)]
+            said = next(
+                (e for e in meant if is_supported(self._bench, answer, self._question, e.result.rows)), None
+            )
+            effect = said or found[-1]
+            self._put_forward(Candidate(self, index, effect.result.rows, effect, answer if said else ""))
+            node.cause = node.cause or ("" if said else say["solver.say.unsupported"])
 
-    def _put_forward(self, candidate: Candidate, sure: bool) -> None:
+    def _put_forward(self, candidate: Candidate) -> None:
         self.candidates.append(candidate)
-        if sure and self._accept(candidate.rows):
+        if candidate.sure and self._accept(candidate.rows):
             self.answer = self.answer or candidate
-        elif sure:
+        elif candidate.sure:
             outvoted = self._bench.prompts.text("solver.say.outvoted", rows=preview(candidate.rows, 3, 120))
             cause = outvoted if candidate.is_span else self._with_trace(candidate.effect, outvoted)
             self.trajectory.nodes[candidate.node].cause = cause
@@ -151,7 +159,7 @@ class Search:
         causes = [
             self.trajectory.nodes[end].cause or self._bench.prompts["solver.say.unfinished"] for end in ends
         ]
-        if self._settings.reflect:
+        if self._settings.reflect and self.trajectory.nodes[ends[-1]].reply:
             earlier = self.agent.briefing.notebook.relevant(self._question, ("lesson",), 1)
             lesson = yield from reflect(self.agent, ends[-1], causes[-1])
             self.lessons += [note for note in (*earlier, lesson) if note and note not in self.lessons]
@@ -177,3 +185,7 @@ class Search:
             effects += [self._effects[node.parent]] if node.parent in self._effects else []
             node = self.trajectory.nodes[node.parent]
         return effects[::-1]
+
+
+def _holds(rows: Rows, span: str) -> bool:
+    return any(locate(span, " ".join(str(cell).split())) for row in rows for cell in row)

@@ -68,7 +68,8 @@ class Solver:
     def verify(self, solution: Solution, witnessed: bool, judged: bool = True) -> Task[None]:
         """Decide whether the winning result stands. If so, draft its tool and give each leaf its verdict."""
         won = solution.vote
-        solution.verified = bool(won.winners) and (witnessed or won.support >= STRONG_VOTE > 2 * won.against)
+        strong = won.support >= STRONG_VOTE and won.support > 2 * won.against
+        solution.verified = bool(won.winners) and (witnessed or strong)
         if solution.verified:
             # What follows adds to a verified answer, so running out of tokens does not undo it.
             with suppress(BudgetSpentError):
@@ -109,13 +110,13 @@ class Solver:
         return search, context
 
     def _round_off(self, solution: Solution) -> Task[None]:
-        """A guided model is asked for its closing sentence; one that copied a span, for a tool that finds it."""
+        """Ask a guided model for its closing sentence, and one that copied a span for a tool to find it."""
         best = solution.vote.winners[0]
         search, nodes = best.search, best.search.trajectory.nodes
         if all(winner.is_span for winner in solution.vote.winners):
             hint = self._bench.prompts.text("solver.retry.extract", answer=best.rows[0][0])
             index = yield from metered(search.extend(nodes[best.node].parent, "extract", hint), search.meter)
-            written = [c for c in search.candidates if c.node == index and not c.is_span]
+            written = [c for c in search.candidates if c.node == index and c.sure and not c.is_span]
             solution.vote.winners += [c for c in written if self._bench.agree(c.rows, best.rows)]
         elif search.agent.guided and len(best.rows) * len(best.rows[0]) <= 5:
             index = yield from metered(search.extend(best.node, "finish"), search.meter)
@@ -126,7 +127,8 @@ class Solver:
                 nodes.pop()
 
     def _draft(self, solution: Solution) -> None:
-        usable = [w for w in solution.vote.winners if w.effect.program and w.effect.general and not w.is_span]
+        # A program in doubt may be right by chance, and would often be the shortest.
+        usable = [w for w in solution.vote.winners if w.effect.general and not (w.is_span or w.effect.doubts)]
         programs = [(w.effect.program, w.search.trajectory.model) for w in usable if w.effect.program]
         for program, model in sorted(programs, key=lambda each: body_length(each[0].code, each[0].function)):
             try:
@@ -140,7 +142,7 @@ class Solver:
         trajectory.tokens = search.meter.tokens
         inner = {node.parent for node in trajectory.nodes}
         for index, node in enumerate(trajectory.nodes):
-            if index in inner:
+            if index in inner or not node.reply:
                 continue
             candidate = next((each for each in search.candidates if each.node == index), None)
             right = candidate in winners and not node.cause

@@ -35,9 +35,8 @@ def vote(bench: Workbench, candidates: Sequence[Candidate], witness: Rows | None
     if witness is None:
         winners = max(classes, key=support, default=[])
     else:
-        winners = [
-            c for members in classes for c in members if bench.agree(c.rows, witness) and not c.effect.doubts
-        ]
+        # A doubt is overruled where the model stood by its answer and the witness bears it out.
+        winners = [c for members in classes for c in members if c.sure and bench.agree(c.rows, witness)]
     return Vote(winners, support(winners), sum(not c.effect.doubts and c not in winners for c in candidates))
 
 

@@ -6,15 +6,21 @@ import re
 
 from evolve.answers import Rows
 from evolve.linking.values import locate, longest
-from evolve.results import Result
+from evolve.results import Result, as_rows
+from evolve.toolmaking.programs import Program
 from evolve.toolmaking.queries import ParsedQuery
 from evolve.workbench import Workbench
 
 # The operations of which a query needs at least one, to do what a word says.
 _NEEDS = {
-    "max": {"max"}, "min": {"min"}, "avg": {"avg", "ratio"}, "not": {"not", "null"}, "sort": {"sort", "max", "min"},
-    "above": {"above", "from", "between", "max", "min"}, "below": {"below", "until", "between", "max", "min"},
-}  # fmt: skip
+    "max": {"max"},
+    "min": {"min"},
+    "avg": {"avg", "ratio"},
+    "not": {"not", "null"},
+    "sort": {"sort", "max", "min"},
+    "above": {"above", "from", "between", "max", "min"},
+    "below": {"below", "until", "between", "max", "min"},
+}
 _NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
 
 
@@ -26,6 +32,7 @@ def doubts(bench: Workbench, question: str, code: str, result: Result) -> list[s
     if bench.is_text:
         return []
     used = f"{code} {json.dumps([[a.args, a.kwargs] for a in result.accesses], ensure_ascii=False)}"
+    used = re.sub(r"(?:\\*'){2}|\\+'", "'", used)  # As SQL and Python escape a quote.
     names = {term.key for name in bench.columns for term in bench.lexicon.terms(name.replace("_", " "))}
     found = []
     mentions = [
@@ -51,6 +58,21 @@ def doubts(bench: Workbench, question: str, code: str, result: Result) -> list[s
     return found
 
 
+def is_constant(bench: Workbench, program: Program, result: Result) -> bool:
+    """Whether a result that was found owes nothing to the data."""
+    if not result.accesses:
+        return True
+    if bench.is_text:
+        lone = [len(row) for row in result.rows] == [1]
+        return lone and bool(locate(result.rows[0][0], f"{program.code} {program.arguments}"))
+    if (last := result.accesses[-1]).value == result.rows:
+        return last.method == "sql" and ParsedQuery(last.subject, bench.survey).is_constant
+    if [type(cell) for row in result.rows for cell in row] == [bool] or result.rows == [[0]]:
+        return False  # These are fair answers about no rows.
+    starved = bench.sandbox().run(program.code, program.function, program.arguments, lambda *_: [])
+    return starved.status == "ok" and as_rows(starved.value) == result.rows
+
+
 def _operations(bench: Workbench, code: str, result: Result) -> set[str] | None:
     """None where Python does part of the work, which cannot be read so simply."""
     if len(result.accesses) > 1 or result.accesses[0].value != result.rows:
@@ -62,10 +84,12 @@ def _operations(bench: Workbench, code: str, result: Result) -> set[str] | None:
     return set(tool.operations) if tool and tool.operations else None
 
 
-def is_supported(sentence: str, question: str, rows: Rows) -> bool:
-    """The sentence states the first row, and no number that the question and the rows lack."""
+def is_supported(bench: Workbench, sentence: str, question: str, rows: Rows) -> bool:
+    """The sentence states the result, and no number that the question and the rows lack."""
     cells = [cell for row in rows for cell in row if cell is not None]
-    known = [len(rows), *_numbers(question), *(n for cell in cells for n, _ in _spelt(str(cell)))]
+    known = [len(rows), *_numbers(question), *(n for cell in cells for n in _numbers(str(cell)))]
+    scale = 100 if "%" in sentence else 1
+    known += [scale * abs(cell) for cell in cells if isinstance(cell, float)]
 
     def near(number: float, decimals: int, value: float) -> bool:
         return math.isclose(number, value, abs_tol=0.51 * 10**-decimals)
@@ -73,11 +97,17 @@ def is_supported(sentence: str, question: str, rows: Rows) -> bool:
     stated = _spelt(sentence)
     if not all(any(near(number, decimals, value) for value in known) for number, decimals in stated):
         return False
+    # Numbers in words, and dates as people write them.
+    linked = [v for mention in bench.values.mentions(sentence) for v in mention.values.values()]
 
     def is_stated(cell: object) -> bool:
+        if isinstance(cell, bool) or cell in linked:
+            return True
         if isinstance(cell, int | float):
-            return any(near(number, decimals, abs(cell)) for number, decimals in stated)
-        return str(cell).casefold().removesuffix(" 00:00:00") in sentence.casefold()
+            values = (abs(cell), scale * abs(cell))
+            return any(near(number, decimals, value) for number, decimals in stated for value in values)
+        text = str(cell).removesuffix(" 00:00:00")
+        return text in linked or text.casefold() in sentence.casefold()
 
     return all(map(is_stated, cells)) if len(cells) <= 5 else any(map(is_stated, cells))
 

@@ -2,17 +2,20 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from sqlglot import exp
 
 from evolve.linking.values import NAME, locate
+from evolve.sources.protocol import Column, Table
+from evolve.toolmaking.binding import bind_values, pass_as, settings_of, uses_of_data
 from evolve.toolmaking.parameters import column_parameter, free_parameter
 from evolve.toolmaking.programs import Program, function_named, identifier, parse
-from evolve.toolmaking.queries import ParsedQuery
+from evolve.toolmaking.queries import ParsedQuery, other_side
 from evolve.workbench import Workbench
 from toolstore import Parameter
+
+_PERIODS = {"year": r"\d{4}", "month": r"\d{4}-\d\d", "date": r"\d{4}-\d\d-\d\d"}
 
 
 def lift(bench: Workbench, program: Program, question: str | None) -> tuple[Program, list[Parameter]]:
@@ -31,7 +34,11 @@ class _Lifter:
         self._taken = {*self._arguments, *(n.id for n in ast.walk(self._module) if isinstance(n, ast.Name))}
 
     def lift(self) -> tuple[Program, list[Parameter]]:
-        for method, call in list(self._uses_of_data()):
+        self._lift_settings()
+        numbers = [name for name, parameter in self._parameters.items() if parameter.domain == "number"]
+        bind_values(self._function, numbers)
+        self._pin_unnamed()
+        for method, call in list(uses_of_data(self._function)):
             first = call.args[0].value if call.args and isinstance(call.args[0], ast.Constant) else None
             if method == "sql" and isinstance(first, str):
                 self._lift_sql(call, ParsedQuery(first, self._bench.survey))
@@ -39,7 +46,12 @@ class _Lifter:
                 self._lift_name(call)
             elif method == "call" and (tool := self._bench.tools.get(str(first))):
                 self._lift_keywords(call, {parameter.name: parameter for parameter in tool.parameters})
-        self._place_by_value()
+        self._lift_comparisons()
+        for name, parameter in self._parameters.items():
+            # A parameter whose use was not understood takes the column that holds its value.
+            if parameter.domain == "text" and not parameter.column:
+                held = self._by_value(self._arguments[name]) or parameter
+                parameter.column, parameter.domain = held.column, held.domain
         self._function.args = ast.arguments([], [ast.arg("data", ast.Name("Data"))], None, [], [], None, [])
         for name, parameter in self._parameters.items():
             kind = None if parameter.type == "any" else ast.Name(parameter.type)
@@ -47,46 +59,86 @@ class _Lifter:
         code = ast.unparse(ast.fix_missing_locations(self._module))
         return Program(code, self._function.name, self._arguments), list(self._parameters.values())
 
-    def _uses_of_data(self) -> Iterator[tuple[str, ast.Call]]:
+    def _lift_settings(self) -> None:
+        """A variable that is set to one of the question's values is a parameter in all but name."""
+        for name, setting in settings_of(self._function).items():
+            if isinstance(setting.value, ast.Constant) and self._from_python(value := setting.value.value):
+                self._parameters[name], self._arguments[name] = free_parameter(name, value), value
+                self._function.body.remove(setting)
+
+    def _pin_unnamed(self) -> None:
+        """No question could give a value that this one does not."""
+        start = int(ast.get_docstring(self._function) is not None)
+        for name, value in list(self._arguments.items()):
+            if self._question and not self._is_named(value):
+                self._function.body.insert(start, parse(f"{name} = {value!r}").body[0])
+                del self._parameters[name], self._arguments[name]
+
+    def _lift_comparisons(self) -> None:
+        def lifted(node: ast.expr) -> ast.expr:
+            if isinstance(node, ast.Tuple | ast.List | ast.Set):
+                node.elts = list(map(lifted, node.elts))
+            elif isinstance(node, ast.Constant) and (parameter := self._from_python(node.value)):
+                return ast.Name(self._add(parameter, node.value))
+            return node
+
         for node in ast.walk(self._function):
-            match node:
-                case ast.Call(ast.Attribute(ast.Name("data"), method)):
-                    yield method, node
+            if isinstance(node, ast.Compare):
+                node.left, node.comparators = lifted(node.left), list(map(lifted, node.comparators))
+
+    def _from_python(self, value: Any) -> Parameter | None:
+        if not isinstance(value, str | int | float) or value in (0, 1) or self._bench.is_text:
+            return None
+        parameter = self._by_value(value) if isinstance(value, str) else free_parameter("n", value)
+        return parameter if parameter and self._is_named(value) else None
 
     def _lift_sql(self, call: ast.Call, query: ParsedQuery) -> None:
-        self._taken |= {keyword.arg for keyword in call.keywords if keyword.arg}
-        marked: dict[str, Parameter] = {}
-        added: dict[str, None] = {}
-        for node, place, bare in query.compared():
-            if isinstance(node, exp.Placeholder):
-                if place and bare:
-                    marked[node.name] = column_parameter(node.name, *_named(place))
-                continue
-            value = node.this if node.is_string else _number(node.this)
-            if isinstance(node.parent, exp.Like | exp.ILike):
-                if not (place and re.fullmatch(r"%[^%_]+%", str(value)) and self._is_named(value[1:-1])):
-                    continue
-                name = self._add(column_parameter("text", *_named(place), "text"), value[1:-1])
-                node.replace(exp.var(f"'%' || :{name} || '%'"))
-            else:
-                if not self._is_named(value) or (place is None and value in (0, 1)):
-                    continue
-                if place and (bare or place[1].role not in ("date", "measure")):
-                    parameter = column_parameter(place[1].name, *_named(place))
-                elif place and re.fullmatch(r"\d{4}", str(value)) and place[1].role == "date":
-                    parameter = column_parameter("year", *_named(place), "year")
-                else:
-                    parameter = free_parameter("n", value)
-                name = self._add(
-                    parameter, int(value) if parameter.type == "int" and str(value).isdigit() else value
-                )
-                as_text = node.is_string and not isinstance(self._arguments[name], str)
-                node.replace(exp.var(f"CAST(:{name} AS TEXT)" if as_text else f":{name}"))
-            added[name] = None
+        compared = list(query.compared())
+        given = {keyword.arg: keyword.value for keyword in call.keywords}
+        marked = {}
+        for node, place, bare in compared:
+            if isinstance(node, exp.Placeholder) and place:
+                passed = given.get(node.name)
+                value = self._arguments.get(getattr(passed, "id", ""), getattr(passed, "value", None))
+                if (parameter := _for_column(place, bare, value)).column:
+                    marked[node.name] = parameter
+            elif isinstance(node, exp.Placeholder) and isinstance(node.parent, exp.Limit):
+                marked[node.name] = free_parameter("n", 0)
         self._lift_keywords(call, marked)
-        if added:
+        literals = [each for each in compared if not isinstance(each[0], exp.Placeholder)]
+        if sum(self._lift_literal(call, *each) for each in literals):
             call.args[0] = ast.Constant(query.sql())
-            call.keywords += [ast.keyword(name, ast.Name(name)) for name in added]
+
+    def _lift_literal(
+        self, call: ast.Call, node: Any, place: tuple[Table, Column] | None, bare: bool
+    ) -> bool:
+        value: Any = node.this if node.is_string else _number(node.sql())
+        form = "{}"
+        if isinstance(node.parent, exp.Like | exp.ILike):
+            pattern = re.fullmatch(r"(%?)([^%_]+?)(-?%|)", str(value))
+            if not (place and pattern):
+                return False
+            before, value, after = pattern.groups()
+            form = " || ".join(filter(None, [before and "'%'", "{}", after and f"'{after}'"]))
+            parameter = _for_column(place, not (before or after), value)
+            if not parameter.column:
+                parameter = column_parameter("text", place[0], place[1].name, "text")
+        elif place is None and value in (0, 1):
+            return False
+        else:
+            parameter = _for_column(place, bare, value) if place else free_parameter("n", value)
+        if not self._is_named(value):
+            return False
+        if isinstance(other := other_side(node), exp.Lower | exp.Upper) and isinstance(value, str):
+            # Other arguments will come as the data spells them.
+            value = self._bench.values.as_stored(value)
+            form = form if type(node.parent) is type(other) else f"{other.key.upper()}({form})"
+        if parameter.type == "int" and isinstance(value, str) and value.isdecimal():
+            numeric = bare and form == "{}" and place is not None and place[1].type == "integer"
+            value, form = int(value), form if numeric else form.format("CAST({} AS TEXT)")
+        name = self._add(parameter, value)
+        node.replace(exp.var(form.format(pass_as(call, name, ast.Name(name)))))
+        return True
 
     def _lift_keywords(self, call: ast.Call, expected: dict[str, Parameter]) -> None:
         for keyword in call.keywords:
@@ -94,7 +146,6 @@ class _Lifter:
                 case ast.Name(name), Parameter() as parameter if name in self._parameters:
                     self._parameters[name] = parameter.model_copy(update={"name": name})
                 case ast.Constant(value), Parameter() as parameter if self._is_named(value):
-                    self._taken.discard(parameter.name)
                     keyword.value = ast.Name(self._add(parameter, value))
 
     def _lift_name(self, call: ast.Call) -> None:
@@ -108,23 +159,26 @@ class _Lifter:
             if found:
                 subject = self._add(Parameter(name="subject", type="str", domain="name"), name)
                 parts: list[ast.expr] = [
-                    ast.Constant(before), ast.FormattedValue(ast.Name(subject), -1, None), ast.Constant(after),
-                ]  # fmt: skip
+                    ast.Constant(before),
+                    ast.FormattedValue(ast.Name(subject), -1, None),
+                    ast.Constant(after),
+                ]
                 if holders:
                     holders[0].value = ast.JoinedStr(parts)
                 else:
                     call.args[0] = ast.JoinedStr(parts)
                 return
 
-    def _place_by_value(self) -> None:
-        """A parameter whose use was not understood takes the column that holds its value."""
-        for name, parameter in self._parameters.items():
-            if parameter.domain == "text" and not parameter.column:
-                columns = sorted(self._bench.values.columns_holding(str(self._arguments[name])))
-                if len({self._bench.columns[column].domain for column in columns}) == 1:
-                    parameter.column, parameter.domain = columns[0], self._bench.columns[columns[0]].domain
+    def _by_value(self, value: Any) -> Parameter | None:
+        """For text that the data holds in one domain only."""
+        bench = self._bench
+        holders = bench.values.columns_holding(value) if isinstance(value, str) else set()
+        places = [(t, c) for t in bench.survey.tables for c in t.columns if f"{t.name}.{c.name}" in holders]
+        return _for_column(places[0], True, value) if len({c.domain for _, c in places}) == 1 else None
 
     def _is_named(self, value: Any) -> bool:
+        if value is None or not str(value).strip():
+            return False
         if self._question is None or locate(value, self._question):
             return True
         return any(
@@ -141,9 +195,16 @@ class _Lifter:
         return name
 
 
-def _named(place: tuple[Any, Any]) -> tuple[Any, str]:
-    return place[0], place[1].name
+def _for_column(place: tuple[Table, Column], bare: bool, value: Any) -> Parameter:
+    """`bare`: the value is compared with the column itself, and not with something made of it."""
+    table, column = place
+    if column.role == "date":
+        for period, spelling in _PERIODS.items():
+            if re.fullmatch(spelling, str(value)):
+                parameter = column_parameter(period, table, column.name, period)
+                return parameter.model_copy(update={"name": column.name}) if period == "date" else parameter
+    return column_parameter(column.name, table, column.name) if bare else free_parameter("n", value)
 
 
 def _number(text: str) -> float:
-    return int(text) if text.isdigit() else float(text)
+    return int(text) if text.lstrip("-").isdecimal() else float(text)

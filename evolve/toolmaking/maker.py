@@ -1,10 +1,12 @@
 """Generalises a program, tries it on other arguments, and admits it to the store."""
 
+import operator
 from collections.abc import Iterable
 from typing import Any
 
 from evolve.linking.values import locate, longest
 from evolve.results import Result
+from evolve.toolmaking.checks import is_constant
 from evolve.toolmaking.lifting import lift
 from evolve.toolmaking.programs import Program, ProgramError, body_length, identifier, name_for, restated
 from evolve.toolmaking.queries import ParsedQuery
@@ -16,6 +18,8 @@ from toolstore.records import PLACEHOLDER
 
 EXAMPLE_ROWS = 3
 _TRIALS = 6
+_STRANGE = "\N{SECTION SIGN}'\N{SECTION SIGN}"
+"""Text that no data holds."""
 _GENERIC_NAMES = ("answer", "probe", "chain", "main", "solve", "f")
 
 
@@ -32,8 +36,8 @@ class ToolMaker:
         original = bench.run(program.code, program.function, program.arguments)
         if not original.found:
             raise ProgramError(original.error or "it finds nothing")
-        if not original.accesses:
-            raise ProgramError("it reads no data, so it returns a constant")
+        if is_constant(bench, program, original):
+            raise ProgramError("its result does not come from the data, so it returns a constant")
         lifted, parameters = lift(bench, program, question)
         tool = Tool(
             name=lifted.function, code=lifted.code, description="", source=bench.name, parameters=parameters,
@@ -61,6 +65,15 @@ class ToolMaker:
         last = result.accesses[-1] if result.accesses else None
         fields = called[-1].result if last and last.method == "call" and called else []
         fields = queries[-1].fields() if last and last.method == "sql" else fields
+        if last and last.value is not None and fields:
+            # What Python makes of the rows, such as their number, is not a value of their columns.
+            read = {
+                repr(row)
+                for each in result.accesses
+                if each.subject == last.subject
+                for row in each.value or []
+            }
+            fields = fields if all(repr(row) in read for row in result.rows) else []
         tool.result = (
             fields if len(fields) == len(result.columns) else [Field(name=n) for n in result.columns]
         )
@@ -106,10 +119,11 @@ class ToolMaker:
         return tool
 
     def adopt_if_shorter(self, tool: Tool, rival: Tool, arguments: dict[str, Any]) -> None:
-        """The shortest program that behaves the same becomes the tool's code, whoever wrote it."""
+        """The shortest program that behaves the same becomes the tool's code, unless a user wrote that."""
         trials = [arguments, *self.trials.arguments(rival.parameters, rival.code, 2 * _TRIALS)]
-        duplicate = find_duplicate(rival, [tool], trials, self._rows, self._bench.agree)
-        if duplicate and not self._calls_tools(rival, arguments):
+        # Not `agree`: whoever calls the tool relies on the order of its rows and columns.
+        duplicate = find_duplicate(rival, [tool], trials, self._rows, operator.eq)
+        if duplicate and tool.origin != "user" and not self._calls_tools(rival, arguments):
             code = restated(rival.code, rival.name, tool.name, tool.description, duplicate[1])
             if body_length(code, tool.name) < body_length(tool.code, tool.name):
                 tool.code, tool.origin, tool.reads = code, rival.origin, rival.reads
@@ -128,18 +142,30 @@ class ToolMaker:
         others = [
             each for each in self.trials.arguments(tool.parameters, tool.code, _TRIALS) if each != arguments
         ]
-        for other in others:
-            tried = self._bench.call(tool, other)
-            if tried.found and len(tool.examples) < 2:
-                tool.examples.append(Example(arguments=other, rows=tried.rows[:EXAMPLE_ROWS]))
-        for parameter in tool.parameters:
-            value = arguments[parameter.name]
+        tried = [self._bench.call(tool, other) for other in others]
+        if len(tried) > 1 and all(each.error for each in tried):
+            raise ProgramError(f"it fails on other arguments: {tried[0].error}")
+        found = [(other, each) for other, each in zip(others, tried, strict=True) if each.found]
+        tool.examples += [
+            Example(arguments=other, rows=each.rows[:EXAMPLE_ROWS]) for other, each in found[:1]
+        ]
+        for name, value in arguments.items():
+            if isinstance(value, str):
+                queries = self._bench.call(tool, {**arguments, name: _STRANGE}).queries
+                if any(_STRANGE in query for query in queries):
+                    raise ProgramError(f"it pastes {name} into its query, where a quote would be read as SQL")
             # The last resort is a value that no data holds.
-            strange = [-1, 10**9] if isinstance(value, int | float) else ["\N{SECTION SIGN}"]
-            values = [*(other[parameter.name] for other in others[:3]), *strange]
-            changed = (self._bench.call(tool, {**arguments, parameter.name: each}) for each in values)
-            if all(other.rows == result.rows for other in changed) and not self._bench.is_text:
-                raise ProgramError(f"it ignores its parameter {parameter.name}")
+            strange = [-1, 10**9, 0] if isinstance(value, int | float) else [_STRANGE]
+            values = [*(other[name] for other in others[:3]), *strange]
+            changed = (self._bench.call(tool, {**arguments, name: each}) for each in values)
+            # A search of text may well find the same passage without one of its words.
+            if all(
+                other.accesses == result.accesses and other.rows == result.rows
+                if self._bench.is_text
+                else other.rows == result.rows
+                for other in changed
+            ):
+                raise ProgramError(f"it ignores its parameter {name}")
 
     def _rows(self, tool: Tool, arguments: dict[str, Any]) -> Any:
         result = self._bench.call(tool, arguments)

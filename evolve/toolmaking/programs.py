@@ -4,6 +4,7 @@ import ast
 import json
 import keyword
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,7 @@ from toolstore.records import PLACEHOLDER
 _LONGEST_CODE = 50_000
 _LONGEST_NAME = 60
 _RESERVED = ("data", "query", "self", "tool", "finish", "give_up", "write_tool")
+_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 
 class ProgramError(Exception):
@@ -59,18 +61,29 @@ def parameter_names(function: ast.FunctionDef) -> list[str]:
 
 
 def read_program(code: str) -> Program:
-    """The last function that takes `data`. Its values are its defaults, or those of a call after it."""
+    """The last function that takes `data` and serves no other. Its values are its defaults, or a call's."""
     module = parse(code)
     if not (functions := tool_functions(module)):
         raise ProgramError("define a function whose first parameter is data")
-    function = functions[-1]
+    serving = {n.id for f in functions for n in ast.walk(f) if isinstance(n, ast.Name) and n.id != f.name}
+    function = ([each for each in functions if each.name not in serving] or functions)[-1]
     names, arguments = parameter_names(function), defaults(function)
     after = module.body[module.body.index(function) + 1 :]
-    for call in (node for statement in after for node in ast.walk(statement) if isinstance(node, ast.Call)):
-        if isinstance(call.func, ast.Name) and call.func.id == function.name:
-            arguments |= {name: _literal(value) for name, value in zip(names, call.args[1:], strict=False)}
-            arguments |= {k.arg: _literal(k.value) for k in call.keywords if k.arg and k.arg in names}
-            code = "\n".join(code.split("\n")[: function.end_lineno])
+    script = [node for node in after if not isinstance(node, _DEFINITIONS)]
+    calls = [
+        (index, node)
+        for index, statement in enumerate(script)
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == function.name
+    ]
+    for _, call in calls:
+        arguments |= {name: _literal(value) for name, value in zip(names, call.args[1:], strict=False)}
+        arguments |= {k.arg: _literal(k.value) for k in call.keywords if k.arg and k.arg in names}
+    if calls:
+        # Only the sandbox has a `data` to call it with. The lines keep their numbers, for errors.
+        cut = {n for node in script[calls[0][0] :] for n in range(node.lineno, (node.end_lineno or 0) + 1)}
+        lines = re.split(r"\r\n|\r|\n", code)
+        code = "\n".join("" if number in cut else line for number, line in enumerate(lines, 1)).rstrip()
     if unset := [name for name in names if name not in arguments]:
         raise ProgramError(f"give {unset[0]} the question's value as its default")
     return Program(code, function.name, {name: arguments[name] for name in names})
@@ -106,6 +119,9 @@ def restated(
     variables = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
     shadowed = any(node.id == old_name and isinstance(node.ctx, ast.Store) for node in variables)
     names = {**({} if shadowed else {old_name: name}), **(parameters or {})}
+    used = {node.id for node in variables}
+    for clashing in sorted(used.intersection((parameters or {}).values()) - names.keys()):
+        names[clashing] = identifier(clashing, {*used, *names.values()})
     for variable in variables:
         variable.id = names.get(variable.id, variable.id)
     for argument in function.args.args:
@@ -125,7 +141,8 @@ def body_length(code: str, name: str) -> int:
 
 
 def identifier(wanted: str, taken: Collection[str]) -> str:
-    name = re.sub(r"\W+", "_", spoken(wanted)).strip("_")
+    # Python reads names in this form, so any other would not be found under its own spelling.
+    name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", spoken(wanted))).strip("_")
     if len(name) > _LONGEST_NAME:
         name = name[:_LONGEST_NAME].rpartition("_")[0] or name[:_LONGEST_NAME]
     if not name.isidentifier() or keyword.iskeyword(name) or name in _RESERVED:

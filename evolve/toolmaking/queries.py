@@ -23,6 +23,15 @@ _OPERATIONS: dict[type, str] = {
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between, exp.Like, exp.ILike)
 
 
+def other_side(node: Any) -> Any:
+    """What a value is compared with, if anything, whatever its letter case or type is changed to."""
+    if isinstance(node.parent, exp.Lower | exp.Upper | exp.Cast):
+        node = node.parent
+    if not isinstance(test := node.parent, _COMPARISONS):
+        return None
+    return test.args.get("expression") if test.this is node else test.this
+
+
 class ParsedQuery:
     """A query that cannot be parsed is treated as one that does nothing."""
 
@@ -34,6 +43,16 @@ class ParsedQuery:
             self.tree = sqlglot.parse_one(sql, dialect=survey.dialect)
         except (sqlglot.errors.SqlglotError, RecursionError):
             self.tree = exp.Null()
+
+    @property
+    def is_parsed(self) -> bool:
+        return isinstance(self.tree, exp.Query)
+
+    @property
+    def is_constant(self) -> bool:
+        """It selects only what it spells out."""
+        selects = self.tree.selects if isinstance(self.tree, exp.Select) else []
+        return bool(selects) and all(isinstance(each.unalias(), exp.Literal) for each in selects)
 
     def sql(self, node: Any = None) -> str:
         tree = (self.tree if node is None else node).copy()
@@ -94,12 +113,13 @@ class ParsedQuery:
     def compared(self) -> Iterator[tuple[Any, tuple[Table, Column] | None, bool]]:
         """Each literal or placeholder that rows are tested against, its column, and whether that is bare."""
         for node in list(self.tree.find_all(exp.Literal, exp.Placeholder, bfs=False)):
-            test = node.parent
-            if isinstance(test, exp.Limit):
+            if isinstance(node.parent, exp.Neg) and node.is_number:
+                node = node.parent
+            if isinstance(node.parent, exp.Limit):
                 yield node, None, False
-            elif isinstance(test, _COMPARISONS):
-                other = test.args.get("expression") if test.this is node else test.this
-                column = other and not other.find(exp.Count) and other.find(exp.Column)
+            elif other := other_side(node):
+                other = other.this if isinstance(other, exp.Lower | exp.Upper) else other
+                column = not other.find(exp.Count) and other.find(exp.Column)
                 yield node, self.place(column) if column else None, isinstance(other, exp.Column)
 
     def place(self, column: Any) -> tuple[Table, Column] | None:

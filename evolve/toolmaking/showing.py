@@ -16,7 +16,8 @@ _ROWS_SAID = 5
 
 def essence(bench: Workbench, code: str, function: str, arguments: Mapping[str, Any]) -> str:
     """Its query with the values in place, if that is all there is to it; else its body."""
-    definition = function_named(parse(code), function)
+    module = parse(code)
+    definition = function_named(module, function)
     body = definition.body[int(ast.get_docstring(definition) is not None) :]
     match body:
         case [
@@ -26,9 +27,11 @@ def essence(bench: Workbench, code: str, function: str, arguments: Mapping[str, 
                 return " ".join(sql.split())
             passed = {k.arg: k.value.id for k in keywords if k.arg and isinstance(k.value, ast.Name)}
             values = {mark: arguments[name] for mark, name in passed.items() if name in arguments}
-            if len(passed) == len(keywords):
-                return ParsedQuery(sql, bench.survey).with_values(values)
-    return "\n".join([*(f"{name} = {value!r}" for name, value in arguments.items()), *map(ast.unparse, body)])
+            if len(passed) == len(keywords) and (query := ParsedQuery(sql, bench.survey)).is_parsed:
+                return query.with_values(values)
+    around = [ast.unparse(node) for node in module.body if node is not definition]
+    given = [f"{name} = {value!r}" for name, value in arguments.items()]
+    return "\n".join([*around, *given, *map(ast.unparse, body)])
 
 
 def plain_sentence(bench: Workbench, reading: str, rows: Rows) -> str:

@@ -89,7 +89,8 @@ def _part(parameter: Parameter, value: Cell, chance: random.Random) -> Cell:
     if not isinstance(value, str):
         return value
     if parameter.domain == "text":
-        return chance.choice(re.findall(r"[^\W\d]{4,}", value) or [None])
+        words: list[str] = re.findall(r"[^\W\d]{4,}", value)
+        return chance.choice(words) if words else None
     text = value[: {"year": 4, "month": 7, "date": 10}.get(parameter.domain)]
     if parameter.type in ("int", "float"):
         return float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else None

@@ -6,7 +6,7 @@ Every part has a cost, which says how rarely people ask for it. The cheapest pro
 import heapq
 import random
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from evolve.explorer.grammar.entities import Entity
@@ -212,8 +212,14 @@ def _own_conditions(entity: Entity) -> Iterator[Costed[Condition]]:
             "highest": 1.0, "lowest": 1.1, "above": 1.6, "below": 1.9, "equals": 2.4, "between": 2.9,
             "at_least": 3.0, "at_most": 3.2, "above_average": 2.4, "below_average": 2.8,
         },
-        "year": {"equals": 1.0, "highest": 1.7, "lowest": 1.7, "above": 1.8, "below": 1.9, "between": 2.9, "either": 2.8},
-        "date": {"year": 1.0, "month": 1.4, "equals": 1.7, "highest": 1.7, "lowest": 1.7, "above": 2.3, "below": 2.4},
+        "year": {
+            "equals": 1.0, "highest": 1.7, "lowest": 1.7, "above": 1.8, "below": 1.9, "between": 2.9,
+            "either": 2.8,
+        },
+        "date": {
+            "year": 1.0, "month": 1.4, "equals": 1.7, "highest": 1.7, "lowest": 1.7, "above": 2.3,
+            "below": 2.4,
+        },
     }  # fmt: skip
     for column in entity.identity:
         yield 0.4 if entity.labels else 2.0, Condition(operator="equals", column=column)
@@ -260,7 +266,7 @@ def _shape(conditions: Conditions) -> tuple[object, ...]:
     return tuple((condition.operator, _shape(condition.inner)) for condition in conditions)
 
 
-def _varied(items: list[tuple[float, T, object]], count: int) -> list[Costed[T]]:
+def _varied(items: Sequence[tuple[float, T, object]], count: int) -> list[Costed[T]]:
     seen: Counter[object] = Counter()
     costed = []
     for cost, item, shape in sorted(items, key=lambda each: each[0]):

@@ -5,13 +5,14 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 Operator = Literal[
-    "equals", "differs", "either", "above", "below", "at_least", "at_most", "between", "contains", "year", "month",
-    "above_average", "below_average", "highest", "lowest", "related", "unrelated", "most", "fewest", "more_than",
+    "equals", "differs", "either", "above", "below", "at_least", "at_most", "between", "contains",
+    "year", "month", "above_average", "below_average", "highest", "lowest",
+    "related", "unrelated", "most", "fewest", "more_than",
 ]  # fmt: skip
 Head = Literal[
-    "list", "show", "count", "distinct", "sum", "avg", "max", "min", "range", "top", "bottom", "descending",
-    "ascending", "count_by", "sum_by", "avg_by", "max_by", "mode", "leader", "having", "share", "ratio", "yearly",
-    "monthly", "month_yearly", "records",
+    "list", "show", "count", "distinct", "sum", "avg", "max", "min", "range",
+    "top", "bottom", "descending", "ascending", "count_by", "sum_by", "avg_by", "max_by", "mode", "leader",
+    "having", "share", "ratio", "yearly", "monthly", "month_yearly", "records",
 ]  # fmt: skip
 
 RANKING: tuple[Operator, ...] = ("highest", "lowest", "most", "fewest")

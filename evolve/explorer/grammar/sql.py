@@ -37,7 +37,8 @@ class SqlWriter:
                 return f"SELECT {distinct}{names} {rows}"
             case "show":
                 kinds = all(entity.table.column(column).role == "category" for column in query.columns)
-                return f"SELECT {'DISTINCT ' if kinds else distinct}{', '.join(map(self._name, query.columns))} {rows}"
+                shown = ", ".join(map(self._name, query.columns))
+                return f"SELECT {'DISTINCT ' if kinds else distinct}{shown} {rows}"
             case "count":
                 return f"SELECT {self._count(entity)} {rows}"
             case "distinct":
@@ -156,7 +157,8 @@ class SqlWriter:
             case "between":
                 return f"{value} BETWEEN {' AND '.join(self._slot(entity, condition, column, count=2))}"
             case "contains":
-                return f"LOWER({value}) LIKE '%' || LOWER({self._slot(entity, condition, column, 'text')[0]}) || '%'"
+                slot = self._slot(entity, condition, column, "text")[0]
+                return f"LOWER({value}) LIKE '%' || LOWER({slot}) || '%'"
             case "year" | "month":
                 slot = self._slot(entity, condition, column, operator)[0]
                 return f"{self._period(entity, column, operator)} = {slot}"
@@ -179,7 +181,10 @@ class SqlWriter:
         own = self._column(entity, link.column)
         if negated and entity.repeats:
             label = entity.identity[0]
-            return f"{self._column(entity, label)} NOT IN {self._select(entity.table.name, label, f'{own} {target}')}"
+            # One NULL in the list would make NOT IN hold of nothing.
+            known = f"{self._name(label)} IS NOT NULL" if entity.table.column(label).nulls else ""
+            related = self._select(entity.table.name, label, f"{own} {target}", known)
+            return f"{self._column(entity, label)} NOT IN {related}"
         if negated:
             target = f"NOT {target}" if target.startswith("IN") else f"<>{target[1:]}"
         return f"{own} {target}"

@@ -1,0 +1,75 @@
+"""Real parts that are slow to start, shared by the whole run. Each test gets a store of its own."""
+
+import shutil
+import sqlite3
+from contextlib import ExitStack, closing
+from itertools import count
+
+import pytest
+
+from evolve.explorer.builtin import BuiltinProbes
+from evolve.settings import Settings
+from evolve.sources.opening import open_source
+from evolve.store.records import SourceRecord
+from evolve.store.store import Store
+from evolve.toolmaking.maker import ToolMaker
+from evolve.workbench import Workbench
+from sandbox import open_sandbox
+from tests.explorer.nursery import make_nursery
+from toolstore import ToolStore
+from toolstore.embedding import SentenceEmbedder
+
+PROBES = 350
+
+
+@pytest.fixture(scope="session")
+def open_bench(tmp_path_factory):
+    """Gives `open_bench(path, copy_of=None, **settings)`. `copy_of` is a bench whose store it starts from."""
+    folder, numbers = tmp_path_factory.mktemp("stores"), count()
+    embedder, sources, paths = SentenceEmbedder(), {}, {}
+    with ExitStack() as stack:
+        sandbox = stack.enter_context(closing(open_sandbox("bubblewrap")))
+
+        def open_bench(location, copy_of=None, **settings):
+            if location not in sources:
+                sources[location] = stack.enter_context(closing(open_source(str(location))))
+            source, path = sources[location], folder / f"{next(numbers)}.db"
+            if copy_of:
+                with closing(sqlite3.connect(paths[copy_of])) as old, closing(sqlite3.connect(path)) as new:
+                    old.backup(new)
+            store = Store(path)
+            stack.callback(store.database.close)
+            record = SourceRecord(id=source.name, source=source.name, location=source.location)
+            tools = ToolStore(store.database, embedder)
+            bench = Workbench(record, source, Settings(**settings), store, tools, lambda: sandbox)
+            paths[bench] = path
+            return bench
+
+        yield open_bench
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def nursery_path(tmp_path_factory):
+    return make_nursery(tmp_path_factory.mktemp("nursery") / "nursery.sqlite")
+
+
+@pytest.fixture(scope="session")
+def nursery_sql(nursery_path):
+    """Runs a query with none of the product's code."""
+    with closing(sqlite3.connect(nursery_path)) as database:
+        yield lambda query: [list(row) for row in database.execute(query)]
+
+
+@pytest.fixture
+def nursery(open_bench, nursery_path):
+    """A bench with an empty store."""
+    return open_bench(nursery_path)
+
+
+@pytest.fixture(scope="session")
+def probed_nursery(open_bench, nursery_path):
+    """A bench with the built-in probes' tools. It is shared: copy it before writing to its store."""
+    bench = open_bench(nursery_path, explorer={"probes": PROBES})
+    list(BuiltinProbes(bench, ToolMaker(bench)).make_tools())
+    return bench
