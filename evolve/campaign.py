@@ -47,6 +47,7 @@ class Campaign:
         self._bench, self._gateway, self._record, self._allowance = bench, gateway, record, allowance
         self._report = report
         self._maker = ToolMaker(bench)
+        self._uncommitted = 0
         self._began = time.monotonic() - record.seconds
         gateway.payer, gateway.refused, gateway.on_reply = record.id, 0, self._tell
         gateway.budget = Budget(
@@ -120,11 +121,13 @@ class Campaign:
             question.text, question.witness, question.tool, 0 if witnessed else STRONG_VOTE
         )
         yield from solver.verify(solution, witnessed, judged=not question.tool)
+        self._uncommitted += 1
         return solution
 
     def _update(self, matcher: Matcher, wave: Wave, solved: list[tuple[Question, Solution]]) -> None:
         """A wave commits whole or not at all."""
         bench, record, store = self._bench, self._record, self._bench.store
+        self._uncommitted = 0
         with store.transaction():
             store.save(*wave.questions, *(note for note in wave.notes if store.get(Note, note.id) is None))
             everything = store.all(Question, bench.name)
@@ -163,7 +166,8 @@ class Campaign:
     @property
     def _done(self) -> float:
         allowed = self._allowance
-        spent = (self._record.worked_on, self._gateway.budget.spent, time.monotonic() - self._began)
+        worked_on = self._record.worked_on + self._uncommitted
+        spent = (worked_on, self._gateway.budget.spent, time.monotonic() - self._began)
         limits = (allowed.questions, allowed.tokens, allowed.seconds)
         return min(
             1.0, max(used / limit if limit else 1.0 for used, limit in zip(spent, limits, strict=True))

@@ -29,7 +29,7 @@ def read_procedures(path: str | Path) -> dict[str, str]:
     """Markdown, with a heading for each procedure. A file with no headings is one procedure."""
     from markdown_it import MarkdownIt
 
-    text = _FRONT_MATTER.sub("", read_text(path))
+    text = _FRONT_MATTER.sub("", read_text(path).replace("\N{NO-BREAK SPACE}", " "))
     lines, tokens = text.split("\n"), MarkdownIt().parse(text)
     headings = [
         (opening.tag, title.content, opening.map)

@@ -73,7 +73,9 @@ class Answering:
         routed = []
         for line in lines:
             named = named_source(records, line.source)
-            routed.append(_route([askers[named.id]] if named else list(askers.values()), line.question))
+            # Pasted text holds no-break spaces and tabs, which would hide a value of several words.
+            text = " ".join(line.question.split())
+            routed.append(_route([askers[named.id]] if named else list(askers.values()), text))
         answers = [answer for _, answer, _ in routed]
         for asker in askers.values() if mode != "fast" else []:
             doubted = {
@@ -88,7 +90,7 @@ class Answering:
                 for index, better in zip(doubted, searched, strict=True):
                     answers[index] = better
         for line, answer in zip(lines, answers, strict=True):
-            answer.id, answer.seconds = line.id, round(answer.seconds, 4)
+            answer.id, answer.question, answer.seconds = line.id, line.question, round(answer.seconds, 4)
         return answers
 
     def _search(

@@ -129,7 +129,12 @@ class Workspace:
         config: Config = None,
     ) -> dict[str, Any]:
         """Score the answers to a file of questions with known answers. Nothing is learnt from them."""
-        lines = [line for line in read_questions(questions) if not split or line.split in _listed(split)]
+        splits = {name.strip().casefold() for name in _listed(split)}
+        lines = [
+            line
+            for line in read_questions(questions)
+            if not splits or line.split.strip().casefold() in splits
+        ]
         if not lines:
             raise InputError(f"{questions} has no question in the split {', '.join(_listed(split))}.")
         if unknown := [line.id for line in lines if line.answer is None]:

@@ -176,6 +176,29 @@ def test_namesakes_stay_apart_and_a_moved_source_is_found_again(garden, tmp_path
     assert rows == [[[240]], [[95]]]
 
 
+def test_tools_follow_the_data_and_say_when_they_are_stale(garden, tmp_path):
+    script, question = (
+        "CREATE TABLE ferry (name TEXT, seats INTEGER);",
+        "What are the seats of the ferry Puffin?",
+    )
+    source = make_database(tmp_path / "fleet.db", script, ferry=[("Osprey", 240), ("Puffin", 95)])
+    run("explore", source, "--model", "none", "--config", garden.config)
+    query(source, "UPDATE ferry SET seats = 99 WHERE name = 'Puffin'")
+    answer = run("ask", question, "--json").json
+    assert answer["rows"] == [[99]]
+    query(source, "ALTER TABLE ferry RENAME seats TO berths")
+    (call,) = answer["calls"]
+    run("tools", "call", call["tool"], *(f"{k}={v}" for k, v in call["arguments"].items())).refused(
+        "stale", 1
+    )
+    assert run("ask", question, "--json").json["status"] != "answered"
+    status = run("explore", source, "--model", MODEL, "--questions", 3, "--json").json
+    assert status["questions"] > 0
+    assert run("ask", question.replace("seats", "berths"), "--mode", "fast", "--json").json["rows"] == [[99]]
+    source.unlink()
+    assert len(run("tools", "list", "--json").json) == status["tools"]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "question", "found"),
     [

@@ -70,10 +70,16 @@ def test_a_file_is_answered_in_order_whatever_else_its_lines_hold(tmp_path):
     assert OFF_TOPIC in run("ask", "--file", "asked.jsonl", "--mode", "fast").out
 
 
+def test_pasted_spaces_change_nothing_but_are_echoed():
+    pasted = KNOWN.replace(" ", "\N{NO-BREAK SPACE}")
+    plain, answer = (run("ask", question, "--json").json for question in (KNOWN, pasted))
+    assert (answer["question"], answer["confidence"]) == (pasted, plain["confidence"])
+
+
 def test_eval_scores_and_learns_nothing(tmp_path):
     known = write_lines(
         tmp_path / "known.jsonl",
-        {"question": KNOWN, "answer": "18", "split": "test"},
+        {"question": KNOWN, "answer": "18", "split": "Test "},
         {"question": "What is the colour of the plant Lupin?", "answer": "navy", "alternatives": ["Blue"]},
         {"question": "What is the height of the plant Lupin?", "answer": [[99]]},
         {"question": OFF_TOPIC, "answer": "Alcedo"},

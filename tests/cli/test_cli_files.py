@@ -59,7 +59,7 @@ def test_bad_questions(written, content, words):
     "content",
     [
         "# Refunds\nPay back.\n# Orders\nCheck stock.",
-        "\ufeff# Handbook\r\n\r\n## Refunds ##\r\nPay back.  \r\n\r\n## Orders\r\nCheck stock.\r\n",
+        "\ufeff# Handbook\r\n\r\n## Refunds ##\r\nPay back.  \r\n\r\n##\xa0Orders\r\nCheck stock.\r\n",
         "---\ntitle: Handbook\n---\nRefunds\n=======\nPay back.\n\nOrders\n======\nCheck stock.",
     ],
     ids=["plain", "titled", "underlined"],
