@@ -32,7 +32,7 @@ class SolverSettings(_Section):
     samples: int | None = Field(default=None, ge=1)
     """Searches for a question that has no witness. Unset: 1 when guided, else 2."""
     tools: int | None = Field(default=None, ge=0)
-    """Stored tools shown. Unset: 2 when guided, else 8."""
+    """Stored tools shown. Unset: 1 when guided, else 8."""
     siblings: bool = True
     debug: bool = True
     reflect: bool = False

@@ -6,15 +6,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import evolve
 from evolve.api.resources import Resources
 from evolve.files import QuestionLine
+from evolve.models.providers import DEFAULT_MODEL
 from evolve.settings import Config
 from evolve.workbench import Workbench
 
 RESULTS = Path(__file__).parent / "results"
+CAMPAIGNS = {
+    "geoquery": ("geoquery/geography.sqlite", 60_000),
+    "chinook": ("chinook/chinook.sqlite", 20_000),
+    "workbook": ("messy/deaths.xlsx", 20_000),
+    "squad": ("squad/docs", 20_000),
+}
 
 
 class Known(QuestionLine):
@@ -31,7 +39,10 @@ class Database:
 def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder that holds geoquery, spider and the other sets")
-    parser.add_argument("--runs", type=Path, default=Path("runs"), help="where stores are kept, to resume from")
+    parser.add_argument(
+        "--runs", type=Path, default=Path("runs"), help="where stores are kept, to resume from"
+    )
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     return parser
 
 
@@ -51,6 +62,17 @@ def builtin_store(runs: Path, source: Path) -> Path:
             workspace.explore(source, model="none")
         partial.rename(store)
     return store
+
+
+def campaign_store(runs: Path, name: str) -> Path:
+    return runs / f"{name}.db"
+
+
+def evaluate(workspace: evolve.Workspace, questions: Sequence[Known], **options: Any) -> dict[str, Any]:
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "questions.jsonl")
+        file.write_text("".join(known.model_dump_json() + "\n" for known in questions), encoding="utf-8")
+        return workspace.evaluate(file, **options)
 
 
 @contextmanager

@@ -26,7 +26,10 @@ def cases_of(database: Database, runs: Path) -> list[Case]:
         finder = matcher.Matcher(bench)
         found = finder.match_all([finder.link(known.question) for known in database.questions])
         return [
-            [(m.features, is_right(bench.call(m.tool, m.arguments).rows, known)) for m in matches[:_MATCHES_RUN]]
+            [
+                (m.features, is_right(bench.call(m.tool, m.arguments).rows, known))
+                for m in matches[:_MATCHES_RUN]
+            ]
             for known, matches in zip(database.questions, found, strict=True)
             if matches
         ]

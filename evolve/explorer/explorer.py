@@ -131,10 +131,10 @@ class Explorer:
                 question.reject("rules", fault)
             elif fault := self._round_trip.fault(question):
                 question.reject("round_trip", fault)
-        # The solver gets the first that passes, unless it only repeats the literal reading.
+        # The solver gets the safest that passes, unless it only repeats the literal reading.
         passed = sorted(
             (q for q in questions if q.status == "open"),
-            key=lambda q: q.text.casefold() == q.reading.casefold(),
+            key=lambda q: (q.text.casefold() == q.reading.casefold(), self._round_trip.drift(q)),
         )
         chosen = None
         for question in passed:

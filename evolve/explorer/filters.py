@@ -69,8 +69,10 @@ class Clusters:
 
 def classified_fault(bench: Workbench, question: Question, voter: int) -> Task[str]:
     """Whether the model finds it clear, answerable and useful."""
-    good, faults = bench.prompts["explorer.classify.good"], bench.prompts["explorer.classify.faults"]
+    good, bad, faults = (bench.prompts[f"explorer.classify.{part}"] for part in ("good", "bad", "faults"))
     messages = bench.prompts.messages("explorer.classify", question=question.text)
-    reply = yield from complete(Call("judge", messages, pattern="|".join([good, *faults]), voter=voter))
-    verdict = re.search("|".join([good, *faults]), reply.text.rpartition("</think>")[2].casefold())
-    return f"the model finds it {faults[verdict[0]]}" if verdict and verdict[0] != good else ""
+    pattern = "|".join([good, *(bad + fault for fault in faults)])
+    reply = yield from complete(Call("judge", messages, pattern=pattern, voter=voter))
+    said = reply.text.rpartition("</think>")[2].casefold().lstrip(' \n*"“')
+    fault = None if said.startswith(good) else re.search("|".join(faults), said)
+    return f"the model finds it {faults[fault[0]]}" if fault else ""

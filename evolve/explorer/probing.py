@@ -147,6 +147,8 @@ class Prober:
             )
             if len(rows := bench.call(draft.probe, draft.arguments).rows) > MOST_ROWS:
                 raise ProgramError(f"it gives more than {MOST_ROWS} rows")
+            if rows == [[0]]:
+                raise ProgramError("it counts nothing")
         except ProgramError as error:
             draft.probe = None
             return reply.text, draft.reject("probe", str(error))

@@ -28,7 +28,8 @@ _FAULTS = {
 _SAID_BY = {
     "max": {"max", "min", "above"}, "min": {"min", "max", "below"}, "avg": {"avg"}, "not": {"not"},
     "count": {"count", "max", "min", "above", "below", "from", "share"}, "sum": {"sum", "count", "max", "min", "share"},
-    "above": {"above"}, "below": {"below"}, "from": {"from", "between"}, "until": {"until", "between"},
+    "above": {"above", "between"}, "below": {"below", "between"},
+    "from": {"from", "between"}, "until": {"until", "between"},
 }  # fmt: skip
 
 
@@ -47,6 +48,12 @@ class RoundTrip:
         return (
             self._against_readings(question, tool) if question.query else self._against_code(question, tool)
         )
+
+    def drift(self, question: Question) -> float:
+        """How many of its words only resemble the literal reading's."""
+        tool = self._bench.tools.get(question.tool) if question.tool else question.probe
+        ways = self._matcher.against(question.text, tool) if tool and question.query else []
+        return ways[0].features.get("looseness", 0.0) if ways else 0.0
 
     def held_out(self, question: Question) -> list[tuple[float, bool]]:
         """How the matcher does on a wording that it has not learnt, with the right tool and without."""
@@ -80,7 +87,7 @@ class RoundTrip:
         )
         if features.get("missing_column", 0) + features.get("missing_noun", 0) > new:
             return "it drops a condition"
-        if features.get("left_unknown", 0) > lost + 1:
+        if features.get("left_unknown", 0) > lost:
             return "it adds a condition"
         for rival in self._matcher.match(question.text, tool.name)[:1]:
             closer = rival.score > own.score + _RIVAL_MARGIN

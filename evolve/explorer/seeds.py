@@ -84,9 +84,7 @@ class Seeds:
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [
-            key_of(self._bench.name, each) for each in self._clozes or [probe.id for probe in self._probes]
-        ]
+        return [key_of(self._bench.name, each) for each in (*self._clozes, *(p.id for p in self._probes))]
 
     @cached_property
     def _vectors(self) -> Vectors:
@@ -105,7 +103,9 @@ class Seeds:
 
 def _worth(probe: ProbeRecord) -> float:
     """Simple probes come first, but few people ask for a whole column."""
-    dumps = probe.query["head"] in ("list", "show", "ascending", "descending") and not probe.query["conditions"]
+    dumps = (
+        probe.query["head"] in ("list", "show", "ascending", "descending") and not probe.query["conditions"]
+    )
     return math.exp(-_COST_PULL * (probe.cost + _DUMP_COST * dumps))
 
 

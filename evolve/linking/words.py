@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -25,6 +25,8 @@ class Term:
     """A word's stem, a cue's class, or a slot's parameter."""
     start: int
     end: int
+    counts: bool = False
+    """An extreme that may rank by a number of things: "most", or "largest number of"."""
 
 
 def tokens(text: str) -> list[tuple[str, int, int]]:
@@ -44,7 +46,13 @@ class Lexicon:
     def __init__(self, prompts: Prompts, names: Iterable[str] = ()) -> None:
         """`names` are the source's own words, by which text without spaces is split."""
         self.stem = lru_cache(maxsize=65_536)(Stemmer.Stemmer(prompts["words.stemmer"]).stemWord)
-        self.degrees = frozenset(prompts["words.degrees"].split())
+        self.dimensions = {
+            w: name for name, words in prompts["words.dimensions"].items() for w in words.split()
+        }
+        self.degrees = frozenset(self.dimensions) - {
+            phrase.strip() for cue in EXTREMES for phrase in prompts["words.cues"][cue].split(",")
+        }
+        self._counting = frozenset(prompts["words.counting"].split())
         self._stands_for: dict[str, str] = prompts["words.stands_for"]
         self._empty = frozenset(prompts["words.empty"].split())
         whole = [
@@ -68,7 +76,7 @@ class Lexicon:
             start, end = spans[at][1], spans[at + max(size, 1) - 1][2]
             word = text[start:end].casefold() if size else spelt[at].removesuffix("'s")
             if size and (cue := self._phrases[spelt[at : at + size]]):
-                found.append(Term("cue", word, cue, start, end))
+                found.append(Term("cue", word, cue, start, end, word in self._counting))
             elif word[0] == "{":
                 found.append(Term("slot", word, word[1:-1], start, end))
             elif not size and _IS_HAN.match(word):
@@ -105,6 +113,7 @@ def _without_doubled_cues(terms: list[Term]) -> list[Term]:
             after = kept[-1].key if kept and kept[-1].kind == "cue" else ""
             following = terms[index + 1].key if index + 1 < len(terms) else "count"
             if term.key == "count" and after in (*EXTREMES, "avg", "count"):
+                kept[-1] = replace(kept[-1], counts=after in EXTREMES)
                 continue
             if term.key == "sum" and counts and following == "count":
                 continue

@@ -10,6 +10,8 @@ from evolve.workbench import Workbench
 _RUN_AT_MOST = 5
 _BEYOND_DOUBT = 0.8
 _NEGLIGIBLE = 0.03
+# People mostly ask for what is there, so finding nothing counts against a match.
+_ASKED_THOUGH_EMPTY = 0.1
 
 
 @dataclass
@@ -20,20 +22,28 @@ class Guess:
     """Of all the matches that give this result, before calibration."""
 
 
+def _likeliest(bench: Workbench, matches: list[Match]) -> Guess | None:
+    guesses: list[Guess] = []
+    total = 1.0
+    for match in matches[:_RUN_AT_MOST]:
+        best = max((guess.probability for guess in guesses), default=0.0)
+        if best >= _BEYOND_DOUBT * total or (guesses and match.probability < _NEGLIGIBLE * total):
+            break
+        result = bench.call(match.tool, match.arguments)
+        weight = match.probability * (1 if result.found else 0 if result.error else _ASKED_THOUGH_EMPTY)
+        total -= match.probability - weight
+        if same := next((guess for guess in guesses if bench.agree(guess.result.rows, result.rows)), None):
+            same.probability += weight
+        elif result.found or weight >= total / 2:
+            guesses.append(Guess(match, result, weight))
+    guess = max(guesses, key=lambda guess: guess.probability, default=None)
+    return guess and Guess(guess.match, guess.result, min(1.0, guess.probability / total))
+
+
 def best_guess(
     bench: Workbench, matcher: Matcher, question: str, matches: list[Match], without: str = ""
 ) -> Guess | None:
-    guesses: list[Guess] = []
-    for match in matches[:_RUN_AT_MOST]:
-        best = max((guess.probability for guess in guesses), default=0.0)
-        if best >= _BEYOND_DOUBT or (guesses and match.probability < _NEGLIGIBLE):
-            break
-        result = bench.call(match.tool, match.arguments)
-        if same := next((guess for guess in guesses if bench.agree(guess.result.rows, result.rows)), None):
-            same.probability += match.probability
-        elif result.found or (not result.error and match.probability >= _BEYOND_DOUBT):
-            guesses.append(Guess(match, result, match.probability))
-    guess = max(guesses, key=lambda guess: guess.probability, default=None)
+    guess = _likeliest(bench, matches)
     if bench.is_text or (guess and guess.probability >= 0.5 and not guess.match.ignored):
         return guess
     for chain in chains(bench, matcher, question, without)[:2]:

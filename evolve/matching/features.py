@@ -102,6 +102,7 @@ class Comparer:
             if kind in ("value", "cue", "column", "noun", "modifier", "unknown"):
                 comparison.ignored.append(term.text)
         self._note_missing(comparison, asked, phrasing, set(pairs.values()))
+        comparison.features["inexact"] = [term.key for term in asked] != [term.key for term in phrasing.terms]
         return comparison
 
     def _align(self, asked: list[Term], said: list[Term]) -> dict[int, int]:
@@ -142,6 +143,10 @@ class Comparer:
         if kind := self._vocabulary.kinds.get(term.key):
             if any(other.key == term.key for other in phrasing.terms):
                 return "repeat" if kind == "noun" else "column"
+            if self._qualifies(asked, index, "measure") and any(
+                t.key == asked[index + 1].key for t in phrasing.terms
+            ):
+                return "compound"
             if any(word.key == term.key for word in phrasing.gives):
                 return "result"
             return "noun" if kind == "noun" else "column"
@@ -150,6 +155,18 @@ class Comparer:
         if following and following.start - term.end == 1 and following.key in self._vocabulary.kinds:
             return "modifier"
         return "link" if self._preposition.match(question, term.end) else "unknown"
+
+    def _qualifies(self, terms: list[Term], index: int, *kinds: str) -> bool:
+        """A quantity's name that only describes the next word, as in "price ratio" or "most weighty parcel"."""
+        term, *following = terms[index : index + 2]
+        known = self._vocabulary.kinds.get
+        return known(term.key) == "measure" and any(
+            t.start - term.end == 1 and known(t.key) in kinds for t in following
+        )
+
+    def _ranks_by_count(self, terms: list[Term], index: int) -> bool:
+        following = (self._vocabulary.kinds.get(term.key) for term in terms[index + 1 : index + 2])
+        return terms[index].counts and "measure" not in following
 
     def _note_missing(
         self, comparison: Comparison, asked: list[Term], phrasing: Phrasing, paired: set[int]
@@ -192,10 +209,16 @@ class Comparer:
         for index, place in pairs.items():
             if asked[index].key in EXTREMES and index + 1 in pairs:
                 features["extreme_astray"] += pairs[index + 1] != place + 1
+            if asked[index].key in EXTREMES:
+                features["extreme_kind"] += self._ranks_by_count(asked, index) != self._ranks_by_count(
+                    said, place
+                )
         heads = [
-            i
-            for i, t in enumerate(asked)
-            if t.kind == "word" and (i in pairs or t.key in self._vocabulary.kinds)
+            index
+            for index, term in enumerate(asked)
+            if term.kind == "word"
+            and (index in pairs or term.key in self._vocabulary.kinds)
+            and not self._qualifies(asked, index, "noun", "measure")
         ]
         if heads:
             first = next((j for j, term in enumerate(said) if term.kind == "word"), None)

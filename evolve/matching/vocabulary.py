@@ -48,7 +48,8 @@ class Vocabulary:
 
     def to_embed(self, question: str, terms: list[Term]) -> list[str]:
         pairs = [question[a.start : b.end] for a, b in self._pairs(terms)]
-        return [*(t.text for t in (*terms, *self._names.values())), *pairs, *self._constants]
+        words = [term.text for term in (*terms, *self._names.values())]
+        return [*words, *pairs, *self._constants, *self._bench.lexicon.dimensions.values()]
 
     def without_background(self, question: str, terms: list[Term], mentions: list[Mention]) -> list[Term]:
         """Drop what holds of every row: "in Norway", where all the data is Norway's."""
@@ -70,7 +71,9 @@ class Vocabulary:
             if word.key in self.kinds and other.key in self.kinds:
                 similarity = 0.0
             else:
-                similarity = self._cosine(word.text, other.text)
+                similarity = self._cosine(
+                    self._bench.lexicon.dimensions.get(word.text, word.text), other.text
+                )
             if self._aliases[word.key, other.key] >= 2 and word.key not in self.kinds:
                 similarity = max(similarity, _ALIAS_SIMILARITY)
             self._similarities[word.text, other.text] = similarity

@@ -96,14 +96,18 @@ class Asker:
     def familiarity(self, question: str) -> float:
         """The share of the question's words that this source knows."""
         bench = self.bench
-        words = [term for term in bench.lexicon.terms(question) if term.kind == "word"]
-        known, values = set(self.matcher.vocabulary.stems), []
         if bench.is_text:
             passages = bench.source.answer("search", [question, 1], {}).value
-            known = {term.key for row in passages for term in bench.lexicon.terms(row[0])}
+            known = {stem for row in passages for stem in bench.lexicon.stems(row[0])}
+            found = [stem in known for stem in bench.lexicon.stems(question)]
         else:
             values = [mention for mention in self.matcher.link(question).mentions if mention.columns]
-        found = [w.key in known or any(m.start <= w.start < m.end for m in values) for w in words]
+            found = [
+                term.key in self.matcher.vocabulary.stems
+                or any(m.start <= term.start < m.end for m in values)
+                for term in bench.lexicon.terms(question)
+                if term.kind == "word"
+            ]
         return sum(found) / max(1, len(found))
 
     def unanswered(self, question: str) -> Answer:
@@ -136,7 +140,8 @@ class Asker:
                 s.trajectory.nodes[-1].cause == self.bench.prompts["solver.say.gave_up"]
                 for s in solution.searches
             )
-            return (self.unanswered(fast.question) if gave_up else fast).model_copy(update={"path": "slow"})
+            hopeless = gave_up and (fast.doubts or fast.confidence < _UNTRIED_TRUST)
+            return (self.unanswered(fast.question) if hopeless else fast).model_copy(update={"path": "slow"})
         best = won.winners[0]
         # Samples of one prompt err together, so each further vote counts for half.
         confidence = (1 - (1 - trust) ** ((won.support + 1) / 2)) * won.support / len(solution.searches)
@@ -165,6 +170,8 @@ class Asker:
 
     def _learn(self, solution: Solution, guess: Guess | None, gateway: Gateway) -> None:
         bench, text = self.bench, solution.question
+        if (earlier := bench.store.get(Question, key_of(bench.name, text))) and earlier.solved:
+            return
         question = Question(
             id=key_of(bench.name, text),
             source=bench.name,

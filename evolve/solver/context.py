@@ -7,6 +7,7 @@ from typing import Any
 
 from evolve.briefing import Briefing, text_tool
 from evolve.linking.values import longest
+from evolve.linking.words import spoken
 from evolve.matching.matcher import Matcher
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Task, complete
@@ -19,6 +20,10 @@ from toolstore import Tool
 from toolstore.records import filled
 
 _JSON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
+_UNASKED = (
+    "missing_cue", "missing_repeat", "missing_noun", "missing_role", "missing_measure", "missing_column",
+    "missing_other", "head_astray", "no_overlap", "mistyped",
+)  # fmt: skip
 
 Shown = list[tuple[Tool, dict[str, Any]]]
 
@@ -42,7 +47,7 @@ class ContextWriter:
     def write(self, question: str, without: str, voter: int) -> Task[Context]:
         bench, settings, notebook = self._bench, self._settings, self._briefing.notebook
         guided = self._briefing.is_guided(voter)
-        count = settings.tools if settings.tools is not None else 2 if guided else 8
+        count = settings.tools if settings.tools is not None else 1 if guided else 8
         tools = [] if settings.plan == "plan_first" else self._retrieve([question], without, count, guided)
         instructions = [bench.prompts[f"formats.{name}"] for name in ("actions", settings.format)]
         variables = {
@@ -71,10 +76,10 @@ class ContextWriter:
         messages = bench.prompts.messages(
             "solver.solve",
             **variables,
-            tools=[self._shown(tool, arguments) for tool, arguments in (tools[::-1] if guided else tools)],
+            tools=[self._shown(tool, arguments) for tool, arguments in tools],
             notes=[note.text for note in notes],
             procedure=procedure,
-            values=self._values(question, tools if guided else []),
+            values=self._values(question, tools, guided),
             plan=plan,
             question=question,
         )
@@ -93,8 +98,15 @@ class ContextWriter:
     def _retrieve(self, queries: list[str], without: str, count: int, guided: bool) -> Shown:
         """The best for each query in turn: those that the question's values fit, then the nearest in meaning."""
         bench, matcher = self._bench, self._matcher
-        if bench.is_text and guided:
-            return []
+        if guided:
+            # A weak model copies what it is shown, so it sees only tools that do nothing unasked.
+            matches = (
+                m for query in queries if not bench.is_text for m in matcher.match(query, without)[:20]
+            )
+            parts = {
+                m.tool.name: (m.tool, m.arguments) for m in matches if not any(map(m.features.get, _UNASKED))
+            }
+            return list(parts.values())[:count]
         ranked = []
         for query in queries:
             near = bench.tools.search(query, count + 1, bench.name) if count else []
@@ -119,12 +131,19 @@ class ContextWriter:
             "body": "" if self._bench.is_text else essence(self._bench, tool.code, tool.name, arguments),
         }
 
-    def _values(self, question: str, shown: Shown) -> list[tuple[str, list[str]]]:
+    def _values(self, question: str, shown: Shown, guided: bool) -> list[tuple[str, list[str]]]:
         """Where the question's values are, unless a tool that is shown already uses them."""
-        used = [value for _, arguments in shown for value in arguments.values()]
+        used = [value for _, arguments in shown if guided for value in arguments.values()]
         found = []
+        stems, named = self._bench.lexicon.stems, set(self._bench.lexicon.stems(question))
+
+        def likelihood(column: str) -> tuple[int, bool]:
+            return len(named.intersection(stems(spoken(column)))), self._bench.columns[
+                column
+            ].domain == column
+
         for mention in longest(self._matcher.link(question).mentions):
-            columns = sorted(mention.columns)[:4]
+            columns = sorted(sorted(mention.columns), key=likelihood, reverse=True)[: 2 if guided else 8]
             if columns and mention.doubt < 1 and (value := mention.values[columns[0]]) not in used:
                 found.append((repr(value), columns))
         return found
@@ -134,7 +153,10 @@ class ContextWriter:
         described: list[tuple[str, str, dict[str, str]]] = [
             (WRITE, about[WRITE], {"code": "str"}),
             (GIVE_UP, about[GIVE_UP], {}),
-            *((tool.name, tool.description, {p.name: p.type for p in tool.parameters}) for tool, _ in tools),
+            *(
+                (tool.name, tool.description, {p.name: str(p.type) for p in tool.parameters})
+                for tool, _ in tools
+            ),
         ]
         return json.dumps([_schema(*each) for each in described], ensure_ascii=False)
 

@@ -131,12 +131,17 @@ class Search:
         else:
             # The last step may only have checked the one before.
             meant = [found[-1], *(effect for effect in found[-2::-1] if not effect.doubts)]
-            said = next(
-                (e for e in meant if is_supported(self._bench, answer, self._question, e.result.rows)), None
-            )
+            said = next((effect for effect in meant if self._supports(effect, answer)), None)
             effect = said or found[-1]
             self._put_forward(Candidate(self, index, effect.result.rows, effect, answer if said else ""))
             node.cause = node.cause or ("" if said else say["solver.say.unsupported"])
+
+    def _supports(self, effect: Effect, sentence: str) -> bool:
+        stems, rows = self._bench.lexicon.stems, effect.result.rows
+        # A weak model makes up units, or talks about the list instead of its content.
+        if self.agent.guided and not set(stems(sentence)) <= set(stems(f"{self._question} {preview(rows)}")):
+            return False
+        return is_supported(self._bench, sentence, self._question, rows)
 
     def _put_forward(self, candidate: Candidate) -> None:
         self.candidates.append(candidate)
@@ -161,7 +166,7 @@ class Search:
         ]
         if self._settings.reflect and self.trajectory.nodes[ends[-1]].reply:
             earlier = self.agent.briefing.notebook.relevant(self._question, ("lesson",), 1)
-            lesson = yield from reflect(self.agent, ends[-1], causes[-1])
+            lesson = yield from reflect(self.agent, self._question, ends[-1], causes[-1])
             self.lessons += [note for note in (*earlier, lesson) if note and note not in self.lessons]
         siblings = [
             {"action": self._action(index), "cause": cause}

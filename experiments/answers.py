@@ -1,0 +1,88 @@
+"""Scores `ask` on GeoQuery, with the store that experiments/campaigns.py made."""
+
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+import evolve
+from experiments.common import (
+    RESULTS,
+    Database,
+    builtin_store,
+    campaign_store,
+    databases,
+    evaluate,
+    opened,
+    parser_for,
+    save,
+)
+
+_UNANSWERABLE = Path(__file__).with_name("unanswerable.jsonl")
+
+
+def summary(store: Path, database: Database, **options: Any) -> dict[str, Any]:
+    with evolve.open(store) as workspace:
+        scored = evaluate(workspace, database.questions, **options)
+    return {name: value for name, value in scored.items() if name not in ("answers", "f1")}
+
+
+def empty_store(runs: Path, source: Path) -> Path:
+    with evolve.open(store := runs / "empty.db") as workspace:
+        workspace.explore(source, model="none", config={"explorer": {"probes": 0}})
+    return store
+
+
+def unanswerable(store: Path, model: str) -> dict[str, Any]:
+    with evolve.open(store) as workspace:
+        answers = list(workspace.ask_file(_UNANSWERABLE, model=model))
+    return {"questions": len(answers), "answered": [a.question for a in answers if a.status == "answered"]}
+
+
+def speed(store: Path, database: Database) -> dict[str, Any]:
+    """Each question is new to the process. The time of embedding it alone is measured beside it."""
+    first, *questions = [known.question for known in database.questions]
+    beyond, whole, tokens = [], [], 0
+    with evolve.open(store) as workspace, opened(store) as (_, bench):
+        workspace.ask(first, mode="fast")
+        for question in questions:
+            start = time.perf_counter()
+            bench.tools.embedder.embed([question])
+            embedded = time.perf_counter()
+            tokens += workspace.ask(question, mode="fast").tokens
+            whole.append(time.perf_counter() - embedded)
+            beyond.append(whole[-1] - (embedded - start))
+    return {
+        "tokens": tokens,
+        "median_ms": round(1000 * statistics.median(whole), 1),
+        "median_ms_beyond_embedding": round(1000 * statistics.median(beyond), 1),
+    }
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("part", choices=["tuning", "test", "speed"], help="run `test` only to report")
+    given = parser.parse_args()
+    (database,) = databases(given.data / "geoquery", ["test"] if given.part == "test" else ["train", "dev"])
+    store, model = campaign_store(given.runs, "geoquery"), given.model
+    if given.part == "speed":
+        result = speed(store, database)
+    else:
+        result = {
+            "model": model,
+            "built-in probes, fast": summary(builtin_store(given.runs, database.path), database, mode="fast"),
+            "campaign, fast": summary(store, database, mode="fast"),
+            "campaign": summary(store, database, model=model),
+        }
+    if given.part == "tuning":
+        result["unanswerable"] = unanswerable(store, model)
+    if given.part == "test":
+        result["no store"] = summary(
+            empty_store(given.runs, database.path), database, mode="slow", model=model
+        )
+    save(f"answers_{given.part}", result)
+    print((RESULTS / f"answers_{given.part}.json").read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    main()
