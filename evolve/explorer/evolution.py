@@ -54,6 +54,9 @@ def by_grammar(
         found = probes.find(evolved, parent.arguments)
         if found is None or len(found.rows) > MOST_ROWS or bench.agree(found.rows, parent.rows):
             continue
+        kept = all(found.arguments.get(name, value) == value for name, value in parent.arguments.items())
+        if not (kept or operation == "breadth"):
+            continue  # With other values it would be another question, not a harder one.
         stored = probes.stored(found.tool)
         finding = key_of(bench.name, stored.name if stored else found.tool.code)
         # One that was asked about before it was stored is known by its code.

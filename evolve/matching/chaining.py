@@ -33,8 +33,9 @@ def chains(
     for cut, ending, matches in zip(
         cuts, endings, matcher.match_all([matcher.link(ending) for ending in endings], without), strict=True
     ):
-        if depth > 1 and cut == cuts[0] and not (matches and matches[0].probability > 0.5):
-            matches = chains(bench, matcher, ending, without, depth - 1)
+        fits = matches and matches[0].probability > 0.5 and not matches[0].ignored
+        if depth > 1 and cut == cuts[0] and not fits:
+            matches = chains(bench, matcher, ending, without, depth - 1) or matches
         inners += [(cut, m) for m in matches[:1] if m.probability >= _LIKELY and len(m.tool.result) == 1]
     starts = []
     for cut, inner in inners:
@@ -52,7 +53,7 @@ def chains(
                 0 < values <= _MOST_VALUES and _OVER_ALL_ROWS.isdisjoint(outer.tool.operations)
             ):
                 found.append(_joined(outer, inner))
-    return sorted(found, key=lambda match: -match.probability)
+    return sorted(found, key=lambda match: (bool(match.ignored), -match.probability))
 
 
 def _joined(outer: Match, inner: Match) -> Match:

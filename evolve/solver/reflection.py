@@ -11,7 +11,7 @@ _HELPS_TO_PROMOTE = 3
 _TRIES_TO_DROP = 3
 
 
-def reflect(agent: Agent, failed: int, cause: str) -> Task[Note | None]:
+def reflect(agent: Agent, question: str, failed: int, cause: str) -> Task[Note | None]:
     prompts = agent.bench.prompts
     turns = conversation(agent.trajectory, agent.trajectory.path(failed))
     if turns[-1].role == "user":
@@ -24,7 +24,10 @@ def reflect(agent: Agent, failed: int, cause: str) -> Task[Note | None]:
     lesson = said.strip().partition("\n")[0].strip()
     if reply.finish != "stop" or not lesson or "```" in lesson:
         return None
-    return note_of(agent.bench.name, "lesson", lesson, agent.trajectory.model)
+    note = note_of(agent.bench.name, "lesson", lesson, agent.trajectory.model)
+    # A later question is nearer to this one than to any advice.
+    note.title = question
+    return note
 
 
 def credit(store: Store, lesson: Note, helped: bool) -> None:

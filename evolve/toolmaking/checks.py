@@ -52,7 +52,9 @@ def doubts(bench: Workbench, question: str, code: str, result: Result) -> list[s
             needs = _NEEDS.get(term.key, set()) if term.kind == "cue" else set()
             if term.text in bench.prompts["words.ages"].split():
                 needs = {"max", "min", "above", "below"}
-            in_a_name = re.search(rf"(?i){re.escape(term.text)}[_ ]?[a-z]", "\n".join([*result.columns, *read]))
+            in_a_name = re.search(
+                rf"(?i){re.escape(term.text)}[_ ]?[a-z]", "\n".join([*result.columns, *read])
+            )
             in_a_value = any(mention.start <= term.start < mention.end for mention in mentions)
             if needs and not (needs & operations or in_a_name or in_a_value):
                 found.append(say("solver.say.lacks", word=term.text))

@@ -36,7 +36,8 @@ def bench(open_bench, nursery_path):
 
 PYTHON = [
     "def f(data, a=1):\n", "def f(data, a, *, b={1}):\n", "def g(data, *a, **k):\n", "    return a\n",
-    "    f(data)\n", "f(data, 2)\n", "x = f(data, a=y)\n", "if x:\n", "    g(data, *[1])\n", "\r", "\f", "(", "\0",
+    "    f(data)\n", "f(data, 2)\n", "x = f(data, a=y)\n", "if x:\n", "    g(data, *[1])\n",
+    "\r", "\f", "(", "\0",
 ]  # fmt: skip
 
 
@@ -95,9 +96,9 @@ def test_a_pasted_value_is_bound_and_gives_the_text_that_was_meant(before, value
 
 
 SQL = [
-    "name", "plant.height", "kind", "=", ">", "LIKE", "IN", "NOT", "AND", "BETWEEN", "(", ")", ",", "*", "-", "2",
-    "1e3", ".5", "'herb'", "'%'", "'", ":a", "?", "LOWER(", "COUNT(*)", "FROM plant", "WHERE", "ORDER BY", "LIMIT",
-    "GROUP BY", "UNION SELECT", "(SELECT", ";", "NULL",
+    "name", "plant.height", "kind", "=", ">", "LIKE", "IN", "NOT", "AND", "BETWEEN", "(", ")", ",", "*",
+    "-", "2", "1e3", ".5", "'herb'", "'%'", "'", ":a", "?", "LOWER(", "COUNT(*)", "FROM plant", "WHERE",
+    "ORDER BY", "LIMIT", "GROUP BY", "UNION SELECT", "(SELECT", ";", "NULL",
 ]  # fmt: skip
 
 

@@ -23,6 +23,7 @@ _LINKS_PER_TABLE = 12
 _INNER_SELECTIONS = 16
 # Each further probe of one shape costs this much more, so that rare shapes get their turn.
 _REPEAT_COST = 0.04
+_LIMIT = "n"
 
 
 class Grammar:
@@ -69,6 +70,8 @@ class Grammar:
         fixed = {c.link.column if c.link else c.column for c in conditions if _fixes(c)}
         named = any(is_naming(entity, condition) for condition in conditions)
         tested = {condition.link.column if condition.link else condition.column for condition in conditions}
+        if head.head in ("top", "bottom", "having") and _LIMIT in _slots(entity.table.name, conditions):
+            return False
         if head.head == "list":
             return not named
         if head.head == "show":
@@ -118,9 +121,12 @@ class Grammar:
         for column in times:
             yield from (head(2.2, kind, column) for kind in ("max", "min"))
         for group, period in groups:
-            yield head(1.9, "count_by", group=group, period=period)
-            yield head(2.0, "mode", group=group, period=period)
-            yield head(3.0, "having", group=group, period=period)
+            # A thing with several rows may be in every year and of every kind, so that all groups tie.
+            if not (entity.repeats and group in times):
+                yield head(1.9, "count_by", group=group, period=period)
+            if not entity.repeats or (group in keys and not _is_everywhere(entity, group)):
+                yield head(2.0, "mode", group=group, period=period)
+                yield head(3.0, "having", group=group, period=period)
         for column in measures:
             yield from (head(1.7, kind, column) for kind in ("max", "min"))
             yield head(2.9, "range", column)
@@ -179,7 +185,11 @@ class Grammar:
         inners = [
             (cost, condition)
             for cost, condition in self.conditions(other, hops - 1)
-            if not (condition.link and _goes_back(link, condition.link))
+            if not (
+                condition.link
+                and condition.link.table == entity.table.name
+                and _goes_back(link, condition.link)
+            )
         ]
         for cost, inner in inners[:_INNER_SELECTIONS]:
             named = is_naming(other, inner)
@@ -228,7 +238,15 @@ def _own_conditions(entity: Entity) -> Iterator[Costed[Condition]]:
     for role, costs in by_role.items():
         for each in entity.having(role)[:_COLUMNS_PER_ROLE]:
             if each.name not in referring or _is_own_value(entity, each):
-                yield from ((cost, Condition(operator=op, column=each.name)) for op, cost in costs.items())
+                for operator, cost in costs.items():
+                    # An average over rows would weigh a thing by how many it has.
+                    if not (entity.repeats and operator.endswith("_average")):
+                        yield cost, Condition(operator=operator, column=each.name)
+
+
+def _is_everywhere(entity: Entity, column: str) -> bool:
+    """There are rows enough for each thing to have one with every value."""
+    return entity.table.rows >= entity.labels[0].distinct * entity.table.column(column).distinct
 
 
 def _is_own_value(entity: Entity, column: Column) -> bool:
@@ -245,9 +263,23 @@ def _fixes(condition: Condition) -> bool:
     return condition.operator == "equals" or (upward and [c.operator for c in condition.inner] == ["equals"])
 
 
+def _slots(table: str, conditions: Conditions) -> list[object]:
+    """Equal ones would share a parameter."""
+    slots: list[object] = []
+    for condition in conditions:
+        if condition.link is None:
+            slots.append((table, condition))
+        else:
+            slots += [_LIMIT] * (condition.operator == "more_than")
+            slots += _slots(condition.link.table, condition.inner)
+    return slots
+
+
 def _compatible(entity: Entity, conditions: Conditions) -> bool:
     subjects = [condition.link or condition.column for condition in conditions]
     if len(set(subjects)) < len(subjects) or sum(c.operator in RANKING for c in conditions) > 1:
+        return False
+    if len(set(slots := _slots(entity.table.name, conditions))) < len(slots):
         return False
     if len(conditions) > 1 and any(is_naming(entity, condition) for condition in conditions):
         # More than a name is needed only to tell namesakes apart.

@@ -13,6 +13,7 @@ from toolstore.embedding import Embedder
 
 _FILLER = re.compile(r"\b(id|key|code|no|name|tbl|dim|ref|list|data|info)\b")
 _PLURALISED = re.compile(r"[a-z]{2}$")
+_UNCOUNTABLE = ("ed", " by", " to", " on", " at", " in", " of", " for", " from")
 
 
 @dataclass
@@ -57,9 +58,15 @@ def singular(noun: str) -> str:
 
 @cache
 def plural(noun: str) -> str:
-    if not _PLURALISED.search(noun) or singular(noun) != noun or noun.endswith(("ed", " by", " to")):
+    if not _PLURALISED.search(noun) or singular(noun) != noun or noun.endswith(_UNCOUNTABLE):
         return noun
     return str(_inflector().plural_noun(noun))
+
+
+def of_one(clause: str) -> str:
+    """ "That are" as "that is", and so for any verb."""
+    irregular = {"are": "is", "do": "does", "have": "has", "is": "is", "has": "has"}
+    return re.sub(r"(?<=^that )[a-z]+", lambda verb: irregular.get(verb[0]) or plural(verb[0]), clause)
 
 
 def find_entities(survey: Survey, prompts: Prompts, embedder: Embedder) -> dict[str, Entity]:

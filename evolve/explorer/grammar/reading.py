@@ -1,9 +1,10 @@
 """Says a built-in probe in words, with `{parameter}` in the place of each value."""
 
 import re
+from collections.abc import Iterator
 from string import Template
 
-from evolve.explorer.grammar.entities import Entity, plural
+from evolve.explorer.grammar.entities import Entity, of_one, plural
 from evolve.explorer.grammar.query import RANKING, Condition, Link, Query
 from evolve.explorer.grammar.sql import group_link
 from evolve.prompts import Prompts
@@ -31,7 +32,10 @@ def is_naming(entity: Entity, condition: Condition) -> bool:
 
 
 def readings(query: Query, entities: dict[str, Entity], slots: Slots, prompts: Prompts) -> list[str]:
-    said = (_Reader(entities, slots, prompts, variant).question(query) for variant in range(_VARIANTS))
+    entity = entities[query.table]
+    # A thing that is in several groups at once has no "most common" one.
+    variants = 1 if query.head == "mode" and entity.repeats and _parent_by(entity, query.group) else _VARIANTS
+    said = (_Reader(entities, slots, prompts, variant).question(query) for variant in range(variants))
     return list(dict.fromkeys(re.sub(r" (?=[ ?.,])", "", text) for text in said))
 
 
@@ -57,11 +61,10 @@ class _Reader:
         group = self._prompts[f"readings.periods.{query.period}"] if query.period else entity.say(query.group)
         if query.group and query.head != "ratio":
             link = group_link(entity, query.group) or _parent_by(entity, query.group)
-            group = (
-                (link.role if self._variant == 0 else "") or self._entities[link.table].noun
-                if link
-                else group
-            )
+            if link:
+                # Where a thing has a row for each of several, the role is what it does, and names none.
+                by_role = self._variant == 0 and not entity.repeats
+                group = link.role if link.role and by_role else self._entities[link.table].noun
         return self._fill(
             f"heads.{head}",
             selection=self._selection(entity, query.conditions),
@@ -81,36 +84,39 @@ class _Reader:
         things = plural(entity.noun) if many else entity.noun
         rest, extreme = [], None
         # A linked condition goes last, or what follows it would seem to be about the linked thing.
-        for condition in sorted(conditions, key=lambda each: bool(each.inner)):
+        for owner, condition in sorted(self._own(entity, conditions), key=lambda each: bool(each[1].inner)):
             link = condition.link
+            has_role = link and link.kind == "child" and link.role and condition.operator == "related"
             if condition.operator in ("highest", "lowest"):
-                extreme = condition
-            elif is_naming(entity, condition) and not many:
-                things += self._prompts["words.space"] + self._values(entity, condition)["value"]
-            elif link and link.kind == "same":
-                things = self._bare(self._entities[link.table], condition.inner, many)
-            elif (
-                link
-                and link.kind == "child"
-                and link.role
-                and condition.operator == "related"
-                and self._variant
-            ):
+                extreme = owner, condition
+            elif is_naming(owner, condition) and not many:
+                things += self._prompts["words.space"] + self._values(owner, condition)["value"]
+            elif link and has_role and self._variant:
                 # The role is a noun of its own: "the manager of", not "the employee that is the manager of".
                 things = plural(link.role) if many else link.role
                 if condition.inner:
                     other = self._selection(self._entities[link.table], condition.inner)
                     rest.append(self._fill("conditions.parent", other=other))
             else:
-                rest.append(self._condition(entity, condition))
-        said = self._prompts["readings.and"].join(rest)
+                rest.append(self._condition(owner, condition))
+        joined = self._prompts["readings.and"].join
+        said = joined(rest if many else map(of_one, rest))
         if extreme is None:
             return self._fill("plain", things=things, rest=said).strip()
-        kind: str = extreme.operator
-        if entity.table.column(extreme.column).role in ("date", "year"):
+        owner, condition = extreme
+        kind: str = condition.operator
+        if owner.table.column(condition.column).role in ("date", "year"):
             kind = "latest" if kind == "highest" else "earliest"
-        among, column = said and self._fill("among", rest=said), entity.say(extreme.column)
+        among, column = said and self._fill("among", rest=joined(rest)), owner.say(condition.column)
         return self._fill(f"extremes.{kind}", things=things, rest=said, among=among, column=column).strip()
+
+    def _own(self, entity: Entity, conditions: tuple[Condition, ...]) -> Iterator[tuple[Entity, Condition]]:
+        """What holds in another table of the same things is said as if it were their own."""
+        for condition in conditions:
+            if condition.link and condition.link.kind == "same":
+                yield from self._own(self._entities[condition.link.table], condition.inner)
+            else:
+                yield entity, condition
 
     def _condition(self, entity: Entity, condition: Condition) -> str:
         if condition.link is not None:

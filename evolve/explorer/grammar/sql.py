@@ -123,8 +123,21 @@ class SqlWriter:
         if condition.link is None:
             value = self._value(entity, condition.column)
             return f"{value} = (SELECT {function}({value}) FROM {table}{_where(filters)})"
+        if condition.operator == "fewest" and condition.link.kind != "parent":
+            return self._fewest(entity, condition.link, filters)
         own, key, rows = self._tally(entity, condition, filters)
         return f"{own} IN (SELECT {key} {rows} HAVING COUNT(*) = {_best(function, 'COUNT(*)', rows)})"
+
+    def _fewest(self, entity: Entity, link: Link, filters: str) -> str:
+        """Those that have none have the fewest, and the other table does not hold them."""
+        table, key = map(self._name, link.via[:2] if link.via else (link.table, link.other_column))
+        own = (
+            f"SELECT {self._name(link.column)} AS thing FROM {self._name(entity.table.name)}{_where(filters)}"
+        )
+        others = f"SELECT {key} AS other FROM {table}"
+        rows = f"FROM ({own}) AS things LEFT JOIN ({others}) AS linked ON other = thing GROUP BY thing"
+        fewest = f"SELECT thing {rows} HAVING COUNT(other) = {_best('MIN', 'COUNT(other)', rows)}"
+        return f"{self._column(entity, link.column)} IN ({fewest})"
 
     def _tally(self, entity: Entity, condition: Condition, filters: str = "") -> tuple[str, str, str]:
         """A column of the entity, the column that refers to it, and the referring rows grouped by that."""

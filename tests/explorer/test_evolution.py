@@ -1,0 +1,125 @@
+import random
+
+import pytest
+
+from evolve.briefing import Briefing
+from evolve.explorer import evolution
+from evolve.explorer.builtin import BuiltinProbes
+from evolve.explorer.grammar.query import Query, size
+from evolve.explorer.probing import Prober
+from evolve.toolmaking.maker import ToolMaker
+from tests.explorer.test_probes import query_of, run
+from tests.solver.scripted import Scripted, gateway, question_of, store_tool
+from toolstore.records import filled
+
+
+@pytest.fixture(scope="module")
+def probes(probed_nursery):
+    return BuiltinProbes(probed_nursery, ToolMaker(probed_nursery))
+
+
+@pytest.fixture(scope="module")
+def parent(probed_nursery, probes):
+    found = probes.find(
+        query := query_of(probes.grammar, "branch list", "related region (name equals)"), {"region": "Varnby"}
+    )
+    text = filled(found.tool.description, found.arguments)
+    return question_of(
+        probed_nursery, text, query=query.model_dump(), arguments=found.arguments, rows=found.rows, depth=1
+    )
+
+
+def leaves(conditions):
+    return [leaf for each in conditions for leaf in leaves(each.inner) or [each.operator]]
+
+
+def is_narrowed(old, new):
+    return (new.head, new.conditions[:-1]) == (old.head, old.conditions)
+
+
+DOES = {
+    "constrain": lambda old, new: is_narrowed(old, new) and "equals" not in leaves(new.conditions[-1:]),
+    "concretise": lambda old, new: is_narrowed(old, new) and "equals" in leaves(new.conditions[-1:]),
+    "deepen": lambda old, new: (
+        new.conditions[:1] == old.conditions and (new.head != "list" or len(new.conditions) > 1)
+    ),
+    "reason": lambda old, new: (
+        size(new.conditions) > size(old.conditions) or "equals" not in leaves(new.conditions)
+    ),
+    "complicate": lambda old, new: new.conditions[0].operator == "unrelated",
+    "breadth": lambda old, new: new.head == old.head and new.conditions != old.conditions,
+}
+
+
+@pytest.mark.parametrize("operation", evolution.OPERATIONS)
+def test_each_operation_gives_a_new_question_with_its_own_witness_and_lineage(
+    probed_nursery, probes, parent, operation
+):
+    child = evolution.by_grammar(probed_nursery, probes, parent, operation, set(), random.Random(0))
+
+    old, new = Query.model_validate(parent.query), Query.model_validate(child.query)
+    assert DOES[operation](old, new), child.reading
+    assert (child.parent, child.operation) == (parent.id, operation)
+    assert child.depth == (1 if operation == "breadth" else 2)
+    assert child.witness == run(probed_nursery, probes.grammar, new, child.arguments.values()) != parent.rows
+    tool = child.probe or probed_nursery.tools.get(child.tool)
+    assert probed_nursery.call(tool, child.arguments).rows == child.witness
+    if operation in ("constrain", "concretise", "deepen", "complicate"):
+        assert "Varnby" in child.reading
+
+
+def test_a_finding_is_not_evolved_again_once_its_probe_is_stored(open_bench, nursery_path, parent):
+    bench = open_bench(nursery_path)
+    probes = BuiltinProbes(bench, maker := ToolMaker(bench))
+    first = evolution.by_grammar(bench, probes, parent, "constrain", set(), random.Random(0))
+    maker.admit(first.probe, first.arguments, [first.reading])
+
+    second = evolution.by_grammar(bench, probes, parent, "constrain", {first.finding}, random.Random(0))
+
+    assert second.query != first.query
+
+
+HERBS = "How many plants are herbs?"
+COUNT = "SELECT COUNT(*) FROM plant WHERE kind = 'herb'"
+
+
+def evolved_by(bench, text, query, operation="constrain"):
+    tool = store_tool(bench, "herbs", HERBS, COUNT)
+    parent = question_of(bench, HERBS, tool=tool.name, arguments={"kind": "herb"}, rows=[[3]])
+    model = Scripted([f'Question: {text}\n```python\ndef answer(data):\n    return data.sql("{query}")\n```'])
+    calls = gateway(bench, model)
+    prober = Prober(bench, calls, Briefing(bench, calls), ToolMaker(bench), "")
+    child = calls.run(evolution.by_model(bench, prober, parent, operation, 0))
+    assert (child.parent, child.operation) == (parent.id, operation)
+    assert all(
+        part in model.prompts("evolve")[0]
+        for part in (HERBS, bench.prompts[f"explorer.operations.{operation}"])
+    )
+    return child
+
+
+@pytest.mark.parametrize("operation", ["constrain", "breadth"])
+def test_a_model_evolves_the_program_and_the_witness_is_computed_anew(nursery, operation):
+    child = evolved_by(nursery, "How many herbs are taller than 20?", f"{COUNT} AND height > 20", operation)
+    assert (child.status, child.witness, child.arguments) == ("open", [[1]], {"kind": "herb", "height": 20})
+    assert child.depth == (operation != "breadth")
+
+
+def test_a_question_whose_code_fails_is_left_to_a_vote(nursery):
+    child = evolved_by(nursery, "How many herbs are taller than 20?", f"{COUNT} AND size > 20")
+    assert (child.status, child.witness, child.probe) == ("open", None, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "reason"),
+    [
+        ("How many herbs have a name?", f"{COUNT} AND name IS NOT NULL", "adds nothing"),
+        ("How many herbs?", "SELECT nothing", "adds nothing"),
+        ("Sorry, I cannot make this harder.", f"{COUNT} AND height > 20", "refusal"),
+        ("What is it for?", f"{COUNT} AND height > 20", "stop words"),
+        ("How many herbs, with one more condition?", f"{COUNT} AND height > 20", "instruction"),
+    ],
+)
+def test_the_four_rules_eliminate(nursery, text, query, reason):
+    child = evolved_by(nursery, text, query)
+    assert (child.status, child.stage) == ("rejected", "elimination") and reason in child.reason

@@ -1,0 +1,125 @@
+"""A model that replies from a script, and the few lines with which a campaign solves a question."""
+
+from typing import get_args
+
+from evolve.matching.matcher import Matcher
+from evolve.models.gateway import Gateway
+from evolve.models.protocol import Reply
+from evolve.models.tasks import Role, all_of
+from evolve.prompts.formats import FORMATS
+from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, Step
+from evolve.solver.keeping import keep
+from evolve.solver.solver import STRONG_VOTE, Solver
+from evolve.store.records import Question, Trajectory, key_of
+from evolve.toolmaking.maker import ToolMaker
+from evolve.toolmaking.programs import read_program
+
+# A request does not say its role, so each role is given a limit of its own.
+ROLES = dict(enumerate(get_args(Role), 2_000))
+
+
+class Scripted:
+    """`steps` is a list of replies, or a dictionary with a list for each question."""
+
+    batch_size = 8
+
+    def __init__(self, steps=(), name="scripted", form="code", steerable=False, **by_role):
+        self.name, self.steerable, self._form = name, steerable, FORMATS[form]
+        scripts = steps if isinstance(steps, dict) else {"": steps}
+        self.left = {question: list(script) for question, script in scripts.items()}
+        self._by_role = {"judge": "Yes.", **by_role}
+        self.batches = []
+
+    def generate(self, requests):
+        self.batches.append(requests)
+        for index, request in enumerate(requests):
+            assert all(message.content for message in request.messages), "endpoints refuse an empty turn"
+            reply = self._by_role.get(ROLES[request.sampling.max_tokens])
+            if reply is None:
+                reply = next(s for question, s in self.left.items() if question in shown(request)).pop(0)
+            reply = self._form.write(reply) if isinstance(reply, Step) else reply
+            yield index, reply if isinstance(reply, Reply) else Reply(reply, "stop", 90, 0, 10)
+
+    def most_tokens(self, requests):
+        return [100] * len(requests)
+
+    def requests(self, *roles):
+        made = [request for batch in self.batches for request in batch]
+        return [r for r in made if not roles or ROLES[r.sampling.max_tokens] in roles]
+
+    def prompts(self, *roles):
+        return [shown(request) for request in self.requests(*roles or ("solve", "retry"))]
+
+
+def shown(request):
+    return "\n".join([*(message.content for message in request.messages), request.functions])
+
+
+def gateway(bench, *models):
+    return Gateway(models, bench.store, {role: {"max_tokens": limit} for limit, role in ROLES.items()})
+
+
+def write(code):
+    return Step(action=WRITE, arguments={"code": code}, thought="I will write a tool for this.")
+
+
+def sql(query):
+    return write(f"def answer(data):\n    return data.sql({query!r})")
+
+
+def call(tool, /, **arguments):
+    return Step(action=tool, arguments=arguments, thought="A stored tool fits.")
+
+
+def finish(answer):
+    return Step(action=FINISH, arguments={"answer": answer})
+
+
+def give_up():
+    return Step(action=GIVE_UP, thought="The data does not hold this.")
+
+
+def store_tool(bench, name, question, query):
+    maker = ToolMaker(bench)
+    program = read_program(f"def {name}(data):\n    return data.sql({query!r})")
+    return maker.admit(*maker.draft(program, "earlier", question), [question])
+
+
+def question_of(bench, text, witness=None, origin="user", **fields):
+    key = key_of(bench.name, text)
+    return Question(id=key, source=bench.name, text=text, origin=origin, witness=witness, **fields)
+
+
+def solve_all(bench, questions, *models):
+    calls, matcher, maker = gateway(bench, *models), Matcher(bench), ToolMaker(bench)
+    solver = Solver(bench, calls, matcher, maker)
+
+    def solved(question):
+        witnessed = question.witness is not None
+        searches = 0 if witnessed else STRONG_VOTE
+        solution = yield from solver.solve(question.text, question.witness, question.tool, searches)
+        yield from solver.verify(solution, witnessed)
+        return solution
+
+    solutions = calls.run(all_of(map(solved, questions)))
+    with bench.store.transaction():
+        for question, solution in zip(questions, solutions, strict=True):
+            keep(bench, maker, matcher, question, solution, [])
+    return solutions
+
+
+def solve(bench, text, witness, *models, **fields):
+    """The question as it was stored, and its solution."""
+    question = question_of(bench, text, witness, **fields)
+    (solution,) = solve_all(bench, [question], *models)
+    return bench.store.get(Question, question.id), solution
+
+
+def tree(bench):
+    """The one stored search, as each node's parent and verdict."""
+    (trajectory,) = bench.store.all(Trajectory)
+    return [(node.parent, node.verdict) for node in trajectory.nodes]
+
+
+def causes(bench):
+    return [node.cause for trajectory in bench.store.all(Trajectory) for node in trajectory.nodes]

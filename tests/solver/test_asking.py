@@ -1,0 +1,83 @@
+import pytest
+
+from evolve.solver.asking import Asker
+from tests.solver.scripted import Scripted, finish, gateway, give_up, sql
+
+
+@pytest.fixture(scope="module")
+def asker(probed_nursery):
+    return Asker(probed_nursery)
+
+
+@pytest.mark.parametrize(
+    ("question", "query"),
+    [
+        ("What is the area of the branch Netherby?", "SELECT 410"),
+        ("what is the salary of greta sole", "SELECT 27500"),
+        ("How many plants are there?", "SELECT COUNT(*) FROM plant"),
+        ("Which plant has the lowest height?", "SELECT 'Thyme'"),
+        ("Which plant has the highest height?", "SELECT name FROM plant WHERE height = 900"),
+        ("What are the branches of the region Varnby?", "SELECT name FROM branch WHERE region_id = 1"),
+    ],
+)
+def test_a_stored_tool_answers_with_no_model(asker, nursery_sql, question, query):
+    answer, _ = asker.fast(question)
+
+    assert (answer.status, answer.path, answer.tokens) == ("answered", "fast", 0)
+    assert sorted(answer.rows) == sorted(nursery_sql(query))
+    assert str(answer.rows[0][0]) in answer.sentence
+    (made,) = answer.calls
+    assert asker.bench.call(asker.bench.tools.get(made.tool), made.arguments).rows == answer.rows
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What is the area of the branch Netherby in 2019?",
+        "How many poisonous plants are there?",
+        "How many plants are there in Paris?",
+        "Which plant has the second lowest height?",
+        "Which flowering plant has the lowest height?",
+        "What is the salary of Boris Quill?",
+        "What is the phone number of the branch Netherby?",
+        "Who won the football league?",
+        "What is the height of Mount Everest?",
+        "How many?",
+        "?",
+    ],
+)
+def test_a_question_that_no_tool_wholly_fits_is_never_answered(asker, question):
+    assert asker.fast(question)[0].status != "answered"
+
+
+WEEKLY = "What does Pavel Lund earn in a week?"
+
+
+def weekly(name="Pavel Lund", said="557"):
+    return [sql(f"SELECT salary / 52 FROM gardener WHERE name = '{name}'"), finish(f"{name} earns {said}.")]
+
+
+def ask_slowly(bench, question, models, learn):
+    asker, calls = Asker(bench), gateway(bench, *models)
+    return calls.run(asker.slow(calls, learn)(*asker.fast(question)))
+
+
+@pytest.mark.parametrize("learn", [True, False])
+def test_what_a_search_verified_is_kept_only_when_asked(nursery, learn):
+    answer = ask_slowly(nursery, WEEKLY, [Scripted(weekly(), name) for name in "abc"], learn)
+
+    assert (answer.rows, answer.path, answer.tokens) == ([[557]], "slow", 600)
+    assert answer.sentence == "Pavel Lund earns 557." and "salary / 52" in answer.calls[0].code
+    later, _ = Asker(nursery).fast("What does Greta Sole earn in a week?")
+    assert later.rows == ([[528]] if learn else [])
+
+
+def test_searches_that_disagree_are_unsure(nursery):
+    other = [sql("SELECT salary / 50 FROM gardener WHERE name = 'Pavel Lund'"), finish("580.")]
+    answer = ask_slowly(nursery, WEEKLY, [Scripted(weekly(), "a"), Scripted(other, "b")], learn=False)
+    assert answer.status == "unsure"
+
+
+def test_a_question_that_every_search_gives_up_is_unanswered(nursery):
+    answer = ask_slowly(nursery, "Who won the football league?", [Scripted([give_up()] * 4)], learn=False)
+    assert (answer.status, answer.rows, answer.path) == ("unanswered", [], "slow")
