@@ -11,6 +11,7 @@ from typing import Any
 
 import evolve
 from evolve.api.resources import Resources
+from evolve.api.workspace import Workspace
 from evolve.files import QuestionLine
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.settings import Config
@@ -68,7 +69,7 @@ def campaign_store(runs: Path, name: str) -> Path:
     return runs / f"{name}.db"
 
 
-def evaluate(workspace: evolve.Workspace, questions: Sequence[Known], **options: Any) -> dict[str, Any]:
+def evaluate(workspace: Workspace, questions: Sequence[Known], **options: Any) -> dict[str, Any]:
     with TemporaryDirectory() as folder:
         file = Path(folder, "questions.jsonl")
         file.write_text("".join(known.model_dump_json() + "\n" for known in questions), encoding="utf-8")
