@@ -54,7 +54,7 @@ class Briefing:
             "source.briefing",
             dialect=_DIALECTS.get(survey.dialect),
             tables=[self._shown(table, guided) for table in tables],
-            titles=[document.title for document in survey.documents[: 12 if guided else 200]],
+            titles=[document.title for document in survey.documents[: 5 if guided else 200]],
             facts=facts,
         )
 
@@ -62,7 +62,7 @@ class Briefing:
         self, role: Role, messages: Sequence[Message], voter: int, sample: int, lead: str = ""
     ) -> Call:
         """A call whose reply can only be a function with one query over real names, after a line if `lead`."""
-        pattern = rf"[^\n`]+\n{_literally(_OPENING)}{self._query}" if lead else self._query
+        pattern = rf"[^\n`]+\n{literally(_OPENING)}{self._query}" if lead else self._query
         return Call(role, tuple(messages), lead or _OPENING, pattern, sample=sample, voter=voter)
 
     @cached_property
@@ -71,7 +71,7 @@ class Briefing:
         names = {
             quote(n, survey.dialect) for t in survey.tables for n in (t.name, *(c.name for c in t.columns))
         }
-        words = "|".join([*_KEYWORDS.split(), *map(_literally, sorted(names))])
+        words = "|".join([*_KEYWORDS.split(), *map(literally, sorted(names))])
         # The lone blank keeps a quoted name from running into the closing quotes.
         ending = "[ )*]+" if any('"' in name for name in names) else "[ )*]*"
         return (
@@ -112,5 +112,6 @@ def text_tool(bench: Workbench, job: str) -> str:
     return identifier(f"{job} {bench.name}", ())
 
 
-def _literally(text: str) -> str:
+def literally(text: str) -> str:
+    """As a pattern for a reply."""
     return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", text).replace("\n", r"\n")

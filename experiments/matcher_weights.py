@@ -14,7 +14,6 @@ from evolve.matching import matcher
 from evolve.training.scoring import is_right
 from experiments.common import Database, builtin_store, databases, opened, parser_for
 
-_MATCHES_RUN = 25
 # Rare features stay near this weight.
 _PRIOR, _PRIOR_STRENGTH = -2.0, 0.15
 
@@ -28,7 +27,7 @@ def cases_of(database: Database, runs: Path) -> list[Case]:
         return [
             [
                 (m.features, is_right(bench.call(m.tool, m.arguments).rows, known))
-                for m in matches[:_MATCHES_RUN]
+                for m in matches[: matcher.RIVALS]
             ]
             for known, matches in zip(database.questions, found, strict=True)
             if matches
@@ -39,7 +38,7 @@ def fit(cases: list[Case]) -> dict[str, float]:
     names = list(matcher.WEIGHTS)
     flaws = np.array([name != "bias" for name in names])
     # The first row of each case is "none of them".
-    features = np.zeros((len(cases), _MATCHES_RUN + 1, len(names)))
+    features = np.zeros((len(cases), matcher.RIVALS + 1, len(names)))
     offered, right = np.zeros((2, *features.shape[:2]))
     for at, case in enumerate(cases):
         features[at, 1 : len(case) + 1] = [[found.get(name, 0.0) for name in names] for found, _ in case]

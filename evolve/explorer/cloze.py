@@ -4,15 +4,12 @@ import random
 import re
 from dataclasses import dataclass
 
-from evolve.linking.values import NAME
+from evolve.linking.spans import KINDS, Kind, spans
 from evolve.sources.text.prose import count_words, sentences
 from evolve.workbench import Workbench
 
 _MOST_PASSAGES = 600
-_WORDS = range(6, 60)
-_AMOUNT = re.compile(
-    r"(?<![\w.,:/–-])[$€£]?\d+(?:[.,]\d+)*(?:%| (?:million|billion)\b)?(?![\w:/–-])|\d+年|(?<=《).+?(?=》)"
-)
+_WORDS = range(6, 41)
 
 
 @dataclass(frozen=True)
@@ -22,6 +19,7 @@ class Cloze:
     passage: int
     sentence: str
     span: str
+    kind: Kind
 
 
 def clozes(bench: Workbench) -> list[Cloze]:
@@ -32,11 +30,16 @@ def clozes(bench: Workbench) -> list[Cloze]:
     found = []
     for document, passage in chance.sample(places, min(len(places), _MOST_PASSAGES)):
         for sentence in sentences(bench.source.answer("read", [document.name, passage], {}).value):
-            spans = [
-                span
-                for span in (*_AMOUNT.findall(sentence), *NAME.findall(sentence))
-                if sentence.count(span) == 1 and span.casefold() not in document.title.casefold()
+            askable = [
+                (span, kind)
+                for kind in KINDS
+                for span in spans(sentence, kind)
+                if sentence.count(span) == 1
+                and span.casefold() not in document.title.casefold()
+                and re.search(bench.prompts[f"words.askable.{kind}"].replace("@", re.escape(span)), sentence)
             ]
-            if spans and count_words(sentence) in _WORDS:
-                found.append(Cloze(document.title, document.name, passage, sentence, chance.choice(spans)))
+            # What "he" or "this" means is in another sentence.
+            leans = re.match(bench.prompts["words.leaning"], sentence)
+            if askable and not leans and count_words(sentence) in _WORDS:
+                found.append(Cloze(document.title, document.name, passage, sentence, *chance.choice(askable)))
     return found

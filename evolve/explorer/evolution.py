@@ -14,7 +14,7 @@ from evolve.explorer.grammar.composition import Costed, Grammar
 from evolve.explorer.grammar.query import RANKING, Condition, Query, size
 from evolve.explorer.grammar.reading import is_naming, is_single
 from evolve.explorer.probing import Prober
-from evolve.explorer.seeds import MOST_ROWS
+from evolve.explorer.seeds import is_worth_asking
 from evolve.models.protocol import Message
 from evolve.models.tasks import Task
 from evolve.store.records import Operation, Question, key_of
@@ -52,7 +52,7 @@ def by_grammar(
     )
     for evolved in islice(fitting, _VARIANTS_TRIED):
         found = probes.find(evolved, parent.arguments)
-        if found is None or len(found.rows) > MOST_ROWS or bench.agree(found.rows, parent.rows):
+        if found is None or not is_worth_asking(evolved, found.rows) or bench.agree(found.rows, parent.rows):
             continue
         kept = all(found.arguments.get(name, value) == value for name, value in parent.arguments.items())
         if not (kept or operation == "breadth"):

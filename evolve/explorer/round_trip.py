@@ -3,6 +3,7 @@
 import re
 
 from evolve.briefing import text_tool
+from evolve.linking.spans import kind_asked
 from evolve.linking.values import locate
 from evolve.matching.calibration import log_odds
 from evolve.matching.fast import best_guess
@@ -85,7 +86,12 @@ class RoundTrip:
                 ("missing_column", "missing_role", "missing_noun"),
             )
         )
-        if features.get("missing_column", 0) + features.get("missing_noun", 0) > new:
+        # "Which shrub" names a kind of plant, and so need not say "plant".
+        columns = [self._bench.columns.get(parameter.column) for parameter in tool.parameters]
+        by_kind = sum("." not in name for name in tool.reads) == 1 and any(
+            c and c.role == "category" for c in columns
+        )
+        if features.get("missing_column", 0) + max(0, features.get("missing_noun", 0) - by_kind) > new:
             return "it drops a condition"
         if features.get("left_unknown", 0) > lost:
             return "it adds a condition"
@@ -123,15 +129,8 @@ class RoundTrip:
         span = str(question.witness[0][0])
         if any(locate(word, question.text) for word in [span, *re.findall(r"[A-Z]\w{3,}", span)]):
             return "it gives its answer away"
-        kinds = bench.prompts["words.asks_for"]
-        wanted = (
-            "year" if re.fullmatch(r"[12]\d{3}年?", span) else "amount" if re.search(r"\d", span) else "name"
-        )
-        asked = next(
-            (kind for kind, pattern in kinds.items() if re.search(pattern, question.text.casefold())), "name"
-        )
-        if asked != wanted:
-            return f"it asks for a {asked}, and the answer is a {wanted}"
+        if (kind_asked(bench.prompts, question.text) or "name") != (kind := question.arguments["kind"]):
+            return f"it does not ask for the {kind}"
         known = set(bench.lexicon.stems(f"{question.reading} {question.arguments['title']}"))
         said = [stem in known for stem in bench.lexicon.stems(question.text)]
         if sum(said) < max(2, 0.6 * len(said)):

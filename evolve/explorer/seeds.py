@@ -8,14 +8,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from evolve.answers import Rows
 from evolve.explorer.cloze import Cloze, clozes
 from evolve.explorer.diversity import at_random, k_center
+from evolve.explorer.grammar.query import RANKING, Query
 from evolve.store.records import ProbeRecord, Question, key_of
 from evolve.workbench import Workbench
 from toolstore.embedding import Vectors
 from toolstore.records import filled
 
 MOST_ROWS = 500
+_MOST_TIES = 2
 _GOAL_PULL = 12.0
 _COST_PULL = 0.7
 _DUMP_COST = 2.5
@@ -61,7 +64,9 @@ class Seeds:
         if bench.is_text:
             cloze = self._clozes[index]
             draft.reading, draft.witness = cloze.sentence, [[cloze.span]]
-            draft.arguments = {"title": cloze.title, "document": cloze.document, "passage": cloze.passage}
+            draft.arguments = {
+                name: getattr(cloze, name) for name in ("title", "document", "passage", "kind")
+            }
             return draft
         tool = bench.tools.get(self._probes[index].id)
         assert tool is not None
@@ -72,7 +77,11 @@ class Seeds:
         )
         result = bench.call(tool, draft.arguments)
         draft.reading, draft.witness = filled(tool.description, draft.arguments), result.rows
-        return draft if result.found and len(result.rows) <= MOST_ROWS else None
+        return (
+            draft
+            if result.found and is_worth_asking(Query.model_validate(draft.query), result.rows)
+            else None
+        )
 
     @cached_property
     def _probes(self) -> list[ProbeRecord]:
@@ -99,6 +108,12 @@ class Seeds:
         if self._aims:
             weights *= np.exp(_GOAL_PULL * (self._vectors @ self._bench.embed(self._aims).T).max(axis=1))
         return weights
+
+
+def is_worth_asking(query: Query, rows: Rows) -> bool:
+    """Not if the answer is too long to read, or a winner that many things tie for."""
+    ranks = query.head in ("mode", "leader") or any(each.operator in RANKING for each in query.conditions)
+    return len(rows) <= (_MOST_TIES if ranks else MOST_ROWS)
 
 
 def _worth(probe: ProbeRecord) -> float:

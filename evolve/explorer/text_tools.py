@@ -13,7 +13,9 @@ def search(data: Any, query: str, limit: int = 2) -> list[tuple[str, str, int]]:
     found = [
         (sentence, document, passage, rank)
         for rank, (text, document, passage) in enumerate(data.search(query, limit=3))
-        for sentence in re.split(r"(?<=[^A-Z][.!?])\s+(?=[A-Z\"“])|(?<=[。！？])|\n\s*\n", text)
+        for sentence in re.split(
+            r"(?:(?<=[^A-Z][.!?])|(?<=[.!?][\"”\])]))\s+(?=[A-Z\"“])|(?<=[。！？])|\n\s*\n", text
+        )
         if sentence.strip()
     ]
     held = [stems(sentence) & stems(query) for sentence, *_ in found]

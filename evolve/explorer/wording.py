@@ -23,12 +23,11 @@ def wordings(bench: Workbench, draft: Question, number: int) -> Task[list[Questi
             code = essence(bench, draft.probe.code, draft.probe.name, draft.arguments)
             messages = prompts.messages("explorer.word_code", angle=angle, code=code)
         else:
-            facts = {
-                "title": draft.arguments["title"],
-                "sentence": draft.reading,
-                "answer": draft.witness[0][0],
-            }
-            messages = prompts.messages("explorer.word_text", angle=angle, **facts)
+            # With the answer hidden, the model can neither give it away nor ask for something else.
+            blank = prompts[f"explorer.word_text.blanks.{draft.arguments['kind']}"]
+            sentence = draft.reading.replace(str(draft.witness[0][0]), blank)
+            title = draft.arguments["title"]
+            messages = prompts.messages("explorer.word_text", angle=angle, title=title, sentence=sentence)
         stop = ("\n4" if draft.query else "\n3", "\n\n")
         reply = yield from complete(Call("word", messages, _FIRST, stop=stop, sample=number, voter=number))
         lines = reply.text.rpartition("</think>")[2].strip().split("\n")

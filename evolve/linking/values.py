@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from rapidfuzz import fuzz, process
 
+from evolve.linking.spans import NAME
 from evolve.linking.words import HAN, Lexicon, tokens
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Cell, Source
@@ -15,8 +16,6 @@ from evolve.sources.protocol import Cell, Source
 VALUES_PER_COLUMN = 50_000
 _LONGEST_VALUE = 16
 _TYPO_SIMILARITY = 85
-NAME = re.compile(r"(?<=\s)[A-Z][\w-]+(?: (?:of )?[A-Z][\w-]+)*")
-"""Capitalised words after the start of a sentence."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import Stemmer
 from evolve.prompts import Prompts
 
 HAN = "\u4e00-\u9fff"
-_TOKEN = re.compile(rf"\{{\w+\}}|[{HAN}]|\d+(?:[.,]\d+)*|[^\W\d_{HAN}]+(?:['’][a-z]+)?")
+_TOKEN = re.compile(rf"\{{\w+\}}|[{HAN}]|\d+(?:[.,]\d+)*|[^\W\d_{HAN}]+(?:['’][A-Za-z]+)?")
 _IS_HAN = re.compile(f"[{HAN}]")
 _LONGEST_PHRASE = 8
 EXTREMES = ("max", "min")

@@ -224,7 +224,8 @@ class Comparer:
             first = next((j for j, term in enumerate(said) if term.kind == "word"), None)
             features["head_astray"] = pairs.get(heads[0]) != first
             if "count" not in (term.key for term in said):
-                fits = (self._vocabulary.similarity(asked[heads[0]], word) for word in phrasing.gives)
+                gives = phrasing.gives if first is None else [*phrasing.gives, said[first]]
+                fits = (self._vocabulary.similarity(asked[heads[0]], word) for word in gives)
                 features["head_not_given"] = 1 - max(fits, default=0.0)
 
     def _note_values(
@@ -248,5 +249,5 @@ class Comparer:
                 )
             for term in asked:
                 beside = term.start == mention.end + 1 or term.end + 1 == mention.start
-                if beside and self._vocabulary.kinds.get(term.key) == "noun":
+                if beside and term.key in self._vocabulary.things:
                     features["mistyped"] += term.key not in phrasing.labels[parameter.name]

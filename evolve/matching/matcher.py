@@ -20,6 +20,9 @@ WEIGHTS: dict[str, float] = tomllib.loads(
     Path(__file__).with_name("weights.toml").read_text(encoding="utf-8")
 )
 
+RIVALS = 8
+"""The matches that share the probability. More would let a long tail of poor ones outweigh a good one."""
+
 _TEXTS_RETRIEVED = 600
 _PHRASINGS_COMPARED = 100
 _BINDINGS_TRIED = 4
@@ -117,8 +120,8 @@ class Matcher:
                 if key not in best or score > best[key].score:
                     best[key] = Match(phrasing.tool, arguments, features, comparison.ignored, score)
         matches = sorted(best.values(), key=lambda match: -match.score)
-        total = 1 + sum(math.exp(match.score) for match in matches)
-        for match in matches:
+        total = 1 + sum(math.exp(match.score) for match in matches[:RIVALS])
+        for match in matches[:RIVALS]:
             match.probability = math.exp(match.score) / total
         return matches
 

@@ -36,6 +36,13 @@ class Vocabulary:
         self._background: set[str] = set()
         self._read_names()
         self.stems = frozenset(self.kinds)
+        self.things = {
+            word.key
+            for table in bench.survey.tables
+            if any(c.role == "label" and c.domain == f"{table.name}.{c.name}" for c in table.columns)
+            for word in self.words(table.name)
+        }
+        """The nouns for what has names of its own."""
 
     def words(self, name: str) -> list[Term]:
         return [term for term in self._bench.lexicon.terms(spoken(name)) if term.kind == "word"]

@@ -1,20 +1,15 @@
 """Asks a model for its next step."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-from evolve.briefing import Briefing, text_tool
+from evolve.briefing import Briefing
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Role, Task, complete
 from evolve.prompts.formats import FORMATS
-from evolve.prompts.steps import FINISH, Step, StepError
+from evolve.prompts.steps import StepError
+from evolve.solver.text_guide import Guide
 from evolve.store.records import Node, Trajectory
-from evolve.toolmaking.programs import quoted
 from evolve.workbench import Workbench
-
-Move = Literal["any", "finish", "extract"]
-
-_EXTRACTION = r"""[A-Za-z ,]*\((\.\+\?|\\d\+|\[\\d,\.\]\+|\\w\+|\\w\+ \\w\+)\)[A-Za-z ,]*"\)\n```"""
 
 
 def conversation(trajectory: Trajectory, path: list[Node]) -> list[Message]:
@@ -40,7 +35,7 @@ class Agent:
     def guided(self) -> bool:
         return self.briefing.is_guided(self.voter)
 
-    def step(self, parent: int | None, hint: str, attempt: int, move: Move = "any") -> Task[Node]:
+    def step(self, parent: int | None, hint: str, attempt: int, guide: Guide | None) -> Task[Node]:
         path = self.trajectory.path(parent)
         *earlier, last = conversation(self.trajectory, path)
         messages = (*earlier, Message("user", f"{last.content}\n{hint}") if hint else last)
@@ -52,13 +47,12 @@ class Agent:
             call = Call(
                 role, messages, stop=(form.stop,), functions=functions, sample=sample, voter=self.voter
             )
-        elif move == "any" and not self.bench.is_text:
+        elif guide is None:
             call = self.briefing.sql_call(role, messages, self.voter, sample)
         else:
-            prefill, pattern = self._text_guide(path, move)
-            role = "summarise" if move == "finish" else role
+            role = role if self.bench.is_text else "summarise"
             call = Call(
-                role, messages, prefill, pattern, () if pattern else ("\n",), sample=sample, voter=self.voter
+                role, messages, *guide, () if guide.pattern else ("\n",), sample=sample, voter=self.voter
             )
         reply = yield from complete(call)
         node = Node(parent=parent, hint=hint, reply=reply.text.strip())
@@ -70,15 +64,3 @@ class Agent:
         except StepError:
             node.observation = self.bench.prompts["solver.say.unparsed"]
         return node
-
-    def _text_guide(self, path: list[Node], move: Move) -> tuple[str, str]:
-        """A weak model searches, then answers; it writes a tool only when asked to."""
-        query = next(
-            (n.step.arguments["query"] for n in path if n.step and "query" in n.step.arguments), None
-        )
-        if move == "extract":
-            called = f"data.call({quoted(text_tool(self.bench, 'extract'))}, query={quoted(str(query))}"
-            return f'```python\ndef answer(data):\n    return {called}, pattern=r"', _EXTRACTION
-        if move == "finish" or path:
-            return FORMATS["code"].write(Step(action=FINISH, arguments={"answer": ""})), ""
-        return f'```python\n{text_tool(self.bench, "search")}(query="', r'[^"\\\n]+"\)\n```'

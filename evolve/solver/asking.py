@@ -29,8 +29,9 @@ SURE = 0.7
 _IN_DOUBT = 0.6
 """The most confidence that an answer can have which may ignore part of its question."""
 _WORTH_SHOWING = 0.02
-# People's questions are harder than a campaign's own, so a search's record there is discounted.
-_UNTRIED_TRUST, _TRUST_WEIGHT = 0.3, 10
+_WORTH_KEEPING = 0.3
+# A model's record starts as this many claims, of which this share was right.
+_PRIOR_CLAIMS, _PRIOR_SHARE = 10, 0.55
 
 
 class ToolCall(BaseModel):
@@ -140,7 +141,7 @@ class Asker:
                 s.trajectory.nodes[-1].cause == self.bench.prompts["solver.say.gave_up"]
                 for s in solution.searches
             )
-            hopeless = gave_up and (fast.doubts or fast.confidence < _UNTRIED_TRUST)
+            hopeless = gave_up and (fast.doubts or fast.confidence < _WORTH_KEEPING)
             return (self.unanswered(fast.question) if hopeless else fast).model_copy(update={"path": "slow"})
         best = won.winners[0]
         # Samples of one prompt err together, so each further vote counts for half.
@@ -186,12 +187,13 @@ class Asker:
             keep(bench, self._maker, self.matcher, question, solution, [])
 
     def _trust(self, gateway: Gateway) -> float:
-        """How often this model's first claim was right in campaigns."""
+        """The chance that one search is right, from how often this model's first claim was in campaigns."""
         questions = self.bench.store.each(Question, self.bench.name)
         claims = [
             q.first_claim for q in questions if q.model == gateway.model(0).name and q.first_claim is not None
         ]
-        return (sum(claims) + _UNTRIED_TRUST * _TRUST_WEIGHT) / (len(claims) + _TRUST_WEIGHT)
+        # What no stored tool answers is about as hard as two of a campaign's questions together.
+        return ((sum(claims) + _PRIOR_SHARE * _PRIOR_CLAIMS) / (len(claims) + _PRIOR_CLAIMS)) ** 2
 
     @cached_property
     def _followed(self) -> set[tuple[str, str]]:

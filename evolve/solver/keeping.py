@@ -30,7 +30,7 @@ def keep(
         node.cause for node in first.trajectory.nodes[: claims[0].node]
     )
     # The grammar's and the user's answers stand alone. A model's program or a procedure needs a second word.
-    trusted = question.origin == "user" or (question.origin == "builtin" and not question.procedure)
+    trusted = question.origin == "user" or (question.query is not None and not question.procedure)
     if not (solution.verified or (trusted and question.witness)):
         reason = "the solver did not reach its witness" if question.witness else "too few votes agreed"
         bench.store.save(question.reject("vote", reason))

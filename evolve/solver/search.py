@@ -5,14 +5,16 @@ ReAct is the same search at width 1. Unlike the paper's, an answer is checked be
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from evolve.answers import Rows
 from evolve.linking.values import locate
 from evolve.models.tasks import Meter, Task, metered
 from evolve.prompts.steps import FINISH, GIVE_UP
 from evolve.results import preview
+from evolve.solver import text_guide
 from evolve.solver.actions import Effect, act
-from evolve.solver.agent import Agent, Move
+from evolve.solver.agent import Agent
 from evolve.solver.debugging import trace
 from evolve.solver.reflection import reflect
 from evolve.sources.protocol import Cell
@@ -22,6 +24,8 @@ from evolve.toolmaking.showing import essence
 
 # How far a branch unwinds: to its next sibling, or to its parent's.
 _NEXT_SIBLING, _TWO_LEVELS = 1, 2
+
+Move = Literal["any", "finish", "extract"]
 
 
 @dataclass(eq=False)
@@ -59,7 +63,7 @@ class Search:
 
     def extend(self, parent: int | None, move: Move, hint: str = "", attempt: int = 0) -> Task[int]:
         """Take one step, and give its node."""
-        node = yield from self.agent.step(parent, hint, attempt, move)
+        node = yield from self.agent.step(parent, hint, attempt, self._guide(parent, move))
         self.trajectory.nodes.append(node)
         index = len(self.trajectory.nodes) - 1
         if node.step is None:
@@ -81,6 +85,19 @@ class Search:
             if effect.result.found and (move == "extract" or (self.agent.guided and not self._bench.is_text)):
                 self._put_forward(Candidate(self, index, effect.result.rows, effect, sure=not effect.doubts))
         return index
+
+    def _guide(self, parent: int | None, move: Move) -> text_guide.Guide | None:
+        if not (self.agent.guided and self._bench.is_text):
+            return text_guide.FINISHING if move == "finish" else None
+        effect = self._effects.get(parent) if parent is not None else None
+        if parent is None or effect is None or not effect.result.found:
+            return text_guide.searching(self._bench)
+        sentences = [str(row[0]) for row in effect.result.rows]
+        step = self.trajectory.nodes[parent].step
+        if move == "extract" and self.answer and step:
+            span = str(self.answer.rows[0][0])
+            return text_guide.extracting(self._bench, str(step.arguments["query"]), sentences, span)
+        return text_guide.answering(self._bench, self._question, sentences)
 
     def _visit(self, parent: int | None) -> Task[int]:
         failed: list[int] = []

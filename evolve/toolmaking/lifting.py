@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from evolve.linking.values import NAME, locate
+from evolve.linking.spans import NAME
+from evolve.linking.values import locate
 from evolve.sources.protocol import Column, Table
 from evolve.toolmaking.binding import bind_values, pass_as, settings_of, uses_of_data
 from evolve.toolmaking.parameters import column_parameter, free_parameter

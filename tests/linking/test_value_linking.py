@@ -16,12 +16,7 @@ def values(open_bench, nursery_path):
         ("Oster Vale", "region.name", "Oster Vale"),
         ("OSTER vale", "region.name", "Oster Vale"),
         ("st bride’s", "branch.name", "St Bride's"),
-        pytest.param(
-            "ines o'hara",
-            "gardener.name",
-            "Ines O'Hara",
-            marks=pytest.mark.xfail(reason="only a small letter joins across an apostrophe", strict=True),
-        ),
+        ("ines o'hara", "gardener.name", "Ines O'Hara"),
         ("Ashgate's", "branch.name", "Ashgate"),
         ("shrubs", "plant.kind", "shrub"),
         ("silver birches", "plant.name", "Silver Birch"),

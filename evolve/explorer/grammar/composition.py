@@ -198,10 +198,14 @@ class Grammar:
                     yield cost + 0.4, Condition(operator="related", link=link, inner=(inner,))
                 continue
             yield cost + (0.2 if named else 0.7), Condition(operator="related", link=link, inner=(inner,))
-            if inner.operator == "equals":
+            # Nobody asks for all things but the one that something points to.
+            if inner.operator == "equals" and not (named and link.kind == "child" and not other.repeats):
                 yield cost + 2.2, Condition(operator="unrelated", link=link, inner=(inner,))
         if link.kind in ("child", "many"):
-            yield 1.2 if link.role and link.kind == "child" else 2.4, Condition(operator="related", link=link)
+            # A role that few things have is a kind of thing, such as "the managers".
+            few = 2 * other.table.column(link.other_column).distinct < entity.table.rows
+            is_kind = link.role and link.kind == "child" and few
+            yield 1.2 if is_kind else 2.8, Condition(operator="related", link=link)
             yield 2.0, Condition(operator="unrelated", link=link)
         counted = link.kind == "many" or (link.kind == "parent" and entity.repeats)
         if counted or (
