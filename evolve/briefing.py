@@ -18,9 +18,9 @@ from toolstore.embedding import Vectors
 _OPENING = '```python\ndef answer(data):\n    return data.sql("""SELECT'
 _DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
 _KEYWORDS = """
-    SELECT DISTINCT FROM WHERE JOIN LEFT INNER ON AS AND OR NOT IN EXISTS IS NULL LIKE BETWEEN GROUP ORDER BY HAVING
-    ASC DESC LIMIT UNION INTERSECT EXCEPT COUNT SUM AVG MIN MAX CAST REAL INTEGER TEXT CASE WHEN THEN ELSE END GLOB
-    ROUND LOWER SUBSTR NULLIF TRY_CAST DOUBLE strftime count sum avg min max amount amounts
+    SELECT DISTINCT FROM WHERE JOIN LEFT INNER ON AS AND OR NOT IN EXISTS IS NULL LIKE BETWEEN GROUP ORDER BY
+    HAVING ASC DESC LIMIT UNION INTERSECT EXCEPT COUNT SUM AVG MIN MAX CAST REAL INTEGER TEXT CASE WHEN THEN
+    ELSE END GLOB ROUND LOWER SUBSTR NULLIF TRY_CAST DOUBLE strftime count sum avg min max amount amounts
 """
 
 
@@ -61,7 +61,7 @@ class Briefing:
     def sql_call(
         self, role: Role, messages: Sequence[Message], voter: int, sample: int, lead: str = ""
     ) -> Call:
-        """A call whose reply can only be a function with one query over real names, after a line if `lead`."""
+        """The reply can only be a function with one query over real names, after a line if `lead`."""
         pattern = rf"[^\n`]+\n{literally(_OPENING)}{self._query}" if lead else self._query
         return Call(role, tuple(messages), lead or _OPENING, pattern, sample=sample, voter=voter)
 

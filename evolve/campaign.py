@@ -135,6 +135,8 @@ class Campaign:
                 others = [
                     q.text for q in everything if q.status == "wording" and q.finding == question.finding
                 ]
+                # Another wording of a sentence may well ask for another part of it.
+                others = [] if bench.is_text else others
                 question.model = self._gateway.model(0).name
                 keep(bench, self._maker, matcher, question, solution, others)
             bench.record.calibration = calibration.fit(
@@ -152,7 +154,7 @@ class Campaign:
     def _wave_size(self) -> int:
         """Waves shrink towards the end of the budget, so that little is worded and then left unsolved."""
         full, record = self._bench.settings.explorer.wave, self._record
-        fitting = full * record.waves * (1 - self._done) / self._done if record.waves and self._done else full
+        fitting = record.worked_on * (1 - self._done) / self._done if record.waves and self._done else full
         # The first wave has no parents to evolve, and a small budget should see more than one.
         first = (
             min(self._allowance.tokens / 1_000, self._allowance.seconds / 15) if not record.waves else full

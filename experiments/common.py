@@ -21,7 +21,7 @@ RESULTS = Path(__file__).parent / "results"
 CAMPAIGNS = {
     "geoquery": ("geoquery/geography.sqlite", 60_000),
     "chinook": ("chinook/chinook.sqlite", 20_000),
-    "workbook": ("messy/deaths.xlsx", 20_000),
+    "workbook": ("messy/dirty_data.xlsx", 20_000),
     "squad": ("squad/docs", 20_000),
 }
 

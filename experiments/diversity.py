@@ -1,7 +1,7 @@
 """Counts the programs behind people's questions that a budget of chosen findings covers.
 
-A program is a gold query with its values masked. A finding covers it if the finding's tool, given a question's
-own values, is right on more than half of the program's questions. No language model takes part.
+A program is a gold query with its values masked. A finding covers it if the finding's tool, given a
+question's own values, is right on more than half of the program's questions. No language model takes part.
 """
 
 import re

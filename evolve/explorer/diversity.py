@@ -9,7 +9,7 @@ from toolstore.embedding import Vectors
 
 
 def k_center(candidates: Vectors, chosen: Vectors, weights: NDArray[np.float64]) -> Iterator[int]:
-    """Candidates in the order to take them: next is the one whose weighted distance from the rest is greatest.
+    """Candidates in order: next is the one whose weighted distance from those taken is greatest.
 
     Unweighted, the method would pick the oddest candidates first.
     """

@@ -120,7 +120,7 @@ class Prober:
         )
 
     def write(self, role: Role, turns: Sequence[Message], sample: int) -> Task[tuple[str, Question]]:
-        """The reply, and a draft whose `text` is what the model meant to ask. It is rejected if the code fails."""
+        """The reply, and a draft of what the model meant to ask, which is rejected if the code fails."""
         bench = self._bench
         lead, note_lead = bench.prompts["explorer.explore.lead"], bench.prompts["explorer.explore.note_lead"]
         if self._briefing.is_guided(sample):

@@ -28,7 +28,8 @@ _FAULTS = {
 # The words of which a question needs one, where its program does this.
 _SAID_BY = {
     "max": {"max", "min", "above"}, "min": {"min", "max", "below"}, "avg": {"avg"}, "not": {"not"},
-    "count": {"count", "max", "min", "above", "below", "from", "share"}, "sum": {"sum", "count", "max", "min", "share"},
+    "count": {"count", "max", "min", "above", "below", "from", "share"},
+    "sum": {"sum", "count", "max", "min", "share"},
     "above": {"above", "between"}, "below": {"below", "between"},
     "from": {"from", "between"}, "until": {"until", "between"},
 }  # fmt: skip

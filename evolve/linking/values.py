@@ -23,7 +23,7 @@ class Mention:
     start: int
     end: int
     values: dict[str, Cell]
-    """What it means in each domain. Besides columns there are `number`, `year`, `month`, `date` and `text`."""
+    """What it means in each domain: columns, and `number`, `year`, `month`, `date` and `text`."""
     columns: frozenset[str] = field(default_factory=frozenset)
     doubt: float = 0.0
     """0 for the value as it is spelt, up to 1 for a likely typo."""
@@ -53,7 +53,7 @@ class ValueIndex:
             self._by_initial[spelling[0]].append(spelling)
 
     def mentions(self, question: str, vocabulary: frozenset[str] = frozenset()) -> list[Mention]:
-        """Every reading, overlapping ones too. A word whose stem is in `vocabulary` is taken as it is spelt."""
+        """Every reading, overlapping ones too. A word whose stem is in `vocabulary` is taken as spelt."""
         dates = list(self._dates(question))
         found = [*dates, *self._exact(question, vocabulary)]
         found += [n for n in self._amounts(question) if not any(n.overlaps(date) for date in dates)]

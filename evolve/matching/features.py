@@ -157,7 +157,7 @@ class Comparer:
         return "link" if self._preposition.match(question, term.end) else "unknown"
 
     def _qualifies(self, terms: list[Term], index: int, *kinds: str) -> bool:
-        """A quantity's name that only describes the next word, as in "price ratio" or "most weighty parcel"."""
+        """A quantity's name that only describes the next word, as in "price ratio" or "top price item"."""
         term, *following = terms[index : index + 2]
         known = self._vocabulary.kinds.get
         return known(term.key) == "measure" and any(

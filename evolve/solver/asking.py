@@ -25,9 +25,9 @@ from evolve.toolmaking.showing import plain_sentence
 from evolve.workbench import Workbench
 from toolstore.records import filled
 
-SURE = 0.7
-_IN_DOUBT = 0.6
-"""The most confidence that an answer can have which may ignore part of its question."""
+SURE = 0.6
+_IN_DOUBT = 0.5
+"""Below SURE, so that an answer that may ignore part of its question is never `answered`."""
 _WORTH_SHOWING = 0.02
 _WORTH_KEEPING = 0.3
 # A model's record starts as this many claims, of which this share was right.

@@ -96,7 +96,7 @@ class ContextWriter:
         return reply.text.removeprefix(lead).strip()
 
     def _retrieve(self, queries: list[str], without: str, count: int, guided: bool) -> Shown:
-        """The best for each query in turn: those that the question's values fit, then the nearest in meaning."""
+        """The best for each query in turn: those that its values fit, then the nearest in meaning."""
         bench, matcher = self._bench, self._matcher
         if guided:
             # A weak model copies what it is shown, so it sees only tools that do nothing unasked.

@@ -29,6 +29,9 @@ def keep(
     question.first_try = bool(question.first_claim) and not any(
         node.cause for node in first.trajectory.nodes[: claims[0].node]
     )
+    for search in solution.searches:
+        search.trajectory.question = question.id
+        bench.store.save(search.trajectory)
     # The grammar's and the user's answers stand alone. A model's program or a procedure needs a second word.
     trusted = question.origin == "user" or (question.query is not None and not question.procedure)
     if not (solution.verified or (trusted and question.witness)):
@@ -43,8 +46,6 @@ def keep(
     question.reason = "" if tool else solution.refusal
     question.answer = solution.sentence or plain_sentence(bench, question.reading, question.rows)
     for search in solution.searches:
-        search.trajectory.question = question.id
-        bench.store.save(search.trajectory)
         for lesson in {note.id: note for note in (*search.lessons, *solution.context.principles)}.values():
             credit(bench.store, lesson, any(winner.search is search for winner in solution.vote.winners))
     bench.store.save(question)

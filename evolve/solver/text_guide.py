@@ -1,4 +1,4 @@
-"""Holds a weak model to the text: it searches, picks a span that is there, and picks a pattern that finds it."""
+"""Holds a weak model to the text: it searches, picks a span that is there, and a pattern that finds it."""
 
 import re
 from itertools import product

@@ -28,6 +28,7 @@ def conversations(store: Store, outcome: str, source: str | None) -> Iterator[di
                 "cause": leaf.cause,
                 "question": question.text,
                 "question_id": question.id,
+                "kept": question.status == "kept",
                 "witnessed": question.witness is not None,
                 "source": trajectory.source,
                 "model": trajectory.model,

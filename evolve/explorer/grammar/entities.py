@@ -92,7 +92,8 @@ def _entity(table: Table, prompts: Prompts) -> Entity:
         label for label in labels if re.search(r"first|last|given|family|sur|^[fl] ?name", spoken(label.name))
     ]
     if re.fullmatch(r"(sheet|table)?[ \d]*", noun):
-        noun = (_bare(labels[0].name) if labels else "") or singular(prompts["readings.rows"])
+        named = prompts["readings.person"] if len(parts) == 2 else _bare(labels[0].name) if labels else ""
+        noun = named or singular(prompts["readings.rows"])
     return Entity(table, noun, parts if len(parts) == 2 else labels[:1])
 
 
