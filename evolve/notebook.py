@@ -14,7 +14,7 @@ from evolve.workbench import Workbench
 LONGEST_PROCEDURE = 8_000
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n\w+:.*?\n---[ \t]*\n", re.DOTALL)
 _RELEVANT = 0.35
-_PROCEDURE_FITS = 0.45
+_PROCEDURE_FITS, _PROCEDURE_FITS_CLOSELY = 0.45, 0.7
 
 
 def note_of(
@@ -63,6 +63,7 @@ class Notebook:
     def __init__(self, bench: Workbench) -> None:
         self.notes = [note for note in bench.store.each(Note, bench.name) if not note.dropped]
         self._vector = cache(lambda text: bench.embed([text])[0])
+        self._stems = lambda text: bench.lexicon.stems(text)
 
     def standing(self) -> list[Note]:
         """Facts that were measured or that a user gave. They go into every prompt."""
@@ -77,7 +78,14 @@ class Notebook:
         return [note for note in self.notes if note.kind == "procedure"]
 
     def procedure(self, question: str) -> Note | None:
-        return next(iter(self._nearest(question, self.procedures(), _PROCEDURE_FITS)), None)
+        """All questions about one source are somewhat alike, so a loose fit must also share its title's words."""
+        said, procedures = set(self._stems(question)), self.procedures()
+        close = self._nearest(question, procedures, _PROCEDURE_FITS_CLOSELY)
+        for note in self._nearest(question, procedures, _PROCEDURE_FITS):
+            title = set(self._stems(note.title))
+            if note in close or 2 * len(title & said) >= len(title):
+                return note
+        return None
 
     def _nearest(self, question: str, notes: list[Note], least: float) -> list[Note]:
         scored = [

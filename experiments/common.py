@@ -19,7 +19,7 @@ from evolve.workbench import Workbench
 
 RESULTS = Path(__file__).parent / "results"
 CAMPAIGNS = {
-    "geoquery": ("geoquery/geography.sqlite", 60_000),
+    "geoquery": ("geoquery/geography.sqlite", 50_000),
     "chinook": ("chinook/chinook.sqlite", 20_000),
     "workbook": ("messy/dirty_data.xlsx", 20_000),
     "squad": ("squad/docs", 20_000),

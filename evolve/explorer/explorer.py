@@ -89,7 +89,10 @@ class Explorer:
                 self._gateway.model(0).name,
             )
         first = chance.randrange(1_000)
-        worded = yield from together(self._word(draft, first + index) for index, draft in enumerate(drafts))
+        worded = yield from together(
+            self._word(draft, number, briefing.is_guided(number))
+            for number, draft in enumerate(drafts, first)
+        )
         return Wave([question for questions in worded for question in questions or []], prober.notes)
 
     def _evolve(
@@ -122,7 +125,7 @@ class Explorer:
                 )
         return drafts, writing
 
-    def _word(self, draft: Question, number: int) -> Task[list[Question]]:
+    def _word(self, draft: Question, number: int, guided: bool) -> Task[list[Question]]:
         if draft.status == "rejected":
             return [draft]
         questions = yield from wordings(self._bench, draft, number)
@@ -136,6 +139,9 @@ class Explorer:
             (q for q in questions if q.status == "open"),
             key=lambda q: (q.text.casefold() == q.reading.casefold(), self._round_trip.drift(q)),
         )
+        if not guided and (trial := self._left_to_the_solver(draft, questions, passed)):
+            trial.status, trial.stage, trial.reason, trial.needs_solving = "open", None, "", True
+            passed = [trial, *(question for question in passed if question is not trial)]
         chosen = None
         for question in passed:
             if chosen is None and (fault := (yield from classified_fault(self._bench, question, number))):
@@ -152,6 +158,14 @@ class Explorer:
             if question is not chosen:
                 question.witness = None if question.witness is None else question.witness[:5]
         return questions
+
+    def _left_to_the_solver(
+        self, draft: Question, worded: list[Question], passed: list[Question]
+    ) -> Question | None:
+        """A strong model says things in words that the round trip does not know. Solving them is the test."""
+        usable = [q for q in worded if q.stage != "rules" and self._round_trip.keeps_values(q)]
+        meant = [question for question in usable if question.text == draft.text]
+        return next(iter(meant or ([] if passed else usable)), None)
 
 
 def _model_share(history: Sequence[Question]) -> float:

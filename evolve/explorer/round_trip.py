@@ -45,11 +45,14 @@ class RoundTrip:
         tool = self._bench.tools.get(question.tool) if question.tool else question.probe
         if tool is None:
             return self._against_sentence(question) if question.witness else ""
-        if self._maker.phrasing(question.text, question.arguments) is None:
+        if not self.keeps_values(question):
             return "it drops a value"
         return (
             self._against_readings(question, tool) if question.query else self._against_code(question, tool)
         )
+
+    def keeps_values(self, question: Question) -> bool:
+        return self._maker.phrasing(question.text, question.arguments) is not None
 
     def drift(self, question: Question) -> float:
         """How many of its words only resemble the literal reading's."""

@@ -85,7 +85,11 @@ class ValueIndex:
                 )
 
     def _exact(self, question: str, vocabulary: frozenset[str]) -> Iterator[Mention]:
+        # With no spaces, a short value may be spelt inside the name of a column.
+        names = [t for t in self._lexicon.terms(question) if t.kind == "word" and self._lexicon.knows(t.text)]
         for spelling, start, end in self._spans(question, _LONGEST_VALUE):
+            if any(t.start <= start and end <= t.end and end - start < t.end - t.start for t in names):
+                continue
             forms = (spelling, *(spelling.removesuffix(end) for end in ("'s", "s", "es")), spelling + "s")
             if form := next((form for form in forms if form in self._places), None):
                 said = question[start:end]
@@ -95,7 +99,10 @@ class ValueIndex:
                     places = [place for place in places if place[2] == said and start and not said.islower()]
                 known = spelling in self._lexicon.degrees or self._lexicon.stem(spelling) in vocabulary
                 if places and (form == spelling or (len(form) > 2 and not known)):
-                    yield _mention(start, end, places, said, 0.0 if form == spelling else 0.3)
+                    # Whoever gives names their capitals means the plain word, not a title that is spelt so.
+                    plain = said.isalpha() and said.islower() and all(str(p[2]).istitle() for p in places)
+                    doubt = 0.5 if plain and NAME.search(question) else 0.0 if form == spelling else 0.3
+                    yield _mention(start, end, places, said, doubt)
 
     def _typos(self, question: str, found: list[Mention], vocabulary: frozenset[str]) -> Iterator[Mention]:
         terms = self._lexicon.terms(question)

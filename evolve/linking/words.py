@@ -91,6 +91,9 @@ class Lexicon:
             at += max(size, 1)
         return _without_doubled_cues(found)
 
+    def knows(self, word: str) -> bool:
+        return _spelt(word) in self._phrases
+
     def stems(self, text: str) -> list[str]:
         """For comparing prose, in which Chinese words are not known, so each character counts."""
         keys = (term.key for term in self.terms(text) if term.kind == "word")

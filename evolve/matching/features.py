@@ -150,6 +150,8 @@ class Comparer:
             if any(word.key == term.key for word in phrasing.gives):
                 return "result"
             return "noun" if kind == "noun" else "column"
+        if term.text == self._bench.prompts["readings.person"] and not phrasing.gives_measure:
+            return "result"
         if term.text in self._bench.lexicon.degrees:
             return "degree" if phrasing.gives_measure else "modifier"
         if following and following.start - term.end == 1 and following.key in self._vocabulary.kinds:

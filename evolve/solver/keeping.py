@@ -33,7 +33,8 @@ def keep(
         search.trajectory.question = question.id
         bench.store.save(search.trajectory)
     # The grammar's and the user's answers stand alone. A model's program or a procedure needs a second word.
-    trusted = question.origin == "user" or (question.query is not None and not question.procedure)
+    checked = question.query is not None and not (question.procedure or question.needs_solving)
+    trusted = question.origin == "user" or checked
     if not (solution.verified or (trusted and question.witness)):
         reason = "the solver did not reach its witness" if question.witness else "too few votes agreed"
         bench.store.save(question.reject("vote", reason))

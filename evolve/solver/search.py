@@ -121,7 +121,10 @@ class Search:
 
     def _is_over(self) -> bool:
         spent = self._settings.tokens is not None and self.meter.tokens >= self._settings.tokens
-        return self.answer is not None or spent or len(self.trajectory.nodes) >= self._steps
+        replies = [node.reply for node in self.trajectory.nodes]
+        # A weak model that has repeated itself goes on doing so.
+        stuck = self.agent.guided and len(set(replies)) < len(replies)
+        return self.answer is not None or spent or stuck or len(self.trajectory.nodes) >= self._steps
 
     def _is_leaf(self, index: int) -> bool:
         node = self.trajectory.nodes[index]

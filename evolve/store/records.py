@@ -84,6 +84,8 @@ class Question(Record):
     rows: list[list[Cell]] = []
     answer: str = ""
     tool: str = ""
+    needs_solving: bool = False
+    """Its wording is trusted only if the solver reaches its witness."""
     attempted: bool = False
     solved: bool = False
     first_try: bool = False

@@ -1,0 +1,46 @@
+import pytest
+
+from evolve.briefing import Briefing
+from evolve.explorer.builtin import BuiltinProbes
+from evolve.explorer.explorer import Explorer
+from evolve.matching.matcher import Matcher
+from evolve.store.records import CampaignRecord, Question
+from evolve.toolmaking.maker import ToolMaker
+from tests.solver.scripted import Scripted, gateway, give_up, solve_all
+
+STRANGE = "Which splendid marvels lurk yonder?"
+
+
+def worded(bench, model):
+    """A wave of one finding, which has no values for a wording to drop."""
+    calls = gateway(bench, model)
+    campaign = CampaignRecord(id="c", source=bench.name, models=[model.name], seed=0)
+    explorer = Explorer(bench, calls, Matcher(bench), BuiltinProbes(bench, ToolMaker(bench)), campaign)
+    (question,) = calls.run(explorer.invent(1, Briefing(bench, calls))).questions
+    assert not question.arguments
+    return question
+
+
+@pytest.fixture
+def bench(open_bench, nursery_path, probed_nursery):
+    return open_bench(nursery_path, copy_of=probed_nursery)
+
+
+def test_a_weak_models_strange_wording_is_rejected_at_once(bench):
+    question = worded(bench, Scripted(word=STRANGE, steerable=True))
+    assert (question.status, question.stage) == ("rejected", "round_trip")
+
+
+def test_a_strong_models_strange_wording_stands_or_falls_with_the_solver(bench):
+    model = Scripted([give_up(), give_up()], word=STRANGE)
+    question = worded(bench, model)
+    assert question.status == "open"
+
+    solve_all(bench, [question], model)
+
+    assert bench.store.get(Question, question.id).stage == "vote"
+
+
+def test_the_classifiers_fault_is_the_reason(bench):
+    question = worded(bench, Scripted(word=STRANGE, judge="No, unanswerable."))
+    assert (question.stage, question.reason) == ("classification", "the model finds it unanswerable")
