@@ -78,7 +78,7 @@ class Notebook:
         return [note for note in self.notes if note.kind == "procedure"]
 
     def procedure(self, question: str) -> Note | None:
-        """All questions about one source are somewhat alike, so a loose fit must also share its title's words."""
+        """Questions about one source are all somewhat alike, so a loose fit must share the title's words."""
         said, procedures = set(self._stems(question)), self.procedures()
         close = self._nearest(question, procedures, _PROCEDURE_FITS_CLOSELY)
         for note in self._nearest(question, procedures, _PROCEDURE_FITS):

@@ -151,6 +151,7 @@ class Explorer:
             else:
                 question.held_out = self._round_trip.held_out(question)
                 if chosen is None:
+                    question.needs_solving |= self._round_trip.drift(question) > 0
                     self._clusters.add(chosen := question)
                 else:
                     question.status = "wording"

@@ -3,7 +3,13 @@ import pytest
 import evolve
 from evolve.prompts import Prompts
 
-SHOP = "商品,类别,单价,库存\n帐篷,户外,899,12\n睡袋,户外,259,30\n台灯,家居,79,55\n地毯,家居,320,8\n水壶,库,45,70\n"
+SHOP = """商品,类别,单价,库存
+帐篷,户外,899,12
+睡袋,户外,259,30
+台灯,家居,79,55
+地毯,家居,320,8
+水壶,库,45,70
+"""
 # Their keys are words of the language.
 WORD_LISTS = {"words.scales", "words.stands_for", "words.dimensions", "explorer.classify.faults"}
 
