@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import evolve
-from experiments.common import CAMPAIGNS, campaign_store, parser_for, save
-
-_ASKED_OF_TABLES = ("geoquery", "chinook", "workbook")
+from experiments.common import CAMPAIGNS, TABLE_CAMPAIGNS, campaign_store, parser_for, save
 
 
 def pooled(statuses: list[dict[str, Any]]) -> dict[str, Any]:
@@ -31,7 +29,7 @@ def main() -> None:
     given = parser_for(__doc__).parse_args()
     given.runs.mkdir(exist_ok=True)
     statuses = {name: run(given.data, given.runs, name, given.model) for name in CAMPAIGNS}
-    tables = pooled([statuses[name] for name in _ASKED_OF_TABLES])
+    tables = pooled([statuses[name] for name in TABLE_CAMPAIGNS])
     save("campaigns", {"model": given.model, "campaigns": statuses, "tables": tables})
 
 

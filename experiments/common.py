@@ -24,6 +24,7 @@ CAMPAIGNS = {
     "workbook": ("messy/dirty_data.xlsx", 20_000),
     "squad": ("squad/docs", 20_000),
 }
+TABLE_CAMPAIGNS = ("geoquery", "chinook", "workbook")
 
 
 class Known(QuestionLine):

@@ -176,6 +176,8 @@ class Comparer:
         said, kinds = phrasing.terms, self._vocabulary.kinds
         # "The heaviest" and "how heavy" leave the quantity to be understood.
         hints = [t for t in asked if t.key in EXTREMES or t.text in self._bench.lexicon.degrees]
+        by_degree = any(hint.kind == "word" for hint in hints)
+        measures = {measure.key for measure in phrasing.measures}
         for index, term in enumerate(said):
             if index in paired:
                 continue
@@ -187,7 +189,7 @@ class Comparer:
                 and kinds.get(term.key) != "measure"
             ):
                 kind = "label"
-            elif hints and any(term.key == measure.key for measure in phrasing.measures):
+            elif term.key in measures and (by_degree or (hints and _is_ranked_by(said, index, measures))):
                 kind = "implied"
                 fits = {
                     m.key: max(self._vocabulary.similarity(h, m) for h in hints) for m in phrasing.measures
@@ -253,3 +255,9 @@ class Comparer:
                 beside = term.start == mention.end + 1 or term.end + 1 == mention.start
                 if beside and term.key in self._vocabulary.things:
                     features["mistyped"] += term.key not in phrasing.labels[parameter.name]
+
+
+def _is_ranked_by(terms: list[Term], index: int, measures: set[str]) -> bool:
+    """Whether the quantity's name, of one word or more, stands beside an extreme."""
+    sides = (terms[:index][::-1], terms[index + 1 :])
+    return any(next((t.key for t in side if t.key not in measures), "") in EXTREMES for side in sides)

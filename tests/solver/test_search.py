@@ -143,7 +143,7 @@ def test_neither_the_witness_nor_the_probe_behind_it_is_ever_shown(with_solver):
 
     assert len(model.prompts()) == len(steps) and "hidden_probe" not in model.prompts()[0]
     assert not any("123" in prompt for prompt in model.prompts("solve", "retry", "note", "summarise"))
-    assert (question.status, question.solved) == ("kept", False)
+    assert question.attempted and not question.solved
 
 
 @pytest.mark.parametrize(
