@@ -14,16 +14,12 @@ def conversations(store: Store, outcome: str, source: str | None) -> Iterator[di
     for trajectory in store.each(Trajectory, source):
         question = store.get(Question, trajectory.question)
         assert question is not None
-        written = set()
         for index, leaf in enumerate(trajectory.nodes):
             if leaf.verdict is None or outcome not in ("all", leaf.verdict):
                 continue
             turns = conversation(trajectory, trajectory.path(index))
             if turns[-1].role == "user":
                 turns.pop()
-            if tuple(turns) in written:
-                continue
-            written.add(tuple(turns))
             yield {
                 "messages": [{"role": turn.role, "content": turn.content} for turn in turns],
                 **({"tools": json.loads(trajectory.functions)} if trajectory.functions else {}),
