@@ -2,9 +2,11 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from evolve.curation.curator import Curator
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.explorer import Explorer, Wave
 from evolve.explorer.facts import note_the_survey
@@ -59,6 +61,7 @@ class Campaign:
             probes = self._probe()
             if self._gateway.models:
                 self._loop(probes)
+            self._curate()
         finally:
             # Only the time is added: the rest of a wave that did not commit must not count.
             stored = self._bench.store.get(CampaignRecord, self._record.id) or self._record
@@ -82,12 +85,16 @@ class Campaign:
 
     def _loop(self, probes: BuiltinProbes) -> None:
         bench, gateway, record = self._bench, self._gateway, self._record
-        matcher = Matcher(bench)
-        explorer = Explorer(bench, gateway, matcher, probes, record)
-        barren = 0
+        barren = curated_for = 0
         while barren < _BARREN_WAVES and not (
             gateway.refused or gateway.budget.late or self._questions_left <= 0
         ):
+            if curated_for != record.round:
+                # A wave that is resumed must find the tools as they were, or its calls would not be cached.
+                if not record.next_wave:
+                    self._curate()
+                curated_for, matcher = record.round, Matcher(bench)
+                explorer = Explorer(bench, gateway, matcher, probes, record)
             record.next_wave = record.next_wave or self._wave_size()
             bench.store.save(record)
             solver = Solver(bench, gateway, matcher, self._maker)
@@ -104,6 +111,10 @@ class Campaign:
             barren = 0 if solved else barren + 1
             self._tell(*(f"{q.text}  {q.answer}" for q, _ in solved[:3] if q.status == "kept"))
         self._tell(f"stopped: {self._why_stopped()}")
+
+    def _curate(self) -> None:
+        if changes := Counter(each.action for each in Curator(self._bench, self._gateway).between_rounds()):
+            self._tell("curated: " + ", ".join(f"{count:,} {action}" for action, count in changes.items()))
 
     def _why_stopped(self) -> str:
         """Budgets count earlier runs too, so a run that does nothing must say why."""

@@ -18,6 +18,9 @@ from toolstore import Tool, ToolStore
 
 _DEEPEST_CALL = 6
 
+View = Callable[[str], str]
+"""Rewrites each query, so that a tool can be tried on other data than today's."""
+
 
 class Workbench:
     def __init__(
@@ -28,7 +31,9 @@ class Workbench:
         store: Store,
         tools: ToolStore,
         sandbox: Callable[[], Sandbox],
+        retriever: ToolStore | None = None,
     ) -> None:
+        """`retriever` is the same store under a trained embedder, which serves searches alone."""
         self.record = record
         self.name = record.id
         self.source = source
@@ -36,6 +41,7 @@ class Workbench:
         self.settings = settings
         self.store = store
         self.tools = tools
+        self.retriever = retriever or tools
         self.embed = tools.embedder.embed
         self.prompts = Prompts(record.language)
         self.is_text = self.survey.kind == "text"
@@ -61,26 +67,35 @@ class Workbench:
     def agree(self, left: Rows, right: Rows) -> bool:
         return same_rows(left, right) or (self.is_text and same_span(left, right))
 
-    def call(self, tool: Tool, arguments: Mapping[str, Any], depth: int = 0) -> Result:
-        if missing := self.missing(tool):
-            return Result(error=f"{tool.name} is stale: the source no longer has {missing[0]}")
-        result = self.run(tool.code, tool.name, arguments, depth=depth)
+    def is_usable(self, tool: Tool) -> bool:
+        return not (tool.retired or self.missing(tool))
+
+    def call(self, tool: Tool, arguments: Mapping[str, Any], depth: int = 0, view: View = str) -> Result:
+        runs, passed = self.tools.resolve(tool, tool.with_defaults(dict(arguments)))
+        if missing := self.missing(runs):
+            return Result(error=f"{runs.name} is stale: the source no longer has {missing[0]}")
+        if runs.retired:
+            return Result(error=f"{runs.name} is retired: {runs.retired.reason}")
+        result = self.run(runs.code, runs.name, passed, depth=depth, view=view)
         if result.rows and len(tool.result) == len(result.rows[0]):
             result.columns = [field.name for field in tool.result]
         return result
 
     def run(
-        self, code: str, function: str, arguments: Mapping[str, Any], *, trace: bool = False, depth: int = 0
-    ) -> Result:
+        self, code: str, function: str, arguments: Mapping[str, Any], *, trace: bool = False, depth: int = 0,
+        view: View = str,
+    ) -> Result:  # fmt: skip
         result = Result()
 
         def host(method: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
             try:
                 if method == "call":
-                    inner = self._call_stored(args, kwargs, depth)
+                    inner = self._call_stored(args, kwargs, depth, view)
                     value, result.columns = inner.rows, inner.columns
                 else:
-                    answer = self.source.answer(method, args, kwargs)
+                    is_query = method == "sql" and args and isinstance(args[0], str)
+                    asked = [view(args[0]), *args[1:]] if is_query else args
+                    answer = self.source.answer(method, asked, kwargs)
                     value, result.columns = answer.value, list(answer.columns)
             except QueryError as error:
                 result.accesses.append(Access(method, args, kwargs, error=str(error)))
@@ -98,14 +113,14 @@ class Workbench:
             result.columns = ["value"] if width == 1 else [f"value_{n + 1}" for n in range(width)]
         return result
 
-    def _call_stored(self, args: list[Any], kwargs: dict[str, Any], depth: int) -> Result:
+    def _call_stored(self, args: list[Any], kwargs: dict[str, Any], depth: int, view: View) -> Result:
         tool = self.tools.get(str(args[0])) if args else None
         if tool is None or tool.source != self.name:
             raise QueryError(f"no stored tool is called {args[0] if args else ''!r}")
         if depth >= _DEEPEST_CALL:
             raise QueryError(f"tools may call each other only {_DEEPEST_CALL} deep")
         positional = dict(zip((parameter.name for parameter in tool.parameters), args[1:], strict=False))
-        result = self.call(tool, {**positional, **kwargs}, depth + 1)
+        result = self.call(tool, {**positional, **kwargs}, depth + 1, view)
         if result.error:
             raise QueryError(result.error)
         return result

@@ -1,22 +1,25 @@
-"""Duplicates are found by what tools take and do, and decided by what they return."""
+"""Decides by behaviour whether one tool can stand in for another."""
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
+from itertools import islice, permutations, product
 
-from toolstore.records import Tool
+from toolstore.harness import Harness, Run, ToolError
+from toolstore.records import Arguments, Forward, Parameter, Rows, Tool, canonical
+from toolstore.shapes import shape
 
-Run = Callable[[Tool, dict[str, Any]], Any]
-"""Calls a tool, and returns None where the call fails or finds nothing."""
-Same = Callable[[Any, Any], bool]
+Same = Callable[[Rows, Rows], bool]
 
-# Tools that read different columns must agree on this many different results.
+# Tools that do not read the same columns must agree on this many different results.
 _TELLING_RESULTS = 3
+_MOST_FIXED = 2
+_MATCHINGS_SEEN, _BINDINGS_TRIED = 5_000, 12
+_TRIED_ON_OTHER_DATA = 4
 
 
 def signature(tool: Tool) -> str:
-    """Equal for tools that could be duplicates. It keeps a sum apart from a maximum that equals it today."""
+    """Equal for tools that take and do the same."""
     parts = [
         tool.source,
         sorted(p.domain for p in tool.parameters),
@@ -26,34 +29,102 @@ def signature(tool: Tool) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def find_duplicate(
-    tool: Tool, others: Iterable[Tool], trials: Sequence[dict[str, Any]], run: Run, same: Same
-) -> tuple[Tool, dict[str, str]] | None:
-    """The first of `others` that behaves as `tool` does, and its name for each of `tool`'s parameters."""
-    expected = [run(tool, arguments) for arguments in trials]
-    if not (results := {repr(result) for result in expected if result is not None}):
+def stand_in(tool: Tool, other: Tool, harness: Harness, same: Same | None = None) -> Forward | None:
+    """How `other` does all that `tool` does, if it does: as its duplicate, or as a more general tool.
+
+    By default results must have the same columns and rows, and the same order if either tool sorts.
+    """
+    ours, theirs = set(tool.reads), set(other.reads)
+    # Two columns may hold the same values today.
+    if tool.source != other.source or (ours - theirs and theirs - ours):
         return None
-    telling = len(results) >= _TELLING_RESULTS
+    if same is None:
+        ordered = any(_sorts(each) for each in (tool, other))
+        same = _same_sequence if ordered else _same_rows
+    forwards = islice(_forwards(tool, other), _BINDINGS_TRIED)
+    return next((each for each in forwards if _behaves_as(tool, other, each, harness, same)), None)
 
-    def agree(left: Any, right: Any) -> bool:
-        return left is right if left is None or right is None else same(left, right)
 
-    for other in others:
-        if signature(other) != signature(tool) or not (telling or (tool.reads and other.reads == tool.reads)):
+def _forwards(tool: Tool, other: Tool) -> Iterator[Forward]:
+    """Each way to match their parameters by domain, and to fill the rest with `tool`'s constants."""
+    extra = len(other.parameters) - len(tool.parameters)
+    ours, theirs = shape(tool.code).tests, shape(other.code).tests
+    values = sorted({value for _, value in ours - theirs}, key=repr)
+    # No data can tell "above 100" from "above 101" if no row lies between, so their constants must be equal.
+    if not 0 <= extra <= _MOST_FIXED or len(values) != extra or theirs - ours:
+        return
+    fitting = [[each.name for each in other.parameters if _fits(p, each)] for p in tool.parameters]
+    for matched in islice(product(*fitting), _MATCHINGS_SEEN):
+        if len(set(matched)) < len(matched):
             continue
-        ours, theirs = (sorted(each.parameters, key=lambda p: p.domain) for each in (tool, other))
-        names = {a.name: b.name for a, b in zip(ours, theirs, strict=True)}
-        back = {b: a for a, b in names.items()}
-        if all(
-            agree(result, run(other, _renamed(arguments, names)))
-            for arguments, result in zip(trials, expected, strict=True)
-        ) and all(
-            agree(run(tool, _renamed(example.arguments, back)), run(other, example.arguments))
-            for example in other.examples
-        ):
-            return other, names
-    return None
+        renamed = dict(zip((p.name for p in tool.parameters), matched, strict=True))
+        rest = [p for p in other.parameters if p.name not in renamed.values()]
+        for chosen in permutations(values):
+            fixed = {p.name: value for p, value in zip(rest, chosen, strict=True)}
+            if all(p.type == "any" or (p.type == "str") == isinstance(fixed[p.name], str) for p in rest):
+                yield Forward(to=other.name, renamed=renamed, fixed=fixed)
 
 
-def _renamed(arguments: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
-    return {names[name]: value for name, value in arguments.items()}
+def _fits(ours: Parameter, theirs: Parameter) -> bool:
+    """Text that is compared with no known column may be of any domain."""
+    free = any(each.domain == "text" and not each.column for each in (ours, theirs))
+    return ours.domain == theirs.domain or (free and ours.type == theirs.type)
+
+
+def _behaves_as(tool: Tool, other: Tool, forward: Forward, harness: Harness, same: Same) -> bool:
+    def agreed(run: Run, trials: list[Arguments]) -> list[tuple[Arguments, Rows]] | None:
+        """The results that they share, or None as soon as they differ."""
+        shared = []
+        for arguments in trials:
+            ours = _outcome(run, tool, arguments)
+            theirs = _outcome(run, other, forward.arguments(tool, arguments))
+            if not (same(ours, theirs) if ours and theirs else ours == theirs):
+                return None
+            shared += [(arguments, ours)] if ours else []
+        return shared
+
+    drawn = [*harness.trials(tool), *(example.arguments for example in tool.examples)]
+    drawn += [
+        {name: arguments[theirs] for name, theirs in forward.renamed.items()}
+        for arguments in (*(example.arguments for example in other.examples), *harness.trials(other))
+        if arguments.keys() >= set(forward.renamed.values())
+    ]
+    trials = list({repr(each): each for each in drawn}.values()) or ([] if tool.parameters else [{}])
+    if not (today := agreed(harness.run, trials)):
+        return False
+    results = [rows for _, rows in today]
+    fruitful = [arguments for arguments, _ in today[:_TRIED_ON_OTHER_DATA]]
+    if (tool.operations, shape(tool.code).aggregates) != (other.operations, shape(other.code).aggregates):
+        # A sum and a maximum are equal over one row, and differ once that row has an echo.
+        echoed = harness.echoed()
+        if not (shared := echoed and agreed(echoed, fruitful)):
+            return False
+        results += [rows for _, rows in shared]
+    for run in harness.subsets():
+        if (shared := agreed(run, fruitful)) is None:
+            return False
+        results += [rows for _, rows in shared]
+    return len(set(map(repr, results))) >= _TELLING_RESULTS or (
+        bool(tool.reads) and tool.reads == other.reads
+    )
+
+
+def _outcome(run: Run, tool: Tool, arguments: Arguments) -> Rows | None:
+    """None for a failure. A sum over nothing is as empty as no rows."""
+    try:
+        rows = run(tool, arguments)
+    except ToolError:
+        return None
+    return rows if any(cell is not None for row in rows for cell in row) else []
+
+
+def _sorts(tool: Tool) -> bool:
+    return "sort" in tool.operations or not shape(tool.code).aggregates.isdisjoint(("sort", "sorted"))
+
+
+def _same_sequence(left: Rows, right: Rows) -> bool:
+    return canonical(left) == canonical(right)
+
+
+def _same_rows(left: Rows, right: Rows) -> bool:
+    return sorted(canonical(left)) == sorted(canonical(right))

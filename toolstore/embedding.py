@@ -39,13 +39,13 @@ class SentenceEmbedder:
         self.name = name
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        vectors = self._model.encode(
+        vectors = self.model.encode(
             list(texts), normalize_embeddings=True, batch_size=64, show_progress_bar=False
         )
         return np.asarray(vectors, dtype=np.float32)
 
     @cached_property
-    def _model(self) -> Any:
+    def model(self) -> Any:
         hide_broken_torchvision()
         from sentence_transformers import SentenceTransformer
         from transformers.utils import logging

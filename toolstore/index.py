@@ -1,5 +1,7 @@
 """A FAISS index over the vectors in the store. It is derived, so it can always be rebuilt."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +11,7 @@ import sqlalchemy as sa
 from toolstore import tables
 from toolstore.database import Database
 from toolstore.embedding import Vectors
+from toolstore.ranking import Ranking, Texts
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,29 @@ class Index:
         self._index: Any = None
         self._entries: list[tuple[str, str]] = []
         self._last_id = 0
+        self._ranking = Ranking()
+        self._ranked = 0
+        self._rows: dict[str, dict[str, int]] = defaultdict(dict)
+
+    def ranking(self) -> Ranking:
+        self._catch_up()
+        new = self._entries[self._ranked :]
+        for row, (name, text) in enumerate(new, self._ranked):
+            self._rows[name][text] = row
+        self._ranked += len(new)
+        self._ranking.put({name: self._texts(name) for name in dict.fromkeys(name for name, _ in new)})
+        return self._ranking
+
+    def keep_only(self, name: str, texts: Collection[str]) -> bool:
+        """Unrank the texts that a tool has dropped, and say whether there were any."""
+        if dropped := self._rows[name].keys() - texts:
+            self._rows[name] = {text: row for text, row in self._rows[name].items() if text not in dropped}
+            self._ranking.put({name: self._texts(name)})
+        return bool(dropped)
+
+    def _texts(self, name: str) -> Texts:
+        rows = self._rows[name]
+        return list(rows), self._index.reconstruct_batch(np.fromiter(rows.values(), np.int64))
 
     def nearest(self, vector: Vectors, limit: int) -> list[Hit]:
         self._catch_up()

@@ -1,11 +1,18 @@
 """What the store knows about a tool."""
 
+import hashlib
+import json
 import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+EXAMPLE_ROWS = 3
+
+Arguments = dict[str, Any]
+Rows = Sequence[Sequence[Any]]
 
 
 class Field(BaseModel):
@@ -32,6 +39,13 @@ class Example(BaseModel):
     question: str = ""
     rows: list[list[Any]] = []
     """The first few rows that it gave."""
+    digest: str = ""
+    """Of all the rows, in any order."""
+
+    @classmethod
+    def of(cls, arguments: Arguments, rows: Rows, question: str = "") -> "Example":
+        first = [list(row) for row in rows[:EXAMPLE_ROWS]]
+        return cls(arguments=arguments, question=question, rows=first, digest=digest(rows))
 
 
 class Evidence(BaseModel):
@@ -40,6 +54,39 @@ class Evidence(BaseModel):
     """Of the questions put to it, those on which it gave the accepted answer."""
     votes_for: int = 0
     votes_against: int = 0
+
+    def add(self, other: "Evidence") -> None:
+        for count, added in other:
+            setattr(self, count, getattr(self, count) + added)
+
+
+class Composition(BaseModel):
+    """A few of the tools that it can be chained with."""
+
+    takes: dict[str, list[str]] = {}
+    """For a parameter, tools whose result has its domain."""
+    feeds: list[str] = []
+    """Tools that take a column of its result."""
+    called_by: list[str] = []
+
+
+class Forward(BaseModel):
+    """How a call of one tool becomes a call of another."""
+
+    to: str
+    renamed: dict[str, str] = {}
+    fixed: dict[str, Any] = {}
+    """The values that make a general tool this special case."""
+
+    def arguments(self, tool: "Tool", given: Arguments) -> Arguments:
+        passed = {self.renamed.get(name, name): value for name, value in tool.with_defaults(given).items()}
+        return {**passed, **self.fixed}
+
+
+class Retirement(BaseModel):
+    cause: Literal["stale", "wrong", "duplicate", "user"]
+    reason: str
+    forward: Forward | None = None
 
 
 class Tool(BaseModel):
@@ -53,18 +100,31 @@ class Tool(BaseModel):
     phrasings: list[str] = []
     """Questions that it answers, with `{parameter}` in the place of each value."""
     examples: list[Example] = []
+    errors: list[str] = []
+    """How it fails or finds nothing, as trying it showed."""
+    composition: Composition = Composition()
     group: str = ""
+    """A path, with `/` between its levels."""
     origin: str = "user"
     reads: list[str] = []
     """The tables and `table.column`s that it depends on."""
     operations: list[str] = []
     """What it does to them: `sum`, `max`, `not` and so on."""
+    calls: list[str] = []
+    """The stored tools that it runs."""
     evidence: Evidence = Evidence()
     version: int = 1
+    retired: Retirement | None = None
+    pinned: bool = False
+    """A user restored it, so curation retires it only if it is stale."""
+
+    def with_defaults(self, given: Arguments) -> Arguments:
+        return {**{p.name: p.default for p in self.parameters if not p.required}, **given}
 
     def texts(self) -> list[str]:
         """What retrieval knows it by."""
-        return list(dict.fromkeys(masked(text) for text in (*self.phrasings, self.description) if text))
+        known = [] if self.retired else [*self.phrasings, self.description]
+        return list(dict.fromkeys(masked(text) for text in known if text))
 
     def score_parts(self) -> dict[str, float]:
         """Accuracy and votes start at a half and move with evidence; brevity halves at 1,000 characters."""
@@ -80,6 +140,22 @@ class Tool(BaseModel):
 
 
 SCORE_WEIGHTS = {"accuracy": 0.6, "votes": 0.3, "brevity": 0.1}
+
+
+def canonical(rows: Rows) -> list[str]:
+    """Each row as text, in which 2 equals 2.0 and a sum does not depend on the order of its terms."""
+    return [json.dumps([_rounded(cell) for cell in row], default=str) for row in rows]
+
+
+def digest(rows: Rows) -> str:
+    return hashlib.sha256("\n".join(sorted(canonical(rows))).encode()).hexdigest()[:16]
+
+
+def _rounded(cell: Any) -> Any:
+    if not isinstance(cell, float):
+        return cell
+    near = cell if cell.is_integer() else float(f"{cell:.10g}")
+    return int(near) if near.is_integer() else near
 
 
 def masked(phrasing: str) -> str:

@@ -1,28 +1,29 @@
 """Tools by name, and by meaning."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import sqlalchemy as sa
 
 from toolstore import tables
-from toolstore.database import Database
+from toolstore.database import Database, StoreError
 from toolstore.duplicates import signature
 from toolstore.embedding import Embedder, SentenceEmbedder, Vectors
+from toolstore.groups import Group, children, descend, described, is_within
 from toolstore.index import Hit, Index
-from toolstore.records import Tool, masked
-
-_TEXTS_SEARCHED_PER_TOOL = 12
+from toolstore.records import Arguments, Retirement, Tool, masked
+from toolstore.schemas import portable_name
 
 
 class ToolStore:
     def __init__(self, database: Database | str | Path, embedder: Embedder | None = None) -> None:
+        self._owns_database = not isinstance(database, Database)
         self._database = database if isinstance(database, Database) else Database(database)
         self._database.migrate(Path(__file__).parent / "migrations", "tools_version")
         self.embedder = embedder or SentenceEmbedder()
         self._indexes: dict[str | None, Index] = {}
+        self._seen = (0, 0)
 
     def save(self, *tools: Tool) -> None:
         """Add tools, or replace those of the same name. Changed code becomes a new version."""
@@ -35,50 +36,116 @@ class ToolStore:
                 self._database.put(
                     tables.tools, name=tool.name, source=tool.source, signature=signature(tool), record=record
                 )
-                self._database.put(tables.versions, name=tool.name, version=tool.version, code=tool.code)
+                if earlier is None or earlier.code != tool.code:
+                    self._database.put(tables.versions, name=tool.name, version=tool.version, code=tool.code)
             self._embed(tools)
 
-    def get(self, name: str) -> Tool | None:
-        return next(iter(self._select(tables.tools.c.name == name)), None)
+    def replace(self, tools: Sequence[Tool], as_read: Mapping[str, str]) -> None:
+        """Save tools, unless another process has changed one since its record was read."""
+        with self._database.transaction():
+            for tool in tools:
+                if (now := self.get(tool.name)) and now.model_dump_json() != as_read[tool.name]:
+                    raise StoreError(f"{tool.name} was changed meanwhile, so nothing was saved. Try again.")
+            self.save(*tools)
 
-    def all(self, source: str | None = None) -> list[Tool]:
-        return self._select(sa.true() if source is None else tables.tools.c.source == source)
+    def retire(self, name: str, reason: str) -> Tool:
+        tool = self._named(name)
+        tool.retired, tool.pinned = Retirement(cause="user", reason=reason), False
+        self.save(tool)
+        return tool
+
+    def restore(self, name: str) -> Tool:
+        tool = self._named(name)
+        tool.retired, tool.pinned = None, True
+        self.save(tool)
+        return tool
+
+    def get(self, name: str) -> Tool | None:
+        """A retired tool too, and by its own name or the one in its schema."""
+        found = self._select(tables.tools.c.name == name)
+        if not found and name.startswith("tool_"):
+            found = self._select(
+                tables.tools.c.name.in_([n for n in self.names() if portable_name(n) == name])
+            )
+        return next(iter(found), None)
+
+    def resolve(self, tool: Tool, arguments: Arguments) -> tuple[Tool, Arguments]:
+        """The call to make in place of one of a tool that was merged."""
+        while tool.retired and (forward := tool.retired.forward):
+            tool, arguments = self._named(forward.to), forward.arguments(tool, arguments)
+        return tool, arguments
+
+    def all(self, source: str | None = None, retired: bool = False) -> list[Tool]:
+        found = self._select(sa.true() if source is None else tables.tools.c.source == source)
+        return [tool for tool in found if retired or not tool.retired]
 
     def names(self) -> set[str]:
         return {row.name for row in self._database.rows(sa.select(tables.tools.c.name))}
 
-    def like(self, tool: Tool) -> list[Tool]:
-        """Those that could be its duplicates."""
-        return self._select(tables.tools.c.signature == signature(tool))
+    def versions(self, name: str) -> dict[int, str]:
+        """The code of each."""
+        query = sa.select(tables.versions).where(tables.versions.c.name == name).order_by("version")
+        return {row.version: row.code for row in self._database.rows(query)}
 
-    def search(self, query: str, limit: int = 5, source: str | None = None) -> list[tuple[Tool, float]]:
-        vector, get = self.embedder.embed([query])[0], cache(self.get)
-        found: dict[str, tuple[Tool, float]] = {}
-        wanted, seen = limit * _TEXTS_SEARCHED_PER_TOOL, 0
-        # One tool may have any number of phrasings, so the search widens until it has enough tools.
-        while len(hits := self.nearest(vector, wanted, source)) > seen:
-            for hit in hits:
-                if (tool := get(hit.name)) and source in (None, tool.source) and hit.text in tool.texts():
-                    found.setdefault(hit.name, (tool, hit.score))
-                if len(found) == limit:
-                    return list(found.values())
-            wanted, seen = 4 * wanted, len(hits)
-        return list(found.values())
+    def like(self, tool: Tool) -> list[Tool]:
+        """Those that take and do the same."""
+        return [
+            each for each in self._select(tables.tools.c.signature == signature(tool)) if not each.retired
+        ]
+
+    def groups(self, source: str | None = None, parent: str = "") -> list[Group]:
+        """The groups directly below `parent`."""
+        return [described(name, members) for name, members in children(self.all(source), parent).items()]
+
+    def search(
+        self, query: str, limit: int = 5, source: str | None = None, *, group: str = "", beam: int = 0
+    ) -> list[tuple[Tool, float]]:
+        """With a `beam`, only the tools of that many groups are ranked, which are found from the top down."""
+        index, vector = self._index(source), self.embedder.embed([query])[0]
+        ranking, among = index.ranking(), None
+        if group or beam:
+            tools = [tool for tool in self.all(source) if is_within(tool, group) and tool.name in ranking]
+            among = [tool.name for tool in tools]
+            among = descend(tools, ranking.means(among), vector, beam) if beam and tools else among
+        while True:
+            ranked = dict(ranking.rank(query, vector, limit, among))
+            found = {tool.name: tool for tool in self._select(tables.tools.c.name.in_(ranked))}
+            # The index learns only here that a tool has retired, moved or dropped a text.
+            outdated = [
+                index.keep_only(name, found[name].texts() if source in (None, found[name].source) else [])
+                for name in ranked
+            ]
+            if not any(outdated):
+                return [(found[name], score) for name, score in ranked.items()]
 
     def nearest(self, vector: Vectors, limit: int, source: str | None = None) -> list[Hit]:
-        """May hold texts that a tool has dropped since this store was opened."""
-        if source not in self._indexes:
-            self._embed_after_change_of_embedder()
-            self._indexes[source] = Index(self._database, self.embedder.name, source)
-        return self._indexes[source].nearest(vector, limit)
+        """The nearest texts. They may include some that a tool has dropped since this store was opened."""
+        return self._index(source).nearest(vector, limit)
 
     def description_vectors(self, tools: Sequence[Tool]) -> Vectors:
-        """As stored, so that nothing is embedded again."""
-        self._embed_after_change_of_embedder()
+        """As stored, where they are."""
         vectors = tables.vectors.c
         query = sa.select(vectors.text, vectors.vector).where(vectors.embedder == self.embedder.name)
-        stored = {row.text: row.vector for row in self._database.rows(query)}
-        return np.stack([np.frombuffer(stored[masked(tool.description)], dtype="<f4") for tool in tools])
+        known = {row.text: np.frombuffer(row.vector, dtype="<f4") for row in self._database.rows(query)}
+        texts = [masked(tool.description) for tool in tools]
+        if new := [text for text in texts if text not in known]:
+            known |= zip(new, self.embedder.embed(new), strict=True)
+        return np.stack([known[text] for text in texts])
+
+    def close(self) -> None:
+        if self._owns_database:
+            self._database.close()
+
+    def _named(self, name: str) -> Tool:
+        if (tool := self.get(name)) is None:
+            raise StoreError(f"There is no tool called {name}.")
+        return tool
+
+    def _index(self, source: str | None) -> Index:
+        self._embed_what_others_saved()
+        if source not in self._indexes:
+            self._indexes[source] = Index(self._database, self.embedder.name, source)
+        return self._indexes[source]
 
     def _select(self, condition: sa.ColumnElement[bool]) -> list[Tool]:
         query = sa.select(tables.tools.c.record).where(condition).order_by(tables.tools.c.name)
@@ -95,10 +162,17 @@ class ToolStore:
             stale = sa.or_(vectors.embedder != self.embedder.name, vectors.text.not_in(tool.texts()))
             connection.execute(own.where(stale))
 
-    def _embed_after_change_of_embedder(self) -> None:
-        embedded = sa.select(tables.vectors.c.name).where(tables.vectors.c.embedder == self.embedder.name)
-        if missing := self._select(tables.tools.c.name.not_in(embedded)):
-            self._embed(missing)
+    def _embed_what_others_saved(self) -> None:
+        """A tool that was saved under another embedder has no vectors of this one."""
+        vectors, own = tables.vectors.c, self.embedder.name
+        ((last,),) = self._database.rows(sa.select(sa.func.max(vectors.id)))
+        if (state := (self._database.rollbacks, last or 0)) != self._seen:
+            after = self._seen[1] if self._seen[0] == state[0] else 0
+            theirs = sa.select(vectors.name).where(vectors.id > after, vectors.embedder != own)
+            ours = sa.exists().where(vectors.name == tables.tools.c.name, vectors.embedder == own)
+            if missing := self._select(sa.and_(tables.tools.c.name.in_(theirs), ~ours)):
+                self._embed(missing)
+            self._seen = state
 
     def _embed(self, tools: Sequence[Tool]) -> None:
         vectors = tables.vectors.c

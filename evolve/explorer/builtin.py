@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from evolve.results import Access, Result
 from evolve.sources.protocol import QueryError
 from evolve.store.records import ProbeRecord
 from evolve.toolmaking.adding import module_tools
-from evolve.toolmaking.maker import EXAMPLE_ROWS, ToolMaker
+from evolve.toolmaking.maker import ToolMaker
 from evolve.toolmaking.programs import name_for, quoted, tool_source
 from evolve.workbench import Workbench
 from toolstore import Example, Tool
@@ -57,7 +57,7 @@ class BuiltinProbes:
         done = {Query.model_validate(probe.query) for probe in bench.store.each(ProbeRecord, bench.name)}
         sampled = [(cost, query) for cost, query in self.grammar.sample(budget, seed=0) if query not in done]
         taken = bench.tools.names()
-        by_body = {_body(tool): tool for tool in bench.tools.all(bench.name)}
+        by_body = {_body(tool): tool for tool in bench.tools.all(bench.name, retired=True)}
         needless = bench.prompts["words.needless_in_names"].split()
         for start in range(0, len(sampled), _COMMITTED_TOGETHER):
             tools, probes = {}, []
@@ -103,12 +103,8 @@ class BuiltinProbes:
         ]
         inherited = [each for each in inherited if preferred and len(set(each.values())) == len(each)]
         for arguments in (*inherited, *drawn):
-            try:
-                # The grammar wrote this query, not a model, so it needs no sandbox.
-                answer = bench.source.answer("sql", [sql], arguments)
-            except QueryError:
+            if (result := self._run(sql, arguments)).error:
                 return None
-            result = Result(answer.value, list(answer.columns), accesses=[Access("sql", [sql], arguments)])
             if result.found and result.rows != [[0]]:
                 break
         else:
@@ -125,12 +121,29 @@ class BuiltinProbes:
             source=bench.name,
             parameters=writer.parameters,
             phrasings=phrasings,
-            examples=[Example(arguments=arguments, question=question, rows=result.rows[:EXAMPLE_ROWS])],
+            examples=[Example.of(arguments, result.rows, question)],
             group=query.table,
             origin="builtin",
         )
         self._maker.describe(tool, result)
+        self._maker.note_errors(tool, partial(self._run, sql))
         return Finding(tool, arguments, result.rows)
+
+    def run(self, query: Query, arguments: dict[str, Any]) -> Result:
+        """An error, if the source no longer has what the query names."""
+        try:
+            sql = SqlWriter(self.grammar.entities, self._bench.survey.dialect).write(query)
+        except (LookupError, StopIteration):
+            return Result(error="the probe does not fit the source")
+        return self._run(sql, arguments)
+
+    def _run(self, sql: str, arguments: dict[str, Any]) -> Result:
+        """The grammar wrote this query, not a model, so it needs no sandbox."""
+        try:
+            answer = self._bench.source.answer("sql", [sql], arguments)
+        except QueryError as error:
+            return Result(error=str(error))
+        return Result(answer.value, list(answer.columns), accesses=[Access("sql", [sql], arguments)])
 
 
 def _body(tool: Tool) -> str:

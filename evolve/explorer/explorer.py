@@ -99,7 +99,9 @@ class Explorer:
         self, count: int, history: Sequence[Question], share: float, prober: Prober, chance: random.Random
     ) -> tuple[list[Question], list[Task[list[Question]]]]:
         """Operations take turns, the one with the fewest kept questions first."""
+        bench = self._bench
         parents = [q for q in history if q.status == "kept" and q.tool and q.depth < _DEEPEST]
+        parents = [q for q in parents if (tool := bench.tools.get(q.tool)) and bench.is_usable(tool)]
         done = Counter(question.operation for question in history if question.status == "kept")
         taken = {question.finding for question in history}
         drafts, writing = [], []
@@ -110,7 +112,7 @@ class Explorer:
             weights = [(1 + 2 * parent.first_try) * (1 + parent.depth) for parent in parents]
             chosen = chance.choices(parents, weights, k=8)
             evolved = (
-                evolution.by_grammar(self._bench, self._probes, parent, operation, taken, chance)
+                evolution.by_grammar(bench, self._probes, parent, operation, taken, chance)
                 for parent in chosen
                 if parent.query
             )
@@ -119,9 +121,7 @@ class Explorer:
                 drafts.append(draft)
             else:
                 writing.append(
-                    _listed(
-                        evolution.by_model(self._bench, prober, chosen[0], operation, chance.randrange(1_000))
-                    )
+                    _listed(evolution.by_model(bench, prober, chosen[0], operation, chance.randrange(1_000)))
                 )
         return drafts, writing
 

@@ -14,6 +14,7 @@ from evolve.explorer.diversity import at_random, k_center
 from evolve.explorer.grammar.query import RANKING, Query
 from evolve.store.records import ProbeRecord, Question, key_of
 from evolve.workbench import Workbench
+from toolstore import Tool
 from toolstore.embedding import Vectors
 from toolstore.records import filled
 
@@ -85,7 +86,12 @@ class Seeds:
 
     @cached_property
     def _probes(self) -> list[ProbeRecord]:
-        return self._bench.store.all(ProbeRecord, self._bench.name)
+        return [p for p in self._bench.store.each(ProbeRecord, self._bench.name) if p.id in self._tools]
+
+    @cached_property
+    def _tools(self) -> dict[str, Tool]:
+        bench = self._bench
+        return {tool.name: tool for tool in bench.tools.all(bench.name) if bench.is_usable(tool)}
 
     @cached_property
     def _clozes(self) -> list[Cloze]:
@@ -99,8 +105,7 @@ class Seeds:
     def _vectors(self) -> Vectors:
         if self._clozes:
             return self._bench.embed([cloze.sentence for cloze in self._clozes])
-        tools = {tool.name: tool for tool in self._bench.tools.all(self._bench.name)}
-        return self._bench.tools.description_vectors([tools[probe.id] for probe in self._probes])
+        return self._bench.tools.description_vectors([self._tools[probe.id] for probe in self._probes])
 
     @cached_property
     def _weights(self) -> NDArray[np.float64]:

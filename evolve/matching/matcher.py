@@ -60,9 +60,9 @@ class Matcher:
         self.know(*bench.tools.all(bench.name))
 
     def know(self, *tools: Tool) -> None:
-        """Take in tools that are new or changed. Stale ones are never matched."""
+        """Take in tools that are new or changed. Stale and retired ones are never matched."""
         for tool in tools:
-            if not self._bench.missing(tool):
+            if self._bench.is_usable(tool):
                 self.tools[tool.name] = tool
                 self.vocabulary.learn(tool)
                 texts = dict.fromkeys([*tool.phrasings, tool.description])

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +17,12 @@ from evolve.store.records import Note
 from evolve.toolmaking.programs import signature
 from evolve.toolmaking.showing import essence
 from evolve.workbench import Workbench
-from toolstore import Tool
+from toolstore import Parameter, Tool
 from toolstore.records import filled
+from toolstore.schemas import function_schema
 
-_JSON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
+_BEAMS = (4, 8, 16)
+_MORE_TOOLS = 12
 _UNASKED = (
     "missing_cue", "missing_repeat", "missing_noun", "missing_role", "missing_measure", "missing_column",
     "missing_other", "head_astray", "no_overlap", "mistyped",
@@ -35,6 +38,7 @@ class Context:
     plan: str
     procedure: Note | None
     principles: list[Note]
+    shown: list[str]
 
 
 class ContextWriter:
@@ -44,7 +48,7 @@ class ContextWriter:
         self._matcher = matcher
         self._settings = bench.settings.solver
 
-    def write(self, question: str, without: str, voter: int) -> Task[Context]:
+    def write(self, question: str, without: str, voter: int, remark: str = "") -> Task[Context]:
         bench, settings, notebook = self._bench, self._settings, self._briefing.notebook
         guided = self._briefing.is_guided(voter)
         count = settings.tools if settings.tools is not None else 1 if guided else 8
@@ -77,16 +81,25 @@ class ContextWriter:
             "solver.solve",
             **variables,
             tools=[self._shown(tool, arguments) for tool, arguments in tools],
-            notes=[note.text for note in notes],
+            notes=[*(note.text for note in notes), *filter(None, [remark])],
             procedure=procedure,
             values=self._values(question, tools, guided),
             plan=plan,
             question=question,
         )
         functions = self._functions(tools) if settings.format == "native" else ""
-        return Context(
-            messages, functions, plan, procedure, [note for note in notes if note.kind == "principle"]
-        )
+        principles = [note for note in notes if note.kind == "principle"]
+        return Context(messages, functions, plan, procedure, principles, [tool.name for tool, _ in tools])
+
+    def widen(self, question: str, seen: Collection[str]) -> Iterator[str]:
+        """Each time, the best tools not yet shown, from twice as many groups as before."""
+        bench, seen = self._bench, set(seen)
+        for beam in _BEAMS if self._settings.tools != 0 else ():
+            found = bench.retriever.search(question, len(seen) + _MORE_TOOLS, bench.name, beam=beam)
+            new = [tool for tool, _ in found if tool.name not in seen and bench.is_usable(tool)][:_MORE_TOOLS]
+            seen.update(tool.name for tool in new)
+            if new:
+                yield bench.prompts.text("solver.retry.wider", tools=[self._shown(tool, {}) for tool in new])
 
     def _plan(self, question: str, tools: Shown, system: str, voter: int) -> Task[str]:
         prompts = self._bench.prompts
@@ -109,7 +122,7 @@ class ContextWriter:
             return list(parts.values())[:count]
         ranked = []
         for query in queries:
-            near = bench.tools.search(query, count + 1, bench.name) if count else []
+            near = bench.retriever.search(query, count + 1, bench.name) if count else []
             fitting = [
                 (match.tool, match.arguments) for match in matcher.match(query, without)[: max(2, count // 2)]
             ]
@@ -150,23 +163,11 @@ class ContextWriter:
 
     def _functions(self, tools: Shown) -> str:
         about = self._bench.prompts["formats.functions"]
-        described: list[tuple[str, str, dict[str, str]]] = [
-            (WRITE, about[WRITE], {"code": "str"}),
-            (GIVE_UP, about[GIVE_UP], {}),
-            *(
-                (tool.name, tool.description, {p.name: str(p.type) for p in tool.parameters})
-                for tool, _ in tools
+        own = [
+            Tool(
+                name=WRITE, code="", description=about[WRITE], parameters=[Parameter(name="code", type="str")]
             ),
+            Tool(name=GIVE_UP, code="", description=about[GIVE_UP]),
         ]
-        return json.dumps([_schema(*each) for each in described], ensure_ascii=False)
-
-
-def _schema(name: str, description: str, types: dict[str, str]) -> dict[str, Any]:
-    properties = {
-        key: {"type": _JSON_TYPES[kind]} if kind in _JSON_TYPES else {} for key, kind in types.items()
-    }
-    parameters = {"type": "object", "properties": properties, "required": list(types)}
-    return {
-        "type": "function",
-        "function": {"name": name, "description": description, "parameters": parameters},
-    }
+        schemas = [function_schema(tool) for tool in (*own, *(tool for tool, _ in tools))]
+        return json.dumps(schemas, ensure_ascii=False)

@@ -56,11 +56,13 @@ def _tool(
     bench: Workbench, maker: ToolMaker, question: Question, solution: Solution, wordings: list[str]
 ) -> Tool | None:
     stored = bench.tools.get(question.tool) if question.tool else None
+    if stored and stored.retired:
+        stored, question.arguments = bench.tools.resolve(stored, question.arguments)
     if stored or question.probe:
         tool, arguments = stored or question.probe, question.arguments
         assert tool is not None
         if solution.draft and solution.verified:
-            maker.adopt_if_shorter(tool, *solution.draft)
+            maker.adopt_if_shorter(tool, solution.draft[0])
     elif solution.draft and solution.verified:
         tool, arguments = solution.draft
         question.arguments = arguments

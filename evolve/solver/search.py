@@ -3,7 +3,7 @@
 ReAct is the same search at width 1. Unlike the paper's, an answer is checked before the search accepts it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,6 +50,8 @@ class Search:
         self.answer: Candidate | None = None
         self.lessons: list[Note] = []
         self.meter = Meter()
+        self.wider: Iterator[str] = iter(())
+        """More tools, for a model that gave up on those it had."""
         self._bench = agent.bench
         self._settings = agent.bench.settings.solver
         self._question = question
@@ -192,11 +194,13 @@ class Search:
             {"action": self._action(index), "cause": cause}
             for index, cause in zip(failed, causes, strict=True)
         ]
-        return self._bench.prompts.text(
+        hint = self._bench.prompts.text(
             "solver.retry.hint",
             siblings=siblings if self._settings.siblings else [],
             lessons=[lesson.text for lesson in self.lessons],
         )
+        gave_up = causes[-1] == self._bench.prompts["solver.say.gave_up"]
+        return f"{next(self.wider, '') if gave_up else ''}\n{hint}".strip()
 
     def _action(self, index: int) -> str:
         program = self._effects[index].program if index in self._effects else None

@@ -51,7 +51,12 @@ class Solver:
         self._contexts = ContextWriter(bench, self.briefing, matcher)
 
     def solve(
-        self, question: str, witness: Rows | None = None, without: str = "", searches: int = 0
+        self,
+        question: str,
+        witness: Rows | None = None,
+        without: str = "",
+        searches: int = 0,
+        remark: str = "",
     ) -> Task[Solution]:
         """`without` names the probe behind the question, which the solver must not see."""
         bench, models = self._bench, len(self._gateway.models)
@@ -59,7 +64,9 @@ class Solver:
         count = max(
             searches, models, usual if witness is not None else bench.settings.solver.samples or usual
         )
-        done = yield from all_of(self._search(question, witness, without, number) for number in range(count))
+        done = yield from all_of(
+            self._search(question, witness, without, number, remark) for number in range(count)
+        )
         candidates = [candidate for search, _ in done for candidate in search.candidates]
         return Solution(
             question, [search for search, _ in done], done[0][1], vote(bench, candidates, witness)
@@ -87,11 +94,11 @@ class Solver:
             self._mark_leaves(search, won.winners if solution.verified else [])
 
     def _search(
-        self, question: str, witness: Rows | None, without: str, number: int
+        self, question: str, witness: Rows | None, without: str, number: int, remark: str
     ) -> Task[tuple[Search, Context]]:
         bench, models = self._bench, len(self._gateway.models)
         planning = Meter()
-        context = yield from metered(self._contexts.write(question, without, number), planning)
+        context = yield from metered(self._contexts.write(question, without, number, remark), planning)
         trajectory = Trajectory(
             id=key_of(bench.name, question, number, self._gateway.model(number).name, bench.settings.solver),
             source=bench.name,
@@ -105,7 +112,7 @@ class Solver:
         )
         agent = Agent(bench, self.briefing, trajectory, number, first_sample=100 * (number // models))
         search = Search(agent, question, without, lambda rows: witness is None or bench.agree(rows, witness))
-        search.meter = planning
+        search.meter, search.wider = planning, self._contexts.widen(question, [without, *context.shown])
         yield from search.run()
         return search, context
 

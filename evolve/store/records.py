@@ -33,6 +33,8 @@ class SourceRecord(Record):
     """Those of its latest campaign, which `ask` goes on with."""
     own_server: bool = False
     """Whether `OPENAI_BASE_URL` was set for that campaign."""
+    retriever: str = ""
+    """The folder of the embedder that was trained on its questions."""
     calibration: tuple[float, float] = (1.0, 0.0)
 
 

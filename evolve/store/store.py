@@ -71,6 +71,10 @@ class Store:
                     last = connection.scalar(sa.select(sa.func.max(table.c.position))) or 0
                     connection.execute(table.insert().values(id=record.id, position=last + 1, **values))
 
+    def remove(self, kind: type[R], key: str) -> None:
+        with self.transaction() as connection:
+            connection.execute(RECORDS[kind].delete().where(RECORDS[kind].c.id == key))
+
     def get(self, kind: type[R], key: str) -> R | None:
         table = RECORDS[kind]
         rows = self.database.rows(sa.select(table.c.record).where(table.c.id == key))

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable
+from functools import partial
 
 from evolve.toolmaking.lifting import lift
 from evolve.toolmaking.maker import ToolMaker
@@ -41,7 +42,7 @@ def _tool(bench: Workbench, module: ast.Module, function: ast.FunctionDef, origi
     description, *rest = (line.strip() for line in docstring.splitlines())
     tool = Tool(
         name=function.name,
-        code=_needed_by(function, module),
+        code=needed_by(function, module),
         description=description,
         source=bench.name,
         phrasings=[line for line in rest if line.endswith(("?", "？"))],
@@ -58,7 +59,8 @@ def _tool(bench: Workbench, module: ast.Module, function: ast.FunctionDef, origi
         errors.append(result.error)
         if result.found:
             maker.describe(tool, result)
-            tool.examples = [Example(arguments=arguments, rows=result.rows[:3])]
+            tool.examples = [Example.of(arguments, result.rows)]
+            maker.note_errors(tool, partial(bench.call, tool))
             break
     if errors and all(errors):
         raise ProgramError(f"{function.name} fails: {errors[0]}")
@@ -82,7 +84,7 @@ def _parameters(bench: Workbench, tool: Tool, function: ast.FunctionDef) -> list
     return [parameter for parameter in parameters if parameter.name in values]
 
 
-def _needed_by(function: ast.FunctionDef, module: ast.Module) -> str:
+def needed_by(function: ast.FunctionDef, module: ast.Module) -> str:
     """The module without the functions that this one never reaches, or its docstring."""
     defined = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
     others = [node for node in module.body if not isinstance(node, ast.FunctionDef | ast.Expr)]

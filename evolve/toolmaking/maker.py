@@ -1,22 +1,23 @@
 """Generalises a program, tries it on other arguments, and admits it to the store."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from evolve.linking.values import locate, longest
 from evolve.results import Result
 from evolve.toolmaking.checks import is_constant
+from evolve.toolmaking.harness import SourceHarness
 from evolve.toolmaking.lifting import lift
 from evolve.toolmaking.programs import Program, ProgramError, body_length, identifier, name_for, restated
 from evolve.toolmaking.queries import ParsedQuery
 from evolve.toolmaking.trials import Trials
 from evolve.workbench import Workbench
 from toolstore import Example, Field, Tool
-from toolstore.duplicates import find_duplicate
+from toolstore.duplicates import signature, stand_in
 from toolstore.records import PLACEHOLDER
 
-EXAMPLE_ROWS = 3
 _TRIALS = 6
 _STRANGE = "\N{SECTION SIGN}'\N{SECTION SIGN}"
 """Text that no data holds."""
@@ -49,8 +50,9 @@ class ToolMaker:
         self.describe(tool, result)
         if not (tool.reads or bench.is_text):
             raise ProgramError("it reads no table, so it returns a constant")
-        tool.examples = [Example(arguments=lifted.arguments, rows=result.rows[:EXAMPLE_ROWS])]
+        tool.examples = [Example.of(lifted.arguments, result.rows)]
         self._try_out(tool, lifted.arguments, result)
+        self.note_errors(tool, partial(bench.call, tool))
         return tool, lifted.arguments
 
     def describe(self, tool: Tool, result: Result) -> None:
@@ -58,6 +60,7 @@ class ToolMaker:
         queries = [ParsedQuery(sql, self._bench.survey) for sql in result.queries]
         names = dict.fromkeys(access.subject for access in result.accesses if access.method == "call")
         called = [inner for name in names if (inner := self._bench.tools.get(name))]
+        tool.calls = sorted(inner.name for inner in called)
         tool.reads = sorted({*_flat(q.reads() for q in queries), *_flat(inner.reads for inner in called)})
         tool.operations = sorted(
             {*_flat(q.operations() for q in queries), *_flat(t.operations for t in called)}
@@ -79,6 +82,19 @@ class ToolMaker:
         )
         tool.group = tool.group or next(iter(tool.reads), self._bench.name)
 
+    def note_errors(self, tool: Tool, call: Callable[[dict[str, Any]], Result]) -> None:
+        """Say what it does with a value that the data lacks."""
+        say, arguments = self._bench.prompts.text, tool.examples[0].arguments
+        tool.errors = []
+        for parameter in tool.parameters:
+            if parameter.column and isinstance(arguments.get(parameter.name), str):
+                result = call({**arguments, parameter.name: _STRANGE})
+                outcome = "fails" if result.error else "empty" if not result.found else "other"
+                outcome = "zero" if result.rows == [[0]] else outcome
+                tool.errors.append(
+                    say(f"source.unknown.{outcome}", name=parameter.name, error=result.error[:200])
+                )
+
     def phrasing(self, question: str, arguments: dict[str, Any]) -> str | None:
         """The question with `{parameter}` for each value, or None if it does not name them all."""
         question = PLACEHOLDER.sub(r"(\1)", question)
@@ -98,9 +114,11 @@ class ToolMaker:
     def admit(self, tool: Tool, arguments: dict[str, Any], questions: list[str]) -> Tool:
         """Save a draft, or give its questions and evidence to the stored tool that does the same."""
         bench = self._bench
-        trials = [arguments, *self.trials.arguments(tool.parameters, tool.code, _TRIALS)]
-        duplicate = find_duplicate(tool, bench.tools.like(tool), trials, self._rows, bench.agree)
-        if duplicate is None:
+        harness = SourceHarness(bench, self.trials)
+        alike = filter(bench.is_usable, bench.tools.like(tool))
+        forwards = ((other, stand_in(tool, other, harness, bench.agree)) for other in alike)
+        kept, forward = next((each for each in forwards if each[1]), (tool, None))
+        if forward is None:
             self.teach(tool, arguments, questions)
             description = next(iter(tool.phrasings), questions[0])
             taken = bench.tools.names()
@@ -110,23 +128,20 @@ class ToolMaker:
             tool.description = tool.description or description
             tool.code, tool.name = restated(tool.code, tool.name, name, tool.description), name
         else:
-            kept, names = duplicate
-            for count, added in tool.evidence:
-                setattr(kept.evidence, count, getattr(kept.evidence, count) + added)
-            self.teach(kept, {names[name]: value for name, value in arguments.items()}, questions)
-            tool = kept
-        bench.tools.save(tool)
-        return tool
+            kept.evidence.add(tool.evidence)
+            self.teach(kept, forward.arguments(tool, arguments), questions)
+        bench.tools.save(kept)
+        return kept
 
-    def adopt_if_shorter(self, tool: Tool, rival: Tool, arguments: dict[str, Any]) -> None:
+    def adopt_if_shorter(self, tool: Tool, rival: Tool) -> None:
         """The shortest program that behaves the same becomes the tool's code, unless a user wrote that."""
-        trials = [arguments, *self.trials.arguments(rival.parameters, rival.code, 2 * _TRIALS)]
+        if tool.origin == "user" or rival.calls or signature(rival) != signature(tool):
+            return
         # Not `agree`: whoever calls the tool relies on the order of its rows and columns.
-        duplicate = find_duplicate(rival, [tool], trials, self._rows, operator.eq)
-        if duplicate and tool.origin != "user" and not self._calls_tools(rival, arguments):
-            code = restated(rival.code, rival.name, tool.name, tool.description, duplicate[1])
+        if forward := stand_in(rival, tool, SourceHarness(self._bench, self.trials), operator.eq):
+            code = restated(rival.code, rival.name, tool.name, tool.description, forward.renamed)
             if body_length(code, tool.name) < body_length(tool.code, tool.name):
-                tool.code, tool.origin, tool.reads = code, rival.origin, rival.reads
+                tool.code, tool.origin, tool.reads, tool.calls = code, rival.origin, rival.reads, []
 
     def teach(self, tool: Tool, arguments: dict[str, Any], questions: list[str]) -> None:
         phrasings = filter(None, (self.phrasing(question, arguments) for question in questions))
@@ -134,9 +149,6 @@ class ToolMaker:
         for example in tool.examples:
             if example.arguments == arguments and questions:
                 example.question = questions[0]
-
-    def _calls_tools(self, tool: Tool, arguments: dict[str, Any]) -> bool:
-        return any(access.method == "call" for access in self._bench.call(tool, arguments).accesses)
 
     def _try_out(self, tool: Tool, arguments: dict[str, Any], result: Result) -> None:
         others = [
@@ -146,9 +158,7 @@ class ToolMaker:
         if len(tried) > 1 and all(each.error for each in tried):
             raise ProgramError(f"it fails on other arguments: {tried[0].error}")
         found = [(other, each) for other, each in zip(others, tried, strict=True) if each.found]
-        tool.examples += [
-            Example(arguments=other, rows=each.rows[:EXAMPLE_ROWS]) for other, each in found[:1]
-        ]
+        tool.examples += [Example.of(other, each.rows) for other, each in found[:1]]
         for name, value in arguments.items():
             if isinstance(value, str):
                 queries = self._bench.call(tool, {**arguments, name: _STRANGE}).queries
@@ -166,10 +176,6 @@ class ToolMaker:
                 for other in changed
             ):
                 raise ProgramError(f"it ignores its parameter {name}")
-
-    def _rows(self, tool: Tool, arguments: dict[str, Any]) -> Any:
-        result = self._bench.call(tool, arguments)
-        return result.rows if result.found else None
 
 
 def _flat(groups: Iterable[Iterable[str]]) -> list[str]:

@@ -17,6 +17,7 @@ from toolstore.records import PLACEHOLDER
 _LONGEST_CODE = 50_000
 _LONGEST_NAME = 60
 _RESERVED = ("data", "query", "self", "tool", "finish", "give_up", "write_tool")
+_LITTLE_WORDS = ("of", "with", "among", "those", "that", "whose", "have", "has", "for")
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 
@@ -155,5 +156,10 @@ def identifier(wanted: str, taken: Collection[str]) -> str:
 
 
 def name_for(phrasing: str, needless: Collection[str], taken: Collection[str]) -> str:
-    words = re.findall(r"\w+", PLACEHOLDER.sub("", phrasing).casefold())
-    return identifier(" ".join(word for word in words if word not in needless), taken)
+    """A parameter is named where the other words do not name it. Of a long name, little words go first."""
+    said = set(re.findall(r"\w+", PLACEHOLDER.sub("", phrasing).casefold()))
+    named = PLACEHOLDER.sub(lambda slot: " ".join(w for w in slot[1].split("_") if w not in said), phrasing)
+    words = [word for word in re.findall(r"\w+", named.casefold()) if word not in needless]
+    if len(" ".join(words)) > _LONGEST_NAME:
+        words = [word for word in words if word not in _LITTLE_WORDS]
+    return identifier(" ".join(words), taken)

@@ -1,7 +1,7 @@
 """What a SQL query reads, does and gives."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import sqlglot
@@ -67,6 +67,15 @@ class ParsedQuery:
             return exp.convert(arguments[node.name]) if known else node
 
         return self.sql(self.tree.transform(fill))
+
+    def over(self, rows_of: Callable[[Table, str], str]) -> str:
+        """With a subquery in the place of each table. `rows_of` is also given the table's name as spelt."""
+        for node in list(self.tree.find_all(exp.Table)):
+            if table := self._table(node):
+                alias = node.args.get("alias") or exp.TableAlias(this=node.this.copy())
+                inner = rows_of(table, ".".join(part.sql(self._dialect) for part in node.parts))
+                node.replace(exp.Subquery(this=exp.var(inner), alias=alias, joins=node.args.get("joins")))
+        return self.sql()
 
     def reads(self) -> set[str]:
         tables = {table.name for node in self.tree.find_all(exp.Table) if (table := self._table(node))}

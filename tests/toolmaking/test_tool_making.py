@@ -188,13 +188,13 @@ def test_a_shorter_program_is_adopted_only_if_callers_would_see_no_change(nurser
     tool = admit(nursery, query(long), question)
     before = tool.code
     maker.adopt_if_shorter(
-        tool, *draft(nursery, query("SELECT height, name FROM plant WHERE kind = 'herb'"), question)
+        tool, draft(nursery, query("SELECT height, name FROM plant WHERE kind = 'herb'"), question)[0]
     )
     assert tool.code == before
 
     # Its variable has the name of the stored tool's parameter.
     short = 'kind = "SELECT name, height FROM plant WHERE kind=:k"\nreturn data.sql(kind[:], k=k)'
-    maker.adopt_if_shorter(tool, *draft(nursery, program(short, 'k="herb"'), question))
+    maker.adopt_if_shorter(tool, draft(nursery, program(short, 'k="herb"'), question)[0])
     assert tool.code != before
     assert nursery.call(tool, {"kind": "fern"}).rows == [["Hart's Tongue", 50]]
 

@@ -116,7 +116,8 @@ def test_search_goes_by_meaning_and_keeps_to_a_source(store):
     assert found(store, "What does she earn?", limit=1) == ["wages"]
     assert found(store, "How wet was it?", source="firm") == ["wages"]
     assert found(store, "How wet was it?", limit=0) == []
-    assert store.search("Who manages X?")[0][1] == pytest.approx(1, abs=1e-3)
+    (_, near), (_, far) = store.search("Who manages X?")
+    assert far < 0.3 < 0.6 < near <= 1
 
 
 def test_a_tool_with_many_phrasings_does_not_crowd_out_the_rest(store):

@@ -1,0 +1,95 @@
+"""One pass of curation over a source's tools."""
+
+from evolve.curation import describing
+from evolve.curation.examiner import Examiner
+from evolve.curation.repair import repaired
+from evolve.explorer.builtin import BuiltinProbes
+from evolve.explorer.round_trip import RoundTrip
+from evolve.matching.matcher import Matcher
+from evolve.models.gateway import Gateway
+from evolve.models.tasks import together
+from evolve.solver.solver import Solver
+from evolve.store.records import ProbeRecord, Question
+from evolve.toolmaking.maker import ToolMaker
+from evolve.workbench import Workbench
+from toolstore import Change, Tool, curate
+
+
+class Curator:
+    def __init__(self, bench: Workbench, gateway: Gateway) -> None:
+        self._bench = bench
+        self._gateway = gateway
+        self._maker = ToolMaker(bench)
+        self._probes = BuiltinProbes(bench, self._maker)
+
+    def between_rounds(self) -> list[Change]:
+        """The campaign has just run the built-in probes, so only those that a question touched are run."""
+        changes = self._repair()
+        return [*changes, *self._tend(everything=False, dry_run=False)]
+
+    def in_full(self, dry_run: bool) -> list[Change]:
+        if dry_run:
+            return self._tend(everything=True, dry_run=True)
+        changes = self._repair()
+        stale = any(map(self._bench.missing, self._bench.tools.all(self._bench.name)))
+        if changes or stale:
+            known = self._bench.tools.names()
+            made = {tool.name for tools in self._probes.make_tools() for tool in tools} - known
+            reason = "a built-in probe of the source as it is now"
+            changes += [Change(tool=name, action="added", reason=reason) for name in sorted(made)]
+        return [*changes, *self._tend(everything=True, dry_run=False)]
+
+    def _tend(self, everything: bool, dry_run: bool) -> list[Change]:
+        bench = self._bench
+        examiner = Examiner(bench, self._maker, self._probes)
+        unlike = [
+            tool
+            for tool in bench.tools.all(bench.name)
+            if tool.origin != "builtin"
+            and bench.is_usable(tool)
+            and not describing.is_uniform(tool, tool.description)
+        ]
+        examiner.offered = {tool.name: describing.own_questions(tool) for tool in unlike}
+        unworded = [tool for tool in unlike if tool.examples and not examiner.offered[tool.name]]
+        if unworded and self._gateway.models and everything and not (dry_run or bench.is_text):
+            round_trip = RoundTrip(bench, Matcher(bench), self._maker)
+            tasks = (describing.worded(bench, self._maker, round_trip, tool) for tool in unworded)
+            for tool, texts in zip(unworded, self._gateway.run(together(tasks)), strict=True):
+                examiner.offered[tool.name] = texts or []
+
+        def is_due(tool: Tool) -> bool:
+            return everything or tool.origin != "builtin" or tool.evidence.asked > 0
+
+        return curate(bench.tools, examiner, bench.name, dry_run=dry_run, is_due=is_due)
+
+    def _repair(self) -> list[Change]:
+        """A built-in tool that answered no question is cheaper to probe anew."""
+        bench = self._bench
+        stale = [
+            tool
+            for tool in bench.tools.all(bench.name, retired=True)
+            if bench.missing(tool) and tool.examples and (tool.origin != "builtin" or tool.evidence.asked)
+            if tool.retired is None or tool.retired.cause == "stale"
+        ]
+        if not (stale and self._gateway.models):
+            return []
+        solver = Solver(bench, self._gateway, Matcher(bench), self._maker)
+        repairs = together([repaired(bench, solver, self._maker, tool) for tool in stale])
+        mended = self._gateway.run(repairs)
+        changes = []
+        with bench.store.transaction():
+            for old, new in zip(stale, mended, strict=True):
+                if new:
+                    bench.tools.save(new)
+                    self._forget_probe(new)
+                    reason = f"the source no longer has {bench.missing(old)[0]}"
+                    changes.append(Change(tool=new.name, action="repaired", reason=reason))
+        return changes
+
+    def _forget_probe(self, tool: Tool) -> None:
+        """The grammar's query behind it names what is gone, so nothing can be evolved from that."""
+        store = self._bench.store
+        store.remove(ProbeRecord, tool.name)
+        for question in store.all(Question, tool.source):
+            if question.tool == tool.name:
+                store.save(question.model_copy(update={"query": None, "probe": None}))

@@ -1,0 +1,51 @@
+"""Tells the tool store what is known of each tool: its questions, its errors and better descriptions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from evolve.explorer.builtin import BuiltinProbes
+from evolve.explorer.grammar.query import Query
+from evolve.store.records import Question
+from evolve.toolmaking.harness import SourceHarness
+from evolve.toolmaking.maker import ToolMaker
+from evolve.workbench import Workbench
+from toolstore import Tool
+from toolstore.records import Rows
+
+
+class Examiner(SourceHarness):
+    def __init__(self, bench: Workbench, maker: ToolMaker, probes: BuiltinProbes) -> None:
+        super().__init__(bench, maker.trials)
+        self._maker = maker
+        self._probes = probes
+        self.questions: dict[str, list[Question]] = defaultdict(list)
+        self.offered: dict[str, list[str]] = {}
+        for question in bench.store.each(Question, bench.name):
+            if question.status == "kept" and question.tool:
+                self.questions[question.tool].append(question)
+
+    def cases(self, tool: Tool) -> Iterator[bool]:
+        """Each witness is computed anew, so that new rows change both sides."""
+        for question in self.questions[tool.name]:
+            if question.arguments.keys() == {p.name for p in tool.parameters} and (
+                rows := self._witness(question)
+            ):
+                yield self.bench.agree(self.result(tool, question.arguments).rows, rows)
+
+    def enrich(self, tool: Tool) -> None:
+        if not tool.result:
+            self._maker.describe(tool, self.result(tool, tool.examples[0].arguments))
+        self._maker.note_errors(tool, partial(self.result, tool))
+
+    def descriptions(self, tool: Tool) -> Iterable[str]:
+        return self.offered.get(tool.name, [])
+
+    def _witness(self, question: Question) -> Rows:
+        if question.probe:
+            result = self.bench.call(question.probe, question.arguments)
+        elif question.query:
+            result = self._probes.run(Query.model_validate(question.query), question.arguments)
+        else:
+            return []
+        return result.rows if result.found else []

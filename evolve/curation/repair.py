@@ -1,0 +1,56 @@
+"""Asks the solver to write a stale tool anew."""
+
+from evolve.models.tasks import Task
+from evolve.solver.solver import Solver
+from evolve.toolmaking.maker import ToolMaker
+from evolve.toolmaking.programs import ProgramError, restated
+from evolve.toolmaking.showing import essence
+from evolve.workbench import Workbench
+from toolstore import Tool
+from toolstore.records import digest, filled
+
+_SEARCHES = 2
+
+
+def repaired(bench: Workbench, solver: Solver, maker: ToolMaker, tool: Tool) -> Task[Tool | None]:
+    """A repair must give what each example gave. Votes would accept a dropped column's nearest neighbour."""
+    example = tool.examples[0]
+    question = example.question or filled(tool.description, example.arguments)
+    unsaid = [f"{name}: {value}" for name, value in example.arguments.items() if str(value) not in question]
+    question += f" ({', '.join(unsaid)})" if unsaid else ""
+    remark = bench.prompts.text(
+        "solver.repair.note",
+        reason=f"the source no longer has {', '.join(bench.missing(tool))}",
+        code=essence(bench, tool.code, tool.name, example.arguments),
+    )
+    solution = yield from solver.solve(question, without=tool.name, searches=_SEARCHES, remark=remark)
+    for search in solution.searches:
+        for candidate in search.candidates:
+            if candidate.effect.program and digest(candidate.rows) == example.digest:
+                try:
+                    draft, arguments = maker.draft(
+                        candidate.effect.program, search.trajectory.model, question
+                    )
+                except ProgramError:
+                    continue
+                if mended := _in_place_of(bench, tool, draft, arguments):
+                    return mended
+    return None
+
+
+def _in_place_of(bench: Workbench, tool: Tool, draft: Tool, arguments: dict[str, object]) -> Tool | None:
+    """The draft under the tool's name and parameters, so that its callers go on working."""
+    old = {repr(value): name for name, value in tool.examples[0].arguments.items()}
+    names = {name: old.get(repr(value), "") for name, value in arguments.items()}
+    if sorted(names.values()) != sorted(parameter.name for parameter in tool.parameters):
+        return None
+    new = {names[parameter.name]: parameter for parameter in draft.parameters}
+    mended = tool.model_copy(update=draft.model_dump(include={"reads", "operations", "calls", "origin"}))
+    mended.code = restated(draft.code, draft.name, tool.name, tool.description, names)
+    mended.parameters = [
+        new[each.name].model_copy(update=each.model_dump(include={"name", "required", "default"}))
+        for each in tool.parameters
+    ]
+    mended.result, mended.retired = draft.result, None
+    same = all(digest(bench.call(mended, each.arguments).rows) == each.digest for each in tool.examples)
+    return mended if same else None

@@ -1,0 +1,1 @@
+"""Serves the store to other programs."""

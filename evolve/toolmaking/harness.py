@@ -1,0 +1,83 @@
+"""Runs tools for the tool store: on the source as it is, and on views of it that expose an accident."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from evolve.results import Result
+from evolve.sources.dialects import quote
+from evolve.sources.protocol import QueryError, Table
+from evolve.toolmaking.queries import ParsedQuery
+from evolve.toolmaking.trials import Trials
+from evolve.workbench import Workbench
+from toolstore import Harness, Tool, ToolError
+from toolstore.harness import Run
+from toolstore.records import Arguments, Rows
+
+_TRIALS = 12
+_MOST_ROWS = 5_000
+_RESULTS_REMEMBERED = 2_000
+# Where each subset starts, and its size, as shares of a table. The last is a single row.
+_SUBSETS = ((0.0, 0.5), (0.5, 0.5), (0.3, 0.3), (0.0, 0.0))
+
+
+class SourceHarness(Harness):
+    """It remembers results, so make a new one for each job."""
+
+    def __init__(self, bench: Workbench, trials: Trials) -> None:
+        self.bench = bench
+        self._trials = trials
+        self._results: dict[tuple[str, str, str], Result] = {}
+
+    def run(self, tool: Tool, arguments: Arguments) -> Rows:
+        return _rows(self.result(tool, arguments))
+
+    def result(self, tool: Tool, arguments: Arguments) -> Result:
+        """Of its own code, even if it is retired."""
+        if len(self._results) > _RESULTS_REMEMBERED:
+            self._results.clear()
+        if (key := (tool.name, tool.code, repr(arguments))) not in self._results:
+            self._results[key] = self.bench.run(tool.code, tool.name, arguments)
+        return self._results[key]
+
+    def trials(self, tool: Tool) -> Sequence[Arguments]:
+        # Tools that take the same columns get the same values, so that comparisons share their runs.
+        seed = " ".join(parameter.column for parameter in tool.parameters)
+        return list(self._trials.arguments(tool.parameters, seed, _TRIALS))
+
+    def missing(self, tool: Tool) -> Sequence[str]:
+        return self.bench.missing(tool)
+
+    def subsets(self) -> Sequence[Run]:
+        return [] if self.bench.is_text else [self._over(partial(_subset, *each)) for each in _SUBSETS]
+
+    def echoed(self) -> Run | None:
+        return None if self.bench.is_text else self._over(self._with_echo)
+
+    def _with_echo(self, table: Table, name: str) -> str:
+        dialect = self.bench.survey.dialect
+        names = [quote(column.name, dialect) for column in table.columns]
+        changed = [
+            f"{each} + {place}" if column.role == "measure" and not column.stored_as_text else each
+            for place, (each, column) in enumerate(zip(names, table.columns, strict=True), 1)
+        ]
+        rows = f"FROM ({_subset(0.0, 1.0, table, name)}) AS today"
+        return f"SELECT {', '.join(names)} {rows} UNION ALL SELECT {', '.join(changed)} {rows}"
+
+    def _over(self, rows_of: Callable[[Table, str], str]) -> Run:
+        def rewritten(sql: str) -> str:
+            if not (query := ParsedQuery(sql, self.bench.survey)).is_parsed:
+                raise QueryError("the query cannot be tried on other data")
+            return query.over(rows_of)
+
+        return lambda tool, given: _rows(self.bench.run(tool.code, tool.name, given, view=rewritten))
+
+
+def _subset(start: float, share: float, table: Table, name: str) -> str:
+    count = min(_MOST_ROWS, max(1, round(share * table.rows)))
+    return f"SELECT * FROM {name} ORDER BY 1 LIMIT {count} OFFSET {min(_MOST_ROWS, int(start * table.rows))}"
+
+
+def _rows(result: Result) -> Rows:
+    if result.error:
+        raise ToolError(result.error)
+    return result.rows

@@ -1,0 +1,127 @@
+"""Ranks tools for a query: by the mean of their texts' vectors, their nearest text, and their words."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import Stemmer
+
+from toolstore.embedding import Vectors
+
+WEIGHTS = {"mean": 0.6, "nearest": 0.2, "words": 0.2}
+
+_SHORTLIST = 100
+_EXACT_UP_TO = 10_000
+# Above that, Hamming distances pick the rows that are compared exactly. They need no training or rebuilding.
+_BITS, _ROWS_COMPARED = 1_024, 600
+_K1, _B = 1.5, 0.75
+
+Texts = tuple[Sequence[str], Vectors]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    row: int
+    vectors: Vectors
+    words: Counter[str]
+    length: int
+
+
+class Ranking:
+    def __init__(self, weights: Mapping[str, float] = WEIGHTS) -> None:
+        self._weights = weights
+        self._stem = Stemmer.Stemmer("english").stemWords
+        self._entries: dict[str, _Entry] = {}
+        self._names: list[str] = []
+        self._frequency = Counter[str]()
+        self._length = 0
+        self._means: Any = None
+        self._codes: Any = None
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._entries
+
+    def put(self, tools: Mapping[str, Texts]) -> None:
+        """Add tools or replace them. One without texts is dropped."""
+        import faiss
+
+        sums = []
+        for name, (texts, vectors) in tools.items():
+            if old := self._entries.pop(name, None):
+                self._frequency.subtract(old.words.keys())
+                self._length -= old.length
+            if texts:
+                words = Counter(self._words(" ".join([name, *texts])))
+                self._entries[name] = _Entry(len(self._names), vectors, words, words.total())
+                self._frequency.update(words.keys())
+                self._length += words.total()
+                self._names.append(name)
+                sums.append(vectors.sum(axis=0))
+        if sums:
+            means = np.stack(sums)
+            faiss.normalize_L2(means)
+            if self._means is None:
+                self._means, self._codes = (
+                    faiss.IndexFlatIP(len(sums[0])),
+                    faiss.IndexLSH(len(sums[0]), _BITS),
+                )
+            self._means.add(means)
+            self._codes.add(means)
+
+    def means(self, names: Sequence[str]) -> Vectors:
+        found: Vectors = self._means.reconstruct_batch([self._entries[name].row for name in names])
+        return found
+
+    def rank(
+        self, query: str, vector: Vectors, limit: int, among: Collection[str] | None = None
+    ) -> list[tuple[str, float]]:
+        """Scores are at most 1."""
+        if limit < 1 or not (names := self._near(vector, limit + _SHORTLIST, among)):
+            return []
+        nearness = self.means(names) @ vector
+        best = np.argsort(-nearness, kind="stable")[: limit + _SHORTLIST]
+        return self.scored(query, vector, [names[at] for at in best])[:limit]
+
+    def scored(self, query: str, vector: Vectors, names: Sequence[str]) -> list[tuple[str, float]]:
+        entries = [self._entries[name] for name in names]
+        starts = np.cumsum([0, *(len(entry.vectors) for entry in entries[:-1])])
+        parts = {
+            "mean": self.means(names) @ vector,
+            "nearest": np.maximum.reduceat(np.concatenate([e.vectors for e in entries]) @ vector, starts),
+            "words": self._bm25(query, entries),
+        }
+        scores = np.sum([weight * parts[part] for part, weight in self._weights.items()], axis=0)
+        return [(names[at], float(scores[at])) for at in np.argsort(-scores, kind="stable")]
+
+    def _near(self, vector: Vectors, count: int, among: Collection[str] | None) -> list[str]:
+        if among is not None or not self._entries:
+            return [name for name in among or [] if name in self._entries]
+        exact = len(self._names) <= _EXACT_UP_TO
+        replaced = len(self._names) - len(self._entries)
+        wanted = replaced + (count if exact else count + _ROWS_COMPARED)
+        _, rows = (self._means if exact else self._codes).search(vector[None], min(wanted, len(self._names)))
+        found = ((row, self._names[row]) for row in rows[0].tolist())
+        return [name for row, name in found if (entry := self._entries.get(name)) and entry.row == row]
+
+    def _bm25(self, query: str, entries: Sequence[_Entry]) -> Vectors:
+        """As a share of the most that the query could score. bm25s cannot add a document to its index."""
+        count = len(self._entries)
+        words = [word for word in dict.fromkeys(self._words(query)) if self._frequency[word]]
+        rarity = np.array([math.log((count + 1) / (self._frequency[word] + 0.5)) for word in words])
+        said = np.array([[entry.words.get(word, 0) for word in words] for entry in entries])
+        lengths = np.array([entry.length for entry in entries]) * count / max(self._length, 1)
+        saturated = said / (said + _K1 * (1 - _B + _B * lengths[:, None]))
+        return np.asarray(saturated @ rarity / (rarity.sum() or 1), dtype=np.float32)
+
+    def _words(self, text: str) -> list[str]:
+        return list(self._stem(words_of(text)))
+
+
+def words_of(text: str) -> list[str]:
+    """A Chinese character counts as a word."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()
+    return re.findall(r"[\u4e00-\u9fff]|[^\W_\u4e00-\u9fff]{2,}", spaced)
