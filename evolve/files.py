@@ -44,7 +44,7 @@ def read_text(path: str | Path) -> str:
     return text
 
 
-def write_json_lines(out: str | Path, values: Iterable[Any]) -> int:
+def write_lines(out: str | Path, lines: Iterable[str]) -> int:
     """A file is replaced whole or not at all. A pipe or a device is written to, never replaced."""
     path, count = home_expanded(out), 0
     try:
@@ -53,8 +53,8 @@ def write_json_lines(out: str | Path, values: Iterable[Any]) -> int:
         partial = path if in_place else path.with_name(f".{path.name}.{os.getpid()}")
         try:
             with partial.open("w", encoding="utf-8") as file:
-                for value in values:
-                    file.write(json.dumps(value, ensure_ascii=False) + "\n")
+                for line in lines:
+                    file.write(line + "\n")
                     count += 1
             if not in_place:
                 partial.replace(path)

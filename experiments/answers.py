@@ -23,8 +23,21 @@ _UNANSWERABLE = Path(__file__).with_name("unanswerable.jsonl")
 
 def summary(store: Path, database: Database, **options: Any) -> dict[str, Any]:
     with evolve.open(store) as workspace:
-        scored = evaluate(workspace, database.questions, **options)
-    return {name: value for name, value in scored.items() if name not in ("answers", "f1")}
+        scored, tools = evaluate(workspace, database.questions, **options), workspace.tools.list()
+    answers, stored = scored["answers"], {tool.name for tool in tools}
+    used = [{call["tool"] for call in answer["calls"]} for answer in answers]
+    reusing = [answer for answer, names in zip(answers, used, strict=True) if names and names <= stored]
+    reuse = {
+        "from_stored_tools": len(reusing),
+        "of_those_answered": sum(answer["status"] == "answered" for answer in reusing),
+        "of_those_right": sum(answer["right"] for answer in reusing),
+        "tools": len(stored),
+        "tools_used": len(stored & set().union(*used)),
+    }
+    return {
+        **{name: value for name, value in scored.items() if name not in ("answers", "f1")},
+        "reuse": reuse,
+    }
 
 
 def empty_store(runs: Path, source: Path) -> Path:

@@ -132,6 +132,17 @@ class ToolStore:
             known |= zip(new, self.embedder.embed(new), strict=True)
         return np.stack([known[text] for text in texts])
 
+    def revision(self) -> object:
+        """It changes whenever a tool gets other code or texts, retires or returns."""
+        counts = (sa.select(sa.func.count()).select_from(each) for each in (tables.vectors, tables.versions))
+        last = sa.select(sa.func.max(tables.vectors.c.id))
+        (row,) = self._database.rows(sa.select(*(each.scalar_subquery() for each in (last, *counts))))
+        return tuple(row)
+
+    def forget_embedder(self, name: str) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(tables.vectors.delete().where(tables.vectors.c.embedder == name))
+
     def close(self) -> None:
         if self._owns_database:
             self._database.close()

@@ -16,6 +16,7 @@ from evolve.solver.asking import Answer, Asker
 from evolve.workbench import Workbench
 
 Mode = Literal["auto", "fast", "slow"]
+Models = str | Sequence[str] | None
 
 _ASKED_TOGETHER = 64
 
@@ -24,9 +25,10 @@ class Answering:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
         self._askers: dict[tuple[str, str], Asker] = {}
+        self._revision: object = None
 
     def forget(self) -> None:
-        """Call when tools or notes have changed."""
+        """Call when notes or sources have changed."""
         self._askers.clear()
 
     def text_sources(self) -> set[str]:
@@ -47,8 +49,12 @@ class Answering:
             raise InputError(f"{'Learning' if learn else 'A slow answer'} needs a model.")
         if learn and mode == "fast":
             raise InputError("Only a search can be learnt from: use the mode auto or slow.")
-        askers = {}
-        for record in self._resources.records(source):
+        askers, records = {}, self._resources.records(source)
+        # Another process may have curated the store, or explored.
+        if (revision := self._resources.tools(records[0]).revision()) != self._revision:
+            self.forget()
+            self._revision = revision
+        for record in records:
             settings = load_settings(config, record.settings)
             if mode != "fast":
                 self._resources.models(models, settings)  # A bad name or no key is refused before any work.
@@ -83,7 +89,7 @@ class Answering:
                 for index, (chosen, answer, guess) in enumerate(routed)
                 if chosen is asker and (mode == "slow" or answer.status != "answered")
             }
-            if doubted and (names := models or _usual_models(asker.bench, mode == "slow" or learn)) != [
+            if doubted and (names := models or usual_models(asker.bench, mode == "slow" or learn)) != [
                 "none"
             ]:
                 searched = self._search(asker, names, learn, list(doubted.values()))
@@ -105,7 +111,11 @@ class Answering:
         return answers
 
 
-def _usual_models(bench: Workbench, needed: bool) -> list[str]:
+def listed(names: Models) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or [])
+
+
+def usual_models(bench: Workbench, needed: bool) -> list[str]:
     """Those of the source's latest campaign."""
     record = bench.record
     lost = without_address(record.models, bench.settings)

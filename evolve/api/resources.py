@@ -1,6 +1,7 @@
 """Opens the store, sources, models and sandbox on first use, and closes them together."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property, partial
@@ -38,6 +39,8 @@ class Resources:
     def __init__(self, location: str | Path) -> None:
         silence_telemetry()
         self.location = store_location(location)
+        self.turn = threading.RLock()
+        """Held by whatever agents may call from several threads."""
         self._open = ExitStack()
         self._may_create = False
         self._sources: dict[str, Source] = {}
@@ -115,13 +118,29 @@ class Resources:
             self._sources[record.id] = source = open_source(record.location, settings.reading or None)
             self._open.callback(source.close)
         sandbox = partial(self.sandbox, settings)
-        return Workbench(record, self._sources[record.id], settings, self.store, self.tools(record), sandbox)
+        tools, retriever = self.tools(record), self.retriever(record)
+        return Workbench(record, self._sources[record.id], settings, self.store, tools, sandbox, retriever)
+
+    def survey_again(self, record: SourceRecord) -> None:
+        if source := self._sources.pop(record.id, None):
+            source.close()
+
+    def refuse_to_overwrite(self, out: str | Path) -> None:
+        path = home_expanded(out).resolve()
+        places = [Path(each).resolve() for each in (self.location, *(r.location for r in self.records()))]
+        if any(map(path.is_relative_to, places)) and os.access(path, os.F_OK):
+            raise InputError(f"{out} is the store or part of a source, so it is not overwritten.")
 
     def sandbox(self, settings: Settings) -> Sandbox:
         return self._sandbox(settings.sandbox)
 
     def tools(self, record: SourceRecord) -> ToolStore:
         return self._tool_store(record.settings.get("embedder") or Prompts(record.language)["words.embedder"])
+
+    def retriever(self, record: SourceRecord) -> ToolStore:
+        """A store that was copied without its trained embedder searches with the plain one."""
+        trained = record.retriever and Path(record.retriever).is_dir()
+        return self._tool_store(record.retriever) if trained else self.tools(record)
 
     def models(self, names: Sequence[str], settings: Settings) -> list[Model]:
         if "none" in names and len(names) > 1:

@@ -1,45 +1,67 @@
-"""Lists, finds, calls and adds tools."""
+"""Finds, calls, tends and exports tools."""
 
 import builtins
-from collections.abc import Callable
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from evolve.api.answering import Models, listed, usual_models
+from evolve.api.functions import Function, typed_function
 from evolve.api.resources import Resources, own_errors
+from evolve.curation.curator import Curator
 from evolve.errors import EvolveError, InputError
-from evolve.files import checked_text, read_text
+from evolve.files import checked_text, home_expanded, read_text, write_lines
+from evolve.results import Result
+from evolve.settings import Config
 from evolve.toolmaking.adding import module_tools
+from evolve.toolmaking.module import module_of
 from evolve.toolmaking.parameters import checked_arguments
-from evolve.toolmaking.programs import ProgramError
-from toolstore import Tool
+from evolve.toolmaking.programs import ProgramError, parse, tool_functions
+from toolstore import Change, Tool, ToolStore
+from toolstore.groups import Group, is_within
+from toolstore.schemas import function_schema
 
 
 class Tools:
-    def __init__(self, resources: Resources, changed: Callable[[], None]) -> None:
+    def __init__(self, resources: Resources, sources_reopened: Callable[[], None]) -> None:
         self._resources = resources
-        self._changed = changed
+        self._sources_reopened = sources_reopened
 
-    def list(self, source: str | None = None) -> builtins.list[Tool]:
-        return [
-            tool
-            for record in self._resources.records(source)
-            for tool in self._resources.tools(record).all(record.id)
-        ]
+    def list(
+        self, source: str | None = None, *, group: str = "", retired: bool = False
+    ) -> builtins.list[Tool]:
+        """Those in use, or else those that are retired."""
+        records = self._resources.records(source)
+        tools = [tool for each in records for tool in self._resources.tools(each).all(each.id, retired=True)]
+        members = [tool for tool in tools if is_within(tool, group)]
+        if group and not members:
+            raise InputError(f"There is no group called {group}. `evolve tools groups` lists them.")
+        return [tool for tool in members if bool(tool.retired) == retired]
+
+    def groups(self, source: str | None = None, *, parent: str = "") -> builtins.list[Group]:
+        self.list(source, group=parent)
+        records = self._resources.records(source)
+        return [group for each in records for group in self._resources.tools(each).groups(each.id, parent)]
 
     @own_errors()
     def search(
-        self, query: str, limit: int = 5, source: str | None = None
+        self, query: str, limit: int = 5, source: str | None = None, *, group: str = "", beam: int = 0
     ) -> builtins.list[tuple[Tool, float]]:
-        """The nearest in meaning, each with its cosine."""
+        """The best first, each with a score of at most 1."""
         checked_text(query, "A search")
-        if limit < 1:
-            raise InputError("The limit must be 1 or more.")
-        records = self._resources.records(source)
+        if limit < 1 or beam < 0:
+            raise InputError("The limit must be 1 or more, and the beam 0 or more.")
+        if group:
+            self.list(source, group=group)
         found = [
             each
-            for record in records
-            for each in self._resources.tools(record).search(query, limit, record.id)
+            for record in self._resources.records(source)
+            for each in self._resources.retriever(record).search(
+                query, limit, record.id, group=group, beam=beam
+            )
         ]
         return sorted(found, key=lambda each: -each[1])[:limit]
 
@@ -50,15 +72,35 @@ class Tools:
         near = get_close_matches(name[:200], tools.names(), 1)
         raise InputError(f"There is no tool called {name}." + (f" Did you mean {near[0]}?" if near else ""))
 
+    def versions(self, name: str) -> dict[int, str]:
+        """The code of each."""
+        tool = self.get(name)
+        return self._store_of(tool).versions(tool.name)
+
     @own_errors()
     def call(self, name: str, /, **arguments: Any) -> dict[str, Any]:
         """Run a tool in the sandbox, and give its `rows` and `columns`."""
+        with self._resources.turn:
+            tool = self.get(name)
+            checked = checked_arguments(tool, arguments)
+            return _table(self._resources.bench(self._resources.record(tool.source)).call(tool, checked))
+
+    @own_errors()
+    def run(self, code: str, arguments: Mapping[str, Any], source: str | None = None) -> dict[str, Any]:
+        """As `call`, for the last function in `code` that takes `data`. Nothing is stored."""
+        try:
+            functions = tool_functions(parse(code))
+        except ProgramError as error:
+            raise InputError(f"Cannot run the code: {error}.") from None
+        if not functions:
+            raise InputError("The code defines no function whose first parameter is data.")
+        bench = self._resources.bench(self._resources.record(source))
+        return _table(bench.run(code, functions[-1].name, arguments))
+
+    def function(self, name: str) -> Function:
+        """A typed function that gives the tool's rows. It works while the workspace is open."""
         tool = self.get(name)
-        checked = checked_arguments(tool, arguments)
-        result = self._resources.bench(self._resources.record(tool.source)).call(tool, checked)
-        if result.error:
-            raise EvolveError(result.error)
-        return {"rows": result.rows, "columns": result.columns}
+        return typed_function(tool, lambda arguments: self.call(tool.name, **arguments)["rows"])
 
     @own_errors()
     def add(self, file: str | Path, source: str | None = None) -> builtins.list[Tool]:
@@ -70,11 +112,91 @@ class Tools:
         except ProgramError as error:
             raise InputError(f"Cannot add {file}: {error}.") from None
         for tool in tools:
-            if (earlier := bench.tools.get(tool.name)) and (earlier.origin, earlier.source) != (
-                "user",
-                bench.name,
-            ):
+            earlier = bench.tools.get(tool.name)
+            if earlier and (earlier.origin, earlier.source) != ("user", bench.name):
                 raise InputError(f"Cannot add {file}: another tool is already called {tool.name}.")
         bench.tools.save(*tools)
-        self._changed()
         return tools
+
+    @own_errors()
+    def retire(self, name: str, reason: str = "a user retired it") -> Tool:
+        tool = self.get(name)
+        return self._store_of(tool).retire(tool.name, checked_text(reason, "A reason"))
+
+    @own_errors()
+    def restore(self, name: str) -> Tool:
+        tool = self.get(name)
+        if missing := self._resources.bench(self._resources.record(tool.source)).missing(tool):
+            raise InputError(f"{tool.name} cannot be restored while the source lacks {missing[0]}.")
+        return self._store_of(tool).restore(tool.name)
+
+    @own_errors()
+    def curate(
+        self, source: str | None = None, *, dry_run: bool = False, model: Models = None,
+        tokens: int | None = None, config: Config = None,
+    ) -> builtins.list[Change]:  # fmt: skip
+        """Re-test, repair, merge, rewrite and regroup. `tokens` is for all sources together."""
+        if tokens is not None and tokens < 0:
+            raise InputError("tokens must be 0 or more.")
+        resources, changes, left = self._resources, [], math.inf if tokens is None else tokens
+        self._sources_reopened()
+        for record in resources.records(source):
+            resources.survey_again(record)
+            bench = resources.bench(record, config)
+            names = [] if dry_run else listed(model) or usual_models(bench, needed=False)
+            gateway = resources.gateway(names, bench.settings)
+            gateway.payer, gateway.budget.tokens = "curate", left
+            changes += Curator(bench, gateway).in_full(dry_run)
+            left -= gateway.budget.spent
+        return changes
+
+    def schemas(
+        self, *names: str, source: str | None = None, group: str = ""
+    ) -> builtins.list[dict[str, Any]]:
+        """Entries for `tools` in OpenAI's chat completions."""
+        return [function_schema(tool) for tool in self._chosen(names, source, group)]
+
+    @own_errors()
+    def export(
+        self, out: str | Path, *names: str, format: Literal["openai", "python"] = "openai",
+        source: str | None = None, group: str = "",
+    ) -> dict[str, Any]:  # fmt: skip
+        """Write the tools that are named, or a group's, or all."""
+        if format not in ("openai", "python"):
+            raise InputError("The format must be openai or python.")
+        resources, path = self._resources, home_expanded(out)
+        tools, left_out = self._chosen(names, source, group), {}
+        if format == "openai":
+            files = {path: json.dumps(list(map(function_schema, tools)), indent=1, ensure_ascii=False)}
+        else:
+            if path.suffix != ".py":
+                raise InputError("The name of a Python module must end in .py.")
+            sources = {tool.source for tool in tools}
+            record = resources.record(sources.pop() if len(sources) == 1 else None)
+            module = module_of(resources.bench(record), tools)
+            if not module.functions:
+                raise EvolveError("No tool can be exported. {}: {}".format(*module.left_out.popitem()))
+            place = resources.location
+            store = str(place.resolve()) if isinstance(place, Path) else resources.store.database.location
+            tests, left_out = module.tests(path.name, store, record.id), module.left_out
+            files = {path: module.code(), path.with_name(f"test_{path.name}"): tests}
+        for file in files:
+            resources.refuse_to_overwrite(file)
+        for file, text in files.items():
+            write_lines(file, [text])
+        return {"tools": len(tools) - len(left_out), "files": list(map(str, files)), "left_out": left_out}
+
+    def _chosen(self, names: Sequence[str], source: str | None, group: str) -> builtins.list[Tool]:
+        tools = [self.get(name) for name in dict.fromkeys(names)] or self.list(source, group=group)
+        if not tools:
+            raise InputError("There are no such tools to export.")
+        return tools
+
+    def _store_of(self, tool: Tool) -> ToolStore:
+        return self._resources.tools(self._resources.record(tool.source))
+
+
+def _table(result: Result) -> dict[str, Any]:
+    if result.error:
+        raise EvolveError(result.error)
+    return {"rows": result.rows, "columns": result.columns}

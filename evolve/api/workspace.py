@@ -1,5 +1,6 @@
 """One store, and all that can be done with it."""
 
+import json
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -8,15 +9,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from evolve.api.answering import Answering, Mode
+from evolve.api.answering import Answering, Mode, Models, listed
 from evolve.api.notes import Notes
 from evolve.api.questions import Questions
 from evolve.api.resources import Resources, own_errors
+from evolve.api.retriever import train
 from evolve.api.status import status_of
 from evolve.api.tools import Tools
 from evolve.campaign import Allowance, Campaign, Progress
 from evolve.errors import InputError
-from evolve.files import checked_text, home_expanded, question_line, read_questions, write_json_lines
+from evolve.files import checked_text, question_line, read_questions, write_lines
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.notebook import note_of, read_procedures
 from evolve.prompts import Language
@@ -27,8 +29,6 @@ from evolve.training.messages import conversations
 from evolve.training.scoring import score
 
 _DEFAULT_QUESTIONS = 100
-
-Models = str | Sequence[str] | None
 
 
 class Workspace:
@@ -71,7 +71,7 @@ class Workspace:
             limits[0] = _DEFAULT_QUESTIONS
         goal = checked_text(goal, "The goal") if goal.strip() else ""
         steps = read_procedures(procedures) if procedures else {}
-        resources, names = self._resources, _listed(model) or [DEFAULT_MODEL]
+        resources, names = self._resources, listed(model) or [DEFAULT_MODEL]
         registered = resources.register([str(each) for each in sources], config, language, sandbox)
         for _, settings in registered:
             resources.models(names, settings)  # Bad input is refused before any work, and leaves no store.
@@ -102,7 +102,7 @@ class Workspace:
         config: Config = None,
     ) -> Answer:
         line = question_line({"question": question})
-        return next(self._answering.answer([line], mode, _listed(model), source, learn, config))
+        return next(self._answering.answer([line], mode, listed(model), source, learn, config))
 
     def ask_file(
         self,
@@ -116,7 +116,7 @@ class Workspace:
     ) -> Iterator[Answer]:
         """The answers in the file's order. Searches for many questions advance together."""
         lines = read_questions(questions, answers=False)
-        return self._answering.answer(lines, mode, _listed(model), source, learn, config)
+        return self._answering.answer(lines, mode, listed(model), source, learn, config)
 
     def evaluate(
         self,
@@ -129,17 +129,17 @@ class Workspace:
         config: Config = None,
     ) -> dict[str, Any]:
         """Score the answers to a file of questions with known answers. Nothing is learnt from them."""
-        splits = {name.strip().casefold() for name in _listed(split)}
+        splits = {name.strip().casefold() for name in listed(split)}
         lines = [
             line
             for line in read_questions(questions)
             if not splits or line.split.strip().casefold() in splits
         ]
         if not lines:
-            raise InputError(f"{questions} has no question in the split {', '.join(_listed(split))}.")
+            raise InputError(f"{questions} has no question in the split {', '.join(listed(split))}.")
         if unknown := [line.id for line in lines if line.answer is None]:
             raise InputError(f"Question {unknown[0]} of {questions} has no answer to score against.")
-        answers = list(self._answering.answer(lines, mode, _listed(model), source, False, config))
+        answers = list(self._answering.answer(lines, mode, listed(model), source, False, config))
         return score(answers, lines, self._answering.text_sources())
 
     def export(
@@ -153,15 +153,20 @@ class Workspace:
         """Write trajectories as JSON Lines, and give their number."""
         if format != "messages" or outcome not in ("success", "failure", "all"):
             raise InputError("The format must be messages, and the outcome success, failure or all.")
-        records, path = self._resources.records(), home_expanded(out).resolve()
         self._resources.records(source)
-        places = [Path(each).resolve() for each in (self._resources.location, *(r.location for r in records))]
-        if any(map(path.is_relative_to, places)) and os.access(path, os.F_OK):
-            raise InputError(f"{out} is the store or part of a source, so it is not overwritten.")
+        self._resources.refuse_to_overwrite(out)
         found = conversations(self._resources.store, outcome, source)
         if (first := next(found, None)) is None:
             raise InputError("The store has no such trajectories yet. Run `evolve explore` with a model.")
-        return write_json_lines(out, chain([first], found))
+        return write_lines(out, (json.dumps(each, ensure_ascii=False) for each in chain([first], found)))
+
+    @own_errors()
+    def train_retriever(
+        self, *, out: str | Path | None = None, source: str | None = None, seed: int = 0
+    ) -> dict[str, Any]:
+        """Fine-tune the embedder on a source's questions. Searches use it if held-out ones do better."""
+        self._answering.forget()
+        return train(self._resources, self._resources.record(source), out, seed)
 
     def status(self, source: str | None = None) -> dict[str, Any]:
         return status_of(self._resources, source)
@@ -178,10 +183,6 @@ class Workspace:
 
 def _languages() -> list[str]:
     return [language for language in get_args(Language) if (files("evolve.prompts") / language).is_dir()]
-
-
-def _listed(names: Models) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or [])
 
 
 def _share(total: float, place: int, among: int) -> float:

@@ -8,7 +8,20 @@ from typing import NoReturn
 
 import typer
 
-from evolve.cli import ask, doctor, evaluate, explore, export, inspect, notes, questions, status, tools
+from evolve.cli import (
+    ask,
+    doctor,
+    evaluate,
+    explore,
+    export,
+    inspect,
+    mcp,
+    notes,
+    questions,
+    status,
+    tools,
+    train,
+)
 from evolve.cli.output import printable
 from evolve.errors import EvolveError, InputError
 
@@ -26,7 +39,9 @@ app.command()(export.export)
 app.command("eval")(evaluate.evaluate)
 app.command()(status.status)
 app.command()(doctor.doctor)
+app.command()(mcp.mcp)
 app.add_typer(tools.app, name="tools")
+app.add_typer(train.app, name="train")
 app.add_typer(questions.app, name="questions")
 app.add_typer(notes.app, name="notes")
 

@@ -26,10 +26,16 @@ def say_json(value: Any) -> None:
 def say_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], most: int | None = None) -> None:
     from rich.cells import cell_len, set_cell_size
 
-    cells = [[" ".join(str("" if c is None else c).split()) for c in row] for row in (columns, *rows[:most])]
+    cells = [[_shown(cell) for cell in row] for row in (columns, *rows[:most])]
     widths = [max(cell_len(row[at]) for row in cells if at < len(row)) for at in range(max(map(len, cells)))]
     cells.insert(1, ["-" * min(width, 40) for width in widths])
     for row in cells:
         say("  ".join([*map(set_cell_size, row[:-1], widths), *row[-1:]]))
     if most is not None and len(rows) > most:
         say(f"... and {len(rows) - most:,} more rows (--json prints all)")
+
+
+def _shown(cell: object) -> str:
+    """A sum's last digits are noise."""
+    value = float(f"{cell:.14g}") if isinstance(cell, float) else cell
+    return " ".join(str("" if value is None else value).split())

@@ -7,7 +7,7 @@ from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.round_trip import RoundTrip
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
-from evolve.models.tasks import together
+from evolve.models.tasks import Task, together
 from evolve.solver.solver import Solver
 from evolve.store.records import ProbeRecord, Question
 from evolve.toolmaking.maker import ToolMaker
@@ -51,7 +51,7 @@ class Curator:
         ]
         examiner.offered = {tool.name: describing.own_questions(tool) for tool in unlike}
         unworded = [tool for tool in unlike if tool.examples and not examiner.offered[tool.name]]
-        if unworded and self._gateway.models and everything and not (dry_run or bench.is_text):
+        if unworded and self._gateway.models and everything and not bench.is_text:
             round_trip = RoundTrip(bench, Matcher(bench), self._maker)
             tasks = (describing.worded(bench, self._maker, round_trip, tool) for tool in unworded)
             for tool, texts in zip(unworded, self._gateway.run(together(tasks)), strict=True):
@@ -74,8 +74,8 @@ class Curator:
         if not (stale and self._gateway.models):
             return []
         solver = Solver(bench, self._gateway, Matcher(bench), self._maker)
-        repairs = together([repaired(bench, solver, self._maker, tool) for tool in stale])
-        mended = self._gateway.run(repairs)
+        repairs: list[Task[Tool | None]] = [repaired(bench, solver, self._maker, tool) for tool in stale]
+        mended = self._gateway.run(together(repairs))
         changes = []
         with bench.store.transaction():
             for old, new in zip(stale, mended, strict=True):
