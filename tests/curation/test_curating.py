@@ -11,7 +11,7 @@ from evolve.store.records import SourceRecord
 from evolve.store.store import Store
 from tests.campaign.garden import MODEL, query, run
 
-HALF = "What is half the height of the plant Lupin?"
+RATIO = "What is the price per unit of height of the plant Lupin?"
 OWN = '''
 def cost_by_colour(data, colour: str = "pink"):
     """What do the plants of colour {colour} cost with tax?"""
@@ -94,32 +94,32 @@ def test_duplicates_and_special_cases_merge_and_their_names_go_on_working():
 def test_a_renamed_column_makes_just_its_tools_stale_until_it_returns(source):
     with evolve.open() as workspace:
         readers = {tool.name for tool in workspace.tools.list() if "plant.height" in tool.reads}
-    half = answer(HALF)["calls"][0]["tool"]
+    ratio = answer(RATIO)["calls"][0]["tool"]
     query(source, "ALTER TABLE plant RENAME height TO stature")
-    assert not {call["tool"] for call in answer(HALF)["calls"]} & readers
-    run("tools", "call", half, "name=Lupin").refused("plant.height", status=1)
+    assert not {call["tool"] for call in answer(RATIO)["calls"]} & readers
+    run("tools", "call", ratio, "name=Lupin").refused("plant.height", status=1)
 
     changes = curate("--model", "none")
     assert {name for action, name in changes if action == "retired"} == readers == names("--retired")
     assert answer("What is the stature of the plant Lupin?")["rows"] == [[100]]
-    run("tools", "restore", half).refused("lacks plant.height")
+    run("tools", "restore", ratio).refused("lacks plant.height")
 
     query(source, "ALTER TABLE plant RENAME stature TO height")
     assert {name for action, name in curate("--model", "none") if action == "restored"} == readers
-    assert answer(HALF)["rows"] == [[50]]
+    assert answer(RATIO)["rows"] == [[0.0825]]
 
 
 @pytest.mark.parametrize(("column", "is_mended"), [("stature", True), ("price", False)])
 def test_a_repair_is_kept_only_if_it_gives_what_the_tool_gave(source, endpoint, column, is_mended):
-    half = answer(HALF)["calls"][0]["tool"]
+    ratio = answer(RATIO)["calls"][0]["tool"]
     query(source, "ALTER TABLE plant RENAME height TO stature")
     script = endpoint.reply
     endpoint.reply = lambda messages: script(messages).replace("height", column)
-    assert (("repaired", half) in curate("--model", MODEL)) == is_mended
-    assert (half in names()) == is_mended
+    assert (("repaired", ratio) in curate("--model", MODEL)) == is_mended
+    assert (ratio in names()) == is_mended
     if is_mended:
-        assert rows(half, "name=Peony") == [[45]]
-        versions = run("tools", "show", half, "--json").json["versions"]
+        assert rows(ratio, "name=Peony") == [[0.2]]
+        versions = run("tools", "show", ratio, "--json").json["versions"]
         assert ["stature" in code for code in versions.values()][-2:] == [False, True]
 
 
@@ -132,20 +132,20 @@ def test_a_campaign_goes_on_after_a_column_is_dropped(source):
 
 
 def test_a_tool_that_no_longer_gives_its_witness_is_retired_as_wrong(store):
-    half = answer(HALF)["calls"][0]["tool"]
-    query(store, f"UPDATE tools SET record = replace(record, '/ 2.0', '/ 3.0') WHERE name = '{half}'")
-    assert curate() == {("retired", half)}
-    assert run("tools", "show", half, "--json").json["retired"]["cause"] == "wrong"
+    ratio = answer(RATIO)["calls"][0]["tool"]
+    query(store, f"UPDATE tools SET record = replace(record, 'price / height', 'price * height') WHERE name = '{ratio}'")
+    assert curate() == {("retired", ratio)}
+    assert run("tools", "show", ratio, "--json").json["retired"]["cause"] == "wrong"
 
 
 def test_an_open_workspace_stops_answering_from_what_another_retires():
     with evolve.open() as workspace:
-        (call,) = workspace.ask(HALF, mode="fast").calls
+        (call,) = workspace.ask(RATIO, mode="fast").calls
         assert run("tools", "retire", call.tool, "--reason", "rounds badly").status == 0
-        assert call.tool not in [each.tool for each in workspace.ask(HALF, mode="fast").calls]
+        assert call.tool not in [each.tool for each in workspace.ask(RATIO, mode="fast").calls]
         assert "rounds badly" in run("tools", "list", "--retired").out
         assert run("tools", "restore", call.tool).status == 0
-        assert workspace.ask(HALF, mode="fast").calls == [call]
+        assert workspace.ask(RATIO, mode="fast").calls == [call]
 
 
 def test_a_schedule_outlasts_a_source_that_is_away(source):
@@ -173,8 +173,8 @@ def test_groups_cover_the_tools_and_narrow_a_search():
     found = run("tools", "search", "the price of a plant", "--group", "grower", "--json").json
     assert found and {tool["name"] for tool in found} <= names("--group", "grower")
     assert (
-        run("tools", "search", HALF, "--beam", 3, "--json").json[0]["name"]
-        == answer(HALF)["calls"][0]["tool"]
+        run("tools", "search", RATIO, "--beam", 3, "--json").json[0]["name"]
+        == answer(RATIO)["calls"][0]["tool"]
     )
     run("tools", "list", "--group", "orchard").refused("no group called orchard")
 

@@ -73,9 +73,9 @@ def test_the_official_mcp_client_searches_calls_and_asks(store):
             refusal = await call("call_tool", name="tray_costs")
             assert refusal.is_error and "Did you mean tray_cost?" in refusal.content[0].text
             answer = (
-                await call("ask", question="What is half the height of the plant Peony?")
+                await call("ask", question="What is double the price of the plant Peony?")
             ).structured_content
-            assert (answer["status"], answer["rows"]) == ("answered", [[45]])
+            assert (answer["status"], answer["rows"]) == ("answered", [[36]])
 
     asyncio.run(use())
 
