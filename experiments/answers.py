@@ -2,12 +2,12 @@
 
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import evolve
 from experiments.common import (
-    RESULTS,
     Database,
     builtin_store,
     campaign_store,
@@ -78,23 +78,26 @@ def main() -> None:
     given = parser.parse_args()
     (database,) = databases(given.data / "geoquery", ["test"] if given.part == "test" else ["train", "dev"])
     store, model = campaign_store(given.runs, "geoquery"), given.model
-    if given.part == "speed":
-        result = speed(store, database)
-    else:
-        result = {
-            "model": model,
-            "built-in probes, fast": summary(builtin_store(given.runs, database.path), database, mode="fast"),
-            "campaign, fast": summary(store, database, mode="fast"),
-            "campaign": summary(store, database, model=model),
-        }
+    rows: dict[str, Callable[[], Any]] = {
+        "built-in probes, fast": lambda: summary(
+            builtin_store(given.runs, database.path), database, mode="fast"
+        ),
+        "campaign, fast": lambda: summary(store, database, mode="fast"),
+    }
     if given.part == "tuning":
-        result["unanswerable"] = unanswerable(store, model)
+        rows["unanswerable"] = lambda: unanswerable(store, model)
+    rows["campaign"] = lambda: summary(store, database, model=model)
     if given.part == "test":
-        result["no store"] = summary(
+        rows["no store"] = lambda: summary(
             empty_store(given.runs, database.path), database, mode="slow", model=model
         )
-    save(f"answers_{given.part}", result)
-    print((RESULTS / f"answers_{given.part}.json").read_text(encoding="utf-8"))
+    if given.part == "speed":
+        rows = {"campaign, fast": lambda: speed(store, database)}
+    result = {"model": model}
+    for name, measure in rows.items():
+        result[name] = measure()
+        save(f"answers_{given.part}", result)
+        print(name, result[name], flush=True)
 
 
 if __name__ == "__main__":
