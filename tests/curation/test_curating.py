@@ -134,8 +134,7 @@ def test_a_campaign_goes_on_after_a_column_is_dropped(source):
 def test_a_tool_that_no_longer_gives_its_witness_is_retired_as_wrong(store):
     ratio = answer(RATIO)["calls"][0]["tool"]
     query(
-        store,
-        f"UPDATE tools SET record = replace(record, 'price / height', 'price * height') WHERE name = '{ratio}'",
+        store, f"UPDATE tools SET record = replace(record, 'price / h', 'price * h') WHERE name = '{ratio}'"
     )
     assert curate() == {("retired", ratio)}
     assert run("tools", "show", ratio, "--json").json["retired"]["cause"] == "wrong"
