@@ -16,6 +16,7 @@ from evolve.workbench import Workbench
 from toolstore.embedding import Vectors
 
 _OPENING = '```python\ndef answer(data):\n    return data.sql("""SELECT'
+_BETWEEN_WORDS = "[ (),.*=<>!+/|-]+"
 _DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
 _KEYWORDS = """
     SELECT DISTINCT FROM WHERE JOIN LEFT INNER ON AS AND OR NOT IN EXISTS IS NULL LIKE BETWEEN GROUP ORDER BY
@@ -71,12 +72,14 @@ class Briefing:
         names = {
             quote(n, survey.dialect) for t in survey.tables for n in (t.name, *(c.name for c in t.columns))
         }
-        words = "|".join([*_KEYWORDS.split(), *map(literally, sorted(names))])
-        # The lone blank keeps a quoted name from running into the closing quotes.
-        ending = "[ )*]+" if any('"' in name for name in names) else "[ )*]*"
-        return (
-            rf"""([ (),.*=<>!+/|-]+({words}|[A-Za-z][0-9]?|[0-9]+|'[^'"\\\n]*'))+{ending};?""" + r'"""\)\n```'
-        )
+        plain = [*_KEYWORDS.split(), *(literally(name) for name in sorted(names) if '"' not in name)]
+        word = rf"""{"|".join(plain)}|[A-Za-z][0-9]?|[0-9]+|'[^'"\\\n]*'"""
+        query = f"({_BETWEEN_WORDS}({word}))+[ )*]*"
+        if quoted := "|".join(literally(name) for name in sorted(names) if '"' in name):
+            # A last name must not run into the closing quotes. Any other word may, or the model rambles on.
+            last = f"{_BETWEEN_WORDS}(({word})[ )*]*|({quoted})[ )*]+)"
+            query = f"({_BETWEEN_WORDS}({word}|{quoted}))*{last}"
+        return query + r';?"""\)\n```'
 
     def _shown(self, table: Table, guided: bool) -> dict[str, object]:
         dialect = self._bench.survey.dialect

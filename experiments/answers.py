@@ -1,4 +1,4 @@
-"""Scores `ask` on GeoQuery, with the store that experiments/campaigns.py made."""
+"""Runs a campaign on GeoQuery's database, and scores `ask` on people's questions."""
 
 import statistics
 import time
@@ -10,7 +10,6 @@ import evolve
 from experiments.common import (
     Database,
     builtin_store,
-    campaign_store,
     databases,
     evaluate,
     opened,
@@ -19,6 +18,7 @@ from experiments.common import (
 )
 
 _UNANSWERABLE = Path(__file__).with_name("unanswerable.jsonl")
+_TOKENS = 20_000
 
 
 def summary(store: Path, database: Database, **options: Any) -> dict[str, Any]:
@@ -38,6 +38,13 @@ def summary(store: Path, database: Database, **options: Any) -> dict[str, Any]:
         **{name: value for name, value in scored.items() if name not in ("answers", "f1")},
         "reuse": reuse,
     }
+
+
+def explored(runs: Path, source: Path, model: str) -> tuple[Path, dict[str, Any]]:
+    runs.mkdir(exist_ok=True)
+    with evolve.open(store := runs / "answers.db") as workspace:
+        status = workspace.explore(source, model=model, tokens=_TOKENS)
+    return store, {name: status[name] for name in ("tokens", "tools_by_origin", "trajectories")}
 
 
 def empty_store(runs: Path, source: Path) -> Path:
@@ -77,7 +84,8 @@ def main() -> None:
     parser.add_argument("part", choices=["tuning", "test", "speed"], help="run `test` only to report")
     given = parser.parse_args()
     (database,) = databases(given.data / "geoquery", ["test"] if given.part == "test" else ["train", "dev"])
-    store, model = campaign_store(given.runs, "geoquery"), given.model
+    model = given.model
+    store, explored_with = explored(given.runs, database.path, model)
     rows: dict[str, Callable[[], Any]] = {
         "built-in probes, fast": lambda: summary(
             builtin_store(given.runs, database.path), database, mode="fast"
@@ -93,7 +101,7 @@ def main() -> None:
         )
     if given.part == "speed":
         rows = {"campaign, fast": lambda: speed(store, database)}
-    result = {"model": model}
+    result = {"model": model, "store": explored_with}
     for name, measure in rows.items():
         result[name] = measure()
         save(f"answers_{given.part}", result)

@@ -12,7 +12,7 @@ import Stemmer
 
 from toolstore.embedding import Vectors
 
-WEIGHTS = {"mean": 0.6, "nearest": 0.2, "words": 0.2}
+WEIGHTS = {"mean": 0.4, "nearest": 0.3, "words": 0.3}
 
 _SHORTLIST = 100
 _EXACT_UP_TO = 10_000
