@@ -1,11 +1,12 @@
 """Runs a campaign on each of four real sources, and reports what they kept."""
 
+import json
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import evolve
-from experiments.common import CAMPAIGNS, TABLE_CAMPAIGNS, campaign_store, parser_for, save
+from experiments.common import CAMPAIGNS, RESULTS, TABLE_CAMPAIGNS, campaign_store, parser_for, save
 
 
 def pooled(statuses: list[dict[str, Any]]) -> dict[str, Any]:
@@ -26,9 +27,13 @@ def run(data: Path, runs: Path, name: str, model: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    given = parser_for(__doc__).parse_args()
+    parser = parser_for(__doc__)
+    parser.add_argument("--only", choices=CAMPAIGNS, help="keep the recorded results of the others")
+    given = parser.parse_args()
     given.runs.mkdir(exist_ok=True)
-    statuses = {name: run(given.data, given.runs, name, given.model) for name in CAMPAIGNS}
+    statuses = json.loads((RESULTS / "campaigns.json").read_bytes())["campaigns"] if given.only else {}
+    for name in [given.only] if given.only else CAMPAIGNS:
+        statuses[name] = run(given.data, given.runs, name, given.model)
     tables = pooled([statuses[name] for name in TABLE_CAMPAIGNS])
     save("campaigns", {"model": given.model, "campaigns": statuses, "tables": tables})
 

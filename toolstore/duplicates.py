@@ -16,6 +16,8 @@ _TELLING_RESULTS = 3
 _MOST_FIXED = 2
 _MATCHINGS_SEEN, _BINDINGS_TRIED = 5_000, 12
 _TRIED_ON_OTHER_DATA = 4
+# SQL's is null, and Python's is 0.
+_SUMS_OF_NOTHING: tuple[tuple[Rows, Rows], ...] = (([], [[0]]), ([[0]], []))
 
 
 def signature(tool: Tool) -> str:
@@ -78,9 +80,10 @@ def _behaves_as(tool: Tool, other: Tool, forward: Forward, harness: Harness, sam
         for arguments in trials:
             ours = _outcome(run, tool, arguments)
             theirs = _outcome(run, other, forward.arguments(tool, arguments))
-            if not (same(ours, theirs) if ours and theirs else ours == theirs):
+            if ours and theirs and same(ours, theirs):
+                shared.append((arguments, ours))
+            elif ours != theirs and (ours, theirs) not in _SUMS_OF_NOTHING:
                 return None
-            shared += [(arguments, ours)] if ours else []
         return shared
 
     drawn = [*harness.trials(tool), *(example.arguments for example in tool.examples)]

@@ -36,7 +36,7 @@ class Harness(ABC):
         return []
 
     def echoed(self) -> Run | None:
-        """A way to run a tool on the data with every row repeated, and the copy's quantities changed."""
+        """A way to run a tool on the data with every row repeated, and the copies' quantities changed."""
         return None
 
     def enrich(self, tool: Tool) -> None:  # noqa: B027 (optional)

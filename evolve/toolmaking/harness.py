@@ -5,7 +5,7 @@ from functools import partial
 
 from evolve.results import Result
 from evolve.sources.dialects import quote
-from evolve.sources.protocol import QueryError, Table
+from evolve.sources.protocol import Column, QueryError, Table
 from evolve.toolmaking.queries import ParsedQuery
 from evolve.toolmaking.trials import Trials
 from evolve.workbench import Workbench
@@ -18,6 +18,8 @@ _MOST_ROWS = 5_000
 _RESULTS_REMEMBERED = 2_000
 # Where each subset starts, and its size, as shares of a table. The last is a single row.
 _SUBSETS = ((0.0, 0.5), (0.5, 0.5), (0.3, 0.3), (0.0, 0.0))
+# A quantity in each copy of a row. The last turns sums negative, so they no longer rank as counts do.
+_ECHOES = ("{0}", "{0} + {1}", "-3 * ({0} + {1})")
 
 
 class SourceHarness(Harness):
@@ -54,14 +56,16 @@ class SourceHarness(Harness):
         return None if self.bench.is_text else self._over(self._with_echo)
 
     def _with_echo(self, table: Table, name: str) -> str:
-        dialect = self.bench.survey.dialect
-        names = [quote(column.name, dialect) for column in table.columns]
-        changed = [
-            f"{each} + {place}" if column.role == "measure" and not column.stored_as_text else each
-            for place, (each, column) in enumerate(zip(names, table.columns, strict=True), 1)
-        ]
-        rows = f"FROM ({_subset(0.0, 1.0, table, name)}) AS today"
-        return f"SELECT {', '.join(names)} {rows} UNION ALL SELECT {', '.join(changed)} {rows}"
+        def copy(quantity: str) -> str:
+            cells = (
+                (quantity if _is_quantity(column) else "{0}").format(
+                    quote(column.name, self.bench.survey.dialect), place
+                )
+                for place, column in enumerate(table.columns, 1)
+            )
+            return f"SELECT {', '.join(cells)} FROM ({_subset(0.0, 1.0, table, name)}) AS today"
+
+        return " UNION ALL ".join(map(copy, _ECHOES))
 
     def _over(self, rows_of: Callable[[Table, str], str]) -> Run:
         def rewritten(sql: str) -> str:
@@ -70,6 +74,12 @@ class SourceHarness(Harness):
             return query.over(rows_of)
 
         return lambda tool, given: _rows(self.bench.run(tool.code, tool.name, given, view=rewritten))
+
+
+def _is_quantity(column: Column) -> bool:
+    """Ones that never vary count too: their sum passes for a count."""
+    numeric = column.type in ("integer", "real") and not column.stored_as_text
+    return numeric and column.role in ("measure", "constant")
 
 
 def _subset(start: float, share: float, table: Table, name: str) -> str:

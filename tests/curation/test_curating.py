@@ -91,6 +91,19 @@ def test_duplicates_and_special_cases_merge_and_their_names_go_on_working():
     assert curate() == set() and "yellow_cost" in names()
 
 
+def test_a_sum_and_a_count_that_rank_alike_today_stay_apart():
+    add(
+        "\n".join(
+            f'''def top_by_{name}(data):
+    """Which grower leads by {name}?"""
+    return data.sql("SELECT grower_id FROM plant GROUP BY 1 ORDER BY {name}(height) DESC, 1 LIMIT 1")'''
+            for name in ("sum", "count")
+        )
+    )
+    assert rows("top_by_sum") == rows("top_by_count")
+    assert curate() == set()
+
+
 def test_a_renamed_column_makes_just_its_tools_stale_until_it_returns(source):
     with evolve.open() as workspace:
         readers = {tool.name for tool in workspace.tools.list() if "plant.height" in tool.reads}

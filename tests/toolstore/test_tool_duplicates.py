@@ -48,6 +48,11 @@ def test_a_sum_and_a_maximum_over_one_row_stay_apart_and_two_spellings_of_a_maxi
     assert duplicate(tool("n * sorted(rows)[-1]"), tool("n * max(rows)"), WithEcho())
 
 
+def test_a_sum_of_nothing_may_be_null_or_zero():
+    assert duplicate(tool("(n - 1) or None", reads=["kiln"]), tool("n - 1", reads=["kiln"]))
+    assert duplicate(tool("None", reads=["kiln"]), tool("0", reads=["kiln"])) is None
+
+
 def test_limits_that_no_row_lies_between_stay_apart():
     assert duplicate(tool("n + (rows[0] > 100)"), tool("n + (rows[0] > 101)")) is None
 
