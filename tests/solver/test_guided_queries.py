@@ -1,0 +1,23 @@
+import re
+
+import pytest
+
+from evolve.briefing import Briefing
+from tests.campaign.garden import make_database
+
+
+@pytest.mark.parametrize(
+    ("query", "is_allowed"),
+    [
+        (""" "Pot size" FROM pot WHERE colour = 'red'""", True),
+        (' "Pot size" FROM pot', True),
+        (' colour FROM pot ORDER BY "Pot size" ', True),
+        (' colour FROM pot ORDER BY "Pot size"', False),
+        (" weight FROM pot", False),
+    ],
+)
+def test_a_query_has_real_names_and_ends_where_python_can_close_it(open_bench, tmp_path, query, is_allowed):
+    script = 'CREATE TABLE pot (colour TEXT, "Pot size" INTEGER)'
+    bench = open_bench(make_database(tmp_path / "pots.sqlite", script, pot=[("red", 3), ("blue", 5)]))
+    call = Briefing(bench, None).sql_call("solve", [], 0, 0)
+    assert bool(re.fullmatch(call.pattern, f'{query}""")\n```')) == is_allowed
