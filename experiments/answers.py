@@ -1,5 +1,6 @@
 """Runs a campaign on GeoQuery's database, and scores `ask` on people's questions."""
 
+import random
 import statistics
 import time
 from collections.abc import Callable
@@ -19,6 +20,8 @@ from experiments.common import (
 
 _UNANSWERABLE = Path(__file__).with_name("unanswerable.jsonl")
 _TOKENS = 20_000
+# With no store every question needs the model, which is slow.
+_SAMPLE = 100
 
 
 def summary(store: Path, database: Database, **options: Any) -> dict[str, Any]:
@@ -94,10 +97,12 @@ def main() -> None:
     }
     if given.part == "tuning":
         rows["unanswerable"] = lambda: unanswerable(store, model)
-    rows["campaign"] = lambda: summary(store, database, model=model)
     if given.part == "test":
-        rows["no store"] = lambda: summary(
-            empty_store(given.runs, database.path), database, mode="slow", model=model
+        sample = Database(database.path, random.Random(0).sample(database.questions, _SAMPLE))
+        rows["campaign"] = lambda: summary(store, database, model=model)
+        rows["campaign, sample"] = lambda: summary(store, sample, model=model)
+        rows["no store, sample"] = lambda: summary(
+            empty_store(given.runs, database.path), sample, mode="slow", model=model
         )
     if given.part == "speed":
         rows = {"campaign, fast": lambda: speed(store, database)}

@@ -1,7 +1,8 @@
 """Times a search of 100,000 tools, and compares it with an exact one.
 
-The tools are the built-in ones of GeoQuery and Spider's dev databases, each repeated under the names of
-ToolE's plugins. So each has many close rivals. The queries are people's questions about those databases.
+There is a tool for each wording of each built-in tool of GeoQuery and Spider's dev databases, and copies
+under the names of ToolE's plugins make up the number. So each has many close rivals. The queries are
+people's questions about those databases.
 """
 
 import random
@@ -13,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 
-import evolve
 from experiments.common import builtin_store, databases, parser_for, save
 from experiments.retrieval import lines
 from toolstore import SentenceEmbedder, Tool, ToolStore
@@ -23,28 +23,39 @@ _TOOLS, _QUERIES, _SAVED_TOGETHER = 100_000, 300, 5_000
 
 
 class Remembering(SentenceEmbedder):
-    """So that a search can be timed without embedding its query."""
+    """Embeds no text twice, so that a search can be timed without embedding its query."""
 
-    def __init__(self, queries: list[str]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._known = dict(zip(queries, super().embed(queries), strict=True))
+        self.known: dict[str, Vectors] = {}
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        known = len(texts) == 1 and texts[0] in self._known
-        return np.stack([self._known[texts[0]]]) if known else super().embed(texts)
+        if new := [text for text in texts if text not in self.known]:
+            self.known |= zip(new, super().embed(new), strict=True)
+        return np.stack([self.known[text] for text in texts])
 
 
-def fill(store: ToolStore, stores: list[Path], owners: list[str]) -> None:
-    originals = []
+def fill(store: ToolStore, embedder: Remembering, stores: list[Path], owners: list[str]) -> None:
+    by_text = {}
     for path in stores:
-        with evolve.open(path) as workspace:
-            originals += workspace.tools.list()
+        with closing(ToolStore(path, embedder)) as other:
+            worded = [
+                tool.model_copy(update={"description": text, "phrasings": []})
+                for tool in other.all()
+                for text in tool.texts()
+            ]
+            texts = [tool.description for tool in worded]
+            embedder.known |= zip(texts, other.description_vectors(worded), strict=True)
+            by_text |= zip(texts, worded, strict=True)
+    originals = list(by_text.values())
+    random.Random(0).shuffle(originals)
     for start in range(len(store.names()), _TOOLS, _SAVED_TOGETHER):
         copies = []
         for number in range(start, start + _SAVED_TOGETHER):
-            tool, owner = originals[number % len(originals)], random.Random(number).choice(owners)
-            texts = {"description": f"{owner}: {tool.description}", "phrasings": []}
-            copies.append(tool.model_copy(update={"name": f"{tool.name}_{number}", **texts}))
+            tool = originals[number % len(originals)]
+            owner = f"{random.Random(number).choice(owners)}: " if number >= len(originals) else ""
+            named = {"name": f"{tool.name}_{number}", "description": owner + tool.description}
+            copies.append(tool.model_copy(update=named))
         store.save(*copies)
 
 
@@ -53,8 +64,9 @@ def main() -> None:
     found = [*databases(given.data / "geoquery", ["train"]), *databases(given.data / "spider", ["dev"])]
     queries = random.Random(0).sample([q.question for each in found for q in each.questions], _QUERIES)
     owners = [line["name"] for line in lines(given.data / "toole" / "tools.jsonl")]
-    with closing(ToolStore(given.runs / "scale.db", embedder := Remembering(queries))) as store:
-        fill(store, [builtin_store(given.runs, each.path) for each in found], owners)
+    with closing(ToolStore(given.runs / "scale.db", embedder := Remembering())) as store:
+        embedder.embed(queries)
+        fill(store, embedder, [builtin_store(given.runs, each.path) for each in found], owners)
 
         def timed(query: str) -> tuple[float, set[str]]:
             start = time.perf_counter()
