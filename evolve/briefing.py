@@ -16,12 +16,14 @@ from evolve.workbench import Workbench
 from toolstore.embedding import Vectors
 
 _OPENING = '```python\ndef answer(data):\n    return data.sql("""SELECT'
-_BETWEEN_WORDS = "[ (),.*=<>!+/|-]+"
+_BETWEEN_WORDS = "[ (),*=<>!+/|-]+"
+_ALIAS = "[A-Za-z][0-9]?|amounts"
+_LITERAL = r"""[0-9]+(\.[0-9]+)?|'[^'"\\\n]*'"""
 _DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
 _KEYWORDS = """
     SELECT DISTINCT FROM WHERE JOIN LEFT INNER ON AS AND OR NOT IN EXISTS IS NULL LIKE BETWEEN GROUP ORDER BY
     HAVING ASC DESC LIMIT UNION INTERSECT EXCEPT COUNT SUM AVG MIN MAX CAST REAL INTEGER TEXT CASE WHEN THEN
-    ELSE END GLOB ROUND LOWER SUBSTR NULLIF TRY_CAST DOUBLE strftime count sum avg min max amount amounts
+    ELSE END GLOB ROUND LOWER SUBSTR NULLIF TRY_CAST DOUBLE strftime count sum avg min max
 """
 
 
@@ -69,16 +71,18 @@ class Briefing:
     @cached_property
     def _query(self) -> str:
         survey = self._bench.survey
-        names = {
-            quote(n, survey.dialect) for t in survey.tables for n in (t.name, *(c.name for c in t.columns))
-        }
-        plain = [*_KEYWORDS.split(), *(literally(name) for name in sorted(names) if '"' not in name)]
-        word = rf"""{"|".join(plain)}|[A-Za-z][0-9]?|[0-9]+|'[^'"\\\n]*'"""
+        tables = {quote(table.name, survey.dialect) for table in survey.tables}
+        columns = {quote(column.name, survey.dialect) for column in self._bench.columns.values()}
+        # Only a column follows a dot. Else a model that misspells one chains names without end.
+        owner = f"(({_any_of(tables)}|{_ALIAS})\\.)?"
+        quoted = {name for name in tables | columns if '"' in name}
+        plain = _any_of({*_KEYWORDS.split(), *tables} - quoted)
+        word = f"{plain}|{_ALIAS}|{_LITERAL}|{owner}({_any_of({'*', 'amount', *columns} - quoted)})"
         query = f"({_BETWEEN_WORDS}({word}))+[ )*]*"
-        if quoted := "|".join(literally(name) for name in sorted(names) if '"' in name):
+        if quoted:
             # A last name must not run into the closing quotes. Any other word may, or the model rambles on.
-            last = f"{_BETWEEN_WORDS}(({word})[ )*]*|({quoted})[ )*]+)"
-            query = f"({_BETWEEN_WORDS}({word}|{quoted}))*{last}"
+            name = f"{owner}({_any_of(quoted)})"
+            query = f"({_BETWEEN_WORDS}({word}|{name}))*{_BETWEEN_WORDS}(({word})[ )*]*|{name}[ )*]+)"
         return query + r';?"""\)\n```'
 
     def _shown(self, table: Table, guided: bool) -> dict[str, object]:
@@ -118,3 +122,7 @@ def text_tool(bench: Workbench, job: str) -> str:
 def literally(text: str) -> str:
     """As a pattern for a reply."""
     return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", text).replace("\n", r"\n")
+
+
+def _any_of(names: set[str]) -> str:
+    return "|".join(map(literally, sorted(names)))

@@ -10,6 +10,7 @@ from evolve.linking.words import Lexicon
 from evolve.prompts import Prompts
 from evolve.results import Access, Result, as_rows
 from evolve.settings import Settings
+from evolve.sources.dialects import quote
 from evolve.sources.protocol import QueryError, Source
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store
@@ -59,6 +60,11 @@ class Workbench:
     @cached_property
     def values(self) -> ValueIndex:
         return ValueIndex(self.source, self.lexicon, self.prompts)
+
+    def in_sql(self, name: str) -> str:
+        """A key of `columns`, as a query must spell it. Models copy the spelling that they are shown."""
+        column = self.columns[name].name
+        return ".".join(quote(part, self.survey.dialect) for part in (name[: -len(column) - 1], column))
 
     def missing(self, tool: Tool) -> list[str]:
         """What the tool reads that the source no longer has."""

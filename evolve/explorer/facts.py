@@ -5,6 +5,7 @@ from string import Template
 
 from evolve.explorer.grammar.entities import Entity
 from evolve.notebook import note_of
+from evolve.sources.dialects import quote
 from evolve.store.records import Note
 from evolve.workbench import Workbench
 
@@ -22,13 +23,13 @@ def note_the_survey(bench: Workbench, entities: dict[str, Entity]) -> None:
 
 
 def _facts(bench: Workbench, entities: dict[str, Entity]) -> Iterator[str]:
-    def say(kind: str, **parts: object) -> str:
-        return Template(bench.prompts[f"readings.notes.{kind}"]).substitute(parts)
+    def say(kind: str, table: str, column: str, **parts: object) -> str:
+        table, column = (quote(name, bench.survey.dialect) for name in (table, column))
+        return Template(bench.prompts[f"readings.notes.{kind}"]).substitute(parts, table=table, column=column)
 
     for join in bench.survey.joins:
-        yield say(
-            "join", table=join.table, column=join.column, target=f"{join.target_table}.{join.target_column}"
-        )
+        target = bench.in_sql(f"{join.target_table}.{join.target_column}")
+        yield say("join", table=join.table, column=join.column, target=target)
     for name, entity in entities.items():
         if entity.repeats:
             yield say("repeats", thing=entity.noun, table=name, column=entity.identity[0])

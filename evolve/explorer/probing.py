@@ -83,7 +83,7 @@ class Prober:
                 yield Focus(
                     say(
                         "explorer.focus.odd",
-                        column=name,
+                        column=bench.in_sql(name),
                         low=column.low,
                         high=column.high,
                         nulls=column.nulls,
@@ -91,7 +91,10 @@ class Prober:
                 )
             else:
                 ranks[name] += 1
-                yield Focus(say("explorer.focus.untouched", column=name, values=self._examples(name)), name)
+                asked = say(
+                    "explorer.focus.untouched", column=bench.in_sql(name), values=self._examples(name)
+                )
+                yield Focus(asked, name)
 
     def explore(self, focus: Focus, sample: int) -> Task[list[Question]]:
         prompts = self._bench.prompts

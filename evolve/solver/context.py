@@ -158,7 +158,7 @@ class ContextWriter:
         for mention in longest(self._matcher.link(question).mentions):
             columns = sorted(sorted(mention.columns), key=likelihood, reverse=True)[: 2 if guided else 8]
             if columns and mention.doubt < 1 and (value := mention.values[columns[0]]) not in used:
-                found.append((repr(value), columns))
+                found.append((repr(value), list(map(self._bench.in_sql, columns))))
         return found
 
     def _functions(self, tools: Shown) -> str:

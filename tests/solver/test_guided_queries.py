@@ -14,6 +14,9 @@ from tests.campaign.garden import make_database
         (' colour FROM pot ORDER BY "Pot size" ', True),
         (' colour FROM pot ORDER BY "Pot size"', False),
         (" weight FROM pot", False),
+        (' p."Pot size" * 1.5, pot.colour, p.* FROM pot p', True),
+        (" pot.pot.colour FROM pot", False),
+        (" pot.e FROM pot", False),
     ],
 )
 def test_a_query_has_real_names_and_ends_where_python_can_close_it(open_bench, tmp_path, query, is_allowed):
