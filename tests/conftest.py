@@ -1,6 +1,7 @@
 """Real parts that are slow to start, shared by the whole run. Each test gets a store of its own."""
 
 import shutil
+import signal
 import sqlite3
 from contextlib import ExitStack, closing
 from itertools import count
@@ -20,6 +21,9 @@ from toolstore import ToolStore
 from toolstore.embedding import SentenceEmbedder
 
 PROBES = 350
+
+# A shell starts background jobs with Ctrl-C ignored, and their children inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

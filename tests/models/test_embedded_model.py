@@ -66,8 +66,10 @@ def test_a_bad_pattern_is_one_line_and_the_model_goes_on(model):
 
 
 def test_samples_differ_and_replay():
+    """One at a time: on some processors a batch's replies vary from run to run."""
+
     def sample():
-        with closing(open_model(f"local/{SMALL}", ModelSettings(cache_tokens=1_024))) as model:
+        with closing(open_model(f"local/{SMALL}", ModelSettings(cache_tokens=1_024, concurrency=1))) as model:
             return replies(model, *(ask("Invent a name for a boat.", 8, 1.2, seed=seed) for seed in range(4)))
 
     first = sample()
