@@ -21,7 +21,7 @@ from experiments.common import (
 _UNANSWERABLE = Path(__file__).with_name("unanswerable.jsonl")
 _TOKENS = 20_000
 # With no store every question needs the model, which is slow.
-_SAMPLE = 100
+_SAMPLE = 50
 
 
 def summary(store: Path, database: Database, **options: Any) -> dict[str, Any]:
