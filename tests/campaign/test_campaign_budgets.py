@@ -103,12 +103,10 @@ def test_a_stopped_campaign_resumes_to_the_same_store(garden, explored, endpoint
         raise HttpReply(402, "The quota is spent.")
 
     stopping_at(int(share * len(explored.requests)), garden, endpoint, store, stop)
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         stopped = run(*command)
     finally:
         returned.set()
-        signal.signal(signal.SIGINT, handler)
     assert (stopped.status, stopped.out) == (130 if how == "ctrl-c" else 1, "")
     saved = query(store, "SELECT COUNT(*) FROM calls")[0][0]
     endpoint.requests.clear()
