@@ -24,7 +24,8 @@ RIVALS = 8
 """The matches that share the probability. More would let a long tail of poor ones outweigh a good one."""
 
 _TEXTS_RETRIEVED = 600
-_PHRASINGS_COMPARED = 100
+# Phrasings are compared in blocks, the nearest first, until one has hardly a fault.
+_BLOCK, _MOST_BLOCKS, _GOOD_ENOUGH = 20, 5, 1.5
 _BINDINGS_TRIED = 4
 _MOST_MENTIONS = 24
 
@@ -86,7 +87,7 @@ class Matcher:
         ]
         self.vocabulary.vectors([*(text for question in questions for text in _maskings(question)), *words])
         return [
-            self._rank(question, each, list(islice(self._candidates(question, without), _PHRASINGS_COMPARED)))
+            self._rank(question, each, self._candidates(question, without))
             for question, each in zip(questions, terms, strict=True)
         ]
 
@@ -100,12 +101,30 @@ class Matcher:
             phrasing = self.comparer.phrasing(tool, each)
             cosine = float(vectors[said] @ vectors[masked(each)])
             candidates.append((phrasing, cosine, list(_bindings(phrasing, question.mentions))))
-        return self._rank(question, self._bench.lexicon.terms(text), candidates)
+        return self._rank(question, self._bench.lexicon.terms(text), iter(candidates), len(candidates))
 
-    def _rank(self, question: Linked, terms: list[Term], candidates: list[Candidate]) -> list[Match]:
+    def _rank(
+        self, question: Linked, terms: list[Term], candidates: Iterator[Candidate], block: int = _BLOCK
+    ) -> list[Match]:
         plain = self.vocabulary.without_background(question.text, terms, question.mentions)
         best: dict[tuple[str, str], Match] = {}
-        self.vocabulary.vectors(term.text for phrasing, _, _ in candidates for term in phrasing.terms)
+        for _ in range(_MOST_BLOCKS):
+            for match in self._compared(question, plain, list(islice(candidates, block))):
+                key = (match.tool.name, repr(match.arguments))
+                if key not in best or match.score > best[key].score:
+                    best[key] = match
+            if any(match.score >= _GOOD_ENOUGH for match in best.values()):
+                break
+        matches = sorted(best.values(), key=lambda match: -match.score)
+        total = 1 + sum(math.exp(match.score) for match in matches[:RIVALS])
+        for match in matches[:RIVALS]:
+            match.probability = math.exp(match.score) / total
+        return matches
+
+    def _compared(self, question: Linked, plain: list[Term], candidates: list[Candidate]) -> Iterator[Match]:
+        self.vocabulary.vectors(
+            term.text for phrasing, _, _ in candidates for term in phrasing.terms if term.kind != "slot"
+        )
         for phrasing, cosine, bindings in candidates:
             for bound in bindings:
                 comparison = self.comparer.compare(question.text, plain, question.mentions, phrasing, bound)
@@ -116,14 +135,7 @@ class Matcher:
                     for p in phrasing.tool.parameters
                     if p.name in bound
                 }
-                key = (phrasing.tool.name, repr(arguments))
-                if key not in best or score > best[key].score:
-                    best[key] = Match(phrasing.tool, arguments, features, comparison.ignored, score)
-        matches = sorted(best.values(), key=lambda match: -match.score)
-        total = 1 + sum(math.exp(match.score) for match in matches[:RIVALS])
-        for match in matches[:RIVALS]:
-            match.probability = math.exp(match.score) / total
-        return matches
+                yield Match(phrasing.tool, arguments, features, comparison.ignored, score)
 
     def _candidates(self, question: Linked, without: str) -> Iterator[Candidate]:
         texts = _maskings(question)

@@ -23,6 +23,7 @@ class Vocabulary:
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
         self._vectors: dict[str, Vectors] = {}
+        self._words: dict[str, list[Term]] = {}
         self._similarities: dict[tuple[str, str], float] = {}
         self._nearest: dict[str, float] = {}
         self._aliases: Counter[tuple[str, str]] = Counter()
@@ -45,7 +46,9 @@ class Vocabulary:
         """The nouns for what has names of its own."""
 
     def words(self, name: str) -> list[Term]:
-        return [term for term in self._bench.lexicon.terms(spoken(name)) if term.kind == "word"]
+        if name not in self._words:
+            self._words[name] = [t for t in self._bench.lexicon.terms(spoken(name)) if t.kind == "word"]
+        return self._words[name]
 
     def vectors(self, texts: Iterable[str]) -> dict[str, Vectors]:
         """One batch for all that is new."""
@@ -55,7 +58,7 @@ class Vocabulary:
 
     def to_embed(self, question: str, terms: list[Term]) -> list[str]:
         pairs = [question[a.start : b.end] for a, b in self._pairs(terms)]
-        words = [term.text for term in (*terms, *self._names.values())]
+        words = [term.text for term in (*terms, *self._names.values()) if term.kind != "slot"]
         return [*words, *pairs, *self._constants, *self._bench.lexicon.dimensions.values()]
 
     def without_background(self, question: str, terms: list[Term], mentions: list[Mention]) -> list[Term]:
