@@ -50,9 +50,9 @@ class Database:
             finally:
                 self._open.connection = None
 
-    def rows(self, query: sa.Select[Any] | sa.Select[*tuple[Any, ...]]) -> list[Any]:
+    def rows(self, query: sa.Select[Any] | sa.Select[*tuple[Any, ...]], **bound: Any) -> list[Any]:
         with self.transaction(write=False) as connection:
-            return list(connection.execute(query))
+            return list(connection.execute(query, bound))
 
     def put(self, table: sa.Table, **values: Any) -> None:
         """Insert a row, or replace the one with its primary key."""

@@ -14,7 +14,7 @@ from toolstore.embedding import Vectors
 from toolstore.ranking import Ranking, Texts
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Hit:
     name: str
     text: str
@@ -26,6 +26,7 @@ class Index:
         self._database = database
         self._embedder = embedder
         self._source = source
+        self._state: object = None
         self._clear()
 
     def _clear(self) -> None:
@@ -38,7 +39,6 @@ class Index:
         self._rows: dict[str, dict[str, int]] = defaultdict(dict)
 
     def ranking(self) -> Ranking:
-        self._catch_up()
         new = self._entries[self._ranked :]
         for row, (name, text) in enumerate(new, self._ranked):
             self._rows[name][text] = row
@@ -58,15 +58,19 @@ class Index:
         return list(rows), self._index.reconstruct_batch(np.fromiter(rows.values(), np.int64))
 
     def nearest(self, vector: Vectors, limit: int) -> list[Hit]:
-        self._catch_up()
         if self._index is None or limit < 1:
             return []
         scores, positions = self._index.search(vector.reshape(1, -1), min(limit, len(self._entries)))
-        entries = (self._entries[int(at)] for at in positions[0])
-        return [Hit(name, text, float(score)) for (name, text), score in zip(entries, scores[0], strict=True)]
+        found = zip(positions[0].tolist(), scores[0].tolist(), strict=True)
+        return [Hit(*self._entries[at], score) for at, score in found]
 
-    def _catch_up(self) -> None:
-        """Add what any process has committed since the last search."""
+    def catch_up(self, state: object) -> None:
+        """Add what any process has committed since the last search. `state` differs if there is any."""
+        if state != self._state:
+            self._add_new()
+            self._state = state
+
+    def _add_new(self) -> None:
         import faiss
 
         if self._rollbacks != self._database.rollbacks:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import Stemmer
+from numpy.typing import NDArray
 
 from toolstore.embedding import Vectors
 
@@ -23,7 +24,7 @@ _K1, _B = 1.5, 0.75
 Texts = tuple[Sequence[str], Vectors]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Entry:
     row: int
     vectors: Vectors
@@ -37,6 +38,8 @@ class Ranking:
         self._stem = Stemmer.Stemmer("english").stemWords
         self._entries: dict[str, _Entry] = {}
         self._names: list[str] = []
+        self._is_current = bytearray()
+        """For each row, whether it is still its tool's."""
         self._frequency = Counter[str]()
         self._length = 0
         self._means: Any = None
@@ -54,12 +57,14 @@ class Ranking:
             if old := self._entries.pop(name, None):
                 self._frequency.subtract(old.words.keys())
                 self._length -= old.length
+                self._is_current[old.row] = False
             if texts:
                 words = Counter(self._words(" ".join([name, *texts])))
                 self._entries[name] = _Entry(len(self._names), vectors, words, words.total())
                 self._frequency.update(words.keys())
                 self._length += words.total()
                 self._names.append(name)
+                self._is_current.append(True)
                 sums.append(vectors.sum(axis=0))
         if sums:
             means = np.stack(sums)
@@ -80,32 +85,32 @@ class Ranking:
         self, query: str, vector: Vectors, limit: int, among: Collection[str] | None = None
     ) -> list[tuple[str, float]]:
         """Scores are at most 1."""
-        if limit < 1 or not (names := self._near(vector, limit + _SHORTLIST, among)):
+        if limit < 1 or not len(rows := self._near(vector, limit + _SHORTLIST, among)):
             return []
-        nearness = self.means(names) @ vector
-        best = np.argsort(-nearness, kind="stable")[: limit + _SHORTLIST]
-        return self.scored(query, vector, [names[at] for at in best])[:limit]
+        nearness = self._means.reconstruct_batch(rows) @ vector
+        best = rows[np.argsort(-nearness, kind="stable")[: limit + _SHORTLIST]]
+        return self.scored(query, vector, [self._names[row] for row in best.tolist()])[:limit]
 
     def scored(self, query: str, vector: Vectors, names: Sequence[str]) -> list[tuple[str, float]]:
         entries = [self._entries[name] for name in names]
         starts = np.cumsum([0, *(len(entry.vectors) for entry in entries[:-1])])
         parts = {
-            "mean": self.means(names) @ vector,
+            "mean": self._means.reconstruct_batch([entry.row for entry in entries]) @ vector,
             "nearest": np.maximum.reduceat(np.concatenate([e.vectors for e in entries]) @ vector, starts),
             "words": self._bm25(query, entries),
         }
         scores = np.sum([weight * parts[part] for part, weight in self._weights.items()], axis=0)
-        return [(names[at], float(scores[at])) for at in np.argsort(-scores, kind="stable")]
+        return sorted(zip(names, scores.tolist(), strict=True), key=lambda each: -each[1])
 
-    def _near(self, vector: Vectors, count: int, among: Collection[str] | None) -> list[str]:
+    def _near(self, vector: Vectors, count: int, among: Collection[str] | None) -> NDArray[np.int64]:
         if among is not None or not self._entries:
-            return [name for name in among or [] if name in self._entries]
+            return np.array([self._entries[name].row for name in among or [] if name in self], dtype=np.int64)
         exact = len(self._names) <= _EXACT_UP_TO
         replaced = len(self._names) - len(self._entries)
         wanted = replaced + (count if exact else count + _ROWS_COMPARED)
         _, rows = (self._means if exact else self._codes).search(vector[None], min(wanted, len(self._names)))
-        found = ((row, self._names[row]) for row in rows[0].tolist())
-        return [name for row, name in found if (entry := self._entries.get(name)) and entry.row == row]
+        found: NDArray[np.int64] = rows[0][np.frombuffer(self._is_current, dtype=bool)[rows[0]]]
+        return found
 
     def _bm25(self, query: str, entries: Sequence[_Entry]) -> Vectors:
         """As a share of the most that the query could score. bm25s cannot add a document to its index."""

@@ -15,6 +15,14 @@ from toolstore.index import Hit, Index
 from toolstore.records import Arguments, Retirement, Tool, masked
 from toolstore.schemas import portable_name
 
+# Building a statement takes longer than running it, so those of every search are built once.
+_LAST_VECTOR = sa.select(sa.func.max(tables.vectors.c.id))
+_BY_NAME = sa.select(tables.tools.c.record).where(tables.tools.c.name.in_(sa.bindparam("names")))
+_REVISION = sa.select(
+    _LAST_VECTOR.scalar_subquery(),
+    *(sa.select(sa.func.count()).select_from(t).scalar_subquery() for t in (tables.vectors, tables.versions)),
+)
+
 
 class ToolStore:
     def __init__(self, database: Database | str | Path, embedder: Embedder | None = None) -> None:
@@ -109,7 +117,8 @@ class ToolStore:
             among = descend(tools, ranking.means(among), vector, beam) if beam and tools else among
         while True:
             ranked = dict(ranking.rank(query, vector, limit, among))
-            found = {tool.name: tool for tool in self._select(tables.tools.c.name.in_(ranked))}
+            records = self._database.rows(_BY_NAME, names=list(ranked))
+            found = {tool.name: tool for tool in (Tool.model_validate_json(row.record) for row in records)}
             # The index learns only here that a tool has retired, moved or dropped a text.
             outdated = [
                 index.keep_only(name, found[name].texts() if source in (None, found[name].source) else [])
@@ -134,10 +143,7 @@ class ToolStore:
 
     def revision(self) -> object:
         """It changes whenever a tool gets other code or texts, retires or returns."""
-        counts = (sa.select(sa.func.count()).select_from(each) for each in (tables.vectors, tables.versions))
-        last = sa.select(sa.func.max(tables.vectors.c.id))
-        (row,) = self._database.rows(sa.select(*(each.scalar_subquery() for each in (last, *counts))))
-        return tuple(row)
+        return tuple(self._database.rows(_REVISION)[0])
 
     def forget_embedder(self, name: str) -> None:
         with self._database.transaction() as connection:
@@ -156,6 +162,7 @@ class ToolStore:
         self._embed_what_others_saved()
         if source not in self._indexes:
             self._indexes[source] = Index(self._database, self.embedder.name, source)
+        self._indexes[source].catch_up(self._seen)
         return self._indexes[source]
 
     def _select(self, condition: sa.ColumnElement[bool]) -> list[Tool]:
@@ -176,7 +183,7 @@ class ToolStore:
     def _embed_what_others_saved(self) -> None:
         """A tool that was saved under another embedder has no vectors of this one."""
         vectors, own = tables.vectors.c, self.embedder.name
-        ((last,),) = self._database.rows(sa.select(sa.func.max(vectors.id)))
+        ((last,),) = self._database.rows(_LAST_VECTOR)
         if (state := (self._database.rollbacks, last or 0)) != self._seen:
             after = self._seen[1] if self._seen[0] == state[0] else 0
             theirs = sa.select(vectors.name).where(vectors.id > after, vectors.embedder != own)
