@@ -82,7 +82,7 @@ def _behaves_as(tool: Tool, other: Tool, forward: Forward, harness: Harness, sam
             theirs = _outcome(run, other, forward.arguments(tool, arguments))
             if ours and theirs and same(ours, theirs):
                 shared.append((arguments, ours))
-            elif ours != theirs and (ours, theirs) not in _SUMS_OF_NOTHING:
+            elif (ours or ours != theirs) and (ours, theirs) not in _SUMS_OF_NOTHING:
                 return None
         return shared
 
