@@ -160,8 +160,9 @@ class Prober:
 
     def _note_meaning(self, system: Message, column: str, voter: int) -> Task[None]:
         say = self._bench.prompts.text
-        asked = say("explorer.explore.meaning", column=column, values=self._examples(column))
-        lead = say("explorer.explore.meaning_lead", column=column)
+        spelt = self._bench.in_sql(column)
+        asked = say("explorer.explore.meaning", column=spelt, values=self._examples(column))
+        lead = say("explorer.explore.meaning_lead", column=spelt)
         reply = yield from complete(
             Call("note", (system, Message("user", asked)), lead, stop=(".", "。", "\n"), voter=voter)
         )

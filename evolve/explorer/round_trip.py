@@ -5,6 +5,7 @@ import re
 from evolve.briefing import text_tool
 from evolve.linking.spans import kind_asked
 from evolve.linking.values import locate
+from evolve.linking.words import EXTREMES
 from evolve.matching.calibration import log_odds
 from evolve.matching.fast import best_guess
 from evolve.matching.matcher import Matcher
@@ -16,6 +17,8 @@ from toolstore import Tool
 
 _RIVAL_MARGIN = 1.0
 _NAMES_IT = 0.45
+_FROM_THE_SENTENCE = 0.75
+_DECISIVE = {*EXTREMES, "not"}
 _FAULTS = {
     "left_value": "it adds a value",
     "left_cue": "it adds or flips an operation",
@@ -47,9 +50,8 @@ class RoundTrip:
             return self._against_sentence(question) if question.witness else ""
         if not self.keeps_values(question):
             return "it drops a value"
-        return (
-            self._against_readings(question, tool) if question.query else self._against_code(question, tool)
-        )
+        against = self._against_readings if question.query else self._against_code
+        return against(question, tool) or self._against_columns(question.text, tool)
 
     def keeps_values(self, question: Question) -> bool:
         return self._maker.phrasing(question.text, question.arguments) is not None
@@ -83,6 +85,10 @@ class RoundTrip:
         features = own.features
         if fault := next((fault for feature, fault in _FAULTS.items() if features.get(feature)), ""):
             return fault
+        # "The tallest" says which quantity it ranks by, and "the most" does not.
+        extremes = [term for term in self._bench.lexicon.terms(question.text) if term.key in EXTREMES]
+        if features.get("missing_implied") and extremes and all(term.counts for term in extremes):
+            return "it drops a quantity"
         new, lost = (
             sum(features.get(name, 0) for name in names)
             for names in (
@@ -127,6 +133,26 @@ class RoundTrip:
                     return f"it does not ask for {field.name}"
         return ""
 
+    def _against_columns(self, text: str, tool: Tool) -> str:
+        """A question must single out each column that its program chose, and name no quantity beside them."""
+        bench, vocabulary = self._bench, self._matcher.vocabulary
+        terms = bench.lexicon.terms(text)
+        said = {term.key for term in terms}
+        read = {name: {word.key for word in vocabulary.words(name)} for name in tool.reads}
+        values = self._matcher.link(text).mentions
+        for term in terms if read else []:
+            unread = vocabulary.kinds.get(term.key) == "measure" and all(
+                term.key not in k for k in read.values()
+            )
+            if unread and not any(mention.start <= term.start < mention.end for mention in values):
+                return f"it speaks of {term.text}, which the program does not read"
+        for column in (parameter.column for parameter in tool.parameters if parameter.column in read):
+            for other in {name for mention in values for name in mention.columns} - {column}:
+                plainer = {word.key for word in vocabulary.words(other)}
+                if plainer < read[column] and not (read[column] - plainer) & said:
+                    return f"it could mean {other}"
+        return ""
+
     def _against_sentence(self, question: Question) -> str:
         bench = self._bench
         assert question.witness is not None
@@ -137,8 +163,16 @@ class RoundTrip:
             return f"it does not ask for the {kind}"
         known = set(bench.lexicon.stems(f"{question.reading} {question.arguments['title']}"))
         said = [stem in known for stem in bench.lexicon.stems(question.text)]
-        if sum(said) < max(2, 0.6 * len(said)):
+        if sum(said) < max(2, _FROM_THE_SENTENCE * len(said)):
             return "it speaks of what the sentence does not"
+        if (set(bench.lexicon.cues(question.text)) - set(bench.lexicon.cues(question.reading))) & _DECISIVE:
+            return "it adds an extreme or a negation"
+        # "Room 12" names a room, and "12 rooms" counts them.
+        counted = bench.lexicon.stems(question.reading.partition(span)[2])[:3]
+        if "count" in bench.lexicon.cues(question.text) and not set(counted) & set(
+            bench.lexicon.stems(question.text)
+        ):
+            return "it counts what the sentence does not"
         search = bench.tools.get(text_tool(bench, "search"))
         assert search is not None
         if not any(span in str(row[0]) for row in bench.call(search, {"query": question.text}).rows):

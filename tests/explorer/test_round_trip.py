@@ -44,8 +44,52 @@ def test_a_faithful_wording_passes(fault, origin, text):
         pytest.param("Which plant has the greatest height?", id="dropped condition"),
         pytest.param("Which shrub plant at Ashgate has the greatest height?", id="added value"),
         pytest.param("Which shrub plant with a height below 300 has the greatest height?", id="added number"),
+        pytest.param("Which shrub plant has the greatest salary?", id="another quantity"),
         pytest.param("Which plant that is not a shrub has the greatest height?", id="added negation"),
     ],
 )
 def test_an_unfaithful_wording_is_rejected(fault, origin, text):
     assert fault(origin, text)
+
+
+def test_the_most_does_not_say_what_is_ranked(fault):
+    assert fault("builtin", "Which shrub plant has the most?") == "it drops a quantity"
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"), [("language 2", ""), ("language", "it could mean guides.language")]
+)
+def test_a_wording_tells_a_column_from_its_plainer_twin(open_bench, tmp_path, column, expected):
+    rows = [
+        "name,language,language_2",
+        "Ada,Czech,Welsh",
+        "Bo,Welsh,Czech",
+        "Cy,Czech,Welsh",
+        "Di,Welsh,Czech",
+    ]
+    (file := tmp_path / "guides.csv").write_text("\n".join(rows))
+    bench = open_bench(file)
+    maker, sql = ToolMaker(bench), "SELECT name FROM guides WHERE language_2 = 'Czech'"
+    tool, arguments = maker.draft(read_program(f"def answer(data):\n    return data.sql({sql!r})"), "model")
+    text = f"What are the names of the guides whose {column} is Czech?"
+    question = question_of(bench, text, [["Bo"], ["Di"]], "model", probe=tool, arguments=arguments)
+    assert RoundTrip(bench, Matcher(bench), maker).fault(question) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("How many boats does the north pier hold?", ""),
+        ("How many boats does the north pier not hold?", "it adds an extreme or a negation"),
+        ("How many berths does the north pier hold?", "it counts what the sentence does not"),
+        ("How many boats sank beside the ruined pier?", "it speaks of what the sentence does not"),
+    ],
+)
+def test_a_wording_of_text_asks_what_its_sentence_says(open_bench, tmp_path, text, expected):
+    sentence = "Beyond its berths the north pier holds 240 boats."
+    (file := tmp_path / "harbour.md").write_text(f"# Harbour\n\n{sentence} The quay is closed in winter.\n")
+    bench = open_bench(file)
+    list(BuiltinProbes(bench, ToolMaker(bench)).make_tools())
+    fields = {"reading": sentence, "arguments": {"kind": "amount", "title": "Harbour"}}
+    question = question_of(bench, text, [["240"]], "builtin", **fields)
+    assert RoundTrip(bench, Matcher(bench), ToolMaker(bench)).fault(question) == expected
