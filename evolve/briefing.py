@@ -19,7 +19,7 @@ _OPENING = '```python\ndef answer(data):\n    return data.sql("""SELECT'
 _BETWEEN_WORDS = "[ (),*=<>!+/|-]+"
 _ALIAS = "[A-Za-z][0-9]?|amounts"
 _LITERAL = r"""[0-9]+(\.[0-9]+)?|'[^'"\\\n]*'"""
-_DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL"}
+_DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL", "mysql": "MariaDB"}
 _KEYWORDS = """
     SELECT DISTINCT FROM WHERE JOIN LEFT INNER ON AS AND OR NOT IN EXISTS IS NULL LIKE BETWEEN GROUP ORDER BY
     HAVING ASC DESC LIMIT UNION INTERSECT EXCEPT COUNT SUM AVG MIN MAX CAST REAL INTEGER TEXT CASE WHEN THEN

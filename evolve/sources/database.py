@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any, Literal
 
 from evolve.errors import InputError
-from evolve.sources.dialects import quote
+from evolve.sources.dialects import as_text, quote
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits
 from evolve.sources.parameters import bind
@@ -14,7 +14,10 @@ from evolve.sources.protocol import Answer, Cell, QueryError, Survey
 from evolve.sources.survey.column_types import as_number
 from evolve.sources.survey.tables import survey_tables
 
-_UNKNOWN_NAME = re.compile(r'no such (table|column): "?(?:\w+\.)?([^"]+)|(relation) "([^"]+)" does not exist')
+_UNKNOWN_NAME = re.compile(
+    r"""(?:no such |Unknown |)(table|column|relation):? ["']?(?:\w+\.)?([^"']+)(?:$|'|" (?:does not|-))""",
+    re.IGNORECASE,
+)
 
 
 class DatabaseSource:
@@ -70,7 +73,7 @@ class DatabaseSource:
         if not surveyed:
             raise QueryError(f"no such column: {table}.{column}")
         # Not every type can be compared: PostgreSQL's json, for one.
-        selected = f"CAST({name} AS TEXT)" if surveyed[0].type == "other" and dialect != "sqlite" else name
+        selected = as_text(name, dialect) if surveyed[0].type == "other" and dialect != "sqlite" else name
         query = f"SELECT DISTINCT {selected} FROM {relation} WHERE {name} IS NOT NULL ORDER BY 1"
         rows = self._engine.run(f"{query} LIMIT {limit:d}", [], Limits(60, limit, 1 << 28)).value
         found = [value for (value,) in rows if value is not None]
@@ -100,10 +103,10 @@ class DatabaseSource:
 
     def _hint(self, message: str) -> str:
         """The names nearest to one that the engine did not know, where it suggests none itself."""
-        if not (unknown := _UNKNOWN_NAME.match(message)):
+        if "Perhaps" in message or not (unknown := _UNKNOWN_NAME.match(message)):
             return ""
         dialect = self._engine.dialect
-        wanted = (unknown[2] or unknown[4]).lower()
+        wanted = unknown[2].lower()
         spellings: dict[str, list[str]] = {}
         for table in self._catalog:
             relation = quote(table.name, dialect)

@@ -1,6 +1,7 @@
 """Where the engines' SQL differs. Dialects go by sqlglot's names."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 _PLAIN = re.compile(r"[^\W\d]\w*")
@@ -25,6 +26,26 @@ _RESERVED = {
         nothing raise recursive regexp set transaction update values
     """,
     "postgres": _RESERVED_BY_POSTGRES,
+    "mysql": """
+        accessible add alter analyze asc asensitive before between bigint binary blob both by call cascade
+        change char character column condition continue convert current_role current_user cursor databases
+        day_hour day_microsecond day_minute day_second dec decimal declare delayed delete delete_domain_id
+        desc describe deterministic distinctrow div do_domain_ids double drop dual each elseif enclosed
+        escaped exists exit explain fetch float float4 float8 for force fulltext grant high_priority
+        hour_microsecond hour_minute hour_second if ignore ignore_domain_ids index infile inout insensitive
+        insert int int1 int2 int3 int4 int8 integer interval iterate key keys kill leading leave linear lines
+        load localtime localtimestamp lock long longblob longtext loop low_priority master_demote_to_replica
+        master_demote_to_slave master_ssl_verify_server_cert match maxvalue mediumblob mediumint mediumtext
+        middleint minute_microsecond minute_second mod modifies no_write_to_binlog numeric offset optimize
+        optionally out outfile over page_checksum parse_vcol_expr partition portion precision procedure purge
+        range read read_write reads real recursive ref_system_id regexp release rename repeat replace require
+        resignal restrict return revoke rlike row_number rows schemas second_microsecond sensitive separator
+        set show signal smallint spatial specific sql sql_big_result sql_buffer_result sql_cache
+        sql_calc_found_rows sql_no_cache sql_small_result sqlexception sqlstate sqlwarning ssl starting
+        stats_auto_recalc stats_persistent stats_sample_pages straight_join terminated tinyblob tinyint
+        tinytext trailing trigger undo unlock unsigned update usage use utc_date utc_time utc_timestamp value
+        values varbinary varchar varcharacter varying vector while window write xor year_month zerofill
+    """,
     "duckdb": _RESERVED_BY_POSTGRES
     + """
         anti asof at by columns describe generated glob lambda map pivot pivot_longer pivot_wider positional
@@ -35,7 +56,7 @@ _RESERVED = {
 
 @cache
 def _reserved(dialect: str) -> frozenset[str]:
-    return frozenset((_RESERVED_EVERYWHERE + _RESERVED.get(dialect, " ".join(_RESERVED.values()))).split())
+    return frozenset((_RESERVED_EVERYWHERE + _RESERVED.get(dialect, "")).split())
 
 
 def quote(name: str, dialect: str) -> str:
@@ -43,9 +64,25 @@ def quote(name: str, dialect: str) -> str:
     plain = _PLAIN_FOLDED if dialect == "postgres" else _PLAIN
     if plain.fullmatch(name) and name.lower() not in _reserved(dialect):
         return name
-    return '"' + name.replace('"', '""') + '"'
+    mark = quote_mark(dialect)
+    return mark + name.replace(mark, mark * 2) + mark
+
+
+def quote_mark(dialect: str) -> str:
+    return "`" if dialect == "mysql" else '"'
+
+
+def as_text(expression: str, dialect: str) -> str:
+    return f"CAST({expression} AS {'CHAR' if dialect == 'mysql' else 'TEXT'})"
+
+
+def joined(pieces: Sequence[str], dialect: str) -> str:
+    """Expressions as one text."""
+    return f"CONCAT({', '.join(pieces)})" if dialect == "mysql" and len(pieces) > 1 else " || ".join(pieces)
 
 
 def placeholder(number: int, dialect: str) -> str:
     """The engine's own mark for a parameter, counted from 1."""
+    if dialect == "mysql":  # Its marks have no numbers, so the engine puts the values in order.
+        return f"\0{number}\0"
     return f"?{number}" if dialect == "sqlite" else f"${number}"

@@ -16,6 +16,7 @@ from evolve.sources.text.files import TEXT_SUFFIXES, files_under
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _DATABASE_SUFFIXES = {".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb"}
+_SERVERS = {"postgresql": "postgres", "postgres": "postgres", "mariadb": "mysql", "mysql": "mysql"}
 _WORKBOOK_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
@@ -37,17 +38,17 @@ def _open_url(location: str) -> Source:
         if url.database in (None, "", ":memory:"):
             raise InputError(f"{shown} names no file.")
         return _open_path(str(url.database), None)
-    if backend not in ("postgresql", "postgres"):
+    if backend not in _SERVERS:
         raise InputError(
-            f"Cannot read {backend}:// sources: give a postgresql, sqlite or duckdb URL, or a path."
+            f"Cannot read {backend}:// sources: give a postgresql, mariadb, sqlite or duckdb URL, or a path."
         )
-    if not find_spec("psycopg"):
+    if _SERVERS[backend] == "postgres" and not find_spec("psycopg"):
         raise InputError("Reading PostgreSQL needs its driver: pip install 'evolve-tools[postgres]'.")
-    engine = ChildEngine("postgres", shown, connection_settings(url))
+    engine = ChildEngine(_SERVERS[backend], shown, connection_settings(url))
     try:
         return DatabaseSource(_slug(url.database or backend), shown, engine)
     except InputError as error:
-        if "no password supplied" not in str(error):
+        if not re.search("no password supplied|using password: NO", str(error)):
             raise
         raise InputError(f"{shown} needs a password: set {PASSWORD_VARIABLE}.") from None
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from evolve.sources.dialects import placeholder, quote
+from evolve.sources.dialects import placeholder, quote, quote_mark
 from evolve.sources.engines.results import ONE_STATEMENT
 from evolve.sources.protocol import Cell, QueryError
 
@@ -18,13 +18,17 @@ _OPEN_IN = re.compile(r"(?i)\b(NOT\s+)?IN\s*(\(\s*)?$")
 @cache
 def _tokens(dialect: str) -> re.Pattern[str]:
     """Enough of a lexer to tell code from what is quoted. Limits do not rest on it: engines enforce them."""
-    if dialect == "sqlite":
+    comment = r"--[^\n]*"
+    if dialect == "mysql":
+        comment = r"(?:--\s|#)[^\n]*"
+        quoted = r"""(?:`[^`]*`)+|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+    elif dialect == "sqlite":
         quoted = r"`[^`]*`|\[[^\]\[]*\]"
     else:
         quoted = r"[eE]'(?:[^'\\]|\\.|'')*'|\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$"
     return re.compile(
-        rf"""(?P<blank>\s+|--[^\n]*|/\*.*?(?:\*/|\Z))|(?P<end>;)|(?P<mark>\?\d{{0,5}}|:[^\W\d]\w*)"""
-        rf"""|'[^']*'|(?:"[^"]*")+|{quoted}|::+|\w+|.""",
+        rf"""(?P<blank>\s+|{comment}|/\*.*?(?:\*/|\Z))|(?P<end>;)|(?P<mark>\?\d{{0,5}}|:[^\W\d]\w*)"""
+        rf"""|{quoted}|'[^']*'|(?:"[^"]*")+|::+|\w+|.""",
         re.DOTALL,
     )
 
@@ -72,7 +76,8 @@ def qualify(query: str, qualified: Mapping[str, Sequence[str]], dialect: str) ->
         return query
 
     def respell(token: re.Match[str]) -> str:
-        parts = qualified.get(token[0][1:-1].replace('""', '"')) if token[0].startswith('"') else None
+        mark = quote_mark(dialect)
+        parts = qualified.get(token[0][1:-1].replace(mark * 2, mark)) if token[0].startswith(mark) else None
         return ".".join(quote(part, dialect) for part in parts) if parts else token[0]
 
     return _tokens(dialect).sub(respell, query)
@@ -106,6 +111,8 @@ def _arguments(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[str, dic
 
 
 def _statement(query: str, dialect: str) -> list[re.Match[str]]:
+    if "\0" in query:
+        raise QueryError("a query cannot hold a NUL character")
     tokens = list(_tokens(dialect).finditer(query))
     while tokens and tokens[-1].lastgroup in ("blank", "end"):
         tokens.pop()
@@ -124,4 +131,4 @@ def _add(value: object, values: list[Cell], dialect: str) -> str:
             )
         values.append(item)
         marks.append(placeholder(len(values), dialect))
-    return ", ".join(marks) or "SELECT NULL WHERE 1 = 0"
+    return ", ".join(marks) or f"SELECT NULL{' FROM DUAL' if dialect == 'mysql' else ''} WHERE 1 = 0"

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 
+from evolve.sources.dialects import as_text, joined
 from evolve.toolmaking.programs import identifier
 
 _HOLE = "\0"
@@ -29,12 +30,12 @@ def settings_of(function: ast.FunctionDef) -> dict[str, ast.Assign]:
     return found
 
 
-def bind_values(function: ast.FunctionDef, numbers: Collection[str]) -> None:
+def bind_values(function: ast.FunctionDef, numbers: Collection[str], dialect: str) -> None:
     """`numbers` are the parameters that can stand outside quotes. What is not understood stays as it is."""
     for method, call in list(uses_of_data(function)):
         if method == "sql" and call.args:
             _inline_query(function, call)
-            _bind_pasted(call, numbers)
+            _bind_pasted(call, numbers, dialect)
             _name_positional(call)
 
 
@@ -57,7 +58,7 @@ def _inline_query(function: ast.FunctionDef, call: ast.Call) -> None:
             function.body.remove(setting)
 
 
-def _bind_pasted(call: ast.Call, numbers: Collection[str]) -> None:
+def _bind_pasted(call: ast.Call, numbers: Collection[str], dialect: str) -> None:
     """An f-string would read a quote in a value as SQL."""
     if not isinstance(query := call.args[0], ast.JoinedStr):
         return
@@ -87,10 +88,10 @@ def _bind_pasted(call: ast.Call, numbers: Collection[str]) -> None:
         for piece in filter(None, re.split(f"({_HOLE})", token[0][1:-1] or _HOLE)):
             if piece == _HOLE:
                 mark = pass_as(call, name := next(waiting), ast.Name(name))
-                pieces.append(f"CAST({mark} AS TEXT)" if name in numbers and token[0] != _HOLE else mark)
+                pieces.append(as_text(mark, dialect) if name in numbers and token[0] != _HOLE else mark)
             else:
                 pieces.append(f"'{piece}'")
-        return " || ".join(pieces)
+        return joined(pieces, dialect)
 
     call.args[0] = ast.Constant(tokens.sub(bound, text))
 

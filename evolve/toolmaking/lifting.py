@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from evolve.linking.spans import NAME
 from evolve.linking.values import locate
+from evolve.sources.dialects import as_text, joined
 from evolve.sources.protocol import Column, Table
 from evolve.toolmaking.binding import bind_values, pass_as, settings_of, uses_of_data
 from evolve.toolmaking.parameters import column_parameter, free_parameter
@@ -37,7 +38,7 @@ class _Lifter:
     def lift(self) -> tuple[Program, list[Parameter]]:
         self._lift_settings()
         numbers = [name for name, parameter in self._parameters.items() if parameter.domain == "number"]
-        bind_values(self._function, numbers)
+        bind_values(self._function, numbers, self._bench.survey.dialect)
         self._pin_unnamed()
         for method, call in list(uses_of_data(self._function)):
             first = call.args[0].value if call.args and isinstance(call.args[0], ast.Constant) else None
@@ -114,13 +115,13 @@ class _Lifter:
         self, call: ast.Call, node: Any, place: tuple[Table, Column] | None, bare: bool
     ) -> bool:
         value: Any = node.this if node.is_string else _number(node.sql())
-        form = "{}"
+        form, dialect = "{}", self._bench.survey.dialect
         if isinstance(node.parent, exp.Like | exp.ILike):
             pattern = re.fullmatch(r"(%?)([^%_]+?)(-?%|)", str(value))
             if not (place and pattern):
                 return False
             before, value, after = pattern.groups()
-            form = " || ".join(filter(None, [before and "'%'", "{}", after and f"'{after}'"]))
+            form = joined([*filter(None, [before and "'%'", "{}", after and f"'{after}'"])], dialect)
             parameter = _for_column(place, not (before or after), value)
             if not parameter.column:
                 parameter = column_parameter("text", place[0], place[1].name, "text")
@@ -136,7 +137,7 @@ class _Lifter:
             form = form if type(node.parent) is type(other) else f"{other.key.upper()}({form})"
         if parameter.type == "int" and isinstance(value, str) and value.isdecimal():
             numeric = bare and form == "{}" and place is not None and place[1].type == "integer"
-            value, form = int(value), form if numeric else form.format("CAST({} AS TEXT)")
+            value, form = int(value), form if numeric else form.format(as_text("{}", dialect))
         name = self._add(parameter, value)
         node.replace(exp.var(form.format(pass_as(call, name, ast.Name(name)))))
         return True

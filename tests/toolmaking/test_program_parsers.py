@@ -84,7 +84,7 @@ def test_a_pasted_value_is_bound_and_gives_the_text_that_was_meant(before, value
     module = ast.parse(
         f"def f(data, v, n):\n    return data.sql(f\"SELECT '{before}{{v}}{after}', {{n}}, '{{n}}'\")"
     )
-    bind_values(module.body[0], ["n"])
+    bind_values(module.body[0], ["n"], "sqlite")
 
     with closing(sqlite3.connect(":memory:")) as database:
 

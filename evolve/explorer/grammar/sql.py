@@ -3,7 +3,7 @@
 from evolve.explorer.grammar.entities import Entity
 from evolve.explorer.grammar.query import RANKING, Condition, Link, Query
 from evolve.linking.words import spoken
-from evolve.sources.dialects import quote
+from evolve.sources.dialects import as_text, joined, quote
 from evolve.toolmaking.parameters import column_parameter
 from evolve.toolmaking.programs import identifier
 from toolstore import Parameter
@@ -104,7 +104,7 @@ class SqlWriter:
             )
         else:
             period = _month_number(self._text(entity, query.group))
-            now = _month_number(f"CAST({self._slot(entity, None, query.group, 'month')[0]} AS TEXT)")
+            now = _month_number(as_text(self._slot(entity, None, query.group, "month")[0], self._dialect))
         step = 12 if query.head == "month_yearly" else 1
         this, last = (
             f"{function}(CASE WHEN {period} = {at} THEN {value} END)" for at in (now, f"{now} - {step}")
@@ -171,7 +171,8 @@ class SqlWriter:
                 return f"{value} BETWEEN {' AND '.join(self._slot(entity, condition, column, count=2))}"
             case "contains":
                 slot = self._slot(entity, condition, column, "text")[0]
-                return f"LOWER({value}) LIKE '%' || LOWER({slot}) || '%'"
+                pattern = joined(["'%'", f"LOWER({slot})", "'%'"], self._dialect)
+                return f"LOWER({value}) LIKE {pattern}"
             case "year" | "month":
                 slot = self._slot(entity, condition, column, operator)[0]
                 return f"{self._period(entity, column, operator)} = {slot}"
@@ -241,7 +242,7 @@ class SqlWriter:
 
     def _text(self, entity: Entity, column: str) -> str:
         name = self._column(entity, column)
-        return name if self._dialect == "sqlite" else f"CAST({name} AS TEXT)"
+        return name if self._dialect == "sqlite" else as_text(name, self._dialect)
 
     def _value(self, entity: Entity, column: str) -> str:
         name = self._column(entity, column)
@@ -252,6 +253,8 @@ class SqlWriter:
             return f"CAST(CASE WHEN {name} GLOB '*[0-9]*' THEN {name} END AS REAL)"
         if self._dialect == "duckdb":
             return f"TRY_CAST({name} AS DOUBLE)"
+        if self._dialect == "mysql":
+            return f"CAST(CASE WHEN {name} REGEXP '[0-9]' THEN {name} END AS DOUBLE)"
         return f"CAST(CASE WHEN {name} ~ '[0-9]' THEN {name} END AS DOUBLE PRECISION)"
 
     def _column(self, entity: Entity, column: str) -> str:

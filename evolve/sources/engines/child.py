@@ -52,6 +52,10 @@ def _open(dialect: str, settings: dict[str, Any]) -> Database:
         from evolve.sources.engines.duckdb_file import DuckdbFile
 
         return DuckdbFile(Path(settings["path"]))
+    if dialect == "mysql":
+        from evolve.sources.engines.mariadb_server import MariadbServer
+
+        return MariadbServer(settings)
     from evolve.sources.engines.postgres_server import PostgresServer
 
     return PostgresServer(settings)

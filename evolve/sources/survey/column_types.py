@@ -13,7 +13,7 @@ _DATE = re.compile(_DAY + _ENDLESS)
 _DATETIME = re.compile(
     _DAY + r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?" + _ENDLESS
 )
-_MISSING = frozenset({"", "-", "?", "na", "n/a", "nan", "none", "null"})
+_MISSING = frozenset({"", "-", "?", "na", "n/a", "nan", "none", "null", "0000-00-00", "0000-00-00 00:00:00"})
 
 _DECLARED: list[tuple[re.Pattern[str], ColumnType]] = [
     (re.compile(r"\[|ARRAY|BLOB|BYTEA|BINARY|JSON|STRUCT|MAP|UNION|INTERVAL|POINT|GEOM|RANGE|^BIT"), "other"),

@@ -97,6 +97,8 @@ def _spread_sample(engine: Engine, table: Declaration, select: str, size: int, r
             clause = f"WHERE hash(rowid) % {rows} < {size * 9 // 10}"
             if table.view:
                 clause = f"USING SAMPLE reservoir({size} ROWS) REPEATABLE (0)"
+        elif engine.dialect == "mysql":
+            clause = f"WHERE RAND(0) < {0.9 * size / rows:.12f}"
         else:
             method = "SYSTEM" if rows > COUNTED_ROWS else "BERNOULLI"  # Whole pages, without a full scan.
             clause = f"TABLESAMPLE {method} ({90 * size / rows:.9f}) REPEATABLE (0)"

@@ -1,0 +1,60 @@
+"""A real MariaDB server."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pymysql
+import pytest
+
+from tests.postgres import free_port
+
+
+@contextmanager
+def running_mariadb():
+    """A new server on loopback, as the settings of a user who may do anything."""
+    server = shutil.which("mariadbd", path=os.environ["PATH"] + ":/usr/sbin")
+    if not server:
+        pytest.fail("MariaDB's server is needed: install it, as with `apt-get install mariadb-server`.")
+    login = {"host": "127.0.0.1", "port": free_port(), "user": "owner", "password": secrets.token_hex(12)}
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="evolve-mariadb-") as folder:
+        if user:
+            shutil.chown(folder, user)
+        grant = f"GRANT ALL ON *.* TO owner@'127.0.0.1' IDENTIFIED BY '{login['password']}';\n"
+        Path(folder, "start.sql").write_text(grant)
+        common = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        subprocess.run(
+            ["mariadb-install-db", *common], cwd=folder, user=user, capture_output=True, check=True
+        )
+        options = [
+            f"--port={login['port']}",
+            "--bind-address=127.0.0.1",
+            "--skip-name-resolve",
+            f"--socket={folder}/socket",
+            f"--init-file={folder}/start.sql",
+            f"--log-error={folder}/log",
+            "--default-time-zone=+09:00",
+        ]
+        process = subprocess.Popen([server, *common, *options], user=user, stderr=subprocess.DEVNULL)
+        try:
+            while not _answers(login):
+                assert process.poll() is None, Path(folder, "log").read_text()
+                time.sleep(0.1)
+            yield login
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _answers(login):
+    try:
+        pymysql.connect(**login).close()
+    except pymysql.OperationalError:
+        return False
+    return True
