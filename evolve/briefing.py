@@ -20,6 +20,8 @@ _BETWEEN_WORDS = "[ (),*=<>!+/|-]+"
 _ALIAS = "[A-Za-z][0-9]?|amounts"
 _LITERAL = r"""[0-9]+(\.[0-9]+)?|'[^'"\\\n]*'"""
 _DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL", "mysql": "MariaDB"}
+_OWN_API = ("graph", "web", "functions")
+_LONGEST_DOCUMENTATION = 16_000
 _KEYWORDS = """
     SELECT DISTINCT FROM WHERE JOIN LEFT INNER ON AS AND OR NOT IN EXISTS IS NULL LIKE BETWEEN GROUP ORDER BY
     HAVING ASC DESC LIMIT UNION INTERSECT EXCEPT COUNT SUM AVG MIN MAX CAST REAL INTEGER TEXT CASE WHEN THEN
@@ -32,7 +34,10 @@ class Briefing:
         self._bench = bench
         self._gateway = gateway
         self.notebook = Notebook(bench)
-        self.api: str = bench.prompts["source.text_api" if bench.is_text else "source.sql_api"]
+        survey = bench.survey
+        offered = {survey.kind: survey.kind in _OWN_API, "sql": survey.dialect, "text": survey.documents}
+        methods = [bench.prompts[f"source.api.{kind}"] for kind, has in offered.items() if has]
+        self.api = bench.prompts.text("source.api.whole", methods=methods)
 
     def is_guided(self, voter: int) -> bool:
         settings = self._bench.settings.solver
@@ -41,6 +46,12 @@ class Briefing:
             and settings.format == "code"
             and settings.guided is not False
         )
+
+    def is_steered(self, voter: int, question: str) -> bool:
+        """Whether a guided model must call stored tools, step by step, as there is no query to write."""
+        survey = self._bench.survey
+        errand = bool(survey.forms) and not question.endswith(("?", "？"))
+        return self.is_guided(voter) and (errand or bool(survey.functions))
 
     def text(self, subject: str, guided: bool, reads: Sequence[str] = ()) -> str:
         """The whole source, so that prompts share it; of a large one, the tables nearest to the subject."""
@@ -56,8 +67,16 @@ class Briefing:
         return self._bench.prompts.text(
             "source.briefing",
             dialect=_DIALECTS.get(survey.dialect),
-            tables=[self._shown(table, guided) for table in tables],
-            titles=[document.title for document in survey.documents[: 5 if guided else 200]],
+            tables=[
+                self._shown(t, guided)
+                for t in tables
+                if survey.dialect and (self._bench.speaks_sql or not guided)
+            ],
+            functions=[] if guided else survey.functions,
+            documentation="" if guided else survey.documentation[:_LONGEST_DOCUMENTATION],
+            titles=[
+                document.title for document in survey.documents[: 5 * self._bench.is_text if guided else 200]
+            ],
             facts=facts,
         )
 

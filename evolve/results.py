@@ -1,7 +1,8 @@
 """What a run of a program gave, and how that is shown to a model."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +35,10 @@ class Result:
     line: int | None = None
     accesses: list[Access] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+    passages: list[tuple[str, int, str]] = field(default_factory=list)
+    """Those that it read, also through other tools."""
+    deeds: list[list[Cell]] = field(default_factory=list)
+    """What it changed, also through other tools: a row of `deed` for each request."""
 
     @property
     def found(self) -> bool:
@@ -42,6 +47,14 @@ class Result:
     @property
     def queries(self) -> list[str]:
         return list(dict.fromkeys(access.subject for access in self.accesses if access.method == "sql"))
+
+
+def deed(target: object, values: Mapping[str, object]) -> list[Cell]:
+    """A form's one-time tokens say nothing of what was done."""
+    meant = {
+        name: str(value) for name, value in values.items() if not re.search("(?i)csrf|token|nonce", name)
+    }
+    return [str(target), json.dumps(meant, ensure_ascii=False, sort_keys=True)]
 
 
 def as_rows(value: Any) -> list[list[Cell]]:

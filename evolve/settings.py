@@ -13,6 +13,7 @@ from evolve.files import read_text
 from evolve.models.settings import ModelSettings
 from evolve.models.tasks import Role
 from evolve.prompts.steps import FormatName
+from evolve.sources.access import AccessSettings
 
 
 class _Section(BaseModel):
@@ -71,6 +72,7 @@ class Settings(_Section):
     solver: SolverSettings = SolverSettings()
     sandbox: SandboxSettings = SandboxSettings()
     reading: dict[str, Any] = {}
+    access: AccessSettings = AccessSettings()
 
     @field_validator("models")
     @classmethod

@@ -8,10 +8,11 @@ from evolve.answers import Rows, same_rows, same_span
 from evolve.linking.values import ValueIndex
 from evolve.linking.words import Lexicon
 from evolve.prompts import Prompts
-from evolve.results import Access, Result, as_rows
+from evolve.results import Access, Result, as_rows, deed
 from evolve.settings import Settings
 from evolve.sources.dialects import quote
-from evolve.sources.protocol import QueryError, Source
+from evolve.sources.protocol import Cell, QueryError, Source
+from evolve.sources.text.source import TextSource
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store
 from sandbox import HostError, Sandbox
@@ -45,9 +46,16 @@ class Workbench:
         self.retriever = retriever or tools
         self.embed = tools.embedder.embed
         self.prompts = Prompts(record.language)
-        self.is_text = self.survey.kind == "text"
+        regular = {document for pattern in self.survey.patterns for document in pattern.documents}
+        self.is_text = any(document.name not in regular for document in self.survey.documents)
+        """Answers are spans of prose. Logs alone are treated as the tables that they give."""
+        self.speaks_sql = bool(self.survey.dialect) and not self.is_text
+        self.can_act = bool(self.survey.forms) or any(function.acts for function in self.survey.functions)
+        if isinstance(source, TextSource):
+            source.embedder = tools.embedder
         self.columns = {f"{t.name}.{c.name}": c for t in self.survey.tables for c in t.columns}
-        self._present = {*self.columns, *(table.name for table in self.survey.tables)}
+        self._present = {*self.columns, *(each.name for each in self.survey.tables)}
+        self._present |= {function.name for function in self.survey.functions}
         self.sandbox = sandbox
 
     @cached_property
@@ -76,33 +84,46 @@ class Workbench:
     def is_usable(self, tool: Tool) -> bool:
         return not (tool.retired or self.missing(tool))
 
-    def call(self, tool: Tool, arguments: Mapping[str, Any], depth: int = 0, view: View = str) -> Result:
+    def call(
+        self, tool: Tool, arguments: Mapping[str, Any], depth: int = 0, view: View = str, acts: bool = False
+    ) -> Result:
         runs, passed = self.tools.resolve(tool, tool.with_defaults(dict(arguments)))
         if missing := self.missing(runs):
             return Result(error=f"{runs.name} is stale: the source no longer has {missing[0]}")
         if runs.retired:
             return Result(error=f"{runs.name} is retired: {runs.retired.reason}")
-        result = self.run(runs.code, runs.name, passed, depth=depth, view=view)
+        result = self.run(runs.code, runs.name, passed, depth=depth, view=view, acts=acts)
         if result.rows and len(tool.result) == len(result.rows[0]):
             result.columns = [field.name for field in tool.result]
         return result
 
     def run(
         self, code: str, function: str, arguments: Mapping[str, Any], *, trace: bool = False, depth: int = 0,
-        view: View = str,
+        view: View = str, acts: bool = False,
     ) -> Result:  # fmt: skip
+        """`acts` is for a run that someone asked for. A trial or a check must change nothing."""
         result = Result()
 
         def host(method: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
             try:
                 if method == "call":
-                    inner = self._call_stored(args, kwargs, depth, view)
+                    inner = self._call_stored(args, kwargs, depth, view, acts)
+                    result.deeds += inner.deeds
+                    if inner.error:
+                        raise QueryError(inner.error)
                     value, result.columns = inner.rows, inner.columns
+                    result.passages += inner.passages
                 else:
+                    if (acting := self.source.acts(method, args, kwargs)) and not acts:
+                        raise QueryError("it changes something, so it runs only when it is asked for")
+                    if view is not str and method != "sql":
+                        raise QueryError(f"data.{method} cannot be tried on other data")
                     is_query = method == "sql" and args and isinstance(args[0], str)
                     asked = [view(args[0]), *args[1:]] if is_query else args
                     answer = self.source.answer(method, asked, kwargs)
                     value, result.columns = answer.value, list(answer.columns)
+                    result.passages += answer.passages
+                    result.deeds += [_deed(method, args, kwargs)] if acting else []
             except QueryError as error:
                 result.accesses.append(Access(method, args, kwargs, error=str(error)))
                 raise HostError(str(error)) from None
@@ -119,14 +140,20 @@ class Workbench:
             result.columns = ["value"] if width == 1 else [f"value_{n + 1}" for n in range(width)]
         return result
 
-    def _call_stored(self, args: list[Any], kwargs: dict[str, Any], depth: int, view: View) -> Result:
+    def _call_stored(
+        self, args: list[Any], kwargs: dict[str, Any], depth: int, view: View, acts: bool
+    ) -> Result:
         tool = self.tools.get(str(args[0])) if args else None
         if tool is None or tool.source != self.name:
             raise QueryError(f"no stored tool is called {args[0] if args else ''!r}")
         if depth >= _DEEPEST_CALL:
             raise QueryError(f"tools may call each other only {_DEEPEST_CALL} deep")
         positional = dict(zip((parameter.name for parameter in tool.parameters), args[1:], strict=False))
-        result = self.call(tool, {**positional, **kwargs}, depth + 1, view)
-        if result.error:
-            raise QueryError(result.error)
-        return result
+        return self.call(tool, {**positional, **kwargs}, depth + 1, view, acts)
+
+
+def _deed(method: str, args: list[Any], kwargs: dict[str, Any]) -> list[Cell]:
+    if method == "function":
+        return deed(args[0], {**{str(n): value for n, value in enumerate(args[1:], 1)}, **kwargs})
+    given = dict(zip(("url", "fields"), args, strict=False)) | kwargs
+    return deed(given["url"], given.get("fields") or {})

@@ -62,7 +62,7 @@ class Index:
             return []
         scores, positions = self._index.search(vector.reshape(1, -1), min(limit, len(self._entries)))
         found = zip(positions[0].tolist(), scores[0].tolist(), strict=True)
-        return [Hit(*self._entries[at], score) for at, score in found]
+        return [Hit(self._entries[at][0], self._entries[at][1], score) for at, score in found]
 
     def catch_up(self, state: object) -> None:
         """Add what any process has committed since the last search. `state` differs if there is any."""

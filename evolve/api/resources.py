@@ -14,6 +14,8 @@ from evolve.models.protocol import Model
 from evolve.models.providers import ModelSettings, open_model, silence_telemetry
 from evolve.prompts import Language, Prompts
 from evolve.settings import Config, SandboxKind, SandboxSettings, Settings, load_settings, to_remember
+from evolve.sources.borrowing import Loan
+from evolve.sources.database import DatabaseSource
 from evolve.sources.opening import open_source
 from evolve.sources.protocol import Source
 from evolve.store.records import SourceRecord
@@ -44,6 +46,7 @@ class Resources:
         self._open = ExitStack()
         self._may_create = False
         self._sources: dict[str, Source] = {}
+        self._borrowers: list[Source] = []
         self._sandbox = cache(self._start_sandbox)
         self._model = cache(self._open_model)
         self._tool_store = cache(lambda embedder: ToolStore(self.store.database, _embedder(embedder)))
@@ -86,12 +89,12 @@ class Resources:
         self._may_create = True
         records = {record.id: record for record in self.store.all(SourceRecord)} if self.has_store else {}
         stored = set(records)
-        registered = {}
+        registered, joinable = {}, set()
         for location in locations:
-            path = str(_absolute(location))
-            earlier = next((record.settings for record in records.values() if record.location == path), {})
-            reading = load_settings(config, earlier).reading
-            source = open_source(location, reading or None)
+            places = (str(_absolute(location)), location, f"{location}/")
+            earlier = next((record.settings for record in records.values() if record.location in places), {})
+            opened = load_settings(config, earlier)
+            source = open_source(location, opened.reading or None, opened.access)
             self._open.callback(source.close)
             source.survey()
             record = _record_for(source, records)
@@ -100,6 +103,8 @@ class Resources:
                     f"{record.id} was explored in {record.language}. Use another store for {language}."
                 )
             record.language = language or record.language
+            if isinstance(source, DatabaseSource):
+                joinable.add(record.id)
             settings = load_settings(config, record.settings)
             if sandbox:
                 chosen = {"sandbox": {**settings.sandbox.model_dump(), "kind": sandbox}}
@@ -107,19 +112,24 @@ class Resources:
             record.settings = to_remember(settings)
             if superseded := self._sources.pop(record.id, None):
                 superseded.close()
-            if settings.reading == reading:
+            if (settings.reading, settings.access) == (opened.reading, opened.access):
                 self._sources[record.id] = source
             records[record.id], registered[record.id] = record, (record, settings)
+        tabular = [record for record, _ in registered.values() if record.id in joinable]
+        for record in tabular:
+            others = [other.location for other in tabular if other is not record]
+            record.companions = list(dict.fromkeys([*record.companions, *others]))
         return list(registered.values())
 
     def bench(self, record: SourceRecord, config: Config = None) -> Workbench:
         settings = load_settings(config, record.settings)
-        if record.id not in self._sources:
-            self._sources[record.id] = source = open_source(record.location, settings.reading or None)
-            self._open.callback(source.close)
+        source = self._source(record, settings)
+        if record.companions and isinstance(source, DatabaseSource) and source not in self._borrowers:
+            self._borrowers.append(source)
+            source.borrow(*self._loans(record))
         sandbox = partial(self.sandbox, settings)
         tools, retriever = self.tools(record), self.retriever(record)
-        return Workbench(record, self._sources[record.id], settings, self.store, tools, sandbox, retriever)
+        return Workbench(record, source, settings, self.store, tools, sandbox, retriever)
 
     def survey_again(self, record: SourceRecord) -> None:
         if source := self._sources.pop(record.id, None):
@@ -155,6 +165,28 @@ class Resources:
 
     def close(self) -> None:
         self._open.close()
+
+    def _source(self, record: SourceRecord, settings: Settings) -> Source:
+        if record.id not in self._sources:
+            source = open_source(record.location, settings.reading or None, settings.access)
+            self._sources[record.id] = source
+            self._open.callback(source.close)
+        return self._sources[record.id]
+
+    def _loans(self, borrower: SourceRecord) -> tuple[list[Loan], list[str]]:
+        """Without a companion, only the tools that read its tables are stale."""
+        loans, warnings = list[Loan](), []
+        for location in borrower.companions:
+            opened = (source for source in self._sources.values() if source.location == location)
+            stored = (record for record in self.store.all(SourceRecord) if record.location == location)
+            try:
+                lender = next(opened, None) or next(
+                    (self._source(r, load_settings(r.settings)) for r in stored), None
+                )
+                loans += lender.loans() if isinstance(lender, DatabaseSource) else []
+            except InputError as error:
+                warnings.append(f"A source that it joins is left out: {error}")
+        return loans, warnings
 
     def _start_sandbox(self, settings: SandboxSettings) -> Sandbox:
         sandbox = open_sandbox(settings.kind, Limits(seconds=settings.seconds, memory_mb=settings.memory_mb))

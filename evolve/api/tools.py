@@ -83,7 +83,9 @@ class Tools:
         with self._resources.turn:
             tool = self.get(name)
             checked = checked_arguments(tool, arguments)
-            return _table(self._resources.bench(self._resources.record(tool.source)).call(tool, checked))
+            return _table(
+                self._resources.bench(self._resources.record(tool.source)).call(tool, checked, acts=True)
+            )
 
     @own_errors()
     def run(self, code: str, arguments: Mapping[str, Any], source: str | None = None) -> dict[str, Any]:

@@ -49,5 +49,7 @@ def ask(
                 say_table(answer.columns, answer.rows, _ROWS_SHOWN)
             for call in answer.calls:
                 say(call.code or f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in call.arguments.items())})")
+            for cited in answer.citations:
+                say(f"From {cited.document}, passage {cited.passage}")
             verdict = f"{answer.status}, confidence {answer.confidence:.2f}"
             say(*answer.doubts, f"{verdict}, {answer.path}, {answer.tokens:,} tokens")

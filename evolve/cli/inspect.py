@@ -8,7 +8,7 @@ from evolve.cli.output import say, say_json, say_table
 
 
 def inspect(
-    source: Annotated[str, Argument(help="A file, a folder or a database URL.")],
+    source: Annotated[str, Argument(help="A file, a folder or a URL.")],
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
@@ -17,7 +17,8 @@ def inspect(
     from evolve.settings import load_settings
     from evolve.sources.opening import open_source
 
-    with closing(open_source(source, load_settings(config).reading or None)) as opened:
+    settings = load_settings(config)
+    with closing(open_source(source, settings.reading or None, settings.access)) as opened:
         survey = opened.survey()
     if json:
         return say_json(survey.model_dump())
@@ -36,4 +37,11 @@ def inspect(
             ["document", "passages", "words", "title"],
             [[d.name, d.passages, d.words, d.title] for d in survey.documents],
         )
+    for pattern in survey.patterns:
+        say(f"{pattern.name}: {pattern.expression}")
+    for function in survey.functions:
+        arguments = ", ".join(argument.name for argument in function.arguments)
+        say(f"{function.name}({arguments}){', which acts' if function.acts else ''}: {function.description}")
+    if survey.documentation:
+        say(*survey.documentation.split("\n"))
     return say(*(f"Warning: {warning}" for warning in survey.warnings))

@@ -1,4 +1,4 @@
-"""Turns the grammar's probes into tools."""
+"""Turns the built-in probes into tools."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from evolve.briefing import text_tool
+from evolve.explorer.function_probes import FunctionProbes
 from evolve.explorer.grammar.composition import Grammar
 from evolve.explorer.grammar.entities import find_entities
 from evolve.explorer.grammar.query import Query
 from evolve.explorer.grammar.reading import readings
 from evolve.explorer.grammar.sql import SqlWriter
+from evolve.explorer.listed import listed_tool
+from evolve.explorer.text_probes import text_probes
 from evolve.results import Access, Result
 from evolve.sources.protocol import QueryError
 from evolve.store.records import ProbeRecord
 from evolve.toolmaking.adding import module_tools
 from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.programs import name_for, quoted, tool_source
+from evolve.toolmaking.programs import identifier, name_for, quoted, tool_source
 from evolve.workbench import Workbench
 from toolstore import Example, Tool
 from toolstore.records import filled
@@ -26,6 +29,7 @@ _PROBES_PER_TABLE = 400
 _MOST_PROBES = 2_500
 _ARGUMENTS_TRIED = 8
 _COMMITTED_TOGETHER = 250
+_STARTING = {"text": ["text"], "web": ["text", "web"], "graph": ["graph"]}
 
 
 @dataclass(frozen=True)
@@ -48,13 +52,15 @@ class BuiltinProbes:
     def make_tools(self) -> Iterator[list[Tool]]:
         """Yields each batch once it is stored. Probes that an earlier run stored are skipped."""
         bench = self._bench
-        if bench.is_text:
-            yield self._text_tools()
+        if started := self._starting_tools() + self._listed_tools():
+            yield started
+        if not bench.survey.dialect:
             return
         budget = bench.settings.explorer.probes
         if budget is None:
             budget = min(_MOST_PROBES, _PROBES_PER_TABLE * len(self.grammar.entities))
-        done = {Query.model_validate(probe.query) for probe in bench.store.each(ProbeRecord, bench.name)}
+        probed = bench.store.each(ProbeRecord, bench.name)
+        done = {Query.model_validate(probe.query) for probe in probed if probe.query}
         sampled = [(cost, query) for cost, query in self.grammar.sample(budget, seed=0) if query not in done]
         taken = bench.tools.names()
         by_body = {_body(tool): tool for tool in bench.tools.all(bench.name, retired=True)}
@@ -62,7 +68,7 @@ class BuiltinProbes:
         for start in range(0, len(sampled), _COMMITTED_TOGETHER):
             tools, probes = {}, []
             for cost, query in sampled[start : start + _COMMITTED_TOGETHER]:
-                if (finding := self.find(query)) is None:
+                if (finding := self.find(query)) is None or self._is_borrowed(finding.tool):
                     continue
                 tool = by_body.setdefault(_body(finding.tool), finding.tool)
                 if tool is finding.tool:
@@ -81,12 +87,42 @@ class BuiltinProbes:
                 bench.store.save(*probes)
             yield list(tools.values())
 
-    def _text_tools(self) -> list[Tool]:
-        code = Path(__file__).with_name("text_tools.py").read_text(encoding="utf-8")
-        tools = module_tools(self._bench, code, "builtin", lambda job: text_tool(self._bench, job))
-        new = [tool for tool in tools if self._bench.tools.get(tool.name) is None]
-        self._bench.tools.save(*new)
+    def _starting_tools(self) -> list[Tool]:
+        bench, new = self._bench, []
+        for module in _STARTING.get(bench.survey.kind, ()):
+            code = Path(__file__).with_name(f"{module}_tools.py").read_text(encoding="utf-8")
+            tools = module_tools(bench, code, "builtin", lambda job: text_tool(bench, job))
+            new += [tool for tool in tools if bench.tools.get(tool.name) is None]
+        bench.tools.save(*new)
         return new
+
+    def _listed_tools(self) -> list[Tool]:
+        bench, tools, probes = self._bench, [], []
+        listing = [*text_probes(bench), *FunctionProbes(bench)]
+        if not listing:
+            return []
+        taken = bench.tools.names()
+        stored = {_listed_body(tool.code) for tool in bench.tools.all(bench.name, retired=True)}
+        needless = bench.prompts["words.needless_in_names"].split()
+        for listed in listing:
+            wanted = listed.name
+            listed.name = (
+                identifier(wanted, taken) if wanted else name_for(listed.phrasings[0], needless, taken)
+            )
+            if _listed_body(listed.body) not in stored and (tool := listed_tool(bench, self._maker, listed)):
+                taken.add(tool.name)
+                tools.append(tool)
+                if listed.cost is not None:
+                    probes.append(ProbeRecord(id=tool.name, source=bench.name, query={}, cost=listed.cost))
+        with bench.store.transaction():
+            bench.tools.save(*tools)
+            bench.store.save(*probes)
+        return tools
+
+    def _is_borrowed(self, tool: Tool) -> bool:
+        """It reads only another source's tables, and is that source's to make."""
+        tables = [table for table in self._bench.survey.tables if table.name in tool.reads]
+        return bool(tables) and all(table.lender for table in tables)
 
     def stored(self, tool: Tool) -> Tool | None:
         """The stored tool that runs the same query."""
@@ -148,3 +184,7 @@ class BuiltinProbes:
 
 def _body(tool: Tool) -> str:
     return tool.code.rstrip().rpartition("\n")[2] if tool.origin == "builtin" else tool.code
+
+
+def _listed_body(code: str) -> tuple[str, ...]:
+    return tuple(code.rpartition('"""')[2].split())

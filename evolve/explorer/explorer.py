@@ -61,8 +61,8 @@ class Explorer:
         history = bench.store.all(Question, bench.name)
         chance = random.Random(f"{campaign.seed} {campaign.waves} {len(history)}")
         prober = Prober(bench, self._gateway, briefing, self._maker, campaign.goal)
-        # A weak model cannot write a probe of text unaided.
-        share = 0.0 if bench.is_text and briefing.is_guided(0) else _model_share(history)
+        # A weak model cannot write a probe unaided, and only SQL can be guided.
+        share = 0.0 if briefing.is_guided(0) and not bench.speaks_sql else _model_share(history)
         drafts, writing = self._evolve(round(size * _EVOLVED_SHARE), history, share, prober, chance)
         left = size - len(drafts) - len(writing)
         taken = [*history, *drafts]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from evolve.explorer.errands import is_errand
 from evolve.linking.words import tokens
 from evolve.models.tasks import Call, Task, complete
 from evolve.store.records import Question
@@ -23,9 +24,8 @@ def broken_rule(bench: Workbench, question: Question) -> str:
     words = [token for token, _, _ in tokens(text)]
     if len(words) not in _WORDS:
         return "it is too short" if len(words) < _WORDS.start else "it is too long"
-    if not text.endswith(("?", "？")) and not text.casefold().startswith(
-        tuple(prompts["words.openers"].split())
-    ):
+    asks = text.endswith(("?", "？")) or text.casefold().startswith(tuple(prompts["words.openers"].split()))
+    if not (asks or is_errand(question)):
         return "it is not a question"
     if len(re.findall(r"[?？]", bare)) > 1:
         return "it is several questions"
@@ -69,6 +69,8 @@ class Clusters:
 
 def classified_fault(bench: Workbench, question: Question, voter: int) -> Task[str]:
     """Whether the model finds it clear, answerable and useful."""
+    if is_errand(question):
+        return ""
     good, bad, faults = (bench.prompts[f"explorer.classify.{part}"] for part in ("good", "bad", "faults"))
     messages = bench.prompts.messages("explorer.classify", question=question.text)
     pattern = "|".join([good, *(bad + fault for fault in faults)])

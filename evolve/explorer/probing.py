@@ -45,6 +45,8 @@ class Prober:
         bench, say = self._bench, self._bench.prompts.text
         while bench.is_text:
             yield Focus(say("explorer.focus.document", title=chance.choice(bench.survey.documents).title))
+        while bench.survey.functions:
+            yield Focus(say("explorer.focus.function", name=chance.choice(bench.survey.functions).name))
         tools = (
             bench.tools.get(question.tool)
             for question in history

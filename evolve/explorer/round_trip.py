@@ -3,6 +3,7 @@
 import re
 
 from evolve.briefing import text_tool
+from evolve.explorer.errands import errand_fault, is_errand
 from evolve.linking.spans import kind_asked
 from evolve.linking.values import locate
 from evolve.linking.words import EXTREMES
@@ -45,12 +46,14 @@ class RoundTrip:
         self._maker = maker
 
     def fault(self, question: Question) -> str:
+        if is_errand(question):
+            return errand_fault(self._bench, question)
         tool = self._bench.tools.get(question.tool) if question.tool else question.probe
         if tool is None:
             return self._against_sentence(question) if question.witness else ""
         if not self.keeps_values(question):
             return "it drops a value"
-        against = self._against_readings if question.query else self._against_code
+        against = self._against_code if question.query is None else self._against_readings
         return against(question, tool) or self._against_columns(question.text, tool)
 
     def keeps_values(self, question: Question) -> bool:
@@ -59,7 +62,7 @@ class RoundTrip:
     def drift(self, question: Question) -> float:
         """How many of its words only resemble the literal reading's."""
         tool = self._bench.tools.get(question.tool) if question.tool else question.probe
-        ways = self._matcher.against(question.text, tool) if tool and question.query else []
+        ways = self._matcher.against(question.text, tool) if tool and question.query is not None else []
         return ways[0].features.get("looseness", 0.0) if ways else 0.0
 
     def held_out(self, question: Question) -> list[tuple[float, bool]]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from evolve.answers import Rows
 from evolve.explorer.cloze import Cloze, clozes
 from evolve.explorer.diversity import at_random, k_center
+from evolve.explorer.errands import errands
 from evolve.explorer.grammar.query import RANKING, Query
 from evolve.store.records import ProbeRecord, Question, key_of
 from evolve.workbench import Workbench
@@ -23,6 +24,7 @@ _MOST_TIES = 2
 _GOAL_PULL = 12.0
 _COST_PULL = 0.7
 _DUMP_COST = 2.5
+_ERRAND_WORTH = 3.0
 
 
 class Seeds:
@@ -38,7 +40,7 @@ class Seeds:
         tried = {question.finding for question in history}
         kept = {question.finding for question in history if question.status == "kept"}
         weights = self._weights * [key not in tried for key in self._keys]
-        if later_round and not self._bench.is_text:
+        if later_round and self._bench.speaks_sql:
             weights *= self._unsettled(history)
         if self._bench.settings.explorer.selection == "random":
             order = at_random(weights, seed)
@@ -62,8 +64,10 @@ class Seeds:
     def _draft(self, index: int) -> Question | None:
         bench = self._bench
         draft = Question(id="", source=bench.name, text="", origin="builtin", finding=self._keys[index])
-        if bench.is_text:
-            cloze = self._clozes[index]
+        if (place := index - len(self._probes) - len(self._clozes)) >= 0:
+            return self._errands[place].model_copy()
+        if index >= len(self._probes):
+            cloze = self._clozes[index - len(self._probes)]
             draft.reading, draft.witness = cloze.sentence, [[cloze.span]]
             draft.arguments = {
                 name: getattr(cloze, name) for name in ("title", "document", "passage", "kind")
@@ -78,15 +82,20 @@ class Seeds:
         )
         result = bench.call(tool, draft.arguments)
         draft.reading, draft.witness = filled(tool.description, draft.arguments), result.rows
-        return (
-            draft
-            if result.found and is_worth_asking(Query.model_validate(draft.query), result.rows)
-            else None
-        )
+        query = Query.model_validate(draft.query) if draft.query else None
+        worth = is_worth_asking(query, result.rows) if query else len(result.rows) <= MOST_ROWS
+        return draft if result.found and worth else None
 
     @cached_property
     def _probes(self) -> list[ProbeRecord]:
-        return [p for p in self._bench.store.each(ProbeRecord, self._bench.name) if p.id in self._tools]
+        """Where prose is asked about, the tables of the logs beside it are not."""
+        bench = self._bench
+        probes = bench.store.each(ProbeRecord, bench.name)
+        return [probe for probe in probes if probe.id in self._tools and not (bench.is_text and probe.query)]
+
+    @cached_property
+    def _errands(self) -> list[Question]:
+        return errands(self._bench)
 
     @cached_property
     def _tools(self) -> dict[str, Tool]:
@@ -99,17 +108,20 @@ class Seeds:
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [key_of(self._bench.name, each) for each in (*self._clozes, *(p.id for p in self._probes))]
+        keys = [key_of(self._bench.name, each) for each in (*(p.id for p in self._probes), *self._clozes)]
+        return keys + [errand.finding for errand in self._errands]
 
     @cached_property
     def _vectors(self) -> Vectors:
-        if self._clozes:
-            return self._bench.embed([cloze.sentence for cloze in self._clozes])
-        return self._bench.tools.description_vectors([self._tools[probe.id] for probe in self._probes])
+        tools = [self._tools[probe.id] for probe in self._probes]
+        texts = [*(cloze.sentence for cloze in self._clozes), *(errand.reading for errand in self._errands)]
+        described = [self._bench.tools.description_vectors(tools)] if tools else []
+        return np.concatenate(described + ([self._bench.embed(texts)] if texts else []))
 
     @cached_property
     def _weights(self) -> NDArray[np.float64]:
-        weights = np.array([1.0] * len(self._clozes) or [_worth(probe) for probe in self._probes])
+        others = [1.0] * len(self._clozes) + [_ERRAND_WORTH] * len(self._errands)
+        weights = np.array([*map(_worth, self._probes), *others])
         if self._aims:
             weights *= np.exp(_GOAL_PULL * (self._vectors @ self._bench.embed(self._aims).T).max(axis=1))
         return weights
@@ -123,13 +135,12 @@ def is_worth_asking(query: Query, rows: Rows) -> bool:
 
 def _worth(probe: ProbeRecord) -> float:
     """Simple probes come first, but few people ask for a whole column."""
-    dumps = (
-        probe.query["head"] in ("list", "show", "ascending", "descending") and not probe.query["conditions"]
-    )
+    listing = probe.query.get("head") in ("list", "show", "ascending", "descending")
+    dumps = listing and not probe.query["conditions"]
     return math.exp(-_COST_PULL * (probe.cost + _DUMP_COST * dumps))
 
 
 def _shape(query: dict[str, object]) -> str:
-    conditions = query["conditions"]
+    conditions = query.get("conditions", [])
     assert isinstance(conditions, list | tuple)
-    return str([query["head"], [condition["operator"] for condition in conditions]])
+    return str([query.get("head"), [condition["operator"] for condition in conditions]])

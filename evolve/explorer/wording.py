@@ -2,6 +2,7 @@
 
 import re
 
+from evolve.explorer.errands import is_errand
 from evolve.models.tasks import Call, Task, complete
 from evolve.store.records import Question, key_of
 from evolve.toolmaking.showing import essence
@@ -17,7 +18,10 @@ def wordings(bench: Workbench, draft: Question, number: int) -> Task[list[Questi
     angle = angles[number % len(angles)]
     texts = [draft.text] if draft.text else []
     if draft.witness is not None:
-        if draft.query:
+        if is_errand(draft):
+            excerpt = draft.arguments["excerpt"]
+            messages = prompts.messages("explorer.word_errand", reading=draft.reading, excerpt=excerpt)
+        elif draft.query is not None:
             messages = prompts.messages("explorer.word", angle=angle, reading=draft.reading)
         elif draft.probe:
             code = essence(bench, draft.probe.code, draft.probe.name, draft.arguments)
@@ -28,7 +32,7 @@ def wordings(bench: Workbench, draft: Question, number: int) -> Task[list[Questi
             sentence = draft.reading.replace(str(draft.witness[0][0]), blank)
             title = draft.arguments["title"]
             messages = prompts.messages("explorer.word_text", angle=angle, title=title, sentence=sentence)
-        stop = ("\n4" if draft.query else "\n3", "\n\n")
+        stop = ("\n4" if draft.query is not None else "\n3", "\n\n")
         reply = yield from complete(Call("word", messages, _FIRST, stop=stop, sample=number, voter=number))
         lines = reply.text.rpartition("</think>")[2].strip().split("\n")
         whole = lines if reply.finish == "stop" else lines[:-1]

@@ -47,7 +47,7 @@ class ValueIndex:
                         if 0 < len(spelt) <= _LONGEST_VALUE:
                             place = (f"{table.name}.{column.name}", column.domain, value)
                             self._places[" ".join(spelt)].append(place)
-        self._is_text = source.survey().kind == "text"
+        self._is_text = bool(source.survey().documents)
         self._by_initial: dict[str, list[str]] = defaultdict(list)
         for spelling in self._places:
             self._by_initial[spelling[0]].append(spelling)

@@ -13,6 +13,8 @@ from evolve.toolmaking.parameters import checked_arguments
 from evolve.toolmaking.programs import Program, ProgramError, quoted, read_program
 from evolve.workbench import Workbench
 
+_CHARACTERS, _PAGE_CHARACTERS = 1_024, 6_000
+
 
 @dataclass
 class Effect:
@@ -55,7 +57,7 @@ def act(
             program = Program(f"def answer(data):\n    return {call}", "answer")
     except (ProgramError, InputError) as error:
         return Effect(say("solver.say.error", line=None, error=error))
-    result = bench.run(program.code, program.function, program.arguments)
+    result = bench.run(program.code, program.function, program.arguments, acts=True)
     if without and any(access.method == "call" and access.subject == without for access in result.accesses):
         return Effect(say("solver.say.unknown", name=without))
     if result.error:
@@ -66,13 +68,14 @@ def act(
     if not result.found:
         return Effect(say("solver.say.empty"), program, result, call=call)
     code = f"{program.code} {program.arguments}"
-    constant = is_constant(bench, program, result)
+    constant = not result.deeds and is_constant(bench, program, result)
     own_doubts = [say("solver.say.constant")] if constant else doubts(bench, question, code, result)
     # A step that copies an earlier result may rely on what that step did with the question's words.
     copied = [e for e in earlier if any(locate(value, code) for value in _news(e, question, rows_shown))]
     found = [doubt for doubt in own_doubts if constant or all(doubt in effect.doubts for effect in copied)]
     stale = found != own_doubts or any(locate(value, code) for value in learnt if value not in (0, 1))
-    observation = " ".join([preview(result.rows, rows_shown), *found])
+    room = _PAGE_CHARACTERS if bench.survey.kind == "web" and rows_shown >= 30 else _CHARACTERS
+    observation = " ".join([preview(result.rows, rows_shown, room), *found])
     return Effect(observation, program, result, found, bench.is_text or not stale, constant, call)
 
 

@@ -30,10 +30,12 @@ class Agent:
     voter: int
     first_sample: int
     """0 for the search that starts greedily; others draw every step."""
+    steered: bool = False
+    """A guided model that calls stored tools, and so takes several steps as a strong one does."""
 
     @property
     def guided(self) -> bool:
-        return self.briefing.is_guided(self.voter)
+        return self.briefing.is_guided(self.voter) and not self.steered
 
     def step(self, parent: int | None, hint: str, attempt: int, guide: Guide | None) -> Task[Node]:
         path = self.trajectory.path(parent)
@@ -42,7 +44,9 @@ class Agent:
         role: Role = "retry" if attempt or self.first_sample else "solve"
         sample = self.first_sample + attempt
         form = FORMATS[self.trajectory.format]
-        if not self.guided:
+        if self.steered and guide:
+            call = Call(role, messages, *guide, sample=sample, voter=self.voter)
+        elif not self.guided:
             functions = self.trajectory.functions
             call = Call(
                 role, messages, stop=(form.stop,), functions=functions, sample=sample, voter=self.voter

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from evolve.briefing import text_tool
+from evolve.linking.values import locate
 from evolve.matching.calibration import calibrated
 from evolve.matching.chaining import CHAIN
 from evolve.matching.fast import Guess, best_guess
@@ -30,6 +31,7 @@ _IN_DOUBT = 0.5
 """Below SURE, so that an answer that may ignore part of its question is never `answered`."""
 _WORTH_SHOWING = 0.02
 _WORTH_KEEPING = 0.3
+_MOST_CITED = 3
 # A model's record starts as this many claims, of which this share was right.
 _PRIOR_CLAIMS, _PRIOR_SHARE = 10, 0.55
 
@@ -39,6 +41,12 @@ class ToolCall(BaseModel):
     arguments: dict[str, Any]
     code: str = ""
     """Set for code that the search wrote, and that is not in the store."""
+
+
+class Citation(BaseModel):
+    document: str
+    passage: int
+    text: str
 
 
 class Answer(BaseModel):
@@ -55,6 +63,8 @@ class Answer(BaseModel):
     sentence: str = ""
     source: str = ""
     doubts: list[str] = []
+    citations: list[Citation] = []
+    """The passages that were read and that hold the answer."""
 
 
 class Asker:
@@ -149,7 +159,12 @@ class Asker:
         agreed = self.bench.agree(best.rows, fast.rows)
         if agreed and not fast.doubts:
             confidence = 1 - (1 - confidence) * (1 - fast.confidence)
-        elif not agreed and fast.rows and fast.confidence > confidence and not self.bench.is_text:
+        elif (
+            not agreed
+            and fast.rows
+            and fast.confidence > confidence
+            and not (self.bench.is_text or best.effect.result.deeds)
+        ):
             return fast.model_copy(update={"path": "slow"})
         answer = self.unanswered(fast.question)
         answer.path, answer.doubts = "slow", list(best.effect.doubts)
@@ -160,11 +175,14 @@ class Asker:
         own = ToolCall(tool=program.function, arguments=program.arguments, code=program.code)
         answer.calls = _calls(result) if best.effect.call else [own, *_calls(result)]
         self._fill(answer, Result(best.rows, ["answer"]) if best.is_span else result, confidence, "")
+        if best.is_span:
+            answer.citations = _citations(result, best.rows)
         answer.sentence = solution.sentence or (fast.sentence if agreed else answer.sentence)
         return answer
 
     def _fill(self, answer: Answer, result: Result, confidence: float, reading: str) -> None:
         answer.rows, answer.columns = result.rows, result.columns
+        answer.citations = _citations(result, result.rows)
         answer.confidence = round(confidence * (_IN_DOUBT if answer.doubts else 1), 4)
         answer.status = "answered" if answer.confidence >= SURE else "unsure"
         answer.sentence = plain_sentence(self.bench, reading, result.rows)
@@ -202,3 +220,15 @@ class Asker:
 
 def _calls(result: Result) -> list[ToolCall]:
     return [ToolCall(tool=a.subject, arguments=a.kwargs) for a in result.accesses if a.method == "call"]
+
+
+def _citations(result: Result, rows: list[list[Cell]]) -> list[Citation]:
+    """Those that hold the row in which the answer was found come first."""
+
+    def holds(text: str, row: list[Cell]) -> bool:
+        return any(locate(" ".join(str(cell).split()), " ".join(text.split())) for cell in row[:1])
+
+    around = [row for row in result.rows if any(holds(str(cell), rows[0]) for cell in row)] if rows else []
+    cited = [each for each in dict.fromkeys(result.passages) if any(holds(each[2], row) for row in rows[:20])]
+    cited.sort(key=lambda each: not any(holds(each[2], row) for row in around[:20]))
+    return [Citation(document=name, passage=number, text=text) for name, number, text in cited[:_MOST_CITED]]

@@ -23,6 +23,7 @@ from toolstore.schemas import function_schema
 
 _BEAMS = (4, 8, 16)
 _MORE_TOOLS = 12
+_BASIC = ("search", "extract", "browse", "submit", "find", "describe")
 _UNASKED = (
     "missing_cue", "missing_repeat", "missing_noun", "missing_role", "missing_measure", "missing_column",
     "missing_other", "head_astray", "no_overlap", "mistyped",
@@ -50,15 +51,19 @@ class ContextWriter:
 
     def write(self, question: str, without: str, voter: int, remark: str = "") -> Task[Context]:
         bench, settings, notebook = self._bench, self._settings, self._briefing.notebook
-        guided = self._briefing.is_guided(voter)
+        steered = self._briefing.is_steered(voter, question)
+        guided = self._briefing.is_guided(voter) and not steered
         count = settings.tools if settings.tools is not None else 1 if guided else 8
+        if steered:
+            count = 0 if bench.is_text else max(count, 1)
         tools = [] if settings.plan == "plan_first" else self._retrieve([question], without, count, guided)
         instructions = [bench.prompts[f"formats.{name}"] for name in ("actions", settings.format)]
         variables = {
             "briefing": self._briefing.text(
-                question, guided, [name for tool, _ in tools for name in tool.reads]
+                question, guided or steered, [name for tool, _ in tools for name in tool.reads]
             ),
             "guided": guided,
+            "steered": steered,
             "text": bench.is_text,
             "api": self._briefing.api,
             "format": "\n".join(instructions[settings.format == "code" :]),
@@ -127,7 +132,7 @@ class ContextWriter:
                 (match.tool, match.arguments) for match in matcher.match(query, without)[: max(2, count // 2)]
             ]
             ranked.append(fitting + [(t, t.examples[0].arguments if t.examples else {}) for t, _ in near])
-        basic = [matcher.tools.get(text_tool(bench, job)) for job in ("search", "extract")]
+        basic = [matcher.tools.get(text_tool(bench, job)) for job in _BASIC if count or not bench.can_act]
         chosen = {tool.name: (tool, dict[str, Any]()) for tool in basic if tool}
         for place in range(max(map(len, ranked))):
             for tool, arguments in (each[place] for each in ranked if place < len(each)):
@@ -141,7 +146,7 @@ class ContextWriter:
             "signature": signature(tool.parameters),
             "description": tool.description,
             "question": filled(tool.description, arguments),
-            "body": "" if self._bench.is_text else essence(self._bench, tool.code, tool.name, arguments),
+            "body": essence(self._bench, tool.code, tool.name, arguments) if self._bench.speaks_sql else "",
         }
 
     def _values(self, question: str, shown: Shown, guided: bool) -> list[tuple[str, list[str]]]:

@@ -12,7 +12,7 @@ from evolve.linking.values import locate
 from evolve.models.tasks import Meter, Task, metered
 from evolve.prompts.steps import FINISH, GIVE_UP
 from evolve.results import preview
-from evolve.solver import text_guide
+from evolve.solver import call_guide, text_guide
 from evolve.solver.actions import Effect, act
 from evolve.solver.agent import Agent
 from evolve.solver.debugging import trace
@@ -21,6 +21,7 @@ from evolve.sources.protocol import Cell
 from evolve.store.records import Node, Note
 from evolve.toolmaking.checks import is_supported
 from evolve.toolmaking.showing import essence
+from toolstore import Tool
 
 # How far a branch unwinds: to its next sibling, or to its parent's.
 _NEXT_SIBLING, _TWO_LEVELS = 1, 2
@@ -52,13 +53,15 @@ class Search:
         self.meter = Meter()
         self.wider: Iterator[str] = iter(())
         """More tools, for a model that gave up on those it had."""
+        self.tools: list[Tool] = []
+        """Those that it was shown."""
         self._bench = agent.bench
         self._settings = agent.bench.settings.solver
         self._question = question
         self._without = without
         self._accept = accept
         self._effects: dict[int, Effect] = {}
-        self._steps = self._settings.steps or (3 if agent.guided else 24)
+        self._steps = self._settings.steps or (3 if agent.guided else 5 if agent.steered else 24)
 
     def run(self) -> Task[None]:
         yield from metered(self._visit(None), self.meter)
@@ -75,7 +78,7 @@ class Search:
         elif node.step.action == FINISH:
             self._finish(index, node, str(node.step.arguments["answer"]))
         else:
-            shown = 5 if self.agent.guided else 30
+            shown = 5 if self.agent.guided else 7 if self.agent.steered else 30
             # Each of a guided model's programs stands alone.
             earlier = [] if self.agent.guided else self._effects_before(node)
             effect = act(self._bench, self._question, node.step, earlier, self._without, shown)
@@ -86,9 +89,16 @@ class Search:
             # A guided model does not choose to finish: a result is its answer.
             if effect.result.found and (move == "extract" or (self.agent.guided and not self._bench.is_text)):
                 self._put_forward(Candidate(self, index, effect.result.rows, effect, sure=not effect.doubts))
+            elif effect.result.deeds and self.agent.steered:
+                self._put_forward(Candidate(self, index, effect.result.deeds, effect))
         return index
 
     def _guide(self, parent: int | None, move: Move) -> text_guide.Guide | None:
+        if self.agent.steered:
+            earlier = [effect.result for effect in self._effects_before(Node(parent=parent, reply=""))]
+            if self._bench.is_text:
+                return call_guide.browsing(self._bench, earlier)
+            return call_guide.calling(self._bench, self._question, self.tools, earlier)
         if not (self.agent.guided and self._bench.is_text):
             return text_guide.FINISHING if move == "finish" else None
         effect = self._effects.get(parent) if parent is not None else None
@@ -104,7 +114,8 @@ class Search:
     def _visit(self, parent: int | None) -> Task[int]:
         failed: list[int] = []
         for attempt in range(self._settings.width):
-            if self._is_over():
+            # What was done cannot be taken back, so there is no second try.
+            if self._is_over() or (attempt and any(e.result.deeds for e in self._effects.values())):
                 break
             hint = yield from self._hint(failed)
             index = yield from self.extend(parent, "any", hint, attempt)
@@ -139,7 +150,10 @@ class Search:
         say = self._bench.prompts
         effects = self._effects_before(node)
         found = [effect for effect in effects if effect.result.found and not effect.constant]
-        if self._bench.is_text and found:
+        if done := [effect for effect in effects if effect.result.deeds]:
+            deeds = [deed for effect in done for deed in effect.result.deeds]
+            self._put_forward(Candidate(self, index, deeds, done[-1], answer))
+        elif self._bench.is_text and found:
             span = " ".join(answer.split()).strip(' .。"“”*')
             holding = [effect for effect in found if span and _holds(effect.result.rows, span)]
             if holding:
@@ -161,7 +175,8 @@ class Search:
     def _supports(self, effect: Effect, sentence: str) -> bool:
         stems, rows = self._bench.lexicon.stems, effect.result.rows
         # A weak model makes up units, or talks about the list instead of its content.
-        if self.agent.guided and not set(stems(sentence)) <= set(stems(f"{self._question} {preview(rows)}")):
+        weak = self.agent.guided or self.agent.steered
+        if weak and not set(stems(sentence)) <= set(stems(f"{self._question} {preview(rows)}")):
             return False
         return is_supported(self._bench, sentence, self._question, rows)
 

@@ -64,6 +64,8 @@ class Solver:
         count = max(
             searches, models, usual if witness is not None else bench.settings.solver.samples or usual
         )
+        if bench.can_act and witness is None:
+            count = 1  # Each search would do the deed again.
         done = yield from all_of(
             self._search(question, witness, without, number, remark) for number in range(count)
         )
@@ -111,8 +113,10 @@ class Solver:
             procedure=context.procedure.title if context.procedure else "",
         )
         agent = Agent(bench, self.briefing, trajectory, number, first_sample=100 * (number // models))
+        agent.steered = self.briefing.is_steered(number, question)
         search = Search(agent, question, without, lambda rows: witness is None or bench.agree(rows, witness))
         search.meter, search.wider = planning, self._contexts.widen(question, [without, *context.shown])
+        search.tools = [tool for name in context.shown if (tool := bench.tools.get(name))]
         yield from search.run()
         return search, context
 

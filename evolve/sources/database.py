@@ -1,16 +1,18 @@
 """A source that answers `data.sql`, whatever its engine."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any, Literal
 
 from evolve.errors import InputError
+from evolve.sources.borrowing import MOST_ROWS, BorrowingEngine, Loan
 from evolve.sources.dialects import as_text, quote
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits
 from evolve.sources.parameters import bind
-from evolve.sources.protocol import Answer, Cell, QueryError, Survey
+from evolve.sources.protocol import Answer, Cell, Join, QueryError, Survey, Table
 from evolve.sources.survey.column_types import as_number
 from evolve.sources.survey.tables import survey_tables
 
@@ -36,6 +38,7 @@ class DatabaseSource:
         self._kind = kind
         self._warnings = list(warnings)
         self._survey: Survey | None = None
+        self._lenders: dict[str, str] = {}
         try:
             self._catalog = self._read_catalog()
         except BaseException:
@@ -47,6 +50,9 @@ class DatabaseSource:
             tables, joins, warnings = survey_tables(self._engine, self._catalog)
             if not any(table.rows for table in tables):
                 raise InputError(f"{self.location} has no rows that can be read. {' '.join(warnings[:1])}")
+            for table in tables:
+                table.lender = self._lenders.get(table.name, "")
+            tables, joins = _without_strangers(tables, joins)
             self._survey = Survey(
                 kind=self._kind,
                 dialect=self._engine.dialect,
@@ -56,6 +62,37 @@ class DatabaseSource:
             )
         return self._survey
 
+    def loans(self) -> Iterator[Loan]:
+        """Its own tables that are small enough to travel with another source's queries."""
+        dialect, keys = self._engine.dialect, {table.name: table.primary_key for table in self._catalog}
+        for table in self.survey().tables:
+            if not table.lender and 0 < table.rows <= MOST_ROWS:
+                names = ", ".join(quote(column.name, dialect) for column in table.columns)
+                kinds: dict[str, str] = {
+                    c.name: "text" if c.stored_as_text else c.type for c in table.columns
+                }
+                with suppress(QueryError):  # It is too wide.
+                    query = f"SELECT {names} FROM {quote(table.name, dialect)}"
+                    rows = self._engine.run(query, [], self.limits).value
+                    yield Loan(
+                        self.name,
+                        Declaration(name=table.name, columns=kinds, primary_key=keys[table.name]),
+                        rows,
+                    )
+
+    def borrow(self, loans: Sequence[Loan], warnings: Sequence[str]) -> None:
+        """A table whose name is taken gets its source's in front."""
+        taken = {table.name.lower() for table in self._catalog}
+        for loan in loans:
+            name = re.sub(r"\W+", "_", loan.table.name).lower()
+            loan.table.name = f"{loan.lender}_{name}" if name in taken else name
+            taken.add(loan.table.name)
+            self._lenders[loan.table.name] = loan.lender
+        self._engine = BorrowingEngine(self._engine, loans)
+        self._catalog += [loan.table for loan in loans]
+        self._warnings += warnings
+        self._survey = None
+
     def answer(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> Answer:
         if method != "sql":
             raise QueryError(f"this source has no data.{method}; use data.sql(query, **parameters)")
@@ -64,6 +101,9 @@ class DatabaseSource:
             return self._engine.run(query, values, self.limits)
         except QueryError as error:
             raise QueryError(f"{error}{self._hint(str(error))}") from None
+
+    def acts(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> bool:
+        return False
 
     def values(self, table: str, column: str, limit: int) -> list[Cell]:
         """In ascending order. Numbers stored as text come as numbers, as in the survey."""
@@ -117,3 +157,12 @@ class DatabaseSource:
                 spellings[table.name.lower()] = [relation]
         nearest = [name for close in get_close_matches(wanted, spellings) for name in spellings[close]]
         return f" (nearest: {', '.join(nearest[:3])})" if nearest else ""
+
+
+def _without_strangers(tables: list[Table], joins: list[Join]) -> tuple[list[Table], list[Join]]:
+    """A borrowed table that no path of joins leads to is of no use here."""
+    kept = {table.name for table in tables if not table.lender}
+    pairs = [{join.table, join.target_table} for join in joins]
+    while reached := {name for pair in pairs if pair & kept for name in pair} - kept:
+        kept |= reached
+    return [table for table in tables if table.name in kept], [join for join in joins if join.table in kept]

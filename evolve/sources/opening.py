@@ -8,25 +8,48 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evolve.errors import InputError
+from evolve.sources import graph
+from evolve.sources.access import AccessSettings
 from evolve.sources.database import DatabaseSource
 from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.protocol import Source
 from evolve.sources.sheets import SUFFIXES, load_sheets
-from evolve.sources.text.files import TEXT_SUFFIXES, files_under
+from evolve.sources.text.files import RICH_SUFFIXES, TEXT_SUFFIXES, files_under, suffix_of
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _DATABASE_SUFFIXES = {".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb"}
+_READABLE = "a database, a workbook, CSV, documents, an RDF graph or a Python module"
 _SERVERS = {"postgresql": "postgres", "postgres": "postgres", "mariadb": "mysql", "mysql": "mysql"}
 _WORKBOOK_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
-def open_source(location: str, reading: Mapping[str, Any] | None = None) -> Source:
-    """Open a file, a folder or a database URL. `reading` corrects how a workbook is read."""
+def open_source(
+    location: str, reading: Mapping[str, Any] | None = None, access: AccessSettings | None = None
+) -> Source:
+    """Open a file, a folder or a URL. `reading` corrects how a workbook is read."""
     if not location.strip():
-        raise InputError("Name a source: a file, a folder or a database URL.")
+        raise InputError("Name a source: a file, a folder or a URL.")
+    if location.lower().startswith(("http://", "https://")):
+        return _open_site(location, access or AccessSettings())
     if _URL.match(location):
         return _open_url(location)
-    return _open_path(location, reading)
+    return _open_path(location, reading, access)
+
+
+def _open_site(location: str, access: AccessSettings) -> Source:
+    import httpx2
+
+    from evolve.sources.web.source import WebSource
+
+    try:
+        start = httpx2.URL(location).copy_with(fragment=None)
+    except (httpx2.InvalidURL, ValueError):
+        start = httpx2.URL()
+    if not start.host or start.userinfo:
+        raise InputError("A site's address must look like https://host/path, with no user name or password.")
+    start = start.copy_with(raw_path=start.raw_path)
+    named = start.host.removeprefix("www.").partition(".")[0]
+    return WebSource(_slug(named) if named[0].isalpha() and named != "localhost" else "site", start, access)
 
 
 def _open_url(location: str) -> Source:
@@ -53,7 +76,9 @@ def _open_url(location: str) -> Source:
         raise InputError(f"{shown} needs a password: set {PASSWORD_VARIABLE}.") from None
 
 
-def _open_path(location: str, reading: Mapping[str, Any] | None) -> Source:
+def _open_path(
+    location: str, reading: Mapping[str, Any] | None, access: AccessSettings | None = None
+) -> Source:
     # A mistyped URL, or a driver's connection string, ends up here.
     shown = re.sub(r"(?is)(?:(?<=password=)|(?<=pwd=)).*|(?<=:).*(?=@)", "***", location)
     try:
@@ -64,6 +89,10 @@ def _open_path(location: str, reading: Mapping[str, Any] | None) -> Source:
             raise InputError(f"{shown} does not exist.")
         if not path.is_file():
             raise InputError(f"{shown} is neither a regular file nor a folder.")
+        if path.suffix == ".py":
+            from evolve.sources.functions.source import FunctionSource
+
+            return FunctionSource(_slug(path.stem), path, access or AccessSettings())
         return _open_file(path, reading)
     except OSError as error:
         raise InputError(f"Cannot read {shown}: {error.strerror or error}.") from None
@@ -77,16 +106,19 @@ def _open_file(path: Path, reading: Mapping[str, Any] | None) -> Source:
     if dialect := _embedded_dialect(head):
         engine = ChildEngine(dialect, str(path), {"path": str(path)})
         return DatabaseSource(_slug(path.stem), str(path), engine)
-    suffix = path.suffix.lower()
+    suffix = suffix_of(path)
     if suffix in _DATABASE_SUFFIXES:
         raise InputError(f"{path} is not a SQLite or DuckDB database, or it is damaged or encrypted.")
+    if suffix in graph.SUFFIXES:
+        return _open_graph(path, [path])
     if suffix in SUFFIXES - TEXT_SUFFIXES or (
         head.startswith(_WORKBOOK_SIGNATURES) and suffix in ("", ".txt")
     ):
         return _open_workbook(path, reading)
-    if suffix in TEXT_SUFFIXES or not suffix:
+    if suffix in TEXT_SUFFIXES | RICH_SUFFIXES or not suffix:
         return _open_text(path)
-    raise InputError(f"Cannot read {suffix} files such as {path}: give a database, a workbook, CSV or text.")
+    advice = "save it as .docx" if suffix in (".doc", ".odt", ".rtf") else f"give {_READABLE}"
+    raise InputError(f"Cannot read {suffix} files such as {path}: {advice}.")
 
 
 def _embedded_dialect(head: bytes) -> Literal["sqlite", "duckdb"] | None:
@@ -98,14 +130,18 @@ def _embedded_dialect(head: bytes) -> Literal["sqlite", "duckdb"] | None:
 def _open_folder(path: Path, reading: Mapping[str, Any] | None) -> Source:
     files = files_under(path)
     sheets = sum(file.parent == path and file.suffix.lower() in SUFFIXES - TEXT_SUFFIXES for file in files)
-    documents = sum(file.suffix.lower() in TEXT_SUFFIXES for file in files)
+    plain = sum(suffix_of(file) in TEXT_SUFFIXES - {".log"} for file in files)
+    documents = sum(suffix_of(file) in TEXT_SUFFIXES | RICH_SUFFIXES for file in files)
     # A README beside the tables does not make this a folder of text, nor an index.csv the reverse.
-    if sheets and sheets >= documents - 1:
-        ignored = [f"Text files are not read with tables: {documents} left out."] if documents else []
+    if sheets and sheets >= plain - 1 and documents < 10 * sheets:
+        ignored = [f"Documents are not read with tables: {documents} left out."] if documents else []
         return _open_workbook(path, reading, *ignored)
+    graphs = [file for file in files if file.suffix.lower() in graph.SUFFIXES]
+    if graphs and len(graphs) >= documents - 1:
+        return _open_graph(path, graphs)
     if documents:
         return _open_text(path)
-    raise InputError(f"{path} holds no workbooks, CSV, text or Markdown files. Name a database by its file.")
+    raise InputError(f"{path} holds no workbooks, CSV, documents or RDF files. Name a database by its file.")
 
 
 def _open_workbook(path: Path, reading: Mapping[str, Any] | None, *warnings: str) -> Source:
@@ -114,10 +150,17 @@ def _open_workbook(path: Path, reading: Mapping[str, Any] | None, *warnings: str
     return DatabaseSource(_slug(path.stem), str(path), engine, "workbook", [*loaded.warnings, *warnings])
 
 
+def _open_graph(path: Path, files: list[Path]) -> Source:
+    from evolve.sources.graph.source import GraphSource
+
+    return GraphSource(_slug(path.stem), path, files)
+
+
 def _open_text(path: Path) -> Source:
+    from evolve.sources.text.documents import read_documents
     from evolve.sources.text.source import TextSource
 
-    return TextSource(_slug(path.stem), path)
+    return TextSource(_slug(path.stem), str(path), *read_documents(path))
 
 
 def _slug(name: str) -> str:

@@ -46,6 +46,8 @@ class Table(BaseModel):
     rows: int
     sample: list[list[Cell]]
     primary_key: list[str] = []
+    lender: str = ""
+    """The other source that it belongs to, if it is only borrowed."""
 
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
@@ -68,13 +70,59 @@ class Document(BaseModel):
     words: int
 
 
+class Pattern(BaseModel):
+    """What many lines of these documents look like. The table of its name has a row for each."""
+
+    name: str
+    expression: str
+    fields: list[str]
+    """One for each group of the regular expression."""
+    documents: list[str] = []
+
+
+class Argument(BaseModel):
+    name: str
+    type: Literal["str", "int", "float", "bool", "any"]
+    required: bool = True
+    default: Any = None
+    choices: list[Cell] = []
+
+
+class Function(BaseModel):
+    """One of a user's. The table of its name holds the calls that were tried: arguments, then `fields`."""
+
+    name: str
+    description: str
+    arguments: list[Argument]
+    shape: Literal["", "value", "values", "record", "records"] = ""
+    """Of its result. Empty if it never gave one."""
+    fields: dict[str, str] = {}
+    """Each column of the result, and its key in a record."""
+    errors: list[str] = []
+    acts: bool = False
+
+
+class Form(BaseModel):
+    page: str = ""
+    url: str
+    method: Literal["get", "post"]
+    button: str
+    fields: dict[str, str | list[str]]
+    """A list holds the choices. Other text is what the field starts with."""
+
+
 class Survey(BaseModel):
-    kind: Literal["database", "workbook", "text"]
+    kind: Literal["database", "workbook", "text", "graph", "web", "functions"]
     dialect: str = ""
     """sqlglot's name for the SQL that the source speaks."""
     tables: list[Table] = []
     joins: list[Join] = []
     documents: list[Document] = []
+    patterns: list[Pattern] = []
+    functions: list[Function] = []
+    forms: list[Form] = []
+    """Those that change something, and that the user allows."""
+    documentation: str = ""
     warnings: list[str] = []
 
     def table(self, name: str) -> Table:
@@ -87,6 +135,8 @@ class Answer:
 
     value: Any
     columns: tuple[str, ...] = ()
+    passages: tuple[tuple[str, int, str], ...] = ()
+    """The document, number and text of each passage that the reply holds."""
 
 
 class Source(Protocol):
@@ -98,6 +148,9 @@ class Source(Protocol):
 
     def answer(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> Answer:
         """Serve `data.METHOD(*args, **kwargs)`, or raise `QueryError`."""
+
+    def acts(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> bool:
+        """Whether the request changes something, with the user's leave."""
 
     def values(self, table: str, column: str, limit: int) -> list[Cell]:
         """Distinct values of a column, without NULL, in a stable order."""

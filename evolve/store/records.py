@@ -35,6 +35,8 @@ class SourceRecord(Record):
     """Whether `OPENAI_BASE_URL` was set for that campaign."""
     retriever: str = ""
     """The folder of the embedder that was trained on its questions."""
+    companions: list[str] = []
+    """The locations of the sources that it was explored with, whose small tables it can join."""
     calibration: tuple[float, float] = (1.0, 0.0)
 
 
@@ -51,7 +53,7 @@ class CampaignRecord(Record):
 
 
 class ProbeRecord(Record):
-    """The grammar's query behind the built-in tool whose name is `id`."""
+    """The grammar's query behind the built-in tool whose name is `id`. A listed probe's is empty."""
 
     query: dict[str, Any]
     cost: float

@@ -50,10 +50,10 @@ class SourceHarness(Harness):
         return self.bench.missing(tool)
 
     def subsets(self) -> Sequence[Run]:
-        return [] if self.bench.is_text else [self._over(partial(_subset, *each)) for each in _SUBSETS]
+        return [self._over(partial(_subset, *each)) for each in _SUBSETS if self.bench.speaks_sql]
 
     def echoed(self) -> Run | None:
-        return None if self.bench.is_text else self._over(self._with_echo)
+        return self._over(self._with_echo) if self.bench.speaks_sql else None
 
     def _with_echo(self, table: Table, name: str) -> str:
         def copy(quantity: str) -> str:

@@ -44,6 +44,10 @@ class _Lifter:
             first = call.args[0].value if call.args and isinstance(call.args[0], ast.Constant) else None
             if method == "sql" and isinstance(first, str):
                 self._lift_sql(call, ParsedQuery(first, self._bench.survey))
+            elif method == "sparql" and isinstance(first, str):
+                self._lift_sparql(call, first)
+            elif method == "function":
+                self._lift_keywords(call, self._arguments_of(str(first), call))
             elif self._bench.is_text:
                 self._lift_name(call)
             elif method == "call" and (tool := self._bench.tools.get(str(first))):
@@ -149,6 +153,28 @@ class _Lifter:
                     self._parameters[name] = parameter.model_copy(update={"name": name})
                 case ast.Constant(value), Parameter() as parameter if self._is_named(value):
                     keyword.value = ast.Name(self._add(parameter, value))
+
+    def _lift_sparql(self, call: ast.Call, query: str) -> None:
+        def lifted(literal: re.Match[str]) -> str:
+            if not (literal[2] and (parameter := self._from_python(literal[2]))):
+                return literal[0]
+            name = self._add(parameter, literal[2])
+            return "$" + pass_as(call, f"{name}_value", ast.Name(name))[1:]
+
+        for keyword in call.keywords:
+            if isinstance(keyword.value, ast.Constant) and (
+                parameter := self._from_python(keyword.value.value)
+            ):
+                keyword.value = ast.Name(self._add(parameter, keyword.value.value))
+        call.args[0] = ast.Constant(
+            re.sub(r"""(["'])([^"'\\\n]*)\1(?![@^])|"[^"\n]*"|'[^'\n]*'""", lifted, query)
+        )
+
+    def _arguments_of(self, function: str, call: ast.Call) -> dict[str, Parameter]:
+        tables = (table for table in self._bench.survey.tables if table.name == function)
+        known = {c.name: column_parameter(c.name, table, c.name) for table in tables for c in table.columns}
+        given = {each.arg: getattr(each.value, "value", "") for each in call.keywords if each.arg}
+        return {name: known.get(name) or free_parameter(name, value) for name, value in given.items()}
 
     def _lift_name(self, call: ast.Call) -> None:
         """In a search of documents, the name that the question is about."""

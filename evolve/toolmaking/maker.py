@@ -48,7 +48,7 @@ class ToolMaker:
         if not bench.agree(result.rows, original.rows):
             raise ProgramError("it gives another result once its values are parameters")
         self.describe(tool, result)
-        if not (tool.reads or bench.is_text):
+        if not (tool.reads or bench.is_text or {each.method for each in result.accesses} - {"sql", "call"}):
             raise ProgramError("it reads no table, so it returns a constant")
         tool.examples = [Example.of(lifted.arguments, result.rows)]
         self._try_out(tool, lifted.arguments, result)
@@ -61,7 +61,9 @@ class ToolMaker:
         names = dict.fromkeys(access.subject for access in result.accesses if access.method == "call")
         called = [inner for name in names if (inner := self._bench.tools.get(name))]
         tool.calls = sorted(inner.name for inner in called)
-        tool.reads = sorted({*_flat(q.reads() for q in queries), *_flat(inner.reads for inner in called)})
+        functions = {access.subject for access in result.accesses if access.method == "function"}
+        touched = _flat([*(query.reads() for query in queries), *(inner.reads for inner in called)])
+        tool.reads = sorted({*touched, *functions})
         tool.operations = sorted(
             {*_flat(q.operations() for q in queries), *_flat(t.operations for t in called)}
         )

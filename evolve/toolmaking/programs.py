@@ -102,8 +102,12 @@ def signature(parameters: Sequence[Parameter]) -> str:
 
 
 def tool_source(name: str, parameters: Sequence[Parameter], description: str, body: str) -> str:
-    """`body` is one line."""
-    head = ", ".join(filter(None, ["data: Data", signature(parameters)]))
+    """Lines of `body` after the first come indented."""
+    spelt = [
+        signature([each]) + ("" if each.required else f" = {each.default!r}")
+        for each in sorted(parameters, key=lambda each: not each.required)
+    ]
+    head = ", ".join(["data: Data", *spelt])
     return f'def {name}({head}) -> list[tuple]:\n    ""{quoted(description)}""\n    {body}\n'
 
 

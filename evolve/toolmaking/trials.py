@@ -63,7 +63,7 @@ class Trials:
     def _free(self, parameter: Parameter, chance: random.Random) -> Cell:
         if parameter.domain == "number":
             return chance.choice([2, 3, 5])
-        if parameter.domain == "name":
+        if parameter.domain == "name" and self._bench.survey.documents:
             return chance.choice(self._bench.survey.documents).title
         return None
 
@@ -75,7 +75,7 @@ class Trials:
             query = f"SELECT {columns} FROM {quote(name, dialect)} LIMIT {_ROWS_DRAWN_FROM}"
             rows = self._bench.source.answer("sql", [query], {}).value
         except QueryError:
-            rows = table.sample
+            rows = table.sample  # It is only a record of a function's calls.
         return [
             {
                 **{column.domain: cell for column, cell in zip(table.columns, row, strict=True)},

@@ -66,8 +66,19 @@ def confine_supervisor(user: int | None) -> None:
     os.environ.clear()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _prctl(PR_SET_DUMPABLE, 0)  # closes /proc/1/mem and /proc/1/fd
+    _install(_system_call_filter(os.uname().machine))
+
+
+def refuse_sockets() -> None:
+    """Only that, for trusted code that must reach no server. Other systems than Linux have no such filter."""
+    if os.uname().sysname == "Linux" and os.uname().machine in MACHINES:
+        socket = REFUSED["socket"][MACHINES.index(os.uname().machine)]
+        refuse = [_step(IF_EQUAL, socket, skip_if_not=1), _step(RETURN, FAIL_WITH | errno.EPERM)]
+        _install([_step(LOAD, NUMBER), *refuse, _step(RETURN, ALLOW)])
+
+
+def _install(program: list[bytes]) -> None:
     _prctl(PR_SET_NO_NEW_PRIVS, 1)
-    program = _system_call_filter(os.uname().machine)
     instructions = ctypes.create_string_buffer(b"".join(program))
     header = ctypes.create_string_buffer(struct.pack("HP", len(program), ctypes.addressof(instructions)))
     _prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, ctypes.addressof(header))

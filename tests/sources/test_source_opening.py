@@ -63,7 +63,7 @@ def test_a_readme_does_not_make_a_folder_of_tables_text(tmp_path):
         ("a.db", b"just some words", "not a SQLite or DuckDB database"),
         ("a.sqlite", b"SQLite format 3\0" + b"\xff" * 2000, "not a database"),
         ("a.duckdb", b"\0" * 8 + b"DUCK" + b"\xff" * 20000, "Cannot read"),
-        ("a.pdf", b"%PDF-1.7", "Cannot read .pdf"),
+        ("a.png", b"%PDF-1.7", "Cannot read .png"),
         ("a.txt", b" \n\n", "holds no text"),
         ("a.txt", bytes(range(256)) * 4, "not text"),
     ],

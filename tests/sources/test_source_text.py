@@ -43,7 +43,7 @@ def library(tmp_path):
     (tmp_path / "guide.md").write_text(GUIDE)
     (tmp_path / "zh" / "tea.txt").write_text(TEA)
     (tmp_path / "blank.txt").write_text("\n")
-    (tmp_path / "scan.pdf").write_bytes(b"%PDF")
+    (tmp_path / "scan.png").write_bytes(b"%PDF")
     return open_source(str(tmp_path))
 
 
@@ -55,7 +55,7 @@ def test_documents_are_listed_and_what_is_left_out_is_named(library):
     assert call(library, "documents") == [["guide.md", "Ferry guide", 2], ["zh/tea.txt", "茶叶手册", 1]]
     assert library.survey().documents[1].words == 35
     blank, others = library.survey().warnings
-    assert "blank.txt" in blank and "1 .pdf" in others
+    assert "blank.txt" in blank and "1 .png" in others
 
 
 def test_search_gives_text_document_and_passage(library):

@@ -52,6 +52,16 @@ def _open(dialect: str, settings: dict[str, Any]) -> Database:
         from evolve.sources.engines.duckdb_file import DuckdbFile
 
         return DuckdbFile(Path(settings["path"]))
+    if dialect == "sparql":
+        from evolve.sources.engines.rdf_files import RdfFiles
+
+        return RdfFiles([*map(Path, settings["path"])], settings["prefixes"])
+    if dialect == "python":
+        from evolve.sources.access import AccessSettings
+        from evolve.sources.functions.module import Module
+
+        os.environ.update(settings["environment"])
+        return Module(Path(settings["path"]), AccessSettings(**settings["access"]))
     if dialect == "mysql":
         from evolve.sources.engines.mariadb_server import MariadbServer
 

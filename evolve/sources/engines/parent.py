@@ -79,9 +79,12 @@ class ChildEngine:
         return Answer(reply["rows"], tuple(reply["columns"]))
 
     def catalog(self) -> list[Declaration]:
-        tables = [Declaration(**table) for table in self._exchange({}, Limits(seconds=60))["catalog"]]
+        tables = [Declaration(**table) for table in self.listing()]
         self._qualified = {table.name: table.qualified for table in tables if table.qualified}
         return tables
+
+    def listing(self) -> list[dict[str, Any]]:
+        return list(self._exchange({}, Limits(seconds=60))["catalog"])
 
     def close(self) -> None:
         with self._lock:

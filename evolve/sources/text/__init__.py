@@ -1,4 +1,4 @@
-"""Folders of plain text and Markdown, as passages that can be searched and read."""
+"""Documents and logs, as passages that can be searched and read."""
 
 from evolve.sources.text.prose import sentences
 

@@ -1,10 +1,17 @@
 """Which files of a folder are documents."""
 
 import os
+import re
 from pathlib import Path
 
 MARKDOWN_SUFFIXES = frozenset({".md", ".markdown"})
-TEXT_SUFFIXES = MARKDOWN_SUFFIXES | {".txt", ".text"}
+RICH_SUFFIXES = frozenset({".html", ".htm", ".xhtml", ".pdf", ".docx"})
+TEXT_SUFFIXES = MARKDOWN_SUFFIXES | {".txt", ".text", ".log"}
+
+
+def suffix_of(file: Path) -> str:
+    """In lower case. A rotated log, such as `app.log.2`, is a log."""
+    return ".log" if re.search(r"(?i)\.log\.[\d_-]+$", file.name) else file.suffix.lower()
 
 
 def files_under(folder: Path) -> list[Path]:

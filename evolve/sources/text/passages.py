@@ -56,6 +56,10 @@ def split_plain(text: str) -> list[Passage]:
     return _sized([Passage(unwrap(block), headings) for block in (rest if titled else [first, *rest])])
 
 
+def split_lines(text: str) -> list[Passage]:
+    return _sized([Passage(text, ())])
+
+
 def _sized(blocks: list[Passage]) -> list[Passage]:
     """Cut long blocks, and join a short one to the next under the same heading."""
     passages: list[Passage] = []

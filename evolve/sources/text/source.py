@@ -1,59 +1,83 @@
-"""A source that answers `data.search`, `data.read` and `data.documents`."""
+"""A source that answers `data.search`, `data.read` and `data.documents`, and `data.sql` of its logs."""
 
-import inspect
+import hashlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from evolve.sources.copies import cached_copy
 from evolve.sources.engines.results import Limits
+from evolve.sources.methods import dispatch
 from evolve.sources.protocol import Answer, Cell, Document, QueryError, Survey
-from evolve.sources.text.documents import read_documents
+from evolve.sources.text.documents import Text
+from evolve.sources.text.logs import patterns_of, tables_of
 from evolve.sources.text.prose import count_words
+from toolstore.embedding import Embedder, Vectors
 
 if TYPE_CHECKING:
     from evolve.sources.text.search import Index
 
 _USAGE = "use data.search(query, limit=3), data.read(document, passage=None) or data.documents()"
 _MOST_RESULTS = 1000
+_LINES_A_CALL = 10_000
+MOST_EMBEDDED = 20_000
 
 
 class TextSource:
-    def __init__(self, name: str, path: Path) -> None:
+    def __init__(self, name: str, location: str, texts: Mapping[str, Text], warnings: Sequence[str]) -> None:
         self.name = name
-        self.location = str(path)
-        self._texts, self._warnings = read_documents(path)
+        self.location = location
+        self.embedder: Embedder | None = None
+        """Without one, the search is by words alone."""
+        self._texts, self._warnings = texts, list(warnings)
         self._passages = [
             (document, number, passage)
-            for document, text in self._texts.items()
+            for document, text in texts.items()
             for number, passage in enumerate(text.passages, 1)
         ]
         self._searching = threading.Lock()  # A stemmer may not be shared between threads.
+        self._patterns = patterns_of(texts)
+        self._tables = None
+        if self._patterns:
+            self._tables, unfit = tables_of(name, location, texts, self._patterns)
+            self._warnings += unfit
+        regular = {document for pattern in self._patterns for document in pattern.documents}
+        self._prose = [
+            place for place, (document, *_) in enumerate(self._passages) if document not in regular
+        ]
+        if len(self._prose) > MOST_EMBEDDED:
+            self._warnings.append(f"With over {MOST_EMBEDDED:,} passages, the search is by words alone.")
 
     def survey(self) -> Survey:
         return self._survey
 
     def answer(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> Answer:
+        if method == "sql" and self._tables:
+            return self._tables.answer(method, args, kwargs)
         methods: dict[str, Callable[..., Answer]] = {
             "search": self._search,
             "read": self._read,
+            "lines": self._lines,
             "documents": self._documents,
         }
-        if method not in methods:
-            raise QueryError(f"this source has no data.{method}; {_USAGE}")
-        try:
-            inspect.signature(methods[method]).bind(*args, **kwargs)
-        except TypeError as error:
-            raise QueryError(f"{error}; {_USAGE}") from None
-        return methods[method](*args, **kwargs)
+        return dispatch(methods, _USAGE, method, args, kwargs)
+
+    def acts(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> bool:
+        return False
 
     def values(self, table: str, column: str, limit: int) -> list[Cell]:
-        raise QueryError(f"no such column: {table}.{column}")
+        if not self._tables:
+            raise QueryError(f"no such column: {table}.{column}")
+        return self._tables.values(table, column, limit)
 
     def close(self) -> None:
-        """Nothing is held open."""
+        if self._tables:
+            self._tables.close()
 
     @cached_property
     def _survey(self) -> Survey:
@@ -61,18 +85,47 @@ class TextSource:
             Document(name=name, title=text.title, passages=len(text.passages), words=count_words(text.body))
             for name, text in self._texts.items()
         ]
-        return Survey(kind="text", documents=documents, warnings=self._warnings)
+        survey = Survey(kind="text", documents=documents, patterns=self._patterns, warnings=self._warnings)
+        if self._tables:
+            parsed = self._tables.survey()
+            survey.dialect, survey.tables = parsed.dialect, parsed.tables
+        return survey
+
+    @cached_property
+    def _headed(self) -> list[str]:
+        return [
+            "\n".join([*dict.fromkeys([self._texts[document].title, *passage.headings]), passage.text])
+            for document, _, passage in self._passages
+        ]
 
     @cached_property
     def _index(self) -> "Index":
         from evolve.sources.text.search import Index
 
-        return Index(
-            [
-                "\n".join([*dict.fromkeys([self._texts[document].title, *passage.headings]), passage.text])
-                for document, _, passage in self._passages
-            ]
-        )
+        return Index(self._headed)
+
+    @cached_property
+    def _vectors(self) -> Vectors | None:
+        """Of the prose: a log's passages mean little, and are many."""
+        if not (embedder := self.embedder) or not 0 < len(self._prose) <= MOST_EMBEDDED:
+            return None
+        texts = [self._headed[place] for place in self._prose]
+
+        def build(draft: Path) -> list[str]:
+            np.save(draft, embedder.embed(texts))
+            return []
+
+        digest = hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:16]
+        path, _ = cached_copy("passages", self.location, embedder.name, f"{digest}.npy", build)
+        vectors: Vectors = np.load(path)
+        return vectors
+
+    def _nearness(self, query: str) -> Vectors | None:
+        if not self.embedder or self._vectors is None:
+            return None
+        nearness = np.zeros(len(self._passages), np.float32)
+        nearness[self._prose] = self._vectors @ self.embedder.embed([query])[0]
+        return nearness
 
     def _search(self, query: object, limit: object = 3) -> Answer:
         if not isinstance(query, str | int | float):
@@ -80,9 +133,10 @@ class TextSource:
         if not isinstance(limit, int) or not 1 <= limit <= _MOST_RESULTS:
             raise QueryError(f"limit must be a whole number from 1 to {_MOST_RESULTS:,}")
         with self._searching:
-            found = [self._passages[place] for place in self._index.best(str(query), limit)]
+            best = self._index.best(str(query), limit, self._nearness(str(query)))
+        found = [self._passages[place] for place in best]
         rows = [[passage.text, document, number] for document, number, passage in found]
-        return Answer(rows, ("text", "document", "passage"))
+        return Answer(rows, ("text", "document", "passage"), tuple((d, n, p.text) for d, n, p in found))
 
     def _read(self, document: object, passage: object = None) -> Answer:
         name = self._named(str(document))
@@ -90,10 +144,23 @@ class TextSource:
         if passage is None:
             if len(text.body.encode()) > Limits.bytes:
                 raise QueryError(f"{name} is larger than {Limits.bytes:,} bytes: read one passage at a time")
-            return Answer(text.body)
+            return Answer(
+                text.body, passages=tuple((name, n, p.text) for n, p in enumerate(text.passages, 1))
+            )
         if not isinstance(passage, int) or not 1 <= passage <= len(text.passages):
             raise QueryError(f"the passages of {name} are numbered from 1 to {len(text.passages)}")
-        return Answer(text.passages[passage - 1].text)
+        read = text.passages[passage - 1].text
+        return Answer(read, passages=((name, passage, read),))
+
+    def _lines(self, document: object, start: object = 0) -> Answer:
+        if not isinstance(start, int) or start < 0:
+            raise QueryError("start must be the number of lines to skip")
+        lines, size = self._texts[self._named(str(document))].lines[start : start + _LINES_A_CALL], 0
+        for count, line in enumerate(lines):
+            size += len(line.encode(errors="replace"))
+            if count and size > Limits.bytes / 4:
+                return Answer(lines[:count])
+        return Answer(lines)
 
     def _documents(self) -> Answer:
         rows = [[name, text.title, len(text.passages)] for name, text in self._texts.items()]

@@ -1,0 +1,66 @@
+"""Probes of what documents repeat: the items of lists, and the lines of logs."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from evolve.explorer.listed import Listed
+from evolve.linking.words import spoken
+from evolve.sources.protocol import QueryError
+from evolve.workbench import Workbench
+from toolstore import Field, Parameter
+
+_MOST_LISTS = 200
+_ITEM = r"[ \t]*(?:[-*+•][ \t]|\d+[.)][ \t]|\d+、)"
+_LIST = re.compile(rf"(?m)^(?!{_ITEM})([^\n]{{2,100}})\n\n?(?:{_ITEM}[^\n]+(?:\n\n?|\Z)){{3}}")
+_ITEMS = """import re
+items = []
+for line in ("\\n" + data.read({document!r})).partition({lead!r})[2].split("\\n"):
+    if mark := re.match({item!r}, line):
+        items.append(line[mark.end() :].strip())
+    elif items and line[:1].isspace():
+        items[-1] += " " + line.strip()
+    elif line:
+        break
+return items"""
+_PARSING = """import re
+pattern, rows = re.compile({expression!r}), []
+for document in {documents!r}:
+    start = 0
+    while len(rows) < limit and (lines := data.lines(document, start)):
+        rows += [match.groups() for line in lines if containing in line and (match := pattern.match(line))]
+        start += len(lines)
+return rows[:limit]"""
+
+
+def text_probes(bench: Workbench) -> Iterator[Listed]:
+    for pattern in bench.survey.patterns:
+        yield Listed(
+            f"parse_{pattern.name}",
+            _PARSING.format(expression=pattern.expression, documents=pattern.documents),
+            [],
+            pattern.name,
+            [
+                Parameter(name="containing", type="str", required=False, default=""),
+                Parameter(name="limit", type="int", required=False, default=1_000),
+            ],
+            [Field(name=name) for name in pattern.fields],
+            [pattern.name],
+            description=bench.prompts.text("source.parse", name=spoken(pattern.name), fields=pattern.fields),
+        )
+    yield from islice(_lists(bench), _MOST_LISTS if bench.is_text else 0)
+
+
+def _lists(bench: Workbench) -> Iterator[Listed]:
+    for document in bench.survey.documents:
+        with suppress(QueryError):  # It is too large to be read whole.
+            body = bench.source.answer("read", [document.name], {}).value
+            for lead in _LIST.findall(body):
+                topic = lead.strip("#*:：.。 ")
+                if topic and f"\n{body}".count(f"\n{lead}\n") == 1 and not set(topic) & set("{}"):
+                    said = bench.prompts.text("source.listing", topic=topic, title=document.title).split("\n")
+                    code = _ITEMS.format(document=document.name, lead=f"\n{lead}\n", item=_ITEM)
+                    yield Listed(
+                        f"list {topic}", code, said, document.title, result=[Field(name="item")], cost=1
+                    )

@@ -1,0 +1,71 @@
+"""Lets a query join another source's small tables, which travel with it as parameters."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evolve.sources.dialects import placeholder, quote
+from evolve.sources.engines.protocol import Declaration, Engine
+from evolve.sources.engines.results import Limits, Rows
+from evolve.sources.protocol import Answer, Cell
+
+MOST_ROWS = 10_000
+_WITH = re.compile(r"(?is)(?:\s|--[^\n]*+|/\*.*?\*/)*+WITH\b(?:\s+RECURSIVE\b)?")
+_TYPES = {
+    "duckdb": {"integer": "BIGINT", "real": "DOUBLE", "boolean": "BOOLEAN", "date": "DATE"},
+    "postgres": {"integer": "BIGINT", "real": "DOUBLE PRECISION", "boolean": "BOOLEAN", "date": "DATE"},
+    "mysql": {"integer": "BIGINT", "real": "DOUBLE", "date": "DATE"},
+}
+
+
+@dataclass
+class Loan:
+    lender: str
+    table: Declaration
+    """Its columns have the survey's types."""
+    rows: Rows
+
+
+class BorrowingEngine:
+    def __init__(self, engine: Engine, loans: Sequence[Loan]) -> None:
+        self.dialect = engine.dialect
+        self._engine = engine
+        self._loans = [(loan.table, json.dumps(loan.rows, ensure_ascii=False)) for loan in loans]
+
+    def run(self, query: str, values: Sequence[Cell], limits: Limits) -> Answer:
+        values, tables = list(values), []
+        for table, rows in self._loans:
+            if re.search(rf"(?i)(?<!\w){re.escape(table.name)}(?!\w)", query):
+                values.append(rows)
+                tables.append(self._expression(table, placeholder(len(values), self.dialect)))
+        if tables:
+            own = _WITH.match(query)
+            opening, rest = (own[0], f", {query[own.end() :]}") if own else ("WITH", f" {query}")
+            query = f"{opening} {', '.join(tables)}{rest}"
+        return self._engine.run(query, values, limits)
+
+    def catalog(self) -> list[Declaration]:
+        return [*self._engine.catalog(), *(table for table, _ in self._loans)]
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def _expression(self, table: Declaration, mark: str) -> str:
+        dialect, names = self.dialect, [quote(name, self.dialect) for name in table.columns]
+        kinds = list(enumerate(_TYPES.get(dialect, {}).get(kind, "TEXT") for kind in table.columns.values()))
+        if dialect == "sqlite":
+            cells = ", ".join(f"json_extract(value, '$[{place}]')" for place, _ in kinds)
+            rows = f"MATERIALIZED (SELECT {cells} FROM json_each({mark}))"
+        elif dialect == "mysql":
+            cells = ", ".join(f"c{place} {kind} PATH '$[{place}]'" for place, kind in kinds)
+            rows = f"(SELECT * FROM JSON_TABLE({mark}, '$[*]' COLUMNS ({cells})) AS lent)"
+        else:
+            cells = ", ".join(f"CAST(line ->> {place} AS {kind})" for place, kind in kinds)
+            lines = (
+                "unnest(CAST({} AS JSON[]))"
+                if dialect == "duckdb"
+                else "json_array_elements(CAST({} AS JSON))"
+            )
+            rows = f"(SELECT {cells} FROM (SELECT {lines.format(mark)} AS line) AS lent)"
+        return f"{quote(table.name, dialect)} ({', '.join(names)}) AS {rows}"

@@ -1,0 +1,1 @@
+"""A Python module of the user's own functions."""

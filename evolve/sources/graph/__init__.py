@@ -1,0 +1,3 @@
+"""RDF files, which answer SPARQL, and SQL over a table for each class."""
+
+SUFFIXES = frozenset({".ttl", ".nt", ".nq", ".trig", ".n3", ".rdf", ".owl", ".jsonld"})

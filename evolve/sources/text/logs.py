@@ -1,0 +1,63 @@
+"""The regular documents of a source, as a table for each pattern of their lines."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from evolve.sources.copies import cached_copy, fingerprint
+from evolve.sources.database import DatabaseSource
+from evolve.sources.projection import Projected, open_tables, unused, write_tables
+from evolve.sources.protocol import Pattern
+from evolve.sources.text.documents import Text
+from evolve.sources.text.patterns import find_patterns, parsed
+
+
+def patterns_of(texts: Mapping[str, Text]) -> list[Pattern]:
+    """Files that differ only by a number, such as rotated logs, are mined together."""
+    families: dict[str, list[str]] = {}
+    for name, text in texts.items():
+        if text.plain:
+            families.setdefault(
+                re.sub(r"[\W\d_]+", "_", Path(name).name.partition(".")[0]).strip("_"), []
+            ).append(name)
+    patterns: list[Pattern] = []
+    for family, names in families.items():
+        for pattern in find_patterns([line for name in names for line in texts[name].lines]):
+            wanted = f"{family}_{pattern.name}" if len(families) > 1 and family else pattern.name
+            pattern.name, pattern.documents = unused(wanted.lower(), [each.name for each in patterns]), names
+            patterns.append(pattern)
+    return patterns
+
+
+def tables_of(
+    name: str, location: str, texts: Mapping[str, Text], patterns: list[Pattern]
+) -> tuple[DatabaseSource, list[str]]:
+    """Also gives warnings about the lines that are in no table."""
+    documents = list(dict.fromkeys(document for pattern in patterns for document in pattern.documents))
+
+    def table(pattern: Pattern) -> Projected:
+        rows = (row for each in pattern.documents for _, row in parsed(pattern, texts[each].lines))
+        return Projected(pattern.name, pattern.fields, rows)
+
+    def build(draft: Path) -> list[str]:
+        write_tables(draft, map(table, patterns))
+        warnings = []
+        for document in documents:
+            first, lines = (
+                next(each for each in patterns if document in each.documents),
+                texts[document].lines,
+            )
+            fits = re.compile(first.expression).match
+            if odd := [n for n, line in enumerate(lines, 1) if line.strip() and not fits(line)]:
+                warnings.append(
+                    f"{len(odd):,} lines of {document}, such as line {odd[0]}, do not fit the pattern of "
+                    f"{first.name}. They can be searched, but are in no table."
+                )
+        return warnings
+
+    digest = hashlib.sha256(fingerprint([], __file__, 1 << 20).encode())
+    for document in documents:
+        digest.update(f"{document}\0{texts[document].body}\0".encode(errors="replace"))
+    path, warnings = cached_copy("logs", location, "", f"{digest.hexdigest()[:16]}.sqlite", build)
+    return open_tables(name, location, path), warnings

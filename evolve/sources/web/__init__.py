@@ -1,0 +1,1 @@
+"""A site, read as text, links and forms."""

@@ -1,0 +1,133 @@
+"""Requests that stay on one origin, at a polite rate, and only read unless the user allows more."""
+
+import io
+import posixpath
+import re
+import threading
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from urllib.parse import unquote
+from urllib.robotparser import RobotFileParser
+
+import httpx2
+from bs4 import BeautifulSoup
+
+from evolve.sources.access import AccessSettings
+from evolve.sources.protocol import QueryError
+from evolve.sources.web.pages import Page, read_page
+
+MOST_BYTES = 5_000_000
+_SECONDS = 20
+_MOST_REDIRECTS = 5
+_AGENT = "evolve"
+# Some sites let a plain link do these.
+_ACTING_LINK = re.compile(
+    r"(?i)(?:^|[/=])(?:delete|destroy|remove|log_?-?out|sign_?-?out|unsubscribe)(?:$|[/?&.])"
+)
+_ALLOW = "To allow it, name its path under [access], in side_effects or in harmless."
+
+
+class Browser:
+    def __init__(self, start: httpx2.URL, access: AccessSettings) -> None:
+        self._start = start
+        self._access = access
+        # A proxy or a .netrc of the environment would send the requests, or a secret, elsewhere.
+        self._client = httpx2.Client(headers={"User-Agent": _AGENT}, timeout=_SECONDS, trust_env=False)
+        self._lock = threading.RLock()
+        self._next_request = 0.0
+        self._pause = 1 / access.requests_a_second
+
+    def acts(self, method: str, url: str) -> bool:
+        try:
+            target = self._resolved(url, self._start)
+        except QueryError:
+            return False
+        return self._changes(method, target) and self._access.may_act(_path(target))
+
+    def open(self, method: str, url: str, fields: Mapping[str, str]) -> Page:
+        target = self._resolved(url, self._start)
+        target = target.copy_merge_params(fields) if method == "get" and fields else target
+        with self._lock:
+            for hop in range(_MOST_REDIRECTS + 1):
+                self._admit(method, target, redirected=hop > 0)
+                response, body = self._send(method, target, fields)
+                if not response.has_redirect_location:
+                    return self._page(target, response, body)
+                target = self._resolved(response.headers["location"], target)
+                method = method if response.status_code in (307, 308) else "get"
+        raise QueryError(f"{url[:100]} redirects more than {_MOST_REDIRECTS} times")
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _resolved(self, url: str, base: httpx2.URL) -> httpx2.URL:
+        try:
+            target = base.join(url).copy_with(fragment=None)
+        except (httpx2.InvalidURL, ValueError):
+            raise QueryError(f"{url[:100]!r} is not an address") from None
+        if (target.scheme, target.netloc) != (self._start.scheme, self._start.netloc) or target.userinfo:
+            elsewhere = f"{target.scheme}://{target.netloc.decode()}"
+            raise QueryError(f"{elsewhere} is not on the site's origin, and is not requested")
+        return target
+
+    def _changes(self, method: str, target: httpx2.URL) -> bool:
+        seems_to = method == "post" or _ACTING_LINK.search(unquote(target.raw_path.decode()))
+        path = _path(target)
+        return bool(seems_to or path in self._access.side_effects) and not self._access.is_harmless(path)
+
+    def _admit(self, method: str, target: httpx2.URL, redirected: bool) -> None:
+        if self._changes(method, target):
+            if not self._access.may_act(_path(target)):
+                raise QueryError(f"the site is only read, and {_path(target)} may change something. {_ALLOW}")
+            if redirected and method == "get":
+                raise QueryError(f"a redirect to {_path(target)} is not followed: it may change something")
+        elif not self._robots.can_fetch(_AGENT, str(target)):
+            raise QueryError(f"the site's robots.txt does not allow {target.path}")
+
+    @cached_property
+    def _robots(self) -> RobotFileParser:
+        response, body = self._send("get", self._start.join("/robots.txt"), {})
+        robots = RobotFileParser()
+        robots.parse(body.decode(errors="replace").splitlines() if response.is_success else [])
+        self._pause = max(self._pause, min(30, float(robots.crawl_delay(_AGENT) or 0)))
+        return robots
+
+    def _send(self, method: str, url: httpx2.URL, fields: Mapping[str, str]) -> tuple[httpx2.Response, bytes]:
+        time.sleep(max(0, self._next_request - time.monotonic()))
+        body, deadline = bytearray(), time.monotonic() + _SECONDS
+        try:
+            with self._client.stream(method, url, data=fields if method == "post" else None) as response:
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if len(body) > MOST_BYTES or time.monotonic() > deadline:
+                        raise QueryError(
+                            f"{url.path} is over {MOST_BYTES:,} bytes, or takes over {_SECONDS} s"
+                        )
+        except httpx2.HTTPError as error:
+            raise QueryError(f"{url.path} cannot be reached: {error or type(error).__name__}") from None
+        finally:
+            self._next_request = time.monotonic() + self._pause
+        if response.status_code == 429:
+            self._pause = min(30, 2 * self._pause + 1)
+        return response, bytes(body)
+
+    def _page(self, url: httpx2.URL, response: httpx2.Response, body: bytes) -> Page:
+        kind = response.headers.get("content-type", "text/html")
+        if not re.search("^text/|html|json", kind):
+            raise QueryError(f"{url.path} is not a page, but {kind[:40]}")
+        if "html" in kind:
+            soup = BeautifulSoup(io.BytesIO(body), "html.parser", from_encoding=response.charset_encoding)
+            page = read_page(soup, url)
+        else:
+            page = Page(url=url.raw_path.decode(), text=body.decode(response.encoding or "utf-8", "replace"))
+        if not response.is_success:
+            raise QueryError(
+                f"{url.path} answers {response.status_code}: {' '.join(page.text.split())[:160]}"
+            )
+        return page
+
+
+def _path(url: httpx2.URL) -> str:
+    """As a server will read it, so that `/allowed/%2e%2e/other` is not taken for allowed."""
+    return posixpath.normpath(url.path.replace("\\", "/"))
