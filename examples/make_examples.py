@@ -1,8 +1,10 @@
-"""Write bikes.sqlite and repairs.xlsx, the records of an invented bicycle hire firm.
+"""Write the records of an invented bicycle hire firm, and the daily load of an invented power grid.
 
 Run `python examples/make_examples.py [FOLDER]`. The seed is fixed, so the values are always the same.
 """
 
+import csv
+import math
 import random
 import sqlite3
 import sys
@@ -142,7 +144,22 @@ def write_workbook(path: Path, chance: random.Random) -> None:
     book.save(path)
 
 
+def write_power_load(path: Path, chance: random.Random) -> None:
+    """As Excel saves it in China: in GBK, with a title, and with dates in words."""
+    with path.open("w", encoding="gbk", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerows([["青川电网日负荷统计表"], ["日期", "地区", "负荷(万千瓦)", "用电量(万千瓦时)"]])
+        for days in range(731):
+            day = date(2023, 1, 1) + timedelta(days)
+            season = 1 + 0.2 * math.cos((days - 205) * 4 * math.pi / 365) + days / 5_000
+            for region, usual in (("江北", 420), ("江南", 610)):
+                load = round(usual * season * chance.uniform(0.94, 1.06), 1)
+                used = round(load * chance.uniform(18, 20))
+                writer.writerow([f"{day.year}年{day.month}月{day.day}日", region, load, used])
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent
     write_database(folder / "bikes.sqlite", random.Random(1))
     write_workbook(folder / "repairs.xlsx", random.Random(2))
+    write_power_load(folder / "power_load.csv", random.Random(3))

@@ -31,9 +31,10 @@ _FAULTS = {
 }
 # The words of which a question needs one, where its program does this.
 _SAID_BY = {
-    "max": {"max", "min", "above"}, "min": {"min", "max", "below"}, "avg": {"avg"}, "not": {"not"},
+    "max": {"max", "min", "above"}, "min": {"min", "max", "below"}, "avg": {"avg", "yearly", "monthly"},
+    "not": {"not"},
     "count": {"count", "max", "min", "above", "below", "from", "share"},
-    "sum": {"sum", "count", "max", "min", "share"},
+    "sum": {"sum", "count", "max", "min", "share", "yearly", "monthly"},
     "above": {"above", "between"}, "below": {"below", "between"},
     "from": {"from", "between"}, "until": {"until", "between"},
 }  # fmt: skip

@@ -1,7 +1,7 @@
 """Splits a question into the terms that decide which tool is meant."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
@@ -13,6 +13,7 @@ from evolve.prompts import Prompts
 HAN = "\u4e00-\u9fff"
 _TOKEN = re.compile(rf"\{{\w+\}}|[{HAN}]|\d+(?:[.,]\d+)*|[^\W\d_{HAN}]+(?:['’][A-Za-z]+)?")
 _IS_HAN = re.compile(f"[{HAN}]")
+_UNIT = re.compile(r"(?<=\w) ?[(（\[][^\d()（）\[\]]+[)）\]]$")
 _LONGEST_PHRASE = 8
 EXTREMES = ("max", "min")
 
@@ -27,6 +28,8 @@ class Term:
     end: int
     counts: bool = False
     """An extreme that may rank by a number of things: "most", or "largest number of"."""
+    pointed_at: bool = False
+    """A word for "which" goes with it."""
 
 
 def tokens(text: str) -> list[tuple[str, int, int]]:
@@ -42,6 +45,12 @@ def spoken(name: str) -> str:
     return " ".join(parts or re.findall(r"[^\W_]+", name)).lower() or name
 
 
+def without_unit(name: str, beside: Iterable[str]) -> str:
+    """`Weight (kg)` as `Weight`, unless only the brackets tell it from one of the names beside it."""
+    bare = _UNIT.sub("", name)
+    return name if any(other != name and _UNIT.sub("", other) == bare for other in beside) else bare
+
+
 class Lexicon:
     def __init__(self, prompts: Prompts, names: Iterable[str] = ()) -> None:
         """`names` are the source's own words, by which text without spaces is split."""
@@ -54,6 +63,7 @@ class Lexicon:
         }
         self._counting = frozenset(prompts["words.counting"].split())
         self._stands_for: dict[str, str] = prompts["words.stands_for"]
+        self._which = tuple(prompts["words.which"].split())
         self._empty = frozenset(prompts["words.empty"].split())
         whole = [
             *self._empty,
@@ -65,7 +75,8 @@ class Lexicon:
         for cue, phrases in prompts["words.cues"].items():
             self._phrases.update({_spelt(phrase): cue for phrase in phrases.split(",")})
 
-    def terms(self, text: str) -> list[Term]:
+    def terms(self, text: str, breaks: Container[int] = ()) -> list[Term]:
+        """`breaks` are places where a word is known to start or end, though no space shows it."""
         found: list[Term] = []
         spans = tokens(text)
         spelt = tuple(token for token, _, _ in spans)
@@ -81,15 +92,21 @@ class Lexicon:
                 found.append(Term("slot", word, word[1:-1], start, end))
             elif not size and _IS_HAN.match(word):
                 # Characters that belong to no known word make one word together.
-                if unknown_until == start:
+                if unknown_until == start and start not in breaks:
                     word, start = found[-1].text + word, found.pop().start
                 found.append(Term("word", word, word, start, end))
                 unknown_until = end
             elif word not in self._empty:
+                pointed_at = word in self._stands_for or text.endswith(self._which, 0, start)
                 word = self._stands_for.get(word, word)
-                found.append(Term("word", word, self.stem(word), start, end))
+                found.append(Term("word", word, self.stem(word), start, end, pointed_at=pointed_at))
             at += max(size, 1)
         return _without_doubled_cues(found)
+
+    def heads_first(self, terms: list[Term]) -> list[int]:
+        """The places of the words, from the likeliest to name what is asked for."""
+        places = [place for place, term in enumerate(terms) if term.kind == "word"]
+        return sorted(places, key=lambda at: (not terms[at].pointed_at, -at)) if self._which else places
 
     def knows(self, word: str) -> bool:
         return _spelt(word) in self._phrases
@@ -110,6 +127,9 @@ def _spelt(phrase: str) -> tuple[str, ...]:
 def _without_doubled_cues(terms: list[Term]) -> list[Term]:
     """ "The largest number of" only ranks, and "how many in total" only counts."""
     counts = any(term.kind == "cue" and term.key == "count" for term in terms)
+    if any(term.kind == "cue" and term.key in ("yearly", "monthly") for term in terms):
+        # These are changes in percent, whether or not that is said.
+        terms = [term for term in terms if not (term.kind == "cue" and term.key in ("change", "share"))]
     kept: list[Term] = []
     for index, term in enumerate(terms):
         if term.kind == "cue":

@@ -28,6 +28,8 @@ class Phrasing:
     gives_measure: bool
     measures: list[Term]
     """Words for the quantities of the tables that it reads."""
+    understood: set[str]
+    """Stems that a question may have or lack."""
 
 
 @dataclass
@@ -46,7 +48,6 @@ class Comparer:
 
     def phrasing(self, tool: Tool, text: str) -> Phrasing:
         words, columns = self._vocabulary.words, self._bench.columns
-        terms = self._bench.lexicon.terms(text)
         labels = {
             p.name: {
                 word.key for name in (p.column.partition(".")[2], p.domain, p.name) for word in words(name)
@@ -55,7 +56,13 @@ class Comparer:
         }
         given = [columns[field.domain] for field in tool.result if field.domain in columns]
         nouns = [f.domain for f in tool.result if f.domain in columns and columns[f.domain].role == "label"]
+        # Where the things themselves are listed or counted, their noun is what is asked for.
+        understood = self._vocabulary.units | (
+            set() if nouns or "count" in tool.operations else self._vocabulary.subject
+        )
+        terms = [t for t in self._bench.lexicon.terms(text) if t.kind != "word" or t.key not in understood]
         return Phrasing(
+            understood=understood,
             tool=tool,
             terms=terms,
             slots=list(
@@ -76,6 +83,7 @@ class Comparer:
         bound: dict[str, Mention],
     ) -> Comparison:
         asked = [t for t in terms if not any(m.start <= t.start < m.end for m in bound.values())]
+        asked = [t for t in asked if t.kind != "word" or t.key not in phrasing.understood]
         asked += [Term("slot", name, name, mention.start, mention.end) for name, mention in bound.items()]
         asked.sort(key=lambda term: term.start)
         pairs = self._align(asked, phrasing.terms)
@@ -219,13 +227,12 @@ class Comparer:
                 )
         heads = [
             index
-            for index, term in enumerate(asked)
-            if term.kind == "word"
-            and (index in pairs or term.key in self._vocabulary.kinds)
+            for index in self._bench.lexicon.heads_first(asked)
+            if (index in pairs or asked[index].key in self._vocabulary.kinds)
             and not self._qualifies(asked, index, "noun", "measure")
         ]
         if heads:
-            first = next((j for j, term in enumerate(said) if term.kind == "word"), None)
+            first = next(iter(self._bench.lexicon.heads_first(said)), None)
             features["head_astray"] = pairs.get(heads[0]) != first
             if "count" not in (term.key for term in said):
                 gives = phrasing.gives if first is None else [*phrasing.gives, said[first]]

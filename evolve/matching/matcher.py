@@ -79,7 +79,7 @@ class Matcher:
 
     def match_all(self, questions: Sequence[Linked], without: str = "") -> list[list[Match]]:
         """For each question, the likeliest first. `without` names a tool to do as if it were not there."""
-        terms = [self._bench.lexicon.terms(question.text) for question in questions]
+        terms = [self._terms(question) for question in questions]
         words = [
             w
             for q, each in zip(questions, terms, strict=True)
@@ -101,7 +101,11 @@ class Matcher:
             phrasing = self.comparer.phrasing(tool, each)
             cosine = float(vectors[said] @ vectors[masked(each)])
             candidates.append((phrasing, cosine, list(_bindings(phrasing, question.mentions))))
-        return self._rank(question, self._bench.lexicon.terms(text), iter(candidates), len(candidates))
+        return self._rank(question, self._terms(question), iter(candidates), len(candidates))
+
+    def _terms(self, question: Linked) -> list[Term]:
+        edges = {edge for mention in question.mentions for edge in (mention.start, mention.end)}
+        return self._bench.lexicon.terms(question.text, edges)
 
     def _rank(
         self, question: Linked, terms: list[Term], candidates: Iterator[Candidate], block: int = _BLOCK

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from evolve.linking.values import Mention
-from evolve.linking.words import Term, spoken
+from evolve.linking.words import Term, spoken, without_unit
 from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.embedding import Vectors
@@ -35,6 +35,9 @@ class Vocabulary:
         self._names: dict[str, Term] = {}
         self._constants: list[str] = []
         self._background: set[str] = set()
+        self.units: set[str] = set()
+        self.subject: set[str] = set()
+        """The words for the only table, which go without saying."""
         self._read_names()
         self.stems = frozenset(self.kinds)
         self.things = {
@@ -131,16 +134,21 @@ class Vocabulary:
                 elif column.domain != f"{table.name}.{column.name}" and column.distinct < table.rows:
                     named.append(("role", column.name))
                 elif column.role in ("measure", "year", "date"):
-                    named.append(("measure", column.name))
+                    name = without_unit(column.name, (each.name for each in table.columns))
+                    named.append(("measure", name))
+                    self.units |= {word.key for word in self.words(column.name)}
                     own = {word.key for word in self.words(table.name)}
-                    self.measures[table.name] += [
-                        word for word in self.words(column.name) if word.key not in own
-                    ]
+                    self.measures[table.name] += [word for word in self.words(name) if word.key not in own]
                 else:
                     named.append(("column", column.name))
         for kind, name in named:
             for word in self.words(name):
                 self.kinds.setdefault(word.key, kind)
                 self._names.setdefault(word.key, word)
-        self._background -= self.kinds.keys()
+        if len(tables := self._bench.survey.tables) == 1:
+            nouns = (tables[0].name, self._bench.prompts["readings.rows"])
+            self.subject = {word.key for noun in nouns for word in self.words(noun)}
+            self.subject -= {word.key for column in tables[0].columns for word in self.words(column.name)}
+        self.units -= self.kinds.keys()
+        self._background = (self._background - self.kinds.keys()) | self.units
         self._constants = list(dict.fromkeys(self._constants))

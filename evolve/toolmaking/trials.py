@@ -13,6 +13,8 @@ from toolstore import Parameter
 
 _ROWS_DRAWN_FROM = 400
 _LONGEST_TEXT = 60
+# The first rows may all be of the first period, which has none before it to compare with.
+_LATEST_TRY = 3
 
 
 class Trials:
@@ -26,12 +28,14 @@ class Trials:
         chance = random.Random(seed)
         seen = []
         for attempt in range(count):
-            drawn = self._draw(parameters, chance, rounded=attempt % 2 == 0)
+            drawn = self._draw(parameters, chance, rounded=attempt % 2 == 0, latest=attempt == _LATEST_TRY)
             if drawn not in seen and None not in drawn.values():
                 seen.append(drawn)
                 yield drawn
 
-    def _draw(self, parameters: Sequence[Parameter], chance: random.Random, rounded: bool) -> dict[str, Any]:
+    def _draw(
+        self, parameters: Sequence[Parameter], chance: random.Random, rounded: bool, latest: bool
+    ) -> dict[str, Any]:
         # Values from one row go together, so that several conditions can hold at once.
         shared: dict[str, Cell] = {}
         drawn: dict[str, Any] = {}
@@ -47,7 +51,10 @@ class Trials:
                     if row[parameter.column] is not None
                 ]
                 shared |= chance.choice(rows or [{}])
-            value = _part(parameter, shared.get(parameter.column, shared.get(parameter.domain)), chance)
+            value = shared.get(parameter.column, shared.get(parameter.domain))
+            if latest and parameter.domain in ("year", "month"):
+                value = self._bench.columns[parameter.column].high or value
+            value = _part(parameter, value, chance)
             if rounded and parameter.domain == "number" and isinstance(value, int | float):
                 measure = self._bench.columns[parameter.column].role == "measure"
                 value = float(f"{value:.2g}") if measure else value

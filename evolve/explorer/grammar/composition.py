@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from evolve.explorer.grammar.entities import Entity
-from evolve.explorer.grammar.query import RANKING, Condition, Head, Link, Operator, Query, size
+from evolve.explorer.grammar.query import CHANGES, RANKING, Condition, Head, Link, Operator, Query, size
 from evolve.explorer.grammar.reading import is_naming, is_single
 from evolve.sources.protocol import Column
 
@@ -150,11 +150,11 @@ class Grammar:
                     )
             for time in times[:1]:
                 dated = entity.table.column(time).role == "date"
-                changes: list[Head] = (
-                    ["yearly", "monthly", "month_yearly", "records"] if dated else ["yearly"]
-                )
-                if dated or not entity.labels:
-                    yield from (head(2.6, kind, column, group=time) for kind in changes)
+                changes: list[Head] = [*CHANGES, "records"] if dated else ["yearly"]
+                # A table with no names and no links is a series, and change is what it is kept for.
+                cost = 2.6 if entity.labels or entity.links else 1.4
+                for kind in changes if dated or not entity.labels else []:
+                    yield head(cost + 0.5 * kind.startswith("peak_"), kind, column, group=time)
 
     def _selections(self, entity: Entity) -> Iterator[Costed[Conditions]]:
         yield 0.0, ()

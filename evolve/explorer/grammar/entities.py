@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from evolve.explorer.grammar.query import Link
-from evolve.linking.words import spoken
+from evolve.linking.words import spoken, without_unit
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Column, Join, Survey, Table
 from toolstore.embedding import Embedder
@@ -40,6 +40,8 @@ class Entity:
         return [label.name for label in self.labels] or self.table.primary_key[:1]
 
     def say(self, column: str) -> str:
+        if any(each.name == column for each in self.having("measure")):
+            column = without_unit(column, (each.name for each in self.table.columns))
         return spoken(column).removeprefix(self.noun + " ")
 
 
@@ -73,7 +75,9 @@ def find_entities(survey: Survey, prompts: Prompts, embedder: Embedder) -> dict[
     tables = [table for table in survey.tables if table.rows]
     references = {table.name: [join for join in survey.joins if join.table == table.name] for table in tables}
     pairs = {table.name for table in tables if _holds_pairs(table, references[table.name])}
-    entities = {table.name: _entity(table, prompts) for table in tables if table.name not in pairs}
+    entities = {
+        table.name: _entity(table, prompts, len(tables) == 1) for table in tables if table.name not in pairs
+    }
     for name, joins in references.items():
         if name in pairs:
             _link_pairs(name, joins, entities)
@@ -85,13 +89,16 @@ def find_entities(survey: Survey, prompts: Prompts, embedder: Embedder) -> dict[
     return entities
 
 
-def _entity(table: Table, prompts: Prompts) -> Entity:
+def _entity(table: Table, prompts: Prompts, alone: bool) -> Entity:
     noun = singular(_bare(table.name) or spoken(table.name))
     labels = [column for column in table.columns if column.role == "label"]
     parts = [
         label for label in labels if re.search(r"first|last|given|family|sur|^[fl] ?name", spoken(label.name))
     ]
-    if re.fullmatch(r"(sheet|table)?[ \d]*", noun):
+    # A file is often named in another script than its columns.
+    script = re.compile(prompts["words.script"])
+    foreign = alone and not script.search(noun) and any(script.search(each.name) for each in table.columns)
+    if foreign or re.fullmatch(r"(sheet|table)?[ \d]*", noun):
         named = prompts["readings.person"] if len(parts) == 2 else _bare(labels[0].name) if labels else ""
         noun = named or singular(prompts["readings.rows"])
     return Entity(table, noun, parts if len(parts) == 2 else labels[:1])

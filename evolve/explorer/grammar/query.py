@@ -13,8 +13,12 @@ Head = Literal[
     "list", "show", "count", "distinct", "sum", "avg", "max", "min", "range",
     "top", "bottom", "descending", "ascending", "count_by", "sum_by", "avg_by", "max_by", "mode", "leader",
     "having", "share", "ratio", "yearly", "monthly", "month_yearly", "records",
+    "peak_yearly", "peak_monthly", "peak_month_yearly",
 ]  # fmt: skip
 
+CHANGES: tuple[Head, ...] = (
+    "yearly", "monthly", "month_yearly", "peak_yearly", "peak_monthly", "peak_month_yearly",
+)  # fmt: skip
 RANKING: tuple[Operator, ...] = ("highest", "lowest", "most", "fewest")
 
 

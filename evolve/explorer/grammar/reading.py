@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from string import Template
 
 from evolve.explorer.grammar.entities import Entity, of_one, plural
-from evolve.explorer.grammar.query import RANKING, Condition, Link, Query
-from evolve.explorer.grammar.sql import group_link
+from evolve.explorer.grammar.query import CHANGES, RANKING, Condition, Link, Query
+from evolve.explorer.grammar.sql import compared_amount, group_link
 from evolve.prompts import Prompts
 
 _VARIANTS = 3
@@ -58,6 +58,10 @@ class _Reader:
             head += "_count" if counted else "_one"
         elif head in ("show", "distinct"):
             columns = [plural(column) for column in columns]
+        elif head in CHANGES:
+            if (amount := compared_amount(query, entity)) == "max" or not self._variant:
+                columns = [self._fill(f"amounts.{amount}", column=columns[0])]
+            head = head.removeprefix("peak_")
         group = self._prompts[f"readings.periods.{query.period}"] if query.period else entity.say(query.group)
         if query.group and query.head != "ratio":
             link = group_link(entity, query.group) or _parent_by(entity, query.group)
@@ -67,6 +71,7 @@ class _Reader:
                 group = link.role if link.role and by_role else self._entities[link.table].noun
         return self._fill(
             f"heads.{head}",
+            conditional=bool(query.conditions),
             selection=self._selection(entity, query.conditions),
             bare=self._bare(entity, query.conditions, many=True),
             things=plural(entity.noun),
@@ -148,8 +153,10 @@ class _Reader:
         names = self._slots.get((entity.table.name, condition), [])
         return {key: f"{{{name}}}" for key, name in zip(("value", "other"), names, strict=False)}
 
-    def _fill(self, path: str, **parts: str) -> str:
+    def _fill(self, path: str, *, conditional: bool = False, **parts: str) -> str:
         entry = self._prompts[f"readings.{path}"]
+        if conditional:
+            entry = [each for each in entry if re.search(r"\$\{?(selection|bare)", each)]
         return Template(entry if isinstance(entry, str) else entry[self._variant % len(entry)]).substitute(
             parts
         )

@@ -1,7 +1,7 @@
 """Writes a built-in probe as SQL."""
 
 from evolve.explorer.grammar.entities import Entity
-from evolve.explorer.grammar.query import RANKING, Condition, Link, Query
+from evolve.explorer.grammar.query import CHANGES, RANKING, Condition, Link, Query
 from evolve.linking.words import spoken
 from evolve.sources.dialects import as_text, joined, quote
 from evolve.toolmaking.parameters import column_parameter
@@ -25,7 +25,7 @@ class SqlWriter:
         entity = self._entities[query.table]
         if query.head.endswith("_by") or query.head in ("mode", "leader", "having"):
             return self._grouped(query, entity)
-        if query.head in ("yearly", "monthly", "month_yearly", "records"):
+        if query.head in (*CHANGES, "records"):
             return self._over_time(query, entity)
         table, test = self._name(query.table), self._test(entity, query.conditions)
         rows = f"FROM {table}{_where(test)}"
@@ -89,7 +89,7 @@ class SqlWriter:
         value, time = self._value(entity, query.columns[0]), self._name(query.group)
         test = self._test(entity, query.conditions)
         table = self._name(query.table)
-        function = "SUM" if query.columns[0] in entity.additive else "AVG"
+        function, span = compared_amount(query, entity).upper(), query.head.removeprefix("peak_")
         if query.head == "records":
             earlier = (
                 f"MAX(MAX({value})) OVER (ORDER BY {time} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
@@ -97,7 +97,7 @@ class SqlWriter:
             rows = f"FROM {table}{_where(test, f'{time} IS NOT NULL')} GROUP BY {time}"
             series = f"SELECT {time}, MAX({value}) AS peak, {earlier} AS earlier_peak {rows}"
             return f"SELECT {time} FROM ({series}) AS series WHERE peak > earlier_peak ORDER BY {time}"
-        if query.head == "yearly":
+        if span == "yearly":
             period, now = (
                 self._period(entity, query.group, "year"),
                 self._slot(entity, None, query.group, "year")[0],
@@ -105,7 +105,7 @@ class SqlWriter:
         else:
             period = _month_number(self._text(entity, query.group))
             now = _month_number(as_text(self._slot(entity, None, query.group, "month")[0], self._dialect))
-        step = 12 if query.head == "month_yearly" else 1
+        step = 12 if span == "month_yearly" else 1
         this, last = (
             f"{function}(CASE WHEN {period} = {at} THEN {value} END)" for at in (now, f"{now} - {step}")
         )
@@ -263,6 +263,13 @@ class SqlWriter:
 
     def _name(self, name: str) -> str:
         return quote(name, self._dialect)
+
+
+def compared_amount(query: Query, entity: Entity) -> str:
+    """What is compared between two periods."""
+    return (
+        "max" if query.head.startswith("peak_") else "sum" if query.columns[0] in entity.additive else "avg"
+    )
 
 
 def group_link(entity: Entity, column: str) -> Link | None:
