@@ -12,6 +12,7 @@ from experiments.common import (
     Database,
     builtin_store,
     databases,
+    empty_store,
     evaluate,
     opened,
     parser_for,
@@ -48,12 +49,6 @@ def explored(runs: Path, source: Path, model: str) -> tuple[Path, dict[str, Any]
     with evolve.open(store := runs / "answers.db") as workspace:
         status = workspace.explore(source, model=model, tokens=_TOKENS)
     return store, {name: status[name] for name in ("tokens", "tools_by_origin", "trajectories")}
-
-
-def empty_store(runs: Path, source: Path) -> Path:
-    with evolve.open(store := runs / "empty.db") as workspace:
-        workspace.explore(source, model="none", config={"explorer": {"probes": 0}})
-    return store
 
 
 def unanswerable(store: Path, model: str) -> dict[str, Any]:
@@ -102,7 +97,7 @@ def main() -> None:
         rows["campaign"] = lambda: summary(store, database, model=model)
         rows["campaign, sample"] = lambda: summary(store, sample, model=model)
         rows["no store, sample"] = lambda: summary(
-            empty_store(given.runs, database.path), sample, mode="slow", model=model
+            empty_store(given.runs / "empty.db", database.path), sample, mode="slow", model=model
         )
     if given.part == "speed":
         rows = {"campaign, fast": lambda: speed(store, database)}

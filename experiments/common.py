@@ -14,6 +14,7 @@ from evolve.api.resources import Resources
 from evolve.api.workspace import Workspace
 from evolve.files import QuestionLine
 from evolve.models.providers import DEFAULT_MODEL
+from evolve.prompts import Language
 from evolve.settings import Config
 from evolve.workbench import Workbench
 
@@ -63,6 +64,12 @@ def builtin_store(runs: Path, source: Path) -> Path:
         with evolve.open(partial := store.with_suffix(".partial")) as workspace:
             workspace.explore(source, model="none")
         partial.rename(store)
+    return store
+
+
+def empty_store(store: Path, source: Path, language: Language = "en") -> Path:
+    with evolve.open(store) as workspace:
+        workspace.explore(source, model="none", language=language, config={"explorer": {"probes": 0}})
     return store
 
 
