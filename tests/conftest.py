@@ -35,9 +35,10 @@ def open_bench(tmp_path_factory):
         sandbox = stack.enter_context(closing(open_sandbox("bubblewrap")))
 
         def open_bench(location, copy_of=None, **settings):
-            if location not in sources:
-                sources[location] = stack.enter_context(closing(open_source(str(location))))
-            source, path = sources[location], folder / f"{next(numbers)}.db"
+            access = Settings(**settings).access
+            if (key := (location, repr(access))) not in sources:
+                sources[key] = stack.enter_context(closing(open_source(str(location), access=access)))
+            source, path = sources[key], folder / f"{next(numbers)}.db"
             if copy_of:
                 with closing(sqlite3.connect(paths[copy_of])) as old, closing(sqlite3.connect(path)) as new:
                     old.backup(new)

@@ -10,7 +10,7 @@ from evolve.cli.status import say_status
 
 
 def explore(
-    sources: Annotated[list[str], Argument(help="Files, folders or database URLs.")],
+    sources: Annotated[list[str], Argument(help="Files, folders, or URLs of databases or sites.")],
     model: options.Models = None,
     questions: Annotated[
         int | None, Option(min=0, help="Questions to solve. 100 if no budget is given.")
