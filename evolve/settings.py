@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -38,6 +38,11 @@ class SolverSettings(_Section):
     debug: bool = True
     reflect: bool = False
     plan: Literal["none", "plan_first", "tools_first"] = "none"
+
+    def or_plain_retries(self) -> Self:
+        """For a guided model that has no witness, unless a way to search was chosen."""
+        plain = {"width": 4, "depth": 1, "siblings": False, "debug": False, "reflect": False}
+        return self if self.model_fields_set & plain.keys() else self.model_copy(update=plain)
 
 
 class ExplorerSettings(_Section):
@@ -115,7 +120,7 @@ def load_settings(config: Config, earlier: dict[str, Any] | None = None) -> Sett
 
 def to_remember(settings: Settings) -> dict[str, Any]:
     """What the store may hold. An address stays, less its secrets, so that no prompt goes elsewhere."""
-    remembered = settings.model_dump(exclude_defaults=True)
+    remembered = settings.model_dump(exclude_unset=True)
     for name, model in remembered.get("models", {}).items():
         if "base_url" in model:
             try:

@@ -108,7 +108,7 @@ class Resources:
             settings = load_settings(config, record.settings)
             if sandbox:
                 chosen = {"sandbox": {**settings.sandbox.model_dump(), "kind": sandbox}}
-                settings = load_settings(chosen, settings.model_dump())
+                settings = load_settings(chosen, settings.model_dump(exclude_unset=True))
             record.settings = to_remember(settings)
             if superseded := self._sources.pop(record.id, None):
                 superseded.close()

@@ -4,6 +4,9 @@ import json
 from collections.abc import Iterable, Sequence
 
 from evolve.briefing import literally, text_tool
+from evolve.linking.values import locate
+from evolve.prompts.formats import FORMATS
+from evolve.prompts.steps import GIVE_UP, Step
 from evolve.results import Result
 from evolve.solver.text_guide import FINISHING, Guide
 from evolve.sources.protocol import Cell
@@ -13,6 +16,10 @@ from toolstore import Parameter, Tool
 _OPENING = "```python\n"
 _FREE_TEXT = r'"[^"\\\n]{1,80}"'
 _MOST_CHOICES = 30
+_GIVING_UP = FORMATS["code"].write(Step(action=GIVE_UP))
+_NEARLY_AS_FITTING = 0.75
+# Left free, it types a button's label into a field. So it picks a run of the request's words.
+_RUN = 12
 
 
 def calling(bench: Workbench, question: str, tools: Sequence[Tool], earlier: Sequence[Result]) -> Guide:
@@ -24,31 +31,48 @@ def calling(bench: Workbench, question: str, tools: Sequence[Tool], earlier: Seq
     return Guide("", rf"{pattern}|{literally(FINISHING.prefill)}[^\n]+" if may_finish else pattern)
 
 
-def browsing(bench: Workbench, earlier: Sequence[Result]) -> Guide:
-    """A form of the last page if it has one that is allowed, else one of its links."""
+def browsing(bench: Workbench, request: str, earlier: Sequence[Result]) -> Guide:
+    """An allowed form of the last page if that page is about the request, else one of its links."""
     browse, submit = text_tool(bench, "browse"), text_tool(bench, "submit")
+    wanted = set(bench.lexicon.stems(request))
+
+    def shared(text: Cell) -> int:
+        return len(wanted.intersection(bench.lexicon.stems(str(text))))
+
+    def forms(tool: str, method: str, urls: set[str] | None = None) -> list[str]:
+        found = [row for row in rows if row[0] == method and (urls is None or row[1] in urls)]
+        return [_form(bench, request, tool, url, fields) for _, url, _, fields in found]
+
     rows = next((result.rows for result in reversed(earlier) if result.found), [])
-    allowed = {form.url for form in bench.survey.forms}
-    posts = [_form(submit, url, fields) for kind, url, _, fields in rows if kind == "post" and url in allowed]
-    gets = [_form(browse, url, fields) for kind, url, _, fields in rows if kind == "get"]
     seen = {result.rows[0][1] for result in earlier if result.found}
-    links = [url for kind, url, *_ in rows if kind == "link" and url not in seen] if rows else [_start(bench)]
-    following = [rf"{browse}\(url={_one_of(links)}\)"] if links else []
+    links = {url: shared(words) for kind, url, words, _ in rows if kind == "link" and url not in seen}
+    best = max(links.values(), default=0)
+    likely = [url for url, count in links.items() if count >= _NEARLY_AS_FITTING * best]
+    following = (
+        [rf"{browse}\(url={_one_of(likely if rows else [_start(bench)])}\)"] if likely or not rows else []
+    )
+    fitting = any(shared(words) for kind, _, words, _ in rows if kind in ("title", "text"))
+    posts = forms(submit, "post", {form.url for form in bench.survey.forms}) if fitting else []
     # A site's search box is on every page, and once is enough.
-    choices = posts or (gets if len(earlier) == 1 else []) or following or gets
-    return Guide(_OPENING, rf"({'|'.join(choices or [rf'{browse}[(][)]'])})\n```")
+    choices = posts or (forms(browse, "get") if len(earlier) == 1 else []) or following
+    return Guide(_OPENING, rf"({'|'.join(choices)})\n```") if choices else Guide("", literally(_GIVING_UP))
 
 
 def _start(bench: Workbench) -> str:
     return "/" + bench.source.location.split("/", 3)[3]
 
 
-def _form(tool: str, url: Cell, fields: Cell) -> str:
-    offered = {
-        name: [each] if isinstance(each, str) else each for name, each in json.loads(str(fields)).items()
-    }
+def _form(bench: Workbench, request: str, tool: str, url: Cell, fields: Cell) -> str:
+    words = [term.text for term in bench.lexicon.terms(request)]
+    runs = [bench.prompts["words.space"].join(words[at : at + _RUN]) for at in range(max(1, len(words) - 3))]
+
+    def choices(offered: str | list[str]) -> list[str]:
+        if isinstance(offered, str):
+            return [offered] if offered else runs
+        return [each for each in offered if each and locate(each, request)] or offered or [""]
+
     filled = (
-        f"{_one_of([name])}: {_one_of(each) if any(each) else _FREE_TEXT}" for name, each in offered.items()
+        f"{_one_of([name])}: {_one_of(choices(each))}" for name, each in json.loads(str(fields)).items()
     )
     return rf"{tool}\(url={_one_of([url])}, fields=\{{{', '.join(filled)}\}}\)"
 

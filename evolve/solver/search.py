@@ -3,7 +3,7 @@
 ReAct is the same search at width 1. Unlike the paper's, an answer is checked before the search accepts it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -43,8 +43,8 @@ class Candidate:
 
 
 class Search:
-    def __init__(self, agent: Agent, question: str, without: str, accept: Callable[[Rows], bool]) -> None:
-        """`accept` is the vote. The model learns only that it said no."""
+    def __init__(self, agent: Agent, question: str, without: str, witness: Rows | None) -> None:
+        """Of the witness, the model learns only that its result was another."""
         self.agent = agent
         self.trajectory = agent.trajectory
         self.candidates: list[Candidate] = []
@@ -57,9 +57,11 @@ class Search:
         """Those that it was shown."""
         self._bench = agent.bench
         self._settings = agent.bench.settings.solver
+        if agent.guided and agent.bench.speaks_sql and witness is None:
+            self._settings = self._settings.or_plain_retries()
         self._question = question
         self._without = without
-        self._accept = accept
+        self._witness = witness
         self._effects: dict[int, Effect] = {}
         self._steps = self._settings.steps or (3 if agent.guided else 5 if agent.steered else 24)
 
@@ -97,7 +99,7 @@ class Search:
         if self.agent.steered:
             earlier = [effect.result for effect in self._effects_before(Node(parent=parent, reply=""))]
             if self._bench.is_text:
-                return call_guide.browsing(self._bench, earlier)
+                return call_guide.browsing(self._bench, self._question, earlier)
             return call_guide.calling(self._bench, self._question, self.tools, earlier)
         if not (self.agent.guided and self._bench.is_text):
             return text_guide.FINISHING if move == "finish" else None
@@ -182,7 +184,7 @@ class Search:
 
     def _put_forward(self, candidate: Candidate) -> None:
         self.candidates.append(candidate)
-        if candidate.sure and self._accept(candidate.rows):
+        if candidate.sure and (self._witness is None or self._bench.agree(candidate.rows, self._witness)):
             self.answer = self.answer or candidate
         elif candidate.sure:
             outvoted = self._bench.prompts.text("solver.say.outvoted", rows=preview(candidate.rows, 3, 120))

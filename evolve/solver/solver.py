@@ -114,7 +114,7 @@ class Solver:
         )
         agent = Agent(bench, self.briefing, trajectory, number, first_sample=100 * (number // models))
         agent.steered = self.briefing.is_steered(number, question)
-        search = Search(agent, question, without, lambda rows: witness is None or bench.agree(rows, witness))
+        search = Search(agent, question, without, witness)
         search.meter, search.wider = planning, self._contexts.widen(question, [without, *context.shown])
         search.tools = [tool for name in context.shown if (tool := bench.tools.get(name))]
         yield from search.run()

@@ -17,7 +17,7 @@ LIBRARY = Path(__file__).parents[2] / "examples" / "library.py"
 WISH = "I want a waterproof rain jacket, large, in red."
 BUYING = [
     'browse_site(url="/")',
-    'browse_site(url="/search", fields={"q": "rain jacket"})',
+    'browse_site(url="/search", fields={"q": "waterproof rain jacket large red"})',
     'browse_site(url="/product/P1")',
     'submit_site(url="/buy", fields={"product": "P1", "size": "large", "color": "red"})',
 ]
@@ -52,7 +52,7 @@ def site(open_bench, server):
     return probed(open_bench(server.url, access={**BRISK, "side_effects": ["/buy"]}))
 
 
-def test_a_steered_model_can_say_each_step_of_a_purchase_and_no_invented_option(site, server):
+def test_a_steered_model_can_say_each_step_of_a_purchase_and_no_other_option(site, server):
     model = Scripted(replies := blocks(*BUYING), steerable=True)
 
     asked(site, WISH, model)
@@ -60,7 +60,13 @@ def test_a_steered_model_can_say_each_step_of_a_purchase_and_no_invented_option(
     assert [(product["id"], chosen) for product, chosen in server.orders] == [("P1", ["large", "red"])]
     requests = model.requests("solve")
     assert [*map(fits_its_pattern, requests, replies)] == [True] * 4
-    assert not fits_its_pattern(requests[-1], replies[-1].replace("red", "pink"))
+    assert not fits_its_pattern(requests[-1], replies[-1].replace("red", "navy"))
+
+
+def test_a_steered_model_cannot_buy_what_has_nothing_to_do_with_the_request(site):
+    model = Scripted([*blocks(BUYING[2]), *[give_up()] * 4], steerable=True)
+    asked(site, "I need a violin.", model)
+    assert "submit_site" not in model.requests("solve")[1].pattern
 
 
 def test_a_free_model_buys_once_though_it_could_try_again(site, server):
