@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -70,6 +71,13 @@ def builtin_store(runs: Path, source: Path) -> Path:
 def empty_store(store: Path, source: Path, language: Language = "en") -> Path:
     with evolve.open(store) as workspace:
         workspace.explore(source, model="none", language=language, config={"explorer": {"probes": 0}})
+    return store
+
+
+def continued(empty: Path) -> Path:
+    """A copy to explore into, so that calls which a campaign does not change come from the cache."""
+    if not (store := empty.with_suffix(".db")).exists():
+        shutil.copy(empty, store)
     return store
 
 

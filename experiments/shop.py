@@ -8,7 +8,7 @@ from typing import Any
 
 import evolve
 from examples.shop import Shop
-from experiments.common import parser_for, save
+from experiments.common import continued, parser_for, save
 
 _TOKENS = 6_000
 # A store knows its site by address.
@@ -40,11 +40,10 @@ def main() -> None:
     result: dict[str, Any] = {"model": given.model}
     with Shop(given.data / "shop" / "products.jsonl", _PORT) as shop:
         threading.Thread(target=shop.serve_forever, daemon=True).start()
-        with evolve.open(store := given.runs / "shop.db") as workspace:
+        with evolve.open(empty := given.runs / "shop.empty") as workspace:
             workspace.explore(shop.url, model="none", config={"access": _ACCESS, "explorer": {"probes": 0}})
-        result["no store"] = rewards(store, shop, requests, given.model)
-        # In the same store, so that steps which the campaign does not change come from its cache.
-        with evolve.open(store) as workspace:
+        result["no store"] = rewards(empty, shop, requests, given.model)
+        with evolve.open(store := continued(empty)) as workspace:
             status = workspace.explore(shop.url, model=given.model, tokens=_TOKENS, config={"explorer": {}})
         result["store"] = {key: status[key] for key in ("tokens", "questions", "tools", "trajectories")}
         result["campaign"] = rewards(store, shop, requests, given.model)

@@ -11,7 +11,17 @@ from typing import Any
 
 import evolve
 from evolve.prompts import Language
-from experiments.common import RESULTS, Database, Known, databases, empty_store, evaluate, parser_for, save
+from experiments.common import (
+    RESULTS,
+    Database,
+    Known,
+    continued,
+    databases,
+    empty_store,
+    evaluate,
+    parser_for,
+    save,
+)
 
 
 @dataclass(frozen=True)
@@ -25,10 +35,10 @@ class Trial:
 
 
 TRIALS = {
-    "wtq": Trial(50, 4_000, files=4),
-    "dabench": Trial(20, 3_000, files=3),
-    "squad": Trial(50, 8_000),
-    "cmrc": Trial(20, 6_000, language="zh"),
+    "wtq": Trial(36, 3_000, files=3),
+    "dabench": Trial(12, 3_000, files=2),
+    "squad": Trial(40, 5_000),
+    "cmrc": Trial(16, 4_000, language="zh"),
     "ck25": Trial(25, 6_000),
 }
 
@@ -75,15 +85,15 @@ def run(data: Path, runs: Path, name: str, model: str) -> dict[str, Any]:
     folder.mkdir(parents=True, exist_ok=True)
     rows = {row: Counter[str]() for row in ("campaign", "fast", "default", "no store")}
     for database in sample(data / name, trial):
-        with evolve.open(store := folder / f"{name}-{database.path.stem}.db") as workspace:
+        empty = empty_store(folder / f"{name}-{database.path.stem}.empty", database.path, trial.language)
+        rows["no store"].update(counted(empty, name, database, mode="slow", model=model))
+        with evolve.open(store := continued(empty)) as workspace:
             status = workspace.explore(
-                database.path, model=model, tokens=trial.tokens, language=trial.language
+                database.path, model=model, tokens=trial.tokens, config={"explorer": {}}
             )
         rows["campaign"].update({key: status[key] for key in ("tokens", "questions", "tools")})
         rows["fast"].update(counted(store, name, database, mode="fast"))
         rows["default"].update(counted(store, name, database, model=model))
-        empty = empty_store(store.with_suffix(".empty"), database.path, trial.language)
-        rows["no store"].update(counted(empty, name, database, mode="slow", model=model))
         print(name, database.path.name, json.dumps(rows), flush=True)
     return {"model": model, **rows}
 
