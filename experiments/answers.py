@@ -92,6 +92,9 @@ def main() -> None:
     }
     if given.part == "tuning":
         rows["unanswerable"] = lambda: unanswerable(store, model)
+        sample = Database(database.path, random.Random(0).sample(database.questions, 3 * _SAMPLE))
+        rows["campaign, fast, sample"] = lambda: summary(store, sample, mode="fast")
+        rows["campaign, sample"] = lambda: summary(store, sample, model=model)
     if given.part == "test":
         sample = Database(database.path, random.Random(0).sample(database.questions, _SAMPLE))
         rows["campaign"] = lambda: summary(store, database, model=model)
