@@ -27,6 +27,10 @@ _KEYWORDS = """
     HAVING ASC DESC LIMIT UNION INTERSECT EXCEPT COUNT SUM AVG MIN MAX CAST REAL INTEGER TEXT CASE WHEN THEN
     ELSE END GLOB ROUND LOWER SUBSTR NULLIF TRY_CAST DOUBLE strftime count sum avg min max
 """
+_STATISTICS = {
+    "duckdb": "MEDIAN STDDEV STDDEV_POP CORR SKEWNESS ABS",
+    "postgres": "STDDEV STDDEV_POP CORR ABS",
+}
 
 
 class Briefing:
@@ -95,7 +99,8 @@ class Briefing:
         # Only a column follows a dot. Else a model that misspells one chains names without end.
         owner = f"(({_any_of(tables)}|{_ALIAS})\\.)?"
         quoted = {name for name in tables | columns if '"' in name}
-        plain = _any_of({*_KEYWORDS.split(), *tables} - quoted)
+        keywords = f"{_KEYWORDS} {_STATISTICS.get(survey.dialect, '')}".split()
+        plain = _any_of({*keywords, *tables} - quoted)
         word = f"{plain}|{_ALIAS}|{_LITERAL}|{owner}({_any_of({'*', 'amount', *columns} - quoted)})"
         query = f"({_BETWEEN_WORDS}({word}))+[ )*]*"
         if quoted:

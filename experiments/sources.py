@@ -38,7 +38,7 @@ TRIALS = {
     "wtq": Trial(36, 3_000, files=3),
     "dabench": Trial(12, 3_000, files=2),
     "squad": Trial(40, 5_000),
-    "cmrc": Trial(16, 4_000, language="zh"),
+    "cmrc": Trial(16, 6_000, language="zh"),
     "ck25": Trial(25, 6_000),
 }
 

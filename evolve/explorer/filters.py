@@ -69,10 +69,15 @@ class Clusters:
 
 def classified_fault(bench: Workbench, question: Question, voter: int) -> Task[str]:
     """Whether the model finds it clear, answerable and useful."""
-    if is_errand(question):
+    if is_errand(question) or not (fault := (yield from _classified(bench, question.text, voter))):
         return ""
+    # In a language that it hardly reads, a model says no to everything.
+    return "" if (yield from _classified(bench, bench.prompts["explorer.classify.sound"], voter)) else fault
+
+
+def _classified(bench: Workbench, text: str, voter: int) -> Task[str]:
     good, bad, faults = (bench.prompts[f"explorer.classify.{part}"] for part in ("good", "bad", "faults"))
-    messages = bench.prompts.messages("explorer.classify", question=question.text)
+    messages = bench.prompts.messages("explorer.classify", question=text)
     pattern = "|".join([good, *(bad + fault for fault in faults)])
     reply = yield from complete(Call("judge", messages, pattern=pattern, voter=voter))
     said = reply.text.rpartition("</think>")[2].casefold().lstrip(' \n*"“')

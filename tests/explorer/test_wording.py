@@ -42,5 +42,11 @@ def test_a_strong_models_strange_wording_stands_or_falls_with_the_solver(bench):
 
 
 def test_the_classifiers_fault_is_the_reason(bench):
-    question = worded(bench, Scripted(word=STRANGE, judge="No, unanswerable."))
+    question = worded(
+        bench, Scripted(word=STRANGE, judge=lambda text: "No, unanswerable." if text == STRANGE else "Yes.")
+    )
     assert (question.stage, question.reason) == ("classification", "the model finds it unanswerable")
+
+
+def test_a_classifier_that_rejects_everything_is_not_heeded(bench):
+    assert worded(bench, Scripted(word=STRANGE, judge="No, useless.")).status == "open"

@@ -35,6 +35,7 @@ class Scripted:
         for index, request in enumerate(requests):
             assert all(message.content for message in request.messages), "endpoints refuse an empty turn"
             reply = self._by_role.get(ROLES[request.sampling.max_tokens])
+            reply = reply(request.messages[-1].content) if callable(reply) else reply
             if reply is None:
                 reply = next(s for question, s in self.left.items() if question in shown(request)).pop(0)
             reply = self._form.write(reply) if isinstance(reply, Step) else reply
