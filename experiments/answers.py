@@ -1,8 +1,10 @@
 """Runs a campaign on GeoQuery's database, and scores `ask` on people's questions."""
 
+import json
 import random
 import statistics
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -54,7 +56,11 @@ def explored(runs: Path, source: Path, model: str) -> tuple[Path, dict[str, Any]
 def unanswerable(store: Path, model: str) -> dict[str, Any]:
     with evolve.open(store) as workspace:
         answers = list(workspace.ask_file(_UNANSWERABLE, model=model))
-    return {"questions": len(answers), "answered": [a.question for a in answers if a.status == "answered"]}
+    splits = [json.loads(line)["split"] for line in _UNANSWERABLE.read_text(encoding="utf-8").splitlines()]
+    answered = [
+        (split, a.question) for split, a in zip(splits, answers, strict=True) if a.status == "answered"
+    ]
+    return {"questions": Counter(splits), "answered": answered}
 
 
 def speed(store: Path, database: Database) -> dict[str, Any]:
@@ -92,9 +98,7 @@ def main() -> None:
     }
     if given.part == "tuning":
         rows["unanswerable"] = lambda: unanswerable(store, model)
-        sample = Database(database.path, random.Random(0).sample(database.questions, 3 * _SAMPLE))
-        rows["campaign, fast, sample"] = lambda: summary(store, sample, mode="fast")
-        rows["campaign, sample"] = lambda: summary(store, sample, model=model)
+        rows["campaign"] = lambda: summary(store, database, model=model)
     if given.part == "test":
         sample = Database(database.path, random.Random(0).sample(database.questions, _SAMPLE))
         rows["campaign"] = lambda: summary(store, database, model=model)

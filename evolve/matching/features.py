@@ -13,6 +13,7 @@ from evolve.workbench import Workbench
 from toolstore import Tool
 
 _RELATED = 0.4
+_SYNONYMOUS = 0.5
 _OPPOSITE = {"max": "min", "min": "max", "above": "below", "below": "above"}
 
 
@@ -100,6 +101,9 @@ class Comparer:
                     comparison.features["looseness"] += 1 - similarity
                     comparison.features["regret"] += max(0.0, self._vocabulary.nearest(term) - similarity)
                     if not any(mention.start <= term.start < mention.end for mention in unused):
+                        # A name is near to the word for its kind, and is no other word for it.
+                        is_name = term.start and question[term.start].isupper() and not question.istitle()
+                        comparison.ignored += [term.text] if is_name or similarity < _SYNONYMOUS else []
                         continue
                 else:
                     continue

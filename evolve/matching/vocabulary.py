@@ -16,7 +16,8 @@ from toolstore.embedding import Vectors
 Kind = Literal["noun", "role", "measure", "column"]
 
 _ALIAS_SIMILARITY = 0.8
-_SAME_AS_CONSTANT = 0.62
+# Things of one kind are near too: neighbouring countries reach 0.8.
+_SAME_AS_CONSTANT = 0.82
 
 
 class Vocabulary:

@@ -34,6 +34,10 @@ _WORTH_KEEPING = 0.3
 _MOST_CITED = 3
 # A model's record starts as this many claims, of which this share was right.
 _PRIOR_CLAIMS, _PRIOR_SHARE = 10, 0.55
+# A guided model cannot give up, and copies the tool that it is shown, so its record flatters it.
+_MOST_GUIDED_TRUST = 0.3
+_WORTH_A_GUIDED_SEARCH = 0.1
+"""Where a guided search and a fast guess differ, the guess is right more often, even at this confidence."""
 
 
 class ToolCall(BaseModel):
@@ -129,13 +133,14 @@ class Asker:
     def slow(self, gateway: Gateway, learn: bool) -> Callable[[Answer, Guess | None], Task[Answer]]:
         """Gives the task that improves on a fast answer."""
         solver = Solver(self.bench, gateway, self.matcher, self._maker)
-        trust = self._trust(gateway)
+        guided = solver.briefing.is_guided(0)
+        trust = min(self._trust(gateway), _MOST_GUIDED_TRUST if guided else 1)
 
         def improve(fast: Answer, guess: Guess | None) -> Task[Answer]:
             solution = yield from solver.solve(fast.question, searches=STRONG_VOTE if learn else 0)
             if learn:
                 yield from solver.verify(solution, witnessed=False)
-            answer = self._weigh(fast, solution, trust)
+            answer = self._weigh(fast, solution, trust, guided)
             if solution.verified and not answer.doubts:
                 self._learn(solution, guess, gateway)
             answer.tokens = sum(search.meter.tokens for search in solution.searches)
@@ -143,7 +148,7 @@ class Asker:
 
         return improve
 
-    def _weigh(self, fast: Answer, solution: Solution, trust: float) -> Answer:
+    def _weigh(self, fast: Answer, solution: Solution, trust: float, guided: bool) -> Answer:
         """The search's answer, unless the fast guess is the likelier."""
         won = solution.vote
         if not won.winners:
@@ -162,7 +167,7 @@ class Asker:
         elif (
             not agreed
             and fast.rows
-            and fast.confidence > confidence
+            and fast.confidence > (_WORTH_A_GUIDED_SEARCH if guided else confidence)
             and not (self.bench.is_text or best.effect.result.deeds)
         ):
             return fast.model_copy(update={"path": "slow"})

@@ -1,7 +1,9 @@
 import pytest
 
+from evolve.explorer.builtin import BuiltinProbes
 from evolve.solver.asking import Asker
-from tests.solver.scripted import Scripted, finish, gateway, give_up, sql
+from evolve.toolmaking.maker import ToolMaker
+from tests.solver.scripted import Scripted, finish, gateway, give_up, question_of, sql
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +72,32 @@ def test_what_a_search_verified_is_kept_only_when_asked(nursery, learn):
     assert answer.sentence == "Pavel Lund earns 557." and "salary / 52" in answer.calls[0].code
     later, _ = Asker(nursery).fast("What does Greta Sole earn in a week?")
     assert later.rows == ([[528]] if learn else [])
+
+
+@pytest.mark.parametrize(("guided", "status"), [(True, "unsure"), (False, "answered")])
+def test_a_good_record_does_not_make_a_guided_model_sure(nursery, guided, status):
+    record = [question_of(nursery, f"Easy {n}?", model="scripted", first_claim=True) for n in range(50)]
+    nursery.store.save(*record)
+    model = Scripted([weekly()[0]] * 2 + [weekly()[1]] * 2, steerable=guided)
+    assert ask_slowly(nursery, WEEKLY, [model], learn=False).status == status
+
+
+def test_a_guided_search_does_not_replace_a_fair_guess(nursery):
+    question = "Which flowering plant has the lowest height?"
+    other = sql("SELECT kind FROM plant ORDER BY height LIMIT 1")
+    asker, calls = Asker(nursery), gateway(nursery, Scripted([other], steerable=True))
+    fast = asker.unanswered(question).model_copy(update={"rows": [["Thyme"]], "confidence": 0.2})
+    assert calls.run(asker.slow(calls, False)(fast, None)).rows == [["Thyme"]]
+
+
+def test_a_neighbour_of_what_holds_of_every_row_is_not_taken_for_it(open_bench, tmp_path):
+    (file := tmp_path / "lakes.csv").write_text(
+        "name,depth,country\nAsk,12,Norway\nBru,40,Norway\nDal,7,Norway\n"
+    )
+    bench = open_bench(file, explorer={"probes": 60})
+    list(BuiltinProbes(bench, ToolMaker(bench)).make_tools())
+    asked = [Asker(bench).fast(f"How many lakes are in {each}?")[0] for each in ("Norway", "Sweden")]
+    assert [answer.status == "answered" for answer in asked] == [True, False]
 
 
 def test_searches_that_disagree_are_unsure(nursery):
