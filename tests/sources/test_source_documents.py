@@ -103,6 +103,17 @@ def test_a_log_gives_a_table_of_lines_and_one_for_each_kind_of_message(tmp_path)
         assert errors == [[sum("ERROR" in line for line in lines)]]
 
 
+def test_colours_and_odd_spaces_do_not_change_a_logs_tables(tmp_path):
+    lines = list(application_log())
+    odd = [line.replace("ERROR", "\x1b[31mERROR\x1b[0m").replace(" ", "\xa0", 1) + "  " for line in lines]
+    found = []
+    for name, each in (("plain", lines), ("odd", odd)):
+        (tmp_path / f"{name}.log").write_text("\n".join(each), encoding="utf-8")
+        with closing(open_source(str(tmp_path / f"{name}.log"))) as source:
+            found.append(source.answer("sql", ["SELECT * FROM entry"], {}).value)
+    assert found[0] == found[1] and len(found[0]) == len(lines)
+
+
 def test_a_web_servers_log():
     lines = [
         f"10.1.1.{n} - - [0{1 + n % 9}/Mar/2025:10:00:00 +0100] "

@@ -80,7 +80,9 @@ class Triples:
         return (subject in self.about and self.text(subject, self.naming([subject]))) or local_name(subject)
 
     def short(self, iri: str) -> str:
-        """As a query can spell it."""
+        """As a query can spell it. A blank node has no name that lasts."""
+        if iri.startswith("_:"):
+            return "[]"
         for prefix, start in self.prefixes.items():
             if iri.startswith(start) and re.fullmatch(r"[A-Za-z_][\w-]*", iri[len(start) :]):
                 return f"{prefix}:{iri[len(start) :]}"

@@ -1,6 +1,7 @@
 """Reads a file or a folder of documents into passages."""
 
 import json
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from evolve.sources.text.passages import Passage, split_lines, split_markdown, s
 
 MOST_BYTES = 50_000_000
 MOST_RICH_BYTES = 200_000_000
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Text:
 
     @cached_property
     def lines(self) -> list[str]:
-        return self.body.split("\n")
+        """Less what cannot be seen, and would keep a line from its pattern."""
+        return [line.rstrip() for line in _COLOUR.sub("", self.body).replace("\xa0", " ").split("\n")]
 
 
 def as_text(body: str, suffix: str, untitled: str) -> Text:
