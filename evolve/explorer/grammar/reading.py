@@ -71,7 +71,7 @@ class _Reader:
                 group = link.role if link.role and by_role else self._entities[link.table].noun
         return self._fill(
             f"heads.{head}",
-            conditional=bool(query.conditions),
+            bool(query.conditions),
             selection=self._selection(entity, query.conditions),
             bare=self._bare(entity, query.conditions, many=True),
             things=plural(entity.noun),
@@ -153,7 +153,7 @@ class _Reader:
         names = self._slots.get((entity.table.name, condition), [])
         return {key: f"{{{name}}}" for key, name in zip(("value", "other"), names, strict=False)}
 
-    def _fill(self, path: str, *, conditional: bool = False, **parts: str) -> str:
+    def _fill(self, path: str, conditional: bool = False, /, **parts: str) -> str:
         entry = self._prompts[f"readings.{path}"]
         if conditional:
             entry = [each for each in entry if re.search(r"\$\{?(selection|bare)", each)]
