@@ -70,12 +70,12 @@ def run(bench, grammar, query, values):
     return bench.source.answer("sql", [sql], arguments).value
 
 
-def revenue(period):
-    return sum(sale[5] for sale in sales() if sale[3].startswith(period))
+def revenue(period, amount=sum):
+    return amount(sale[5] for sale in sales() if sale[3].startswith(period))
 
 
-def change(now, before):
-    return [[100 * (revenue(now) - revenue(before)) / revenue(before)]]
+def change(now, before, amount=sum):
+    return [[100 * (revenue(now, amount) - revenue(before, amount)) / revenue(before, amount)]]
 
 
 def record_days():
@@ -143,6 +143,9 @@ CASES = [
     ("sale yearly revenue / sold_on", "", [2024], change("2024", "2023")),
     ("sale monthly revenue / sold_on", "", ["2024-01"], change("2024-01", "2023-12")),
     ("sale month_yearly revenue / sold_on", "", ["2024-03"], change("2024-03", "2023-03")),
+    ("sale peak_yearly revenue / sold_on", "", [2024], change("2024", "2023", max)),
+    ("sale peak_monthly revenue / sold_on", "", ["2024-01"], change("2024-01", "2023-12", max)),
+    ("sale peak_month_yearly revenue / sold_on", "", ["2024-03"], change("2024-03", "2023-03", max)),
     ("sale records revenue / sold_on", "", [], record_days()),
     # Joins.
     ("branch list", "related region (name equals)", ["Oster Vale"], names("St Bride's", "Harrowfield")),
