@@ -7,7 +7,9 @@ from functools import cached_property
 from evolve.models.gateway import Gateway
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Role
+from evolve.models.trained import trained
 from evolve.notebook import Notebook
+from evolve.prompts.templates import SOLVER, Template
 from evolve.results import preview
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Table
@@ -43,10 +45,18 @@ class Briefing:
         methods = [bench.prompts[f"source.api.{kind}"] for kind, has in offered.items() if has]
         self.api = bench.prompts.text("source.api.whole", methods=methods)
 
+    def template(self, voter: int) -> Template | None:
+        note = trained(self._gateway.model(voter).name)
+        return self._bench.template(
+            self._bench.settings.solver.template or (note.template if note else SOLVER)
+        )
+
     def is_guided(self, voter: int) -> bool:
         settings = self._bench.settings.solver
         return (
             self._gateway.model(voter).steerable
+            and (settings.guided or not trained(self._gateway.model(voter).name))
+            and self.template(voter) is None
             and settings.format == "code"
             and settings.guided is not False
         )

@@ -48,20 +48,24 @@ class Campaign:
     ) -> None:  # fmt: skip
         self._bench, self._gateway, self._record, self._allowance = bench, gateway, record, allowance
         self._report = report
+        self._trains: Callable[[int], None] | None = None
         self._maker = ToolMaker(bench)
         self._uncommitted = 0
         self._began = time.monotonic() - record.seconds
-        gateway.payer, gateway.refused, gateway.on_reply = record.id, 0, self._tell
+        gateway.payer, gateway.refused, gateway.on_reply = record.id, 0, self.tell
         gateway.budget = Budget(
             allowance.tokens, self._began + allowance.seconds, sum(bench.store.tokens(record.id).values())
         )
 
-    def run(self) -> None:
+    def run(self, train: Callable[[int], None] | None = None) -> None:
+        """`train` is called with the number of each round that ends."""
+        self._trains = train
         try:
             probes = self._probe()
             if self._gateway.models:
                 self._loop(probes)
             self._curate()
+            self._train(self._record.round)
         finally:
             # Only the time is added: the rest of a wave that did not commit must not count.
             stored = self._bench.store.get(CampaignRecord, self._record.id) or self._record
@@ -73,14 +77,14 @@ class Campaign:
         made = 0
         for tools in probes.make_tools():
             if tools and not made:
-                self._tell(
+                self.tell(
                     *(f"tool {tool.name}: {tool.description}" for tool in tools[:: -(-len(tools) // 4)])
                 )
             made += len(tools)
             if self._gateway.budget.late:
                 break
         if made:
-            self._tell(f"{made:,} tools from built-in probes")
+            self.tell(f"{made:,} tools from built-in probes")
         return probes
 
     def _loop(self, probes: BuiltinProbes) -> None:
@@ -93,6 +97,8 @@ class Campaign:
                 # A wave that is resumed must find the tools as they were, or its calls would not be cached.
                 if not record.next_wave:
                     self._curate()
+                    if record.round > 1:
+                        self._train(record.round - 1)
                 curated_for, matcher = record.round, Matcher(bench)
                 explorer = Explorer(bench, gateway, matcher, probes, record)
             record.next_wave = record.next_wave or self._wave_size()
@@ -109,12 +115,25 @@ class Campaign:
             solved = [(q, solution) for q, solution in zip(asked, solutions, strict=True) if solution]
             self._update(matcher, wave, solved)
             barren = 0 if solved else barren + 1
-            self._tell(*(f"{q.text}  {q.answer}" for q, _ in solved[:3] if q.status == "kept"))
-        self._tell(f"stopped: {self._why_stopped()}")
+            self.tell(*(f"{q.text}  {q.answer}" for q, _ in solved[:3] if q.status == "kept"))
+        self.tell(f"stopped: {self._why_stopped()}")
 
     def _curate(self) -> None:
         if changes := Counter(each.action for each in Curator(self._bench, self._gateway).between_rounds()):
-            self._tell("curated: " + ", ".join(f"{count:,} {action}" for action, count in changes.items()))
+            self.tell("curated: " + ", ".join(f"{count:,} {action}" for action, count in changes.items()))
+
+    def _train(self, round: int) -> None:
+        record, began = self._record, time.monotonic()
+        if self._trains is None or record.trained_after == record.waves:
+            return
+        try:
+            self._trains(round)
+        finally:
+            # The budget of time is for exploring.
+            self._began += (taken := time.monotonic() - began)
+            self._gateway.budget.deadline += taken
+        record.trained_after = record.waves
+        self._bench.store.save(record, self._bench.record)
 
     def _why_stopped(self) -> str:
         """Budgets count earlier runs too, so a run that does nothing must say why."""
@@ -186,5 +205,5 @@ class Campaign:
             1.0, max(used / limit if limit else 1.0 for used, limit in zip(spent, limits, strict=True))
         )
 
-    def _tell(self, *news: str) -> None:
+    def tell(self, *news: str) -> None:
         self._report(Progress(self._bench.name, self._done, self._gateway.budget.spent, list(news)))

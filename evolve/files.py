@@ -4,11 +4,12 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from evolve.errors import InputError
 from evolve.sources.protocol import Cell
@@ -22,6 +23,7 @@ _SHAPES = {
     "id": "it must be text or a whole number",
     "answer": "it must be a value, a list of values, or rows of one length",
     "alternatives": "it must be a list of answers",
+    "reference_calls": 'it must be a list of {"tool": "...", "arguments": {...}}',
 }
 
 
@@ -44,18 +46,20 @@ def read_text(path: str | Path) -> str:
     return text
 
 
-def write_lines(out: str | Path, lines: Iterable[str]) -> int:
+def is_stream(out: str | Path) -> bool:
+    return os.path.exists(path := home_expanded(out)) and not path.is_file()  # noqa: PTH110 (never raises)
+
+
+@contextmanager
+def replacing(out: str | Path) -> Iterator[TextIO]:
     """A file is replaced whole or not at all. A pipe or a device is written to, never replaced."""
-    path, count = home_expanded(out), 0
     try:
-        in_place = path.exists() and not path.is_file()
-        path = path if in_place else path.resolve()
+        in_place = is_stream(out)
+        path = home_expanded(out) if in_place else home_expanded(out).resolve()
         partial = path if in_place else path.with_name(f".{path.name}.{os.getpid()}")
         try:
             with partial.open("w", encoding="utf-8") as file:
-                for line in lines:
-                    file.write(line + "\n")
-                    count += 1
+                yield file
             if not in_place:
                 partial.replace(path)
         finally:
@@ -63,7 +67,11 @@ def write_lines(out: str | Path, lines: Iterable[str]) -> int:
                 partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from None
-    return count
+
+
+def write_lines(out: str | Path, lines: Iterable[str]) -> None:
+    with replacing(out) as file:
+        file.writelines(line + "\n" for line in lines)
 
 
 def checked_text(text: str, what: str, longest: int = LONGEST_QUESTION) -> str:
@@ -73,6 +81,11 @@ def checked_text(text: str, what: str, longest: int = LONGEST_QUESTION) -> str:
     if re.search(r"[\0\ud800-\udfff]", text):
         raise InputError(f"{what} is not UTF-8 text.")
     return text.strip()
+
+
+class ReferenceCall(BaseModel):
+    tool: str = Field(validation_alias=AliasChoices("tool", "name"))
+    arguments: dict[str, Any] = {}
 
 
 class QuestionLine(BaseModel):
@@ -85,6 +98,7 @@ class QuestionLine(BaseModel):
     alternatives: list[list[list[Cell]]] = []
     ordered: bool = False
     split: str = ""
+    reference_calls: list[ReferenceCall] | None = None
 
     @field_validator("answer", mode="before")
     @classmethod

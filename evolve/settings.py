@@ -22,6 +22,8 @@ class _Section(BaseModel):
 
 class SolverSettings(_Section):
     format: FormatName = "code"
+    template: str | None = None
+    """Call stored tools from this prompt. Unset: the one that the model was trained with, if any."""
     guided: bool | None = None
     """Start each reply for the model. Unset: only for the embedded model, in the `code` format."""
     width: int = Field(default=2, ge=1)
@@ -59,6 +61,31 @@ class SamplingSettings(_Section):
     max_tokens: int | None = Field(default=None, ge=1)
 
 
+class TrainingSettings(_Section):
+    base: str = Field(default="HuggingFaceTB/SmolLM2-135M-Instruct", pattern=r"\S")
+    parts: list[Literal["model", "retriever", "prompt"]] = ["model", "retriever", "prompt"]
+    """What `explore --train` tries to improve after each round."""
+    held_out: int = Field(default=60, ge=1)
+
+    demonstrations: int = Field(default=400, ge=0)
+    pairs: int = Field(default=100, ge=0)
+    templates: list[str] = Field(default=["brief"], min_length=1)
+    formats: list[FormatName] = []
+    max_tokens: int = Field(default=4_096, ge=16)
+
+    epochs: float = Field(default=1, gt=0)
+    rate: float = Field(default=5e-4, gt=0)
+    dpo_rate: float = Field(default=2e-5, gt=0)
+    batch: int = Field(default=1, ge=1)
+    accumulate: int = Field(default=4, ge=1)
+    checkpoint_steps: int = Field(default=25, ge=1)
+    full: bool = False
+    rank: int = Field(default=16, ge=1)
+    experts: bool = False
+    gpus: int = Field(default=1, ge=1)
+    zero3: bool = False
+
+
 SandboxKind = Literal["auto", "docker", "bubblewrap"]
 
 
@@ -75,6 +102,7 @@ class Settings(_Section):
     sampling: dict[Role, SamplingSettings] = {}
     explorer: ExplorerSettings = ExplorerSettings()
     solver: SolverSettings = SolverSettings()
+    training: TrainingSettings = TrainingSettings()
     sandbox: SandboxSettings = SandboxSettings()
     reading: dict[str, Any] = {}
     access: AccessSettings = AccessSettings()

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from evolve.answers import Rows, same_rows, same_span
+from evolve.errors import InputError
 from evolve.linking.values import ValueIndex
 from evolve.linking.words import Lexicon
 from evolve.prompts import Prompts
+from evolve.prompts.templates import SOLVER, Template, built_in
 from evolve.results import Access, Result, as_rows, deed
 from evolve.settings import Settings
 from evolve.sources.dialects import quote
@@ -68,6 +70,17 @@ class Workbench:
     @cached_property
     def values(self) -> ValueIndex:
         return ValueIndex(self.source, self.lexicon, self.prompts)
+
+    @property
+    def templates(self) -> dict[str, Template]:
+        return built_in(self.record.language) | {each.name: each for each in self.record.templates}
+
+    def template(self, name: str) -> Template | None:
+        """None stands for the solver's own prompt."""
+        if name != SOLVER and name not in self.templates:
+            names = ", ".join([SOLVER, *self.templates])
+            raise InputError(f"{self.name} has no template called {name}. It has {names}.")
+        return self.templates.get(name)
 
     def in_sql(self, name: str) -> str:
         """A key of `columns`, as a query must spell it. Models copy the spelling that they are shown."""

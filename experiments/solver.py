@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import evolve
+from evolve.training.gate import compare
 from experiments.common import Database, builtin_store, databases, evaluate, parser_for, save
 
 _EACH_BENCHMARK = 50
@@ -37,9 +38,7 @@ def sampled(found: list[Database]) -> list[Database]:
 
 def paired_interval(right: list[bool], baseline: list[bool]) -> list[int]:
     """The 95% bootstrap interval of the difference, in questions."""
-    differences = np.array(right, dtype=int) - np.array(baseline, dtype=int)
-    draws = np.random.default_rng(0).choice(differences, (10_000, len(differences))).sum(axis=1)
-    return [round(bound) for bound in np.percentile(draws, [2.5, 97.5])]
+    return [round(bound * len(right)) for bound in compare(right, baseline).interval]
 
 
 def main() -> None:

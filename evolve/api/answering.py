@@ -11,6 +11,7 @@ from evolve.files import QuestionLine
 from evolve.matching.fast import Guess
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.models.tasks import all_of
+from evolve.models.trained import trained
 from evolve.settings import Config, load_settings, without_address
 from evolve.solver.asking import Answer, Asker
 from evolve.workbench import Workbench
@@ -116,7 +117,11 @@ def listed(names: Models) -> list[str]:
 
 
 def usual_models(bench: Workbench, needed: bool) -> list[str]:
-    """Those of the source's latest campaign."""
+    """Those of the source's latest campaign, unless a trained model has beaten them."""
+    return [bench.record.trained] if trained(bench.record.trained) else campaign_models(bench, needed)
+
+
+def campaign_models(bench: Workbench, needed: bool) -> list[str]:
     record = bench.record
     lost = without_address(record.models, bench.settings)
     if lost and record.own_server and not os.environ.get("OPENAI_BASE_URL"):

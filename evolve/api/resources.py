@@ -141,6 +141,18 @@ class Resources:
         if any(map(path.is_relative_to, places)) and os.access(path, os.F_OK):
             raise InputError(f"{out} is the store or part of a source, so it is not overwritten.")
 
+    def folder(self, out: str | Path | None, kind: str) -> Path:
+        """Where trained weights go: beside the store, unless the user names a place."""
+        if out is None and not isinstance(self.location, Path):
+            raise InputError(f"The store is on a server, so name a folder for its {kind} with --out.")
+        folder = _absolute(str(out or f"{self.location}.{kind}"))
+        if self.has_store and any(folder.is_relative_to(r.location) for r in self.store.all(SourceRecord)):
+            raise InputError(f"{folder} is part of a source, and sources are never written to.")
+        nearest = next(each for each in (folder, *folder.parents) if each.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise InputError(f"Cannot write to the folder {folder}.")
+        return folder
+
     def sandbox(self, settings: Settings) -> Sandbox:
         return self._sandbox(settings.sandbox)
 

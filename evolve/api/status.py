@@ -41,6 +41,7 @@ def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
             }
             for operation in get_args(Operation)
         },
+        "updates": [update.model_dump() for record in records for update in record.updates],
         "depths": [
             {
                 "depth": depth,

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
-from evolve.api.answering import Models, listed, usual_models
+from evolve.api.answering import Models, campaign_models, listed
 from evolve.api.functions import Function, typed_function
 from evolve.api.resources import Resources, own_errors
 from evolve.curation.curator import Curator
@@ -145,7 +145,7 @@ class Tools:
         for record in resources.records(source):
             resources.survey_again(record)
             bench = resources.bench(record, config)
-            names = [] if dry_run else listed(model) or usual_models(bench, needed=False)
+            names = [] if dry_run else listed(model) or campaign_models(bench, needed=False)
             gateway = resources.gateway(names, bench.settings)
             gateway.payer, gateway.budget.tokens = "curate", left
             changes += Curator(bench, gateway).in_full(dry_run)

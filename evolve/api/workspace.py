@@ -1,34 +1,39 @@
 """One store, and all that can be done with it."""
 
-import json
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from importlib.resources import files
-from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self, get_args
 
-from evolve.api.answering import Answering, Mode, Models, listed
+from evolve.api import retriever
+from evolve.api.answering import Answering, Mode, Models, campaign_models, listed
+from evolve.api.exporting import export_trees
 from evolve.api.notes import Notes
 from evolve.api.questions import Questions
 from evolve.api.resources import Resources, own_errors
-from evolve.api.retriever import train
+from evolve.api.rounds import Rounds
 from evolve.api.status import status_of
 from evolve.api.tools import Tools
+from evolve.api.training import Tell, Trainer, tune_on_files, with_base
 from evolve.campaign import Allowance, Campaign, Progress
 from evolve.errors import InputError
-from evolve.files import checked_text, question_line, read_questions, write_lines
+from evolve.files import checked_text, home_expanded, question_line, read_questions
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.notebook import note_of, read_procedures
 from evolve.prompts import Language
-from evolve.settings import Config, SandboxKind
+from evolve.settings import Config, SandboxKind, load_settings
 from evolve.solver.asking import Answer
 from evolve.store.records import CampaignRecord, key_of
-from evolve.training.messages import conversations
-from evolve.training.scoring import score
+from evolve.training.export import Selection
+from evolve.training.scoring import compared, score
+from evolve.training.tuning.plan import Stage
+from evolve.training.tuning.running import check_installed
 
 _DEFAULT_QUESTIONS = 100
+_VERDICT = {"held_out", "before", "after", "adopted"}
 
 
 class Workspace:
@@ -54,6 +59,7 @@ class Workspace:
         language: Language | None = None,
         sandbox: SandboxKind | None = None,
         config: Config = None,
+        train: bool = False,
         progress: Callable[[Progress], None] = lambda _: None,
     ) -> dict[str, Any]:
         """Run a campaign on each source, or resume it. The sources share the budget equally."""
@@ -76,8 +82,11 @@ class Workspace:
         for _, settings in registered:
             resources.models(names, settings)  # Bad input is refused before any work, and leaves no store.
             resources.sandbox(settings)
+            if train:
+                check_installed(with_base(settings, None))
         for place, (source, settings) in enumerate(registered):
             bench = resources.bench(source, settings)
+            source.trained = source.trained if source.models == names else ""
             source.models, source.own_server = names, bool(os.environ.get("OPENAI_BASE_URL"))
             key = key_of(bench.name, names, seed, goal)
             record = bench.store.get(CampaignRecord, key) or CampaignRecord(
@@ -88,7 +97,9 @@ class Workspace:
             most_questions, most_tokens = (_share(limit, place, len(registered)) for limit in limits[:2])
             allowance = Allowance(most_questions, most_tokens, 60 * limits[2] / len(registered), rounds)
             self._answering.forget()
-            Campaign(bench, resources.gateway(names, settings, seed), record, allowance, progress).run()
+            gateway = resources.gateway(names, settings, seed)
+            campaign = Campaign(bench, gateway, record, allowance, progress)
+            campaign.run(Rounds(resources, bench, gateway, record, campaign.tell).update if train else None)
         return self.status()
 
     def ask(
@@ -127,6 +138,8 @@ class Workspace:
         model: Models = None,
         source: str | None = None,
         config: Config = None,
+        against_model: Models = None,
+        against_store: str | Path | None = None,
     ) -> dict[str, Any]:
         """Score the answers to a file of questions with known answers. Nothing is learnt from them."""
         splits = {name.strip().casefold() for name in listed(split)}
@@ -139,26 +152,55 @@ class Workspace:
             raise InputError(f"{questions} has no question in the split {', '.join(listed(split))}.")
         if unknown := [line.id for line in lines if line.answer is None]:
             raise InputError(f"Question {unknown[0]} of {questions} has no answer to score against.")
-        answers = list(self._answering.answer(lines, mode, listed(model), source, False, config))
-        return score(answers, lines, self._answering.text_sources())
+        with Workspace(against_store) if against_store else nullcontext(self) as other:
+            sides = [(self._answering, listed(model))]
+            if against_store or against_model:
+                sides.append((other._answering, listed(against_model or model)))
+            # Bad input on either side is refused before the first question is asked.
+            asking = [(side, side.answer(lines, mode, names, source, False, config)) for side, names in sides]
+            scores, *rival = (score(list(answers), lines, side.text_sources()) for side, answers in asking)
+        return {**scores, "against": compared(scores, rival[0])} if rival else scores
 
-    def export(
+    def export(self, out: str | Path, **selection: Any) -> int:
+        """Write trajectories for a trainer, and give their number."""
+        return int(self.export_with_card(out, **selection)["trajectories"])
+
+    @own_errors()
+    def export_with_card(self, out: str | Path, **selection: Any) -> dict[str, Any]:
+        return export_trees(self._resources, out, Selection(**selection))
+
+    @own_errors()
+    def train(
         self,
-        out: str | Path,
         *,
-        format: Literal["messages"] = "messages",
-        outcome: Literal["success", "failure", "all"] = "success",
+        out: str | Path | None = None,
+        base: str | None = None,
+        data: str | Path | None = None,
+        pairs: str | Path | None = None,
         source: str | None = None,
-    ) -> int:
-        """Write trajectories as JSON Lines, and give their number."""
-        if format != "messages" or outcome not in ("success", "failure", "all"):
-            raise InputError("The format must be messages, and the outcome success, failure or all.")
-        self._resources.records(source)
-        self._resources.refuse_to_overwrite(out)
-        found = conversations(self._resources.store, outcome, source)
-        if (first := next(found, None)) is None:
-            raise InputError("The store has no such trajectories yet. Run `evolve explore` with a model.")
-        return write_lines(out, (json.dumps(each, ensure_ascii=False) for each in chain([first], found)))
+        seed: int = 0,
+        config: Config = None,
+        progress: Tell = lambda _: None,
+    ) -> dict[str, Any]:
+        """Fine-tune a model on a source's trajectories, or on files that were exported."""
+        resources = self._resources
+        given: dict[Stage, str | Path | None] = {"supervised": data, "dpo": pairs}
+        if files := {stage: home_expanded(path).resolve() for stage, path in given.items() if path}:
+            if out is None:
+                raise InputError("Name a folder for the model with --out.")
+            folder, settings = resources.folder(out, "models"), with_base(load_settings(config), base)
+            return {
+                "model": f"local/{folder}",
+                **tune_on_files(folder, files, settings, seed, progress).model_dump(),
+            }
+        self._answering.forget()
+        bench = resources.bench(resources.record(source), config)
+        settings, folder = with_base(bench.settings, base), resources.folder(out, "models")
+        if out is None:
+            state = (resources.tools(bench.record).revision(), self.status(bench.name)["trajectories"])
+            folder /= key_of(bench.name, settings, seed, state)
+        note, update = Trainer(resources, bench, progress).model(folder, settings, seed)
+        return {"model": update.made, **note.model_dump(), **update.model_dump(include=_VERDICT)}
 
     @own_errors()
     def train_retriever(
@@ -166,7 +208,32 @@ class Workspace:
     ) -> dict[str, Any]:
         """Fine-tune the embedder on a source's questions. Searches use it if held-out ones do better."""
         self._answering.forget()
-        return train(self._resources, self._resources.record(source), out, seed)
+        return retriever.train(self._resources, self._resources.record(source), out, seed)
+
+    @own_errors()
+    def train_prompt(
+        self, *, model: Models = None, source: str | None = None, seed: int = 0, config: Config = None
+    ) -> dict[str, Any]:
+        """Have a model propose advice for the solver. It is used if held-out questions do better."""
+        trainer, models = self._trainer(model, source, config)
+        update = trainer.prompt(models, seed)
+        return {"advice": update.made, **update.model_dump(include=_VERDICT)}
+
+    @own_errors()
+    def train_templates(
+        self, *, count: int = 4, model: Models = None, source: str | None = None, seed: int = 0,
+        config: Config = None,
+    ) -> list[dict[str, Any]]:  # fmt: skip
+        """Have a model draft, rate and try prompt templates. The good ones are kept for exports."""
+        trainer, models = self._trainer(model, source, config)
+        return trainer.templates(models, count, seed)
+
+    def _trainer(self, model: Models, source: str | None, config: Config) -> tuple[Trainer, list[str]]:
+        self._answering.forget()
+        bench = self._resources.bench(self._resources.record(source), config)
+        if (models := listed(model) or campaign_models(bench, needed=True)) == ["none"]:
+            raise InputError("This needs a model.")
+        return Trainer(self._resources, bench, lambda _: None), models
 
     def status(self, source: str | None = None) -> dict[str, Any]:
         return status_of(self._resources, source)

@@ -29,6 +29,7 @@ def explore(
         Literal["en", "zh"] | None, Option(help="Of questions and prompts; en at first.")
     ] = None,
     sandbox: Annotated[Literal["auto", "docker", "bubblewrap"] | None, Option(help="auto at first.")] = None,
+    train: Annotated[bool, Option("--train", help="Train after each round, and adopt what wins.")] = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
@@ -51,6 +52,7 @@ def explore(
                 language=language,
                 sandbox=sandbox,
                 config=config,
+                train=train,
                 progress=progress,
             )
     except KeyboardInterrupt:

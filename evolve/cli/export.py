@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from typer import Option
 
@@ -7,19 +7,56 @@ import evolve
 from evolve.cli import options
 from evolve.cli.output import say, say_json
 
+_FORMATS = "messages, openai, mistral, mixtral, sharegpt, toolbench, dpo, openai-dpo, kto or retriever."
+_LEFT_OUT = {"too_long": "are too long", "control_text": "spell one of the model's control tokens"}
+
 
 def export(
-    out: Annotated[Path, Option(metavar="FILE", help="The JSON Lines file to write.")],
-    format: Annotated[Literal["messages"], Option(help="Chat messages.")] = "messages",
+    out: Annotated[Path, Option(metavar="FILE", help="The file to write. Its data card goes beside it.")],
+    format: Annotated[str, Option(metavar="F", help=_FORMATS)] = "messages",
     outcome: Annotated[Literal["success", "failure", "all"], Option(help="Which trajectories.")] = "success",
+    round: Annotated[list[int] | None, Option(help="Only this round's questions. May be repeated.")] = None,
+    origin: Annotated[
+        list[str] | None, Option(help="builtin, model, user or demonstration. May be repeated.")
+    ] = None,
+    min_score: Annotated[float, Option(help="Only questions whose tool scores this, from 0 to 1.")] = 0,
+    validation: Annotated[float, Option(help="The share of tool families for a second file.")] = 0,
+    max_tokens: Annotated[int | None, Option(help="Leave out longer rows.")] = None,
+    demonstrations: Annotated[int, Option(help="Add this many, made from each source's tools.")] = 0,
+    agent_format: Annotated[
+        list[str] | None, Option(metavar="A", help="How steps are written, or all. May be repeated.")
+    ] = None,
+    template: Annotated[
+        list[str] | None, Option(metavar="T", help="The demonstrations' prompt, or all. May be repeated.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="Another seed gives other demonstrations.")] = 0,
     source: options.Source = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
 ) -> None:
     """Write trajectories for a trainer."""
+    from evolve.prompts.steps import FormatName
+
     with evolve.open(store) as workspace:
-        count = workspace.export(out, format=format, outcome=outcome, source=source)
+        card = workspace.export_with_card(
+            out,
+            format=format,
+            outcome=outcome,
+            source=source,
+            rounds=round or [],
+            origins=origin or [],
+            min_score=min_score,
+            validation=validation,
+            max_tokens=max_tokens,
+            demonstrations=demonstrations,
+            agent_formats=list(get_args(FormatName)) if agent_format == ["all"] else agent_format or [],
+            templates=template or [],
+            seed=seed,
+        )
     if json:
-        say_json({"trajectories": count, "out": str(out)})
-    else:
-        say(f"Wrote {count:,} trajectories to {out}.")
+        return say_json({"trajectories": card["trajectories"], "out": str(out), "card": card})
+    return say(
+        f"Wrote {card['trajectories']:,} trajectories to {out}.",
+        *(f"{file['name']}: {file['rows']:,} rows" for file in card["files"].values()),
+        *(f"Left out {count:,} that {_LEFT_OUT[why]}." for why, count in card["left_out"].items()),
+    )

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from evolve.models.protocol import Model, Reply, Request, Sampling
 from evolve.models.tasks import Call, Role, T, Task
+from evolve.models.trained import trained
 
 SAMPLING: dict[Role, Sampling] = {
     "explore": Sampling(temperature=0.7, top_p=0.95, max_tokens=160),
@@ -74,12 +75,14 @@ class Gateway:
 
     def _answer(self, calls: list[Call]) -> list[Reply | None]:
         keys = []
+        # A folder may be trained anew under the same name.
+        identities = {m.name: note.id if (note := trained(m.name)) else m.name for m in self.models}
         replies: dict[str, Reply | None] = {}
         unpaid: dict[Model, dict[str, tuple[Role, Request]]] = {}
         for call in calls:
             model = self.model(call.voter)
             request = self._request(call, model)
-            key = hashlib.sha256(json.dumps([model.name, asdict(request)]).encode()).hexdigest()
+            key = hashlib.sha256(json.dumps([identities[model.name], asdict(request)]).encode()).hexdigest()
             keys.append(key)
             replies[key] = self._cache.reply(key)
             if replies[key] is None:

@@ -37,6 +37,10 @@ class Agent:
     def guided(self) -> bool:
         return self.briefing.is_guided(self.voter) and not self.steered
 
+    @property
+    def templated(self) -> bool:
+        return self.briefing.template(self.voter) is not None
+
     def step(self, parent: int | None, hint: str, attempt: int, guide: Guide | None) -> Task[Node]:
         path = self.trajectory.path(parent)
         *earlier, last = conversation(self.trajectory, path)

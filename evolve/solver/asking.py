@@ -133,7 +133,7 @@ class Asker:
     def slow(self, gateway: Gateway, learn: bool) -> Callable[[Answer, Guess | None], Task[Answer]]:
         """Gives the task that improves on a fast answer."""
         solver = Solver(self.bench, gateway, self.matcher, self._maker)
-        guided = solver.briefing.is_guided(0)
+        guided = solver.briefing.is_guided(0) or solver.briefing.template(0) is not None
         trust = min(self._trust(gateway), _MOST_GUIDED_TRUST if guided else 1)
 
         def improve(fast: Answer, guess: Guess | None) -> Task[Answer]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,9 @@ from evolve.linking.words import spoken
 from evolve.matching.matcher import Matcher
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Task, complete
-from evolve.prompts.steps import GIVE_UP, WRITE
+from evolve.prompts import Prompts
+from evolve.prompts.steps import GIVE_UP, WRITE, FormatName
+from evolve.prompts.templates import Template, format_instructions
 from evolve.store.records import Note
 from evolve.toolmaking.programs import signature
 from evolve.toolmaking.showing import essence
@@ -23,6 +25,7 @@ from toolstore.schemas import function_schema
 
 _BEAMS = (4, 8, 16)
 _MORE_TOOLS = 12
+_OFFERED = 4
 _BASIC = ("search", "extract", "browse", "submit", "find", "describe")
 _UNASKED = (
     "missing_cue", "missing_repeat", "missing_noun", "missing_role", "missing_measure", "missing_column",
@@ -50,26 +53,16 @@ class ContextWriter:
         self._settings = bench.settings.solver
 
     def write(self, question: str, without: str, voter: int, remark: str = "") -> Task[Context]:
-        bench, settings, notebook = self._bench, self._settings, self._briefing.notebook
+        bench, settings = self._bench, self._settings
+        if template := self._briefing.template(voter):
+            return self.around(question, self.offered(question, without), settings.format, template)
         steered = self._briefing.is_steered(voter, question)
         guided = self._briefing.is_guided(voter) and not steered
         count = settings.tools if settings.tools is not None else 1 if guided else 8
         if steered:
             count = 0 if bench.is_text else max(count, 1)
         tools = [] if settings.plan == "plan_first" else self._retrieve([question], without, count, guided)
-        instructions = [bench.prompts[f"formats.{name}"] for name in ("actions", settings.format)]
-        variables = {
-            "briefing": self._briefing.text(
-                question, guided or steered, [name for tool, _ in tools for name in tool.reads]
-            ),
-            "guided": guided,
-            "steered": steered,
-            "text": bench.is_text,
-            "api": self._briefing.api,
-            "format": "\n".join(instructions[settings.format == "code" :]),
-            "search": text_tool(bench, "search"),
-            "extract": text_tool(bench, "extract"),
-        }
+        variables = self._variables(question, tools, settings.format, guided, steered)
         plan = ""
         if settings.plan != "none":
             plan = yield from self._plan(
@@ -78,6 +71,48 @@ class ContextWriter:
         if settings.plan == "plan_first":
             parts = [part.strip() for part in re.split(bench.prompts["solver.plan.separator"], plan)]
             tools = self._retrieve([part for part in parts if part] or [question], without, count, guided)
+        return self._context(question, tools, settings.format, variables, plan, remark)
+
+    def offered(self, question: str, without: str = "") -> Shown:
+        """The tools for a template."""
+        return self._retrieve([question], without, self.offers, guided=False, fitting=self.offers)
+
+    @property
+    def offers(self) -> int:
+        return self._settings.tools or _OFFERED
+
+    def around(self, question: str, tools: Shown, form: FormatName, template: Template | None) -> Context:
+        """The prompt for an unguided model that is shown these tools."""
+        if template is None:
+            return self._context(question, tools, form, self._variables(question, tools, form, False, False))
+        native = form == "native"
+        listed = [f"- {t.name}({signature(t.parameters)}): {t.description}" for t, _ in tools if not native]
+        memory = [value for value, _ in self._values(question, tools, guided=False)]
+        messages = template.messages(question, listed, list(dict.fromkeys(memory)), form)
+        functions = function_list(self._bench.prompts, [t for t, _ in tools], writes=False) if native else ""
+        return Context(messages, functions, "", None, [], [tool.name for tool, _ in tools])
+
+    def _variables(
+        self, question: str, tools: Shown, form: FormatName, guided: bool, steered: bool
+    ) -> dict[str, Any]:
+        bench, reads = self._bench, [name for tool, _ in tools for name in tool.reads]
+        briefing = self._briefing.text(question, guided or steered, reads)
+        return {
+            "briefing": "\n\n".join(filter(None, [briefing, bench.record.advice])),
+            "guided": guided,
+            "steered": steered,
+            "text": bench.is_text,
+            "api": self._briefing.api,
+            "format": format_instructions(bench.prompts, form),
+            "search": text_tool(bench, "search"),
+            "extract": text_tool(bench, "extract"),
+        }
+
+    def _context(
+        self, question: str, tools: Shown, form: FormatName, variables: dict[str, Any], plan: str = "",
+        remark: str = "",
+    ) -> Context:  # fmt: skip
+        bench, notebook, guided = self._bench, self._briefing.notebook, variables["guided"]
         notes = notebook.relevant(
             question, ("principle",) if guided else ("fact", "principle"), 1 if guided else 6
         )
@@ -92,7 +127,7 @@ class ContextWriter:
             plan=plan,
             question=question,
         )
-        functions = self._functions(tools) if settings.format == "native" else ""
+        functions = function_list(bench.prompts, [tool for tool, _ in tools]) if form == "native" else ""
         principles = [note for note in notes if note.kind == "principle"]
         return Context(messages, functions, plan, procedure, principles, [tool.name for tool, _ in tools])
 
@@ -113,7 +148,9 @@ class ContextWriter:
         reply = yield from complete(Call("summarise", messages, lead, stop=("\n",), voter=voter))
         return reply.text.removeprefix(lead).strip()
 
-    def _retrieve(self, queries: list[str], without: str, count: int, guided: bool) -> Shown:
+    def _retrieve(
+        self, queries: list[str], without: str, count: int, guided: bool, fitting: int = 0
+    ) -> Shown:
         """The best for each query in turn: those that its values fit, then the nearest in meaning."""
         bench, matcher = self._bench, self._matcher
         if guided:
@@ -128,10 +165,11 @@ class ContextWriter:
         ranked = []
         for query in queries:
             near = bench.retriever.search(query, count + 1, bench.name) if count else []
-            fitting = [
-                (match.tool, match.arguments) for match in matcher.match(query, without)[: max(2, count // 2)]
-            ]
-            ranked.append(fitting + [(t, t.examples[0].arguments if t.examples else {}) for t, _ in near])
+            fit = matcher.match(query, without)[: fitting or max(2, count // 2)]
+            ranked.append(
+                [(match.tool, match.arguments) for match in fit]
+                + [(t, t.examples[0].arguments if t.examples else {}) for t, _ in near]
+            )
         basic = [matcher.tools.get(text_tool(bench, job)) for job in _BASIC if count or not bench.can_act]
         chosen = {tool.name: (tool, dict[str, Any]()) for tool in basic if tool}
         for place in range(max(map(len, ranked))):
@@ -166,13 +204,11 @@ class ContextWriter:
                 found.append((repr(value), list(map(self._bench.in_sql, columns))))
         return found
 
-    def _functions(self, tools: Shown) -> str:
-        about = self._bench.prompts["formats.functions"]
-        own = [
-            Tool(
-                name=WRITE, code="", description=about[WRITE], parameters=[Parameter(name="code", type="str")]
-            ),
-            Tool(name=GIVE_UP, code="", description=about[GIVE_UP]),
-        ]
-        schemas = [function_schema(tool) for tool in (*own, *(tool for tool, _ in tools))]
-        return json.dumps(schemas, ensure_ascii=False)
+
+def function_list(prompts: Prompts, tools: Iterable[Tool], writes: bool = True) -> str:
+    about, code = prompts["formats.functions"], Parameter(name="code", type="str")
+    own = [
+        Tool(name=WRITE, code="", description=about[WRITE], parameters=[code]),
+        Tool(name=GIVE_UP, code="", description=about[GIVE_UP]),
+    ]
+    return json.dumps([function_schema(tool) for tool in (*own[not writes :], *tools)], ensure_ascii=False)

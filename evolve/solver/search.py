@@ -26,6 +26,8 @@ from toolstore import Tool
 # How far a branch unwinds: to its next sibling, or to its parent's.
 _NEXT_SIBLING, _TWO_LEVELS = 1, 2
 
+FEW_ROWS, MANY_ROWS = 5, 30
+
 Move = Literal["any", "finish", "extract"]
 
 
@@ -63,7 +65,9 @@ class Search:
         self._without = without
         self._witness = witness
         self._effects: dict[int, Effect] = {}
-        self._steps = self._settings.steps or (3 if agent.guided else 5 if agent.steered else 24)
+        self._steps = self._settings.steps or (
+            3 if agent.guided else 4 if agent.templated else 5 if agent.steered else 24
+        )
 
     def run(self) -> Task[None]:
         yield from metered(self._visit(None), self.meter)
@@ -80,7 +84,13 @@ class Search:
         elif node.step.action == FINISH:
             self._finish(index, node, str(node.step.arguments["answer"]))
         else:
-            shown = 5 if self.agent.guided else 7 if self.agent.steered else 30
+            shown = (
+                FEW_ROWS
+                if self.agent.guided or self.agent.templated
+                else 7
+                if self.agent.steered
+                else MANY_ROWS
+            )
             # Each of a guided model's programs stands alone.
             earlier = [] if self.agent.guided else self._effects_before(node)
             effect = act(self._bench, self._question, node.step, earlier, self._without, shown)

@@ -60,7 +60,7 @@ class Solver:
     ) -> Task[Solution]:
         """`without` names the probe behind the question, which the solver must not see."""
         bench, models = self._bench, len(self._gateway.models)
-        usual = 1 if witness is not None or self.briefing.is_guided(0) else 2
+        usual = 1 if witness is not None or self.briefing.is_guided(0) or self.briefing.template(0) else 2
         count = max(
             searches, models, usual if witness is not None else bench.settings.solver.samples or usual
         )

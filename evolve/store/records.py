@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from evolve.models.protocol import Message
 from evolve.prompts import Language
 from evolve.prompts.steps import FormatName, Step
+from evolve.prompts.templates import Template
 from evolve.sources.protocol import Cell
 from toolstore import Tool
 
@@ -25,6 +26,20 @@ class Record(BaseModel):
     source: str
 
 
+class Update(BaseModel):
+    """A model, a retriever or a prompt that was made, and how it did against the one in use."""
+
+    part: Literal["model", "retriever", "prompt"]
+    made: str
+    """A model's name, a retriever's folder or a prompt's text."""
+    held_out: int
+    before: float
+    after: float
+    adopted: bool
+    campaign: str = ""
+    round: int = 0
+
+
 class SourceRecord(Record):
     location: str
     language: Language = "en"
@@ -37,6 +52,12 @@ class SourceRecord(Record):
     """The folder of the embedder that was trained on its questions."""
     companions: list[str] = []
     """The locations of the sources that it was explored with, whose small tables it can join."""
+    trained: str = ""
+    """The trained model that has replaced `models` in answering."""
+    advice: str = ""
+    """What prompt optimisation has added to the solver's instructions."""
+    templates: list[Template] = []
+    updates: list[Update] = []
     calibration: tuple[float, float] = (1.0, 0.0)
 
 
@@ -49,6 +70,8 @@ class CampaignRecord(Record):
     next_wave: int = 0
     """Its size is fixed before it starts, so that a resumed wave repeats its calls and finds them cached."""
     worked_on: int = 0
+    trained_after: int | None = None
+    """The number of waves when it last trained."""
     seconds: float = 0.0
 
 

@@ -1,1 +1,1 @@
-"""Trajectories for a trainer, and scores against known answers."""
+"""Exports for trainers, fine-tuning, and scores against known answers."""

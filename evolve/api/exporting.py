@@ -1,0 +1,54 @@
+"""Gathers a store's searches and demonstrations for an export."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from evolve.api.resources import Resources
+from evolve.settings import Config
+from evolve.store.records import SourceRecord
+from evolve.training.demonstrations import Demonstrator
+from evolve.training.export import Selection, export, files_of
+from evolve.training.recasting import recast
+from evolve.training.trees import DEMONSTRATION, Tree, searched
+from toolstore import Tool
+
+_RIVALS = 5
+
+
+def export_trees(
+    resources: Resources, out: str | Path, selection: Selection, config: Config = None
+) -> dict[str, Any]:
+    records = {record.id: record for record in resources.records(selection.source)}
+    for path in files_of(out, selection).values():
+        resources.refuse_to_overwrite(path)
+
+    def rival(tree: Tree) -> Tool | None:
+        assert tree.tool is not None
+        source = tree.question.source
+        found = resources.tools(records[source]).search(tree.question.text, _RIVALS, source)
+        own = set(tree.tool.texts())
+        return next((tool for tool, _ in found if own.isdisjoint(tool.texts())), None)
+
+    questions = (
+        trees for record in records.values() for trees in _trees(resources, record, selection, config)
+    )
+    return export(out, questions, selection, rival)
+
+
+def _trees(
+    resources: Resources, record: SourceRecord, selection: Selection, config: Config
+) -> Iterator[list[Tree]]:
+    tools = resources.tools(record)
+    for trees in searched(resources.store, tools, record):
+        # A stale tool was right when it was made. A wrong one never was.
+        disproved = trees[0].tool and trees[0].tool.retired and trees[0].tool.retired.cause == "wrong"
+        if selection.takes(trees[0]) and not (disproved and selection.outcome == "success"):
+            yield [recast(tree, form, tools) for tree in trees for form in selection.forms] or trees
+    if selection.demonstrations and DEMONSTRATION in (selection.origins or [DEMONSTRATION]):
+        bench = resources.bench(record, config)
+        templates = selection.templates or ["brief"]
+        templates = [each for name in templates for each in (bench.templates if name == "all" else [name])]
+        demonstrator = Demonstrator(bench, selection.forms or [bench.settings.solver.format], templates)
+        chosen = list(filter(selection.scores, demonstrator.tools))
+        yield from ([tree] for tree in demonstrator.trees(chosen, selection.demonstrations, selection.seed))

@@ -1,0 +1,174 @@
+"""Improves a source's model, prompt and templates, each through the gate."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from evolve.api.answering import usual_models
+from evolve.api.exporting import export_trees
+from evolve.api.resources import Resources
+from evolve.errors import InputError
+from evolve.files import home_expanded
+from evolve.models.gateway import Gateway
+from evolve.models.providers import open_model
+from evolve.models.tasks import all_of
+from evolve.models.trained import Trained
+from evolve.prompts import Language
+from evolve.settings import Settings, TrainingSettings
+from evolve.store.records import Question, SourceRecord, Update
+from evolve.training import advice, gate
+from evolve.training.drafting import draft
+from evolve.training.export import NothingToExportError, Selection
+from evolve.training.tuning.plan import PLAN, Stage
+from evolve.training.tuning.running import check_installed, tune, work_folder
+from evolve.workbench import Workbench
+
+Tell = Callable[[str], None]
+
+_PROPOSALS = 2
+_GOOD_RATING = 7
+_TRIED_ON = 8
+
+
+def tune_on_files(
+    out: Path, files: dict[Stage, Path], settings: TrainingSettings, seed: int, tell: Tell
+) -> Trained:
+    check_installed(settings)
+    with work_folder(out):
+        return tune(out, files, settings, _first_template(settings), seed, tell)
+
+
+class Trainer:
+    def __init__(self, resources: Resources, bench: Workbench, tell: Tell) -> None:
+        self._resources, self._bench, self._tell = resources, bench, tell
+
+    def model(
+        self, out: Path, settings: TrainingSettings, seed: int, rounds: Sequence[int] = ()
+    ) -> tuple[Trained, Update]:
+        check_installed(settings)
+        record, template = self._bench.record, _first_template(settings)
+        self._bench.template(template)
+        with work_folder(out) as work:
+            note = tune(
+                out, self._exported(work, settings, seed, rounds), settings, template, seed, self._tell
+            )
+        name, old = f"local/{out}", usual_models(self._bench, needed=True)
+        self._tell(f"comparing it with {', '.join(old)} on {len(self._questions)} held-out questions")
+        update = _verdict("model", name, self._attempt(record, [name]), self._attempt(record, old))
+        return note, self._keep(update, trained=name)
+
+    def prompt(self, models: list[str], seed: int) -> Update:
+        bench, record = self._bench, self._bench.record
+        if not (cases := list(advice.failures(bench))):
+            raise NothingToExportError("The store has no failures to learn from. Run `evolve explore`.")
+        samples = range(seed * _PROPOSALS, (seed + 1) * _PROPOSALS)
+        proposed = self._gateway(models).run(all_of(advice.propose(bench, cases, each) for each in samples))
+        old = self._attempt(record, models)
+        updates = [
+            _verdict("prompt", text, self._attempt(record.model_copy(update={"advice": text}), models), old)
+            for text in dict.fromkeys(filter(None, proposed))
+        ]
+        best = max(
+            updates, key=lambda each: (each.adopted, each.after), default=_verdict("prompt", "", old, old)
+        )
+        return self._keep(best, advice=best.made)
+
+    def templates(self, models: list[str], count: int, seed: int) -> list[dict[str, Any]]:
+        """One is kept if it is rated well, and the model does as well with it as with `brief`."""
+        record, languages = self._bench.record, get_args(Language)
+        wanted: list[tuple[Language, int]] = [(languages[n % 2], seed * count + n // 2) for n in range(count)]
+        drafts = self._gateway(models).run(all_of(draft(*each) for each in wanted))
+        report, bar = [], None
+        for template, rating in {each[0].name: each for each in drafts if each}.values():
+            right = None
+            if rating >= _GOOD_RATING:
+                bar = self._right_with(record, models, "brief") if bar is None else bar
+                with_it = record.model_copy(update={"templates": [template]})
+                right = self._right_with(with_it, models, template.name)
+            kept = right is not None and right >= max(1, bar or 0)
+            report.append({**template.model_dump(), "rating": rating, "right": right, "kept": kept})
+            if kept and template not in record.templates:
+                self._change(templates=[*record.templates, template])
+        return report
+
+    def _exported(
+        self, work: Path, settings: TrainingSettings, seed: int, rounds: Sequence[int]
+    ) -> dict[Stage, Path]:
+        """A training that has begun goes on with its own files, whatever the store has gained since."""
+        files: dict[Stage, Path] = {"supervised": work / "messages.jsonl", "dpo": work / "pairs.jsonl"}
+        if not ((work / PLAN).exists() and any(work.glob("*-*/*"))):
+            self._tell("exporting")
+            selection = Selection(
+                source=self._bench.name, rounds=list(rounds), validation=gate.HELD_OUT_SHARE, seed=seed,
+                demonstrations=settings.demonstrations, templates=settings.templates,
+                agent_formats=settings.formats,
+            )  # fmt: skip
+            export_trees(self._resources, files["supervised"], selection, self._bench.settings)
+            files["dpo"].unlink(missing_ok=True)
+            if settings.pairs:
+                demonstrations = min(settings.demonstrations, 2 * settings.pairs)
+                pairs = replace(selection, format="dpo", demonstrations=demonstrations, seed=seed + 1_000_000)
+                with suppress(NothingToExportError):
+                    export_trees(self._resources, files["dpo"], pairs, self._bench.settings)
+        return {stage: path for stage, path in files.items() if path.exists() and path.stat().st_size}
+
+    @cached_property
+    def _questions(self) -> list[Question]:
+        return gate.held_out(self._bench)
+
+    def _right_with(self, record: SourceRecord, models: list[str], template: str) -> int:
+        settings = self._bench.settings
+        solver = settings.solver.model_copy(update={"template": template, "steps": 2})
+        return sum(self._attempt(record, models, settings.model_copy(update={"solver": solver}), _TRIED_ON))
+
+    def _attempt(
+        self,
+        record: SourceRecord,
+        models: list[str],
+        settings: Settings | None = None,
+        most: int | None = None,
+    ) -> list[bool]:
+        bench = self._resources.bench(record, settings or self._bench.settings)
+        return gate.attempt(bench, self._gateway(models), self._questions[:most])
+
+    def _gateway(self, models: list[str]) -> Gateway:
+        gateway = self._resources.gateway(models, self._bench.settings)
+        gateway.payer = "train"
+        return gateway
+
+    def _keep(self, update: Update, **if_adopted: str) -> Update:
+        if update.adopted:
+            self._change(**if_adopted)
+        return update
+
+    def _change(self, **fields: Any) -> None:
+        """Training is slow, so the stored record may have changed meanwhile."""
+        with self._resources.store.transaction():
+            self._resources.store.save(self._resources.record(self._bench.name).model_copy(update=fields))
+        for name, value in fields.items():
+            setattr(self._bench.record, name, value)
+
+
+def _verdict(part: Literal["model", "prompt"], made: str, new: list[bool], old: list[bool]) -> Update:
+    before, after = (sum(each) / max(1, len(each)) for each in (old, new))
+    adopted = bool(new) and gate.compare(new, old).is_win
+    return Update(part=part, made=made, held_out=len(new), before=before, after=after, adopted=adopted)
+
+
+def _first_template(settings: TrainingSettings) -> str:
+    return "brief" if settings.templates[0] == "all" else settings.templates[0]
+
+
+def with_base(settings: Settings, base: str | None) -> TrainingSettings:
+    """`base` may be spelt as a `--model` is."""
+    origin = (base or settings.training.base).strip().removeprefix("local/")
+    if origin.startswith(("openai/", "mistral/")) and not home_expanded(origin).is_dir():
+        raise InputError(
+            f"{origin} is behind an endpoint. Use `evolve export`, and its vendor's fine-tuning."
+        )
+    open_model(f"local/{origin}")  # It refuses what is neither a model's folder nor a repository.
+    folder = home_expanded(origin)
+    return settings.training.model_copy(update={"base": str(folder.resolve()) if folder.is_dir() else origin})

@@ -1,0 +1,139 @@
+"""Samples that no model took: a tool's question, that tool among others, its real result and a summary."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, islice
+from typing import Any
+
+from evolve.briefing import Briefing
+from evolve.matching.matcher import Matcher
+from evolve.models.gateway import Gateway
+from evolve.prompts.formats import FORMATS
+from evolve.prompts.steps import FINISH, GIVE_UP, FormatName, Step
+from evolve.prompts.templates import SOLVER
+from evolve.results import preview
+from evolve.solver.actions import act
+from evolve.solver.context import ContextWriter, Shown
+from evolve.solver.search import FEW_ROWS, MANY_ROWS
+from evolve.store.records import Node, ProbeRecord, Question, Trajectory, key_of
+from evolve.toolmaking.showing import plain_sentence
+from evolve.toolmaking.trials import Trials
+from evolve.training.trees import DEMONSTRATION, Tree
+from evolve.workbench import Workbench
+from toolstore import Tool
+from toolstore.records import PLACEHOLDER, filled
+
+_GIVING_UP = 0.08
+# Retrieval mostly puts the right tool first. Were it always first, a model would learn nothing else.
+_FIRST = 0.5
+_SIMPLEST = 100
+_MISSES_IN_A_ROW = 200
+_ARGUMENTS_TRIED = 3
+
+
+@dataclass
+class Asked:
+    question: Question
+    tool: Tool
+
+
+def asked(bench: Workbench, tools: Sequence[Tool], seed: int) -> Iterator[Asked]:
+    """Different questions of these tools, each with its rows, until no more can be found."""
+    costs = {probe.id: probe.cost for probe in bench.store.each(ProbeRecord, bench.name)}
+    # What campaigns asked and what is simple is drawn most often, as people ask it most.
+    ranked = sorted(tools, key=lambda tool: (not tool.evidence.asked, costs.get(tool.name, 0), tool.name))
+    weights = list(accumulate(1 / (_SIMPLEST + place) for place in range(len(ranked))))
+    chance, trials, seen, misses = random.Random(seed), Trials(bench), set(), 0
+    while ranked and misses < _MISSES_IN_A_ROW:
+        misses += 1
+        (tool,) = chance.choices(ranked, cum_weights=weights)
+        needed = [parameter for parameter in tool.parameters if parameter.required]
+        phrasings = [p for p in tool.phrasings if set(PLACEHOLDER.findall(p)) == {n.name for n in needed}]
+        if not phrasings:
+            continue
+        phrasing = chance.choice([each for each in phrasings if each != tool.description] or phrasings)
+        for arguments in trials.arguments(needed, str(chance.random()), _ARGUMENTS_TRIED):
+            if (text := filled(phrasing, arguments)) not in seen:
+                seen.add(text)
+                if (result := bench.call(tool, arguments)).found:
+                    misses, found = 0, {"arguments": arguments, "rows": result.rows, "witness": result.rows}
+                    question = Question(
+                        id=key_of(bench.name, text), source=bench.name, text=text, origin="builtin"
+                    ).model_copy(update={"status": "kept", "tool": tool.name, **found})
+                    yield Asked(question, tool)
+                    break
+
+
+class Demonstrator:
+    def __init__(self, bench: Workbench, forms: Sequence[FormatName], templates: Sequence[str]) -> None:
+        self._bench = bench
+        self._forms = forms
+        self._templates = [(name, bench.template(name)) for name in templates]
+        self._matcher = Matcher(bench)
+        self._contexts = ContextWriter(bench, Briefing(bench, Gateway([], bench.store)), self._matcher)
+        self.tools = list(self._matcher.tools.values())
+
+    def trees(self, tools: Sequence[Tool], count: int, seed: int) -> Iterator[Tree]:
+        return islice(filter(None, map(self._tree, asked(self._bench, tools, seed))), count)
+
+    def _tree(self, each: Asked) -> Tree | None:
+        question, tool = each.question, each.tool
+        chance = random.Random(question.id)
+        form, (name, template) = chance.choice(self._forms), chance.choice(self._templates)
+        right = Step(action=tool.name, arguments=question.arguments)
+        near, wrong = self._distractors(each)
+        # An agent that may write code should not give up for want of a tool.
+        if name != SOLVER and chance.random() < _GIVING_UP and (shown := self._unrelated(each, chance)):
+            nodes = [_node(Step(action=GIVE_UP), form, verdict="success")]
+        else:
+            shown, rows_shown = near, MANY_ROWS if name == SOLVER else FEW_ROWS
+            shown.insert(
+                0 if chance.random() < _FIRST else chance.randint(0, len(near)), (tool, right.arguments)
+            )
+            effect = act(self._bench, question.text, right, [], "", rows_shown)
+            first = list(map(repr, question.rows[: FEW_ROWS + 1]))
+            # The summary names different values, and must not name one that the observation left out.
+            if not effect.result.found or (len(question.rows) > rows_shown and len(set(first)) < len(first)):
+                return None
+            summary = {"answer": plain_sentence(self._bench, question.text, question.rows)}
+            nodes = [
+                _node(right, form, observation=effect.observation),
+                _node(Step(action=FINISH, arguments=summary), form, parent=0, verdict="success"),
+                *(_node(step, form, verdict="failure", cause=cause) for step, cause in wrong[:1]),
+            ]
+        context = self._contexts.around(question.text, shown, form, template)
+        trajectory = Trajectory(
+            id=key_of(question.id, form, name),
+            source=question.source,
+            question=question.id,
+            model="",
+            format=form,
+            prompt=list(context.messages),
+            functions=context.functions,
+            nodes=nodes,
+        )
+        return Tree(trajectory, question, tool, self._bench.record.language, DEMONSTRATION, name)
+
+    def _distractors(self, each: Asked) -> tuple[Shown, list[tuple[Step, str]]]:
+        """What retrieval offers beside the tool, less what is right too; and the calls that are wrong."""
+        bench, shown, wrong = self._bench, Shown(), []
+        for tool, arguments in self._contexts.offered(each.question.text, each.tool.name):
+            if len(shown) + 1 == self._contexts.offers:
+                break
+            result = bench.call(tool, arguments)
+            if not bench.agree(result.rows, each.question.rows):
+                shown.append((tool, arguments))
+                cause = bench.prompts.text("solver.say.outvoted", rows=preview(result.rows, 3, 120))
+                wrong += [(Step(action=tool.name, arguments=arguments), cause)] if result.found else []
+        return shown, wrong
+
+    def _unrelated(self, each: Asked, chance: random.Random) -> Shown:
+        """Tools that lack something which the answer is read from."""
+        needed, drawn = set(each.tool.reads), chance.sample(self.tools, min(50, len(self.tools)))
+        unfit = [tool for tool in drawn if tool.reads and not needed <= set(tool.reads)]
+        return [(tool, {}) for tool in unfit[: self._contexts.offers]]
+
+
+def _node(step: Step, form: FormatName, parent: int | None = None, **fields: Any) -> Node:
+    return Node(parent=parent, reply=FORMATS[form].write(step), step=step, **fields)

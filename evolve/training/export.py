@@ -1,0 +1,232 @@
+"""Writes samples to a file, a validation file and a data card: all of them whole, or none."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal, TextIO, get_args
+
+from evolve.errors import InputError
+from evolve.files import home_expanded, is_stream, read_text, replacing
+from evolve.prompts.steps import FormatName
+from evolve.training import mixtral, samples
+from evolve.training.layouts import LAYOUTS, Layout, Row
+from evolve.training.samples import Sample
+from evolve.training.trees import DEMONSTRATION, Tree, is_held_out
+from toolstore import Tool
+
+ExportFormat = Literal[
+    "messages",
+    "openai",
+    "mistral",
+    "mixtral",
+    "sharegpt",
+    "toolbench",
+    "dpo",
+    "openai-dpo",
+    "kto",
+    "retriever",
+]
+ORIGINS = ("builtin", "model", "user", DEMONSTRATION)
+_DATASETS = "dataset_info.json"
+
+
+class NothingToExportError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Selection:
+    format: str = "messages"
+    outcome: str = "success"
+    source: str | None = None
+    rounds: list[int] = field(default_factory=list)
+    origins: list[str] = field(default_factory=list)
+    min_score: float = 0.0
+    validation: float = 0.0
+    max_tokens: int | None = None
+    demonstrations: int = 0
+    agent_formats: list[FormatName] = field(default_factory=list)
+    templates: list[str] = field(default_factory=list)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for what, given, known in (
+            ("format", [self.format], get_args(ExportFormat)),
+            ("outcome", [self.outcome], ("success", "failure", "all")),
+            ("origin", self.origins, ORIGINS),
+            ("agent format", self.agent_formats, get_args(FormatName)),
+        ):
+            if wrong := [name for name in given if name not in known]:
+                raise InputError(f"The {what} must be one of {', '.join(known)}, and not {wrong[0]}.")
+        if self.outcome != "success" and self.format != "messages":
+            raise InputError(
+                "Only the format messages can mark a failure. To learn from them, use dpo or kto."
+            )
+        if self.format == "toolbench" and set(self.agent_formats) - {"toolllama"}:
+            raise InputError("The format toolbench takes only the agent format toolllama.")
+        if not (0 <= self.validation < 1 and 0 <= self.min_score <= 1):
+            raise InputError("The validation share and the least score must lie between 0 and 1.")
+        if self.demonstrations < 0 or (self.max_tokens is not None and self.max_tokens < 1):
+            raise InputError("The numbers of demonstrations and of tokens must be positive.")
+
+    @property
+    def forms(self) -> list[FormatName]:
+        """Empty for the format that each search was made in."""
+        usual = LAYOUTS[self.format].form if self.format in LAYOUTS else None
+        return self.agent_formats or ([usual] if usual else [])
+
+    def takes(self, tree: Tree) -> bool:
+        in_round = not self.rounds or tree.origin == DEMONSTRATION or tree.question.round in self.rounds
+        return in_round and (not self.origins or tree.origin in self.origins) and self.scores(tree.tool)
+
+    def scores(self, tool: Tool | None) -> bool:
+        return (tool.score() if tool else 0) >= self.min_score
+
+
+def files_of(out: str | Path, selection: Selection) -> dict[str, Path]:
+    """A pipe has nothing beside it."""
+    path = home_expanded(out)
+    if is_stream(path):
+        if selection.validation:
+            raise InputError("A validation split is a second file, so --out must name a file.")
+        return {"train": path}
+    files = {"train": path, "card": path.with_name(f"{path.name}.card.json")}
+    if selection.validation:
+        files["validation"] = path.with_name(f"{path.stem}.validation{path.suffix}")
+    if selection.format == "sharegpt":
+        if path.name == _DATASETS:
+            raise InputError(f"{_DATASETS} is written beside the export. Choose another name.")
+        files["datasets"] = path.with_name(_DATASETS)
+    return files
+
+
+class _Split:
+    def __init__(self, file: TextIO, as_list: bool) -> None:
+        self._file, self._as_list = file, as_list
+        self._digest = hashlib.sha256()
+        self._families: set[str] = set()
+        self.rows = 0
+
+    def add(self, rows: list[Row], family: str) -> None:
+        self._families.add(family)
+        for line in (json.dumps(row, ensure_ascii=False) for row in rows):
+            self._write(f"{',' if self.rows else '['}{line}\n" if self._as_list else f"{line}\n")
+            self.rows += 1
+
+    def end(self) -> dict[str, Any]:
+        if self._as_list:
+            self._write("]\n" if self.rows else "[]\n")
+        self._file.flush()
+        return {"rows": self.rows, "families": len(self._families), "sha256": self._digest.hexdigest()}
+
+    def _write(self, text: str) -> None:
+        self._file.write(text)
+        self._digest.update(text.encode())
+
+
+def export(
+    out: str | Path,
+    questions: Iterable[list[Tree]],
+    selection: Selection,
+    rival: Callable[[Tree], Tool | None],
+) -> dict[str, Any]:
+    """Gives the data card. `rival` finds the tool that retrieval confuses with a question's own."""
+    files, left_out = files_of(out, selection), Counter[str]()
+    counts = defaultdict[str, Counter[str]](Counter)
+    if selection.format == "retriever":
+        found = _triplets(questions, rival)
+    else:
+        found = _laid_out(questions, selection, left_out)
+    with ExitStack() as stack:
+        opened = {name: stack.enter_context(replacing(path)) for name, path in files.items()}
+        names = [name for name in ("train", "validation") if name in files]
+        splits = {name: _Split(opened[name], selection.format == "toolbench") for name in names}
+        for tree, rows in found:
+            splits[names[is_held_out(tree.family, selection.validation)]].add(rows, tree.family)
+            for name, value in _lineage(tree).items():
+                counts[name][value] += 1
+        if not counts:
+            raise NothingToExportError(_why_nothing(selection, left_out))
+        card = {
+            "evolve": version("evolve-tools"),
+            "selection": asdict(selection),
+            "trajectories": counts["source"].total(),
+            "files": {name: {"name": files[name].name, **split.end()} for name, split in splits.items()},
+            "left_out": dict(left_out),
+            "lineage": {name: dict(sorted(each.items())) for name, each in counts.items()},
+        }
+        if "card" in files:
+            print(json.dumps(card, indent=1, ensure_ascii=False), file=opened["card"], flush=True)
+        if "datasets" in files:
+            listed = _datasets(files["datasets"], [files[name] for name in names])
+            print(json.dumps(listed, indent=1, ensure_ascii=False), file=opened["datasets"], flush=True)
+    return card
+
+
+def _laid_out(
+    questions: Iterable[list[Tree]], selection: Selection, left_out: Counter[str]
+) -> Iterator[tuple[Tree, list[Row]]]:
+    layout = LAYOUTS[selection.format]
+    limit = selection.max_tokens or layout.max_tokens
+    for trees in questions:
+        for sample in _samples(trees, layout, selection.outcome):
+            sides = [sample.turns(last) for last in (None, sample.rejected)[: 1 + bool(sample.rejected)]]
+            functions = sample.tree.trajectory.functions
+            if limit and max(mixtral.length(turns, functions) for turns in sides) > limit:
+                left_out["too_long"] += 1
+            elif selection.format == "mixtral" and mixtral.CONTROL.search(f"{sides} {functions}"):
+                left_out["control_text"] += 1
+            else:
+                yield sample.tree, layout.rows(sample)
+
+
+def _samples(trees: list[Tree], layout: Layout, outcome: str) -> Iterator[Sample]:
+    if layout.takes == "paths":
+        return samples.paths(trees, outcome)
+    return samples.pairs(trees) if layout.takes == "pairs" else samples.labelled(trees)
+
+
+def _triplets(
+    questions: Iterable[list[Tree]], rival: Callable[[Tree], Tool | None]
+) -> Iterator[tuple[Tree, list[Row]]]:
+    for tree, *_ in questions:
+        if tree.tool and tree.question.status == "kept" and (other := rival(tree)):
+            texts = {"positive": tree.tool.description, "negative": other.description}
+            yield tree, [{"anchor": tree.question.text, **texts}]
+
+
+def _lineage(tree: Tree) -> dict[str, str]:
+    lineage = {
+        "source": tree.trajectory.source,
+        "origin": tree.origin,
+        "agent_format": tree.trajectory.format,
+        "template": tree.template,
+        "model": tree.trajectory.model,
+        "campaign": tree.question.campaign,
+        "round": str(tree.question.round or ""),
+    }
+    return {name: value for name, value in lineage.items() if value}
+
+
+def _why_nothing(selection: Selection, left_out: Counter[str]) -> str:
+    if left_out:
+        return f"Every row was left out: {', '.join(f'{n:,} as {why}' for why, n in left_out.items())}."
+    what = "pairs of a success and a failure" if "dpo" in selection.format else "trajectories"
+    return f"The store has no such {what} yet. Run `evolve explore` with a model, or add --demonstrations."
+
+
+def _datasets(index: Path, files: list[Path]) -> dict[str, Any]:
+    """LLaMA-Factory's list of a folder's data sets. Those that it has already stay."""
+    try:
+        listed = dict(json.loads(read_text(index))) if index.exists() else {}
+    except (ValueError, TypeError):
+        raise InputError(f"{index} is not a JSON object, so the export cannot be added to it.") from None
+    columns = {"messages": "conversations", "system": "system", "tools": "tools"}
+    return listed | {
+        f.stem: {"file_name": f.name, "formatting": "sharegpt", "columns": columns} for f in files
+    }

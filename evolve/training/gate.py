@@ -1,0 +1,76 @@
+"""Decides on held-out questions whether something new replaces what is in use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from evolve.answers import Rows
+from evolve.matching.matcher import Matcher
+from evolve.models.gateway import Gateway
+from evolve.models.tasks import Task, all_of
+from evolve.solver.solver import Solver
+from evolve.store.records import Question, key_of
+from evolve.toolmaking.maker import ToolMaker
+from evolve.training.demonstrations import asked
+from evolve.training.trees import family_of, is_held_out, tool_of
+from evolve.workbench import Workbench
+
+HELD_OUT_SHARE = 0.1
+# People also ask what no stored tool answers.
+_WITHOUT_ITS_TOOL = 4
+_DRAWS = 10_000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    wins: int
+    losses: int
+    difference: float
+    interval: tuple[float, float]
+    """Of the difference in accuracy: a 95% paired bootstrap."""
+
+    @property
+    def is_win(self) -> bool:
+        return self.difference > 0 and self.interval[0] >= 0
+
+
+def compare(new: Sequence[bool], old: Sequence[bool]) -> Comparison:
+    differences = [int(a) - int(b) for a, b in zip(new, old, strict=True)]
+    count, wins, losses = len(differences), differences.count(1), differences.count(-1)
+    shares = np.array([wins, losses, count - wins - losses]) / count
+    drawn = np.random.default_rng(0).multinomial(count, shares, _DRAWS)
+    low, high = np.percentile((drawn[:, 0] - drawn[:, 1]) / count, [2.5, 97.5])
+    return Comparison(wins, losses, (wins - losses) / count, (float(low), float(high)))
+
+
+def is_for_the_gate(bench: Workbench, question: Question) -> bool:
+    return is_held_out(family_of(question, tool_of(bench.tools, question)), HELD_OUT_SHARE)
+
+
+def held_out(bench: Workbench) -> list[Question]:
+    """Of tool families that are never trained on: what campaigns kept, and then the tools' own questions."""
+    most, usable = bench.settings.training.held_out, filter(bench.is_usable, bench.tools.all(bench.name))
+    tools = {t.name: t for t in usable if is_held_out(key_of(bench.name, t.name), HELD_OUT_SHARE)}
+    found = {}
+    for question in bench.store.each(Question, bench.name):
+        # Run anew, as rows change. An errand's tool fails here, and so is never run by the gate.
+        tool = tools.get(question.tool) if question.status == "kept" else None
+        if tool and (result := bench.call(tool, question.arguments)).found:
+            found[question.text] = question.model_copy(update={"rows": result.rows})
+    for each in islice(asked(bench, list(tools.values()), seed=0), most):
+        found.setdefault(each.question.text, each.question)
+    return list(found.values())[:most]
+
+
+def attempt(bench: Workbench, gateway: Gateway, questions: Sequence[Question]) -> list[bool]:
+    """Whether the search alone, with no witness, answers each."""
+    solver = Solver(bench, gateway, Matcher(bench), ToolMaker(bench))
+
+    def is_right(text: str, rows: Rows, without: str) -> Task[bool]:
+        winners = (yield from solver.solve(text, without=without)).vote.winners
+        return bool(winners) and bench.agree(winners[0].rows, rows)
+
+    hidden = [q.tool if place % _WITHOUT_ITS_TOOL == 0 else "" for place, q in enumerate(questions, 1)]
+    return gateway.run(all_of(is_right(q.text, q.rows, h) for q, h in zip(questions, hidden, strict=True)))

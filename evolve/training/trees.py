@@ -1,0 +1,100 @@
+"""What is taught: the paths of a search tree, and the points where a failure left a success."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from evolve.prompts import Language, Prompts
+from evolve.store.records import Node, Question, SourceRecord, Trajectory, key_of
+from evolve.store.store import Store
+from toolstore import Tool, ToolStore
+
+DEMONSTRATION = "demonstration"
+
+
+@dataclass
+class Tree:
+    trajectory: Trajectory
+    question: Question
+    tool: Tool | None
+    language: Language
+    origin: str
+    """The question's, or `demonstration` where no model took the steps."""
+    template: str
+
+    @property
+    def family(self) -> str:
+        return family_of(self.question, self.tool)
+
+    def leaves(self, outcome: str) -> list[int]:
+        nodes = self.trajectory.nodes
+        return [at for at, node in enumerate(nodes) if node.verdict and outcome in ("all", node.verdict)]
+
+    def mistakes(self) -> list[int]:
+        """The failures that are surely the model's: it was not merely stopped, and the question was sound."""
+        stopped = {Prompts(self.language)[f"solver.say.{cause}"] for cause in ("unfinished", "cut")}
+        failures = self.leaves("failure") if self.question.status == "kept" else []
+        return [leaf for leaf in failures if self.trajectory.nodes[leaf].cause not in stopped]
+
+
+@dataclass
+class Fork:
+    tree: Tree
+    before: list[Node]
+    chosen: Node
+    rejected: Node
+
+
+def family_of(question: Question, tool: Tool | None) -> str:
+    """Shared by every wording of a question, and by every question of a tool."""
+    return key_of(question.source, tool.name if tool else question.finding or question.id)
+
+
+def is_held_out(family: str, share: float) -> bool:
+    return int(family[:8], 16) < share * 16**8
+
+
+def is_taught(node: Node) -> bool:
+    """A step that failed stays on the path that recovered from it, as context alone."""
+    return not node.cause
+
+
+def tool_of(tools: ToolStore, question: Question) -> Tool | None:
+    tool = tools.get(question.tool) if question.tool else None
+    return tools.resolve(tool, question.arguments)[0] if tool else None
+
+
+def searched(store: Store, tools: ToolStore, source: SourceRecord) -> Iterator[list[Tree]]:
+    """The searches for each question."""
+    for key, trajectories in groupby(store.each(Trajectory, source.id), lambda each: each.question):
+        question = store.get(Question, key)
+        assert question is not None
+        tool = tool_of(tools, question)
+        yield [Tree(each, question, tool, source.language, question.origin, "") for each in trajectories]
+
+
+def forks(trees: list[Tree]) -> Iterator[Fork]:
+    """ETO (Song et al.). Searches that started from the same prompt count as branches of one tree."""
+    seen = set()
+    for tree in trees:
+        alike = [other for other in trees if other.trajectory.prompt == tree.trajectory.prompt]
+        failures = [other.trajectory.path(leaf) for other in alike for leaf in other.mistakes()]
+        for success in map(tree.trajectory.path, tree.leaves("success")):
+            for failure in failures:
+                fork = _fork(tree, success, failure)
+                if fork and (key := (len(fork.before), fork.chosen.reply, fork.rejected.reply)) not in seen:
+                    seen.add(key)
+                    yield fork
+
+
+def _fork(tree: Tree, success: list[Node], failure: list[Node]) -> Fork | None:
+    for depth, (chosen, rejected) in enumerate(zip(success, failure, strict=False)):
+        if _move(chosen) != _move(rejected):
+            # Two steps that found the same are equally good, and the fault lies further on.
+            alike = chosen.observation and chosen.observation == rejected.observation
+            return Fork(tree, success[:depth], chosen, rejected) if is_taught(chosen) and not alike else None
+    return None
+
+
+def _move(node: Node) -> object:
+    return (node.step.action, node.step.arguments) if node.step else node.reply

@@ -1,0 +1,1 @@
+"""Fine-tunes a model on exported files, with TRL and PEFT."""

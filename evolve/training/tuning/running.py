@@ -1,0 +1,145 @@
+"""Runs a training's stages in turn, from wherever it last stopped."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from evolve.errors import EvolveError, InputError
+from evolve.files import write_lines
+from evolve.models.trained import NOTE, Trained, trained
+from evolve.settings import TrainingSettings
+from evolve.training.tuning.plan import CAUSE, PLAN, REPORT, Plan, Stage
+
+WORK = "training"
+_NEWS = "evolve: "
+# These may change between two runs of one training.
+_INCIDENTAL = {"parts", "held_out", "checkpoint_steps"}
+
+
+class _Turn(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class _Conversation(BaseModel):
+    messages: list[_Turn] = Field(min_length=2)
+
+
+class _Pair(BaseModel):
+    prompt: list[_Turn] = Field(min_length=1)
+    chosen: tuple[_Turn]
+    rejected: tuple[_Turn]
+
+
+def check_installed(settings: TrainingSettings) -> None:
+    if not (find_spec("trl") and find_spec("peft")):
+        raise InputError("Training needs TRL and PEFT. Install Evolve with the extra [train].")
+    if settings.zero3 and not find_spec("deepspeed"):
+        raise InputError("training.zero3 needs DeepSpeed: pip install deepspeed.")
+
+
+@contextmanager
+def work_folder(out: Path) -> Iterator[Path]:
+    """Where one process keeps the data and checkpoints of the model in `out`."""
+    work = out / WORK
+    try:
+        if out.exists() and any(out.iterdir()) and not (work / "lock").exists():
+            raise InputError(f"{out} holds other files. Name a new folder with --out.")
+        work.mkdir(parents=True, exist_ok=True)
+        (work / "lock").touch()
+        with FileLock(work / "lock.held", blocking=False):
+            yield work
+    except Timeout:
+        raise InputError(f"Another process is training in {out}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to the folder {out}: {error.strerror}.") from None
+
+
+def tune(
+    out: Path, files: dict[Stage, Path], settings: TrainingSettings, template: str, seed: int,
+    tell: Callable[[str], None],
+) -> Trained:  # fmt: skip
+    """The caller holds `work_folder(out)`."""
+    digests = {stage: _checked_digest(path, stage) for stage, path in files.items()}
+    base = trained(f"local/{settings.base}")
+    about = [digests, settings.model_dump(exclude=_INCIDENTAL), base and base.id, template, seed]
+    key = hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()[:16]
+    plan = Plan(id=key, settings=settings, seed=seed, files=files, work=out / WORK)
+    finished, plan_file = trained(f"local/{out}"), plan.work / PLAN
+    begun = any(plan.work.glob("*-checkpoints/*")) or any(plan.work.glob("*-weights"))
+    if (finished or begun) and Plan.model_validate_json(plan_file.read_bytes()).id != key:
+        raise InputError(f"{out} holds a training on other data or settings. Name a new folder with --out.")
+    if finished:
+        return finished
+    write_lines(plan_file, [plan.model_dump_json()])
+    for stage in files:
+        if not (plan.weights(stage) / REPORT).exists():
+            _run(plan, "fit", stage, tell)
+        if not plan.model(stage).exists():
+            _run(plan, "merge", stage, tell)
+    for file in plan.model(list(files)[-1]).iterdir():
+        file.replace(out / file.name)
+    reports = {str(stage): json.loads((plan.weights(stage) / REPORT).read_bytes()) for stage in files}
+    note = Trained(id=key, template=template, base=settings.base, stages=reports)
+    write_lines(out / NOTE, [note.model_dump_json(indent=1)])
+    for stage in files:
+        for folder in (plan.checkpoints(stage), plan.model(stage), *[plan.weights(stage)] * settings.full):
+            shutil.rmtree(folder, ignore_errors=True)
+    return note
+
+
+def _checked_digest(path: Path, stage: Stage) -> str:
+    shape, name = (_Pair, "dpo") if stage == "dpo" else (_Conversation, "messages")
+    digest, number = hashlib.sha256(), 0
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(file, 1):  # noqa: B007 (the error names it)
+                digest.update(line.encode())
+                if line.strip():
+                    shape.model_validate_json(line)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except ValidationError:
+        raise InputError(f"{path}, line {number}: not a row of `evolve export --format {name}`.") from None
+    return digest.hexdigest()
+
+
+def _run(plan: Plan, job: str, stage: Stage, tell: Callable[[str], None]) -> None:
+    settings, log, cause = plan.settings, plan.work / "log.txt", plan.work / CAUSE
+    spread = job == "fit" and (settings.gpus > 1 or settings.zero3)
+    launcher = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={settings.gpus}"] * spread
+    module = ["-m", "evolve.training.tuning.stages", job, stage, str(plan.work / PLAN)]
+    cause.unlink(missing_ok=True)
+    with (
+        log.open("a", encoding="utf-8") as errors,
+        subprocess.Popen(
+            [sys.executable, "-P", *launcher, *module],
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, text=True, errors="replace",
+        ) as child,
+    ):  # fmt: skip
+        try:
+            for line in child.stdout or ():
+                if line.startswith(_NEWS):
+                    tell(line.removeprefix(_NEWS).strip())
+            child.wait()
+        finally:
+            child.terminate()
+    if child.returncode:
+        reason = f"it ended with status {child.returncode}, perhaps out of memory"
+        if cause.exists():
+            reason = " ".join(cause.read_text(encoding="utf-8").split())[:300].rstrip(".")
+        raise EvolveError(f"Training failed: {reason}. The same command resumes. Details are in {log}")

@@ -1,0 +1,109 @@
+"""Trains a small model on what a GeoQuery campaign exports, and asks it people's questions.
+
+The fast path is off: the model reads four retrieved tools, and writes its call with no pattern to hold it.
+"""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import evolve
+from evolve.answers import same_rows
+from evolve.briefing import Briefing
+from evolve.matching.matcher import Matcher
+from evolve.models.gateway import Gateway
+from evolve.models.trained import trained
+from evolve.settings import TrainingSettings
+from evolve.solver.context import ContextWriter
+from evolve.training.gate import compare
+from experiments.common import Database, builtin_store, databases, evaluate, opened, parser_for, save
+
+_TOKENS = 9_000
+_TRAINING = {"parts": ["model"], "demonstrations": 300, "pairs": 0, "held_out": 24}
+_FORMATS = ["code", "react", "xml"]
+_UNSEEN = "toolllama"
+_PAIRS = 64
+
+
+def first_retrieved(store: Path, database: Database) -> list[bool]:
+    """The first of the tools that the model is shown, with the arguments that the matcher binds."""
+    with opened(store) as (_, bench):
+        contexts = ContextWriter(bench, Briefing(bench, Gateway([], bench.store)), Matcher(bench))
+        found = [bench.call(*contexts.offered(known.question)[0]).rows for known in database.questions]
+    return [
+        any(same_rows(rows, each, known.ordered) for each in [known.answer or [], *known.alternatives])
+        for rows, known in zip(found, database.questions, strict=True)
+    ]
+
+
+def chosen_by(store: Path, database: Database, model: str, form: str = "code") -> list[bool]:
+    config = {
+        "solver": {"template": "brief", "format": form, "steps": 2},
+        "sampling": {"solve": {"max_tokens": 80}},
+    }
+    with evolve.open(store) as workspace:
+        scored = evaluate(workspace, database.questions, mode="slow", model=model, config=config)
+    return [answer["right"] for answer in scored["answers"]]
+
+
+def with_dpo(store: Path, model: str) -> dict[str, Any]:
+    pairs = store.with_suffix(".pairs.jsonl")
+    with evolve.open(store) as workspace:
+        if not pairs.exists():
+            workspace.export(
+                pairs, format="dpo", origins=["demonstration"], demonstrations=2 * _PAIRS, seed=9
+            )
+        config = {"training": {"pairs": _PAIRS}}
+        return workspace.train(base=model, pairs=pairs, out=store.with_suffix(".dpo"), config=config)
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("part", choices=["dev", "test"], help="run `test` only to report")
+    given = parser.parse_args()
+    (database,) = databases(given.data / "geoquery", [given.part])
+    store = given.runs / "learning.db"
+    if not store.exists():
+        shutil.copy(builtin_store(given.runs, database.path), store)
+    with evolve.open(store) as workspace:
+        config = {"training": {**_TRAINING, "formats": _FORMATS}}
+        status = workspace.explore(
+            database.path, model=given.model, tokens=_TOKENS, train=True, config=config,
+            progress=lambda progress: progress.news and print(*progress.news, sep="\n", flush=True),
+        )  # fmt: skip
+    models = [update["made"] for update in status["updates"]]
+    notes = [trained(model) for model in models]
+    result: dict[str, Any] = {
+        "campaign": {
+            "model": given.model,
+            "tokens": status["tokens"],
+            "trajectories": status["trajectories"],
+        },
+        "rounds": [
+            {**{k: v for k, v in update.items() if k != "made"}, "training": note and note.stages}
+            for update, note in zip(status["updates"], notes, strict=True)
+        ],
+        "questions": len(database.questions),
+    }
+
+    def record(name: str, right: list[bool], against: list[bool] | None = None) -> list[bool]:
+        result[name] = {"right": sum(right), **(asdict(compare(right, against)) if against else {})}
+        save(f"learning_{given.part}", result)
+        print(name, json.dumps(result[name]), flush=True)
+        return right
+
+    last = record(f"round {len(models)}", chosen_by(store, database, models[-1]))
+    record("first retrieved tool", first_retrieved(store, database), last)
+    record("untrained", chosen_by(store, database, f"local/{TrainingSettings().base}"), last)
+    for number, model in enumerate(models[:-1], 1):
+        record(f"round {number}", chosen_by(store, database, model), last)
+    record(f"unseen format, {_UNSEEN}", chosen_by(store, database, models[-1], _UNSEEN), last)
+    tuned = with_dpo(store, models[-1])
+    result["dpo training"] = tuned["stages"]
+    record("with DPO", chosen_by(store, database, tuned["model"]), last)
+
+
+if __name__ == "__main__":
+    main()
