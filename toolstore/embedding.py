@@ -1,6 +1,7 @@
 """Text to unit vectors."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Protocol
@@ -19,6 +20,10 @@ class Embedder(Protocol):
     name: str
 
     def embed(self, texts: Sequence[str]) -> Vectors: ...
+
+
+# sentence-transformers imports PEFT, which on each import advises an upgrade that optimum-intel forbids.
+warnings.filterwarnings("ignore", "Support for Transformers", FutureWarning, "peft")
 
 
 def hide_broken_torchvision() -> None:

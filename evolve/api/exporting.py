@@ -7,6 +7,7 @@ from typing import Any
 from evolve.api.resources import Resources
 from evolve.settings import Config
 from evolve.store.records import SourceRecord
+from evolve.training.corrections import corrected
 from evolve.training.demonstrations import Demonstrator
 from evolve.training.export import Selection, export, files_of
 from evolve.training.recasting import recast
@@ -41,9 +42,12 @@ def _trees(
 ) -> Iterator[list[Tree]]:
     tools = resources.tools(record)
     for trees in searched(resources.store, tools, record):
+        if selection.contrasts:
+            trees = [corrected(tree, tools) for tree in trees]
         # A stale tool was right when it was made. A wrong one never was.
         disproved = trees[0].tool and trees[0].tool.retired and trees[0].tool.retired.cause == "wrong"
-        if selection.takes(trees[0]) and not (disproved and selection.outcome == "success"):
+        trees = list(filter(selection.takes, trees))
+        if trees and not (disproved and selection.outcome == "success"):
             yield [recast(tree, form, tools) for tree in trees for form in selection.forms] or trees
     if selection.demonstrations and DEMONSTRATION in (selection.origins or [DEMONSTRATION]):
         bench = resources.bench(record, config)

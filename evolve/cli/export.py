@@ -17,7 +17,7 @@ def export(
     outcome: Annotated[Literal["success", "failure", "all"], Option(help="Which trajectories.")] = "success",
     round: Annotated[list[int] | None, Option(help="Only this round's questions. May be repeated.")] = None,
     origin: Annotated[
-        list[str] | None, Option(help="builtin, model, user or demonstration. May be repeated.")
+        list[str] | None, Option(help="builtin, model, user, demonstration or correction. May be repeated.")
     ] = None,
     min_score: Annotated[float, Option(help="Only questions whose tool scores this, from 0 to 1.")] = 0,
     validation: Annotated[float, Option(help="The share of tool families for a second file.")] = 0,

@@ -43,7 +43,7 @@ def asked(bench: Workbench, tools: Sequence[Tool], seed: int) -> Iterator[Asked]
     costs = {probe.id: probe.cost for probe in bench.store.each(ProbeRecord, bench.name)}
     # What campaigns asked and what is simple is drawn most often, as people ask it most.
     ranked = sorted(tools, key=lambda tool: (not tool.evidence.asked, costs.get(tool.name, 0), tool.name))
-    weights = list(accumulate(1 / (_SIMPLEST + place) for place in range(len(ranked))))
+    weights = list(accumulate((_SIMPLEST + place) ** -2 for place in range(len(ranked))))
     chance, trials, seen, misses = random.Random(seed), Trials(bench), set(), 0
     while ranked and misses < _MISSES_IN_A_ROW:
         misses += 1
@@ -122,7 +122,8 @@ class Demonstrator:
             if len(shown) + 1 == self._contexts.offers:
                 break
             result = bench.call(tool, arguments)
-            if not bench.agree(result.rows, each.question.rows):
+            alike = tool.description == each.tool.description
+            if not (alike or bench.agree(result.rows, each.question.rows)):
                 shown.append((tool, arguments))
                 cause = bench.prompts.text("solver.say.outvoted", rows=preview(result.rows, 3, 120))
                 wrong += [(Step(action=tool.name, arguments=arguments), cause)] if result.found else []

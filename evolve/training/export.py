@@ -16,7 +16,7 @@ from evolve.prompts.steps import FormatName
 from evolve.training import mixtral, samples
 from evolve.training.layouts import LAYOUTS, Layout, Row
 from evolve.training.samples import Sample
-from evolve.training.trees import DEMONSTRATION, Tree, is_held_out
+from evolve.training.trees import CORRECTION, DEMONSTRATION, Tree, is_held_out
 from toolstore import Tool
 
 ExportFormat = Literal[
@@ -31,7 +31,7 @@ ExportFormat = Literal[
     "kto",
     "retriever",
 ]
-ORIGINS = ("builtin", "model", "user", DEMONSTRATION)
+ORIGINS = ("builtin", "model", "user", DEMONSTRATION, CORRECTION)
 _DATASETS = "dataset_info.json"
 
 
@@ -79,6 +79,10 @@ class Selection:
         """Empty for the format that each search was made in."""
         usual = LAYOUTS[self.format].form if self.format in LAYOUTS else None
         return self.agent_formats or ([usual] if usual else [])
+
+    @property
+    def contrasts(self) -> bool:
+        return self.format in LAYOUTS and LAYOUTS[self.format].takes != "paths"
 
     def takes(self, tree: Tree) -> bool:
         in_round = not self.rounds or tree.origin == DEMONSTRATION or tree.question.round in self.rounds

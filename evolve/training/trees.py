@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from evolve.prompts import Language, Prompts
+from evolve.prompts.steps import WRITE
 from evolve.store.records import Node, Question, SourceRecord, Trajectory, key_of
 from evolve.store.store import Store
 from toolstore import Tool, ToolStore
 
-DEMONSTRATION = "demonstration"
+DEMONSTRATION, CORRECTION = "demonstration", "correction"
 
 
 @dataclass
@@ -19,7 +20,7 @@ class Tree:
     tool: Tool | None
     language: Language
     origin: str
-    """The question's, or `demonstration` where no model took the steps."""
+    """The question's, unless no model took the successful steps."""
     template: str
 
     @property
@@ -80,8 +81,7 @@ def forks(trees: list[Tree]) -> Iterator[Fork]:
         alike = [other for other in trees if other.trajectory.prompt == tree.trajectory.prompt]
         failures = [other.trajectory.path(leaf) for other in alike for leaf in other.mistakes()]
         for success in map(tree.trajectory.path, tree.leaves("success")):
-            for failure in failures:
-                fork = _fork(tree, success, failure)
+            for fork in (*(_fork(tree, success, failure) for failure in failures), _repair(tree, success)):
                 if fork and (key := (len(fork.before), fork.chosen.reply, fork.rejected.reply)) not in seen:
                     seen.add(key)
                     yield fork
@@ -94,6 +94,13 @@ def _fork(tree: Tree, success: list[Node], failure: list[Node]) -> Fork | None:
             alike = chosen.observation and chosen.observation == rejected.observation
             return Fork(tree, success[:depth], chosen, rejected) if is_taught(chosen) and not alike else None
     return None
+
+
+def _repair(tree: Tree, success: list[Node]) -> Fork | None:
+    """Where every step before the first good one failed, that step could have come first."""
+    first, good = success[0], next(filter(is_taught, success))
+    stands_alone = good.step is not None and good.step.action == WRITE and not good.step.thought
+    return Fork(tree, [], good, first) if good is not first and stands_alone else None
 
 
 def _move(node: Node) -> object:
