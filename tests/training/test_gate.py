@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -45,10 +46,11 @@ def serve(monkeypatch, store):
     monkeypatch.setattr(gate, "HELD_OUT_SHARE", 0.5)
     Path("few.toml").write_text("[training]\nheld_out = 24\n\n[solver]\nsamples = 1\nwidth = 1\n")
 
+    @contextmanager
     def serve(script):
-        endpoint = Endpoint(script, key=KEY)
-        monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
-        return endpoint
+        with Endpoint(script, key=KEY) as endpoint:
+            monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+            yield endpoint
 
     return serve
 

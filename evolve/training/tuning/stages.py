@@ -33,7 +33,7 @@ _ZERO3 = {
     "train_micro_batch_size_per_gpu": "auto",
 }
 _EXPERTS = ["experts.gate_up_proj", "experts.down_proj"]
-# Written last, so a checkpoint that has it is whole.
+# The trainer writes it last, so a checkpoint that has it is whole.
 _STATE = "trainer_state.json"
 
 
