@@ -39,6 +39,7 @@ class Result:
     """Those that it read, also through other tools."""
     deeds: list[list[Cell]] = field(default_factory=list)
     """What it changed, also through other tools: a row of `deed` for each request."""
+    outage: bool = False
 
     @property
     def found(self) -> bool:

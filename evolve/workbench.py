@@ -13,7 +13,7 @@ from evolve.prompts.templates import SOLVER, Template, built_in
 from evolve.results import Access, Result, as_rows, deed
 from evolve.settings import Settings
 from evolve.sources.dialects import quote
-from evolve.sources.protocol import Cell, QueryError, Source
+from evolve.sources.protocol import Cell, OutageError, QueryError, Source
 from evolve.sources.text.source import TextSource
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store
@@ -122,6 +122,7 @@ class Workbench:
                 if method == "call":
                     inner = self._call_stored(args, kwargs, depth, view, acts)
                     result.deeds += inner.deeds
+                    result.outage |= inner.outage
                     if inner.error:
                         raise QueryError(inner.error)
                     value, result.columns = inner.rows, inner.columns
@@ -138,6 +139,7 @@ class Workbench:
                     result.passages += answer.passages
                     result.deeds += [_deed(method, args, kwargs)] if acting else []
             except QueryError as error:
+                result.outage |= isinstance(error, OutageError)
                 result.accesses.append(Access(method, args, kwargs, error=str(error)))
                 raise HostError(str(error)) from None
             result.accesses.append(Access(method, args, kwargs, value))

@@ -95,6 +95,7 @@ class Search:
             earlier = [] if self.agent.guided else self._effects_before(node)
             effect = act(self._bench, self._question, node.step, earlier, self._without, shown)
             self._effects[index], node.observation = effect, effect.observation
+            self.trajectory.outage |= effect.result.outage
             # A model that chooses when to finish may only be looking around, so a doubt is not yet a fault.
             if not effect.result.found or effect.constant or (effect.doubts and self.agent.guided):
                 node.cause = node.observation = self._with_trace(effect, effect.observation)

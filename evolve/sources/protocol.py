@@ -24,6 +24,10 @@ class QueryError(Exception):
     """A source refused a request, or could not run it. The fault is the request's."""
 
 
+class OutageError(QueryError):
+    """A site was down or busy. A search may go on, but teaches nothing."""
+
+
 class Column(BaseModel):
     name: str
     type: ColumnType

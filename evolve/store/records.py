@@ -150,6 +150,8 @@ class Trajectory(Record):
     procedure: str = ""
     nodes: list[Node] = []
     tokens: int = 0
+    outage: bool = False
+    """Its source failed under it, so it is never exported."""
 
     def path(self, leaf: int | None) -> list[Node]:
         return [] if leaf is None else [*self.path(self.nodes[leaf].parent), self.nodes[leaf]]

@@ -67,7 +67,8 @@ def tool_of(tools: ToolStore, question: Question) -> Tool | None:
 
 def searched(store: Store, tools: ToolStore, source: SourceRecord) -> Iterator[list[Tree]]:
     """The searches for each question."""
-    for key, trajectories in groupby(store.each(Trajectory, source.id), lambda each: each.question):
+    sound = (each for each in store.each(Trajectory, source.id) if not each.outage)
+    for key, trajectories in groupby(sound, lambda each: each.question):
         question = store.get(Question, key)
         assert question is not None
         tool = tool_of(tools, question)

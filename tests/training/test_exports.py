@@ -20,7 +20,8 @@ from evolve.prompts.steps import FormatName
 from evolve.store.records import Trajectory
 from evolve.store.store import Store
 from evolve.training.export import ExportFormat
-from tests.campaign.garden import run
+from tests.campaign.garden import MODEL, run
+from tests.sites import BRISK, site
 
 pytestmark = pytest.mark.usefixtures("store")
 WRONG = "FROM grower LIMIT 1"
@@ -245,3 +246,20 @@ def test_demonstrations_hold_real_results_among_distractors(store):
             if isinstance(cell, str):
                 assert cell in row["messages"][3]["content"] and cell in rest[0].arguments["answer"]
     assert gave_up and len(places) > 2
+
+
+@pytest.mark.parametrize(("status", "failures"), [(404, 1), (503, 0), (429, 0)])
+def test_a_sites_outage_is_not_the_models_failure(endpoint, tmp_path, status, failures):
+    step = "```python\ndef answer(data):\n    return data.get('/hours')['text']\n```"
+    endpoint.reply = lambda messages: step
+    config = {"access": BRISK, "solver": {"steps": 1}}
+    with (
+        site({"/": "<p>A nursery.</p>", "/hours": (status, "")}) as server,
+        evolve.open("site.db") as workspace,
+    ):
+        workspace.explore(server.url, model="none", config=config)
+        workspace.questions.add("When does the nursery open?", "nine")
+        status = workspace.explore(server.url, model=MODEL, questions=1)
+    assert status["trajectories"]["failure"] == 1
+    done = run("export", "--store", "site.db", "--outcome", "all", "--out", "out", "--json")
+    assert (done.json["trajectories"] if done.status == 0 else 0) == failures

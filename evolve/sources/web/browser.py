@@ -14,7 +14,7 @@ import httpx2
 from bs4 import BeautifulSoup
 
 from evolve.sources.access import AccessSettings
-from evolve.sources.protocol import QueryError
+from evolve.sources.protocol import OutageError, QueryError
 from evolve.sources.web.pages import Page, read_page
 
 MOST_BYTES = 5_000_000
@@ -105,7 +105,7 @@ class Browser:
                             f"{url.path} is over {MOST_BYTES:,} bytes, or takes over {_SECONDS} s"
                         )
         except httpx2.HTTPError as error:
-            raise QueryError(f"{url.path} cannot be reached: {error or type(error).__name__}") from None
+            raise OutageError(f"{url.path} cannot be reached: {error or type(error).__name__}") from None
         finally:
             self._next_request = time.monotonic() + self._pause
         if response.status_code == 429:
@@ -113,6 +113,8 @@ class Browser:
         return response, bytes(body)
 
     def _page(self, url: httpx2.URL, response: httpx2.Response, body: bytes) -> Page:
+        if response.is_server_error or response.status_code == 429:
+            raise OutageError(f"{url.path} answers {response.status_code}: {response.reason_phrase}")
         kind = response.headers.get("content-type", "text/html")
         if not re.search("^text/|html|json", kind):
             raise QueryError(f"{url.path} is not a page, but {kind[:40]}")
