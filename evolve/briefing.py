@@ -46,16 +46,17 @@ class Briefing:
         self.api = bench.prompts.text("source.api.whole", methods=methods)
 
     def template(self, voter: int) -> Template | None:
+        return self._bench.template(self._bench.settings.solver.template or self._taught(voter) or SOLVER)
+
+    def _taught(self, voter: int) -> str:
         note = trained(self._gateway.model(voter).name)
-        return self._bench.template(
-            self._bench.settings.solver.template or (note.template if note else SOLVER)
-        )
+        return note.template if note else ""
 
     def is_guided(self, voter: int) -> bool:
         settings = self._bench.settings.solver
         return (
             self._gateway.model(voter).steerable
-            and (settings.guided or not trained(self._gateway.model(voter).name))
+            and (settings.guided or not self._taught(voter))
             and self.template(voter) is None
             and settings.format == "code"
             and settings.guided is not False

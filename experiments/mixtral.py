@@ -80,7 +80,7 @@ def main() -> None:
             try:
                 with work_folder(out):
                     files = {"supervised": given.messages.resolve(), "dpo": given.pairs.resolve()}
-                    results[name] = tune(out, files, settings, "solver", 0, lambda _: None).stages
+                    results[name] = tune(out, files, settings, 0, lambda _: None).stages
             except EvolveError as error:
                 results[name] = {"error": str(error), "log": (out / "training/log.txt").read_text()[-2_000:]}
             print(json.dumps({name: results[name]}), flush=True)

@@ -1,5 +1,6 @@
 """Improves a source's model, prompt and templates, each through the gate."""
 
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -37,8 +38,10 @@ def tune_on_files(
     out: Path, files: dict[Stage, Path], settings: TrainingSettings, seed: int, tell: Tell
 ) -> Trained:
     check_installed(settings)
+    if "pairs" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"pairs": sys.maxsize})
     with work_folder(out):
-        return tune(out, files, settings, _first_template(settings), seed, tell)
+        return tune(out, files, settings, seed, tell)
 
 
 class Trainer:
@@ -49,12 +52,9 @@ class Trainer:
         self, out: Path, settings: TrainingSettings, seed: int, rounds: Sequence[int] = ()
     ) -> tuple[Trained, Update]:
         check_installed(settings)
-        record, template = self._bench.record, _first_template(settings)
-        self._bench.template(template)
+        record = self._bench.record
         with work_folder(out) as work:
-            note = tune(
-                out, self._exported(work, settings, seed, rounds), settings, template, seed, self._tell
-            )
+            note = tune(out, self._exported(work, settings, seed, rounds), settings, seed, self._tell)
         name, old = f"local/{out}", usual_models(self._bench, needed=True)
         self._tell(f"comparing it with {', '.join(old)} on {len(self._questions)} held-out questions")
         update = _verdict("model", name, self._attempt(record, [name]), self._attempt(record, old))
@@ -156,10 +156,6 @@ def _verdict(part: Literal["model", "prompt"], made: str, new: list[bool], old: 
     before, after = (sum(each) / max(1, len(each)) for each in (old, new))
     adopted = bool(new) and gate.compare(new, old).is_win
     return Update(part=part, made=made, held_out=len(new), before=before, after=after, adopted=adopted)
-
-
-def _first_template(settings: TrainingSettings) -> str:
-    return "brief" if settings.templates[0] == "all" else settings.templates[0]
 
 
 def with_base(settings: Settings, base: str | None) -> TrainingSettings:

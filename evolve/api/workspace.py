@@ -72,6 +72,8 @@ class Workspace:
             raise InputError("rounds must be 1 or more.")
         if language not in (None, *_languages()):
             raise InputError(f"There are prompts in {' and '.join(_languages())}, and none in {language}.")
+        if train and not isinstance(self._resources.location, Path):
+            raise InputError("--train keeps its models beside the store, so the store must be a file.")
         limits = [math.inf if limit is None else limit for limit in (questions, tokens, minutes)]
         if min(limits) == math.inf:
             limits[0] = _DEFAULT_QUESTIONS

@@ -13,6 +13,7 @@ class Trained(BaseModel):
     id: str
     """A digest of its data and settings."""
     template: str
+    """Empty if it learnt from searches alone, and so is prompted as any other model."""
     base: str
     stages: dict[str, dict[str, int | float]]
 

@@ -54,6 +54,7 @@ def _messages(sample: Sample) -> list[Row]:
         "format": trajectory.format,
         "procedure": trajectory.procedure,
         "origin": tree.origin,
+        "template": tree.template,
         "family": tree.family,
         "taught": [sample.good and is_taught(node) for node in sample.path],
     }

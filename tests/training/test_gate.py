@@ -94,10 +94,10 @@ def test_a_template_must_be_rated_well_and_work(serve, rating, works, kept):
 def test_each_round_trains_on_from_the_last_and_only_a_winner_answers(garden, tmp_path, monkeypatch):
     bases, taught, asked = [], [], []
 
-    def tune(out, files, settings, template, seed, tell):
+    def tune(out, files, settings, seed, tell):
         bases.append(settings.base)
         taught.extend(json.loads(line) for line in files["supervised"].read_text().splitlines())
-        note = Trained(id=out.name, template=template, base=settings.base, stages={})
+        note = Trained(id=out.name, template="brief", base=settings.base, stages={})
         (out / NOTE).write_text(note.model_dump_json())
         (out / "config.json").write_text("{}")
         return note

@@ -26,7 +26,7 @@ TURNS = [
     {"role": "user", "content": "Observation: Sunflower"},
     {"role": "assistant", "content": "Answer: Sunflower"},
 ]
-ROW = {"messages": TURNS, "taught": [False, True, True]}
+ROW = {"messages": TURNS, "taught": [False, True, True], "template": "analyst"}
 PAIR = {"prompt": TURNS[:2], "chosen": [TURNS[4]], "rejected": [TURNS[2]]}
 
 
@@ -107,6 +107,7 @@ def test_a_stopped_training_resumes_and_both_losses_fall(mixtral, hub):
         assert workspace.train(**given, config={"training": settings}, progress=pytest.fail) == result
         with pytest.raises(evolve.InputError, match="other data or settings"):
             workspace.train(**given)
+    assert result["template"] == "analyst"
     supervised, dpo = result["stages"].values()
     assert supervised["steps"] == 100 > supervised["resumed_at"] >= 15
     assert (

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -35,6 +36,7 @@ class _Turn(BaseModel):
 
 class _Conversation(BaseModel):
     messages: list[_Turn] = Field(min_length=2)
+    template: str = ""
 
 
 class _Pair(BaseModel):
@@ -68,12 +70,15 @@ def work_folder(out: Path) -> Iterator[Path]:
 
 
 def tune(
-    out: Path, files: dict[Stage, Path], settings: TrainingSettings, template: str, seed: int,
-    tell: Callable[[str], None],
-) -> Trained:  # fmt: skip
+    out: Path, files: dict[Stage, Path], settings: TrainingSettings, seed: int, tell: Callable[[str], None]
+) -> Trained:
     """The caller holds `work_folder(out)`."""
-    digests = {stage: _checked_digest(path, stage) for stage, path in files.items()}
+    seen = Counter[str]()
+    digests = {stage: _checked_digest(path, stage, seen) for stage, path in files.items()}
     base = trained(f"local/{settings.base}")
+    # The model is to be asked as it was taught.
+    taught = [*filter(seen.get, settings.templates), *(name for name, _ in seen.most_common())]
+    template = next(filter(None, taught), base.template if base else "")
     about = [digests, settings.model_dump(exclude=_INCIDENTAL), base and base.id, template, seed]
     key = hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()[:16]
     plan = Plan(id=key, settings=settings, seed=seed, files=files, work=out / WORK)
@@ -100,7 +105,7 @@ def tune(
     return note
 
 
-def _checked_digest(path: Path, stage: Stage) -> str:
+def _checked_digest(path: Path, stage: Stage, templates: Counter[str]) -> str:
     shape, name = (_Pair, "dpo") if stage == "dpo" else (_Conversation, "messages")
     digest, number = hashlib.sha256(), 0
     try:
@@ -108,7 +113,7 @@ def _checked_digest(path: Path, stage: Stage) -> str:
             for number, line in enumerate(file, 1):  # noqa: B007 (the error names it)
                 digest.update(line.encode())
                 if line.strip():
-                    shape.model_validate_json(line)
+                    templates[getattr(shape.model_validate_json(line), "template", "")] += 1
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
