@@ -22,9 +22,8 @@ from experiments.common import Database, builtin_store, databases, evaluate, ope
 
 _TOKENS = 9_000
 _TRAINING = {"parts": ["model"], "demonstrations": 300, "pairs": 0, "held_out": 24}
-_FORMATS = ["code", "react", "xml"]
+FORMATS = ["code", "react", "xml"]
 _UNSEEN = "toolllama"
-_PAIRS = 64
 
 
 def first_retrieved(store: Path, database: Database) -> list[bool]:
@@ -48,17 +47,6 @@ def chosen_by(store: Path, database: Database, model: str, form: str = "code") -
     return [answer["right"] for answer in scored["answers"]]
 
 
-def with_dpo(store: Path, model: str) -> dict[str, Any]:
-    pairs = store.with_suffix(".pairs.jsonl")
-    with evolve.open(store) as workspace:
-        if not pairs.exists():
-            workspace.export(
-                pairs, format="dpo", origins=["demonstration"], demonstrations=2 * _PAIRS, seed=9
-            )
-        config = {"training": {"pairs": _PAIRS}}
-        return workspace.train(base=model, pairs=pairs, out=store.with_suffix(".dpo"), config=config)
-
-
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("part", choices=["dev", "test"], help="run `test` only to report")
@@ -68,7 +56,7 @@ def main() -> None:
     if not store.exists():
         shutil.copy(builtin_store(given.runs, database.path), store)
     with evolve.open(store) as workspace:
-        config = {"training": {**_TRAINING, "formats": _FORMATS}}
+        config = {"training": {**_TRAINING, "formats": FORMATS}}
         status = workspace.explore(
             database.path, model=given.model, tokens=_TOKENS, train=True, config=config,
             progress=lambda progress: progress.news and print(*progress.news, sep="\n", flush=True),
@@ -100,9 +88,6 @@ def main() -> None:
     for number, model in enumerate(models[:-1], 1):
         record(f"round {number}", chosen_by(store, database, model), last)
     record(f"unseen format, {_UNSEEN}", chosen_by(store, database, models[-1], _UNSEEN), last)
-    tuned = with_dpo(store, models[-1])
-    result["dpo training"] = tuned["stages"]
-    record("with DPO", chosen_by(store, database, tuned["model"]), last)
 
 
 if __name__ == "__main__":

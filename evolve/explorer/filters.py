@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class Clusters:
         if not self._leaders:
             return None
         nearness = np.stack(self._vectors) @ self._bench.embed([question.text])[0]
-        for leader in (self._leaders[index] for index in np.flatnonzero(nearness >= _NEAR_DUPLICATE)):
+        for leader in compress(self._leaders, nearness >= _NEAR_DUPLICATE):
             answer = leader.witness or leader.rows
             if not (question.witness and answer) or self._bench.agree(question.witness, answer):
                 return leader
