@@ -1,9 +1,12 @@
 """Real parts that are slow to start, shared by the whole run. Each test gets a store of its own."""
 
+import os
 import shutil
 import signal
 import sqlite3
+import threading
 from contextlib import ExitStack, closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
 
 import pytest
@@ -52,6 +55,27 @@ def open_bench(tmp_path_factory):
 
         yield open_bench
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """Stands in for the model hub, and lists what child processes ask of it."""
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+        do_GET = do_POST = do_HEAD
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        for name in {"CI", "HF_HUB_OFFLINE"} & os.environ.keys():
+            monkeypatch.delenv(name)
+        yield asked
+        server.shutdown()
 
 
 @pytest.fixture(scope="session")

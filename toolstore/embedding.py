@@ -3,7 +3,9 @@
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -57,13 +59,19 @@ class SentenceEmbedder:
 
         logging.disable_progress_bar()
         logging.set_verbosity_error()
+        with suppress(OSError, ValueError):
+            return SentenceTransformer(_folder_if_here(self.name), local_files_only=True)
         try:
-            # A model that is already here must not cost a request to the hub.
-            return SentenceTransformer(self.name, local_files_only=True)
-        except (OSError, ValueError):
-            try:
-                return SentenceTransformer(self.name)
-            except (OSError, ValueError) as error:
-                raise StoreError(
-                    f"The embedder {self.name} is not here, and could not be downloaded."
-                ) from error
+            return SentenceTransformer(self.name)
+        except (OSError, ValueError) as error:
+            raise StoreError(f"The embedder {self.name} is not here, and could not be downloaded.") from error
+
+
+def _folder_if_here(name: str) -> str:
+    """Given a repository's name, transformers asks the hub for an adapter, even with local_files_only."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).is_dir():
+        return name
+    cached = try_to_load_from_cache(name if "/" in name else f"sentence-transformers/{name}", "config.json")
+    return str(Path(cached).parent) if isinstance(cached, str) else name

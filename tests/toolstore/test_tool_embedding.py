@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+from toolstore.embedding import SentenceEmbedder
+
 EMBED = """
 from toolstore.embedding import SentenceEmbedder
 
@@ -15,3 +17,11 @@ def test_a_torchvision_built_for_another_torch_does_no_harm(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", EMBED], env=environment, capture_output=True, text=True)
     assert done.stdout == "(1, 384)\n", done.stderr
+
+
+def test_an_embedder_that_is_here_asks_nothing_of_the_hub(request):
+    SentenceEmbedder().embed(["downloaded by now"])
+    hub = request.getfixturevalue("hub")
+    by_short_name = "print(SentenceEmbedder('all-MiniLM-L6-v2').embed(['rain']).shape)"
+    done = subprocess.run([sys.executable, "-c", EMBED + by_short_name], capture_output=True, text=True)
+    assert (done.stdout, done.stderr, hub) == ("(1, 384)\n" * 2, "", [])

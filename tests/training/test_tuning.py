@@ -1,9 +1,6 @@
 """The real trainers, on a small Mixtral of random weights with Mixtral's real tokenizer."""
 
 import json
-import os
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -68,27 +65,6 @@ def test_rows_that_cannot_be_taught_whole_are_counted(mixtral):
     assert [masker.counts[name] for name in ("rows", "too_long", "control_text")] == [1, 1, 1]
 
 
-@pytest.fixture
-def hub(monkeypatch):
-    """TRL reports each training to the model hub, unless that is turned off."""
-    asked = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            asked.append(self.path)
-            self.send_error(404)
-
-        do_GET = do_POST = do_HEAD
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        for name in {"CI", "HF_HUB_OFFLINE"} & os.environ.keys():
-            monkeypatch.delenv(name)
-        yield asked
-        server.shutdown()
-
-
 def test_a_stopped_training_resumes_and_both_losses_fall(mixtral, hub):
     Path("rows.jsonl").write_text(f"{json.dumps(ROW)}\n" * 100)
     Path("pairs.jsonl").write_text(f"{json.dumps(PAIR)}\n" * 12)
@@ -118,6 +94,7 @@ def test_a_stopped_training_resumes_and_both_losses_fall(mixtral, hub):
         path.name for path in Path("tuned").iterdir()
     }
     assert Path("tuned/model.safetensors").read_bytes() != (mixtral / "model.safetensors").read_bytes()
+    # TRL reports each training to the hub, unless that is turned off.
     assert not hub and not Path("absent.db").exists()
 
 
