@@ -10,7 +10,9 @@ from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 import evolve
 from evolve.models.converter import download
 from evolve.models.trained import trained
+from evolve.settings import TrainingSettings
 from evolve.training.tuning.masking import IGNORED, Masker
+from evolve.training.tuning.stages import lora_for
 from experiments.mixtral import SMALL, make_mixtral
 from tests.campaign.garden import run
 
@@ -63,6 +65,18 @@ def test_rows_that_cannot_be_taught_whole_are_counted(mixtral):
     failure = {"messages": TURNS[:3], "taught": [False]}
     assert len(list(masker.supervised([ROW, planted, failure, {"messages": TURNS[:3]}]))) == 1
     assert [masker.counts[name] for name in ("rows", "too_long", "control_text")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("experts", [False, True])
+def test_lora_adapts_attention_and_the_experts_only_if_asked(mixtral, experts):
+    from peft import get_peft_model
+    from transformers import AutoModelForCausalLM
+
+    model = AutoModelForCausalLM.from_pretrained(mixtral)
+    adapted = get_peft_model(model, lora_for(model, TrainingSettings(experts=experts)))
+    trained_names = [name for name, weights in adapted.named_parameters() if weights.requires_grad]
+    parts = {name.partition(".lora_")[0].removesuffix(".base_layer").split(".")[-1] for name in trained_names}
+    assert parts == {"q_proj", "k_proj", "v_proj", "o_proj", *["experts"] * experts}
 
 
 def test_a_stopped_training_resumes_and_both_losses_fall(mixtral, hub):

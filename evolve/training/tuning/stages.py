@@ -71,7 +71,7 @@ def fit(plan: Plan, stage: Stage) -> None:
         args=arguments,
         train_dataset=Dataset.from_list(found),
         processing_class=tokenizer,
-        peft_config=None if settings.full else _lora(settings),
+        peft_config=None if settings.full else lora_for(model, settings),
         callbacks=[_progress(stage)],
     )
     trainer.remove_callback(transformers.PrinterCallback)
@@ -137,13 +137,17 @@ def _arguments(plan: Plan, stage: Stage, on_gpu: bool) -> dict[str, Any]:
     }
 
 
-def _lora(settings: TrainingSettings) -> Any:
+def lora_for(model: Any, settings: TrainingSettings) -> Any:
     from peft import LoraConfig
+    from torch.nn import Linear
 
+    # PEFT's "all-linear" would also take in a mixture's router and experts.
+    head = model.get_output_embeddings()
+    layers = [name for name, part in model.named_modules() if isinstance(part, Linear) and part is not head]
     return LoraConfig(
         r=settings.rank,
         lora_alpha=2 * settings.rank,
-        target_modules="all-linear",
+        target_modules=sorted({name.rpartition(".")[2] for name in layers}),
         target_parameters=_EXPERTS if settings.experts else None,
         task_type="CAUSAL_LM",
     )
