@@ -5,6 +5,7 @@ The fast path is off: the model reads four retrieved tools, and writes its call 
 
 import json
 import shutil
+from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -47,14 +48,20 @@ def chosen_by(store: Path, database: Database, model: str, form: str = "code") -
     return [answer["right"] for answer in scored["answers"]]
 
 
-def main() -> None:
-    parser = parser_for(__doc__)
+def prepared(description: str | None, store_name: str) -> tuple[Namespace, Database, Path]:
+    """The command line, the questions that it chooses, and a copy of the built-in store to work in."""
+    parser = parser_for(description)
     parser.add_argument("part", choices=["dev", "test"], help="run `test` only to report")
     given = parser.parse_args()
     (database,) = databases(given.data / "geoquery", [given.part])
-    store = given.runs / "learning.db"
+    store = given.runs / store_name
     if not store.exists():
         shutil.copy(builtin_store(given.runs, database.path), store)
+    return given, database, store
+
+
+def main() -> None:
+    given, database, store = prepared(__doc__, "learning.db")
     with evolve.open(store) as workspace:
         config = {"training": {**_TRAINING, "formats": FORMATS}}
         status = workspace.explore(

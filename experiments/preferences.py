@@ -1,26 +1,19 @@
 """What DPO adds to a small model that was trained on demonstrations of GeoQuery's built-in tools."""
 
 import json
-import shutil
 from dataclasses import asdict
 
 import evolve
 from evolve.training.gate import compare
-from experiments.common import builtin_store, databases, parser_for, save
-from experiments.learning import FORMATS, chosen_by
+from experiments.common import save
+from experiments.learning import FORMATS, chosen_by, prepared
 
 _DEMONSTRATIONS, _PAIRS = 300, 64
 
 
 def main() -> None:
-    parser = parser_for(__doc__)
-    parser.add_argument("part", choices=["dev", "test"], help="run `test` only to report")
-    given = parser.parse_args()
-    (database,) = databases(given.data / "geoquery", [given.part])
-    store = given.runs / "preferences.db"
+    given, database, store = prepared(__doc__, "preferences.db")
     data, pairs = store.with_suffix(".messages.jsonl"), store.with_suffix(".pairs.jsonl")
-    if not store.exists():
-        shutil.copy(builtin_store(given.runs, database.path), store)
     with evolve.open(store) as workspace:
         if not pairs.exists():
             workspace.export(data, format="messages", demonstrations=_DEMONSTRATIONS, agent_formats=FORMATS)
