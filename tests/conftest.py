@@ -4,9 +4,7 @@ import os
 import shutil
 import signal
 import sqlite3
-import threading
 from contextlib import ExitStack, closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
 
 import pytest
@@ -20,6 +18,7 @@ from evolve.toolmaking.maker import ToolMaker
 from evolve.workbench import Workbench
 from sandbox import open_sandbox
 from tests.explorer.nursery import make_nursery
+from tests.sites import site
 from toolstore import ToolStore
 from toolstore.embedding import SentenceEmbedder
 
@@ -60,22 +59,11 @@ def open_bench(tmp_path_factory):
 @pytest.fixture
 def hub(monkeypatch):
     """Stands in for the model hub, and lists what child processes ask of it."""
-    asked = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            asked.append(self.path)
-            self.send_error(404)
-
-        do_GET = do_POST = do_HEAD
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    with site({}) as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url.rstrip("/"))
         for name in {"CI", "HF_HUB_OFFLINE"} & os.environ.keys():
             monkeypatch.delenv(name)
-        yield asked
-        server.shutdown()
+        yield server.asked
 
 
 @pytest.fixture(scope="session")

@@ -39,8 +39,7 @@ def site(pages):
             self.end_headers()
             self.wfile.write(page.encode() if isinstance(page, str) else b"")
 
-        def do_POST(self):
-            self.do_GET()
+        do_HEAD = do_POST = do_GET
 
         def log_message(self, *arguments):
             pass
