@@ -3,7 +3,7 @@
 import re
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from evolve.errors import InputError
 from evolve.models.chat import first_stop
 from evolve.models.engine import Engine, Job
 from evolve.models.prefixes import BLOCK_TOKENS, PrefixLedger
-from evolve.models.protocol import ModelError, Reply, Request
+from evolve.models.protocol import Model, ModelError, Pending, Reply, Request
 from evolve.models.settings import ModelSettings
 from evolve.models.tokenizer import ChatTokenizer
 from evolve.models.weights import converted_folder
@@ -21,7 +21,7 @@ from evolve.models.weights import converted_folder
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-class EmbeddedModel:
+class EmbeddedModel(Model):
     steerable = True
 
     def __init__(self, origin: str, settings: ModelSettings) -> None:
@@ -38,32 +38,43 @@ class EmbeddedModel:
         self._settings = settings
         self._cache_blocks = settings.cache_tokens // BLOCK_TOKENS
         self._engine: Engine | None = None
+        self._jobs: dict[Pending, tuple[Request, Job]] = {}
         self._lock = threading.RLock()
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        jobs = {position: self._job(request) for position, request in enumerate(requests)}
-        for position in [position for position, job in jobs.items() if job.max_tokens == 0]:
-            yield position, Reply("", "overflow", 0, 0, 0)
-            del jobs[position]
-        if not jobs:
-            return
-        with self._lock:
-            engine = self._loaded()
-            engine.submit(jobs.values())
-        try:
-            while jobs:
-                self._step(engine)
-                for position in [position for position, job in jobs.items() if job.done]:
-                    yield position, self._reply(requests[position], jobs.pop(position))
-        finally:
+    def submit(self, requests: Sequence[Request]) -> list[Pending]:
+        jobs = {Pending(): (request, self._job(request)) for request in requests}
+        fitting = {pending: each for pending, each in jobs.items() if each[1].max_tokens}
+        for pending in jobs.keys() - fitting.keys():
+            pending.set_result(Reply("", "overflow", 0, 0, 0))
+        if fitting:
             with self._lock:
-                engine.cancel(jobs.values())
-                if engine is self._engine and not engine.sound:
+                self._loaded().submit(job for _, job in fitting.values())
+                self._jobs |= fitting
+        return list(jobs)
+
+    def wait(self, pending: Collection[Pending]) -> None:
+        while True:
+            with self._lock:
+                if any(each.done() for each in pending):
+                    return
+                try:
+                    self._loaded().step()
+                except RuntimeError as error:
+                    raise ModelError(f"{self.name} failed: {_cause(error)}") from error
+                for each in [each for each, (_, job) in self._jobs.items() if job.done]:
+                    each.set_result(self._reply(*self._jobs.pop(each)))
+
+    def cancel(self, pending: Sequence[Pending]) -> None:
+        with self._lock:
+            jobs = [self._jobs.pop(each)[1] for each in pending if each in self._jobs and each.cancel()]
+            if self._engine:
+                self._engine.cancel(jobs)
+                if not self._engine.sound:
                     self.close()
 
     def most_tokens(self, requests: Sequence[Request]) -> list[int]:
         with self._lock:
-            ledger = self._engine.ledger.copy() if self._engine else PrefixLedger(self._cache_blocks)
+            ledger = self._engine.planned() if self._engine else PrefixLedger(self._cache_blocks)
         return [
             len(job.prompt) - ledger.admit(job.prompt, job.blocks) + job.max_tokens if job.max_tokens else 0
             for job in map(self._job, requests)
@@ -72,6 +83,9 @@ class EmbeddedModel:
     def close(self) -> None:
         with self._lock:
             engine, self._engine = self._engine, None
+            while self._jobs:
+                closed = ModelError(f"{self.name} was closed in the middle of a batch.")
+                self._jobs.popitem()[0].set_exception(closed)
             if engine:
                 with suppress(RuntimeError):
                     engine.close()
@@ -92,15 +106,6 @@ class EmbeddedModel:
             except RuntimeError as error:
                 raise ModelError(f"Cannot load {self.name} from {self._folder}: {_cause(error)}") from error
         return self._engine
-
-    def _step(self, engine: Engine) -> None:
-        with self._lock:
-            if engine is not self._engine:
-                raise ModelError(f"{self.name} was closed in the middle of a batch.")
-            try:
-                engine.step()
-            except RuntimeError as error:
-                raise ModelError(f"{self.name} failed: {_cause(error)}") from error
 
     def _job(self, request: Request) -> Job:
         """The job for a request. One whose prompt leaves no room for a reply has `max_tokens` 0."""

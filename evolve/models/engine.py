@@ -83,6 +83,13 @@ class Engine:
     def submit(self, jobs: Iterable[Job]) -> None:
         self._waiting.extend(jobs)
 
+    def planned(self) -> PrefixLedger:
+        """A ledger of the cache as it will be once the waiting jobs have started."""
+        ledger = self.ledger.copy()
+        for job in self._waiting:
+            ledger.admit(job.prompt, job.blocks)
+        return ledger
+
     def step(self) -> None:
         """Start what can start, and run the model once."""
         was_sound, self.sound = self.sound, False

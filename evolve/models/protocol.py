@@ -1,6 +1,7 @@
 """What every model offers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from concurrent import futures
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -54,16 +55,44 @@ class Reply:
         return self.prompt_tokens - self.cached_tokens + self.output_tokens
 
 
+Pending = futures.Future[Reply]
+
+
 class Model(Protocol):
     name: str
     steerable: bool
     batch_size: int
     """How many requests keep it busy."""
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        """Yield each reply with its request's position as soon as it is complete."""
+    def submit(self, requests: Sequence[Request]) -> list[Pending]:
+        """Queue the requests behind those that were submitted before."""
 
     def most_tokens(self, requests: Sequence[Request]) -> list[int]:
-        """For each request of this batch, the most tokens that `generate` would compute for it."""
+        """For each request, the most tokens that it would cost if these were submitted now."""
 
     def close(self) -> None: ...
+
+    def wait(self, pending: Collection[Pending]) -> None:
+        """Return once one of them is done. A model that has no thread of its own computes here."""
+        futures.wait(pending, return_when=futures.FIRST_COMPLETED)
+
+    def cancel(self, pending: Sequence[Pending]) -> None:
+        # Last first, or each cancelled request would hand its slot to a waiting one.
+        for each in reversed(pending):
+            each.cancel()
+
+    def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+        """Yield each reply with its request's position as soon as it is complete."""
+        positions = {each: position for position, each in enumerate(self.submit(requests))}
+        try:
+            while positions:
+                self.wait(positions)
+                # Replies that have arrived are paid for, so they are handed over before a failure is.
+                for each in sorted(filter(futures.Future.done, positions), key=has_failed):
+                    yield positions.pop(each), each.result()
+        finally:
+            self.cancel(list(positions))
+
+
+def has_failed(done: Pending) -> bool:
+    return done.cancelled() or done.exception() is not None

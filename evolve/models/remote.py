@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import as_completed
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from pydantic import ValidationError
@@ -12,7 +11,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exp
 
 from evolve.models.access import Access
 from evolve.models.completions import Completion, Dialect
-from evolve.models.protocol import ModelError, Reply, Request
+from evolve.models.protocol import Model, ModelError, Pending, Reply, Request
 from evolve.models.refusals import RefusalError
 from evolve.models.settings import ModelSettings
 
@@ -34,7 +33,7 @@ class Client(Protocol):
     async def close(self) -> None: ...
 
 
-class RemoteModel:
+class RemoteModel(Model):
     steerable = False
 
     def __init__(self, name: str, settings: ModelSettings, connect: Callable[[Access], Client]) -> None:
@@ -48,27 +47,10 @@ class RemoteModel:
         self._session: _Session | None = None
         self._lock = threading.Lock()
 
-    def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
+    def submit(self, requests: Sequence[Request]) -> list[Pending]:
         with self._lock:
             session = self._session = self._session or _Session(self._connect(self._access), self.batch_size)
-        pending = {
-            asyncio.run_coroutine_threadsafe(self._reply(session, request), session.loop): position
-            for position, request in enumerate(requests)
-        }
-        try:
-            for future in as_completed(list(pending)):
-                if future.cancelled():
-                    raise ModelError(f"{self.name} was closed in the middle of a batch.")
-                if failure := future.exception():
-                    # Replies that have arrived are paid for, so they are handed over first.
-                    arrived = [other for other in reversed(pending) if not other.cancel()]
-                    yield from ((pending[done], done.result()) for done in arrived if not done.exception())
-                    raise failure
-                yield pending.pop(future), future.result()
-        finally:
-            # Last first, or each cancelled request would hand its slot to a waiting one.
-            for future in reversed(pending):
-                future.cancel()
+        return [asyncio.run_coroutine_threadsafe(self._reply(session, r), session.loop) for r in requests]
 
     def most_tokens(self, requests: Sequence[Request]) -> list[int]:
         """The server's tokenizer is unknown, but no token is shorter than a byte."""
@@ -90,8 +72,13 @@ class RemoteModel:
         context = self._settings.context_tokens
         if context and _fewest_tokens(request) >= context:
             return _OVERFLOW
-        async with session.slots:
-            completion = await self._negotiate(session.client, request)
+        try:
+            async with session.slots:
+                completion = await self._negotiate(session.client, request)
+        except asyncio.CancelledError:
+            if session.closing:
+                raise ModelError(f"{self.name} was closed in the middle of a batch.") from None
+            raise
         if completion is None:
             return _OVERFLOW
         reply = completion.reply(request)
@@ -161,6 +148,7 @@ class _Session:
 
     def __init__(self, client: Client, concurrency: int) -> None:
         self.client = client
+        self.closing = False
         self.slots = asyncio.Semaphore(concurrency)
         self.loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
@@ -173,6 +161,7 @@ class _Session:
         self.loop.close()
 
     async def _drain(self) -> None:
+        self.closing = True
         requests = asyncio.all_tasks() - {asyncio.current_task()}
         for request in requests:
             request.cancel()

@@ -4,7 +4,7 @@ from typing import get_args
 
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
-from evolve.models.protocol import Reply
+from evolve.models.protocol import Model, Pending, Reply
 from evolve.models.tasks import Role, all_of
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, Step
@@ -18,7 +18,7 @@ from evolve.toolmaking.programs import read_program
 ROLES = dict(enumerate(get_args(Role), 2_000))
 
 
-class Scripted:
+class Scripted(Model):
     """`steps` is a list of replies, or a dictionary with a list for each question."""
 
     batch_size = 8
@@ -30,16 +30,18 @@ class Scripted:
         self._by_role = {"judge": "Yes.", **by_role}
         self.batches = []
 
-    def generate(self, requests):
+    def submit(self, requests):
         self.batches.append(requests)
-        for index, request in enumerate(requests):
+        pending = [Pending() for _ in requests]
+        for each, request in zip(pending, requests, strict=True):
             assert all(message.content for message in request.messages), "endpoints refuse an empty turn"
             reply = self._by_role.get(ROLES[request.sampling.max_tokens])
             reply = reply(request.messages[-1].content) if callable(reply) else reply
             if reply is None:
                 reply = next(s for question, s in self.left.items() if question in shown(request)).pop(0)
             reply = self._form.write(reply) if isinstance(reply, Step) else reply
-            yield index, reply if isinstance(reply, Reply) else Reply(reply, "stop", 90, 0, 10)
+            each.set_result(reply if isinstance(reply, Reply) else Reply(reply, "stop", 90, 0, 10))
+        return pending
 
     def most_tokens(self, requests):
         return [100] * len(requests)
