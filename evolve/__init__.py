@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 __all__ = ["EvolveError", "InputError", "open"]
 
 
-def open(store: str | Path = "evolve.db") -> "Workspace":
+def open(store: str | Path = "evolve.db", *, private: bool = False) -> "Workspace":
     """Open a store, by its path or SQLAlchemy URL. `explore` creates one that does not exist."""
     from evolve.api.workspace import Workspace
 
-    return Workspace(store)
+    return Workspace(store, private)

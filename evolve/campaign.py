@@ -183,7 +183,7 @@ class Campaign:
 
     def _wave_size(self) -> int:
         """Waves shrink towards the end of the budget, so that little is worded and then left unsolved."""
-        full, record = self._bench.settings.explorer.wave, self._record
+        full, record = self._bench.settings.explorer.wave or 24, self._record
         fitting = record.worked_on * (1 - self._done) / self._done if record.waves and self._done else full
         # The first wave has no parents to evolve, and a small budget should see more than one.
         first = (

@@ -50,8 +50,8 @@ class SolverSettings(_Section):
 class ExplorerSettings(_Section):
     probes: int | None = Field(default=None, ge=0)
     """Built-in probes to try. Unset: 400 a table, up to 2,500."""
-    wave: int = Field(default=24, ge=1)
-    """Findings that are worded, solved and committed together."""
+    wave: int | None = Field(default=None, ge=1)
+    """Findings that are worded, solved and committed together. Unset: enough to keep the models busy."""
     selection: Literal["diverse", "random"] = "diverse"
 
 

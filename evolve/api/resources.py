@@ -38,8 +38,9 @@ def own_errors() -> Iterator[None]:
 
 
 class Resources:
-    def __init__(self, location: str | Path) -> None:
+    def __init__(self, location: str | Path, private: bool = False) -> None:
         silence_telemetry()
+        self.private = private
         self.location = store_location(location)
         self.turn = threading.RLock()
         """Held by whatever agents may call from several threads."""

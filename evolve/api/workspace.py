@@ -13,6 +13,8 @@ from evolve.api.answering import Answering, Mode, Models, campaign_models, liste
 from evolve.api.exporting import export_trees
 from evolve.api.notes import Notes
 from evolve.api.questions import Questions
+from evolve.api.ratings import Ratings
+from evolve.api.reporting import write_report
 from evolve.api.resources import Resources, own_errors
 from evolve.api.rounds import Rounds
 from evolve.api.status import status_of
@@ -37,12 +39,13 @@ _VERDICT = {"held_out", "before", "after", "adopted"}
 
 
 class Workspace:
-    def __init__(self, store: str | Path) -> None:
-        self._resources = Resources(store)
-        self._answering = Answering(self._resources)
-        self.tools = Tools(self._resources, self._answering.forget)
-        self.questions = Questions(self._resources)
-        self.notes = Notes(self._resources, self._answering.forget)
+    def __init__(self, store: str | Path, private: bool = False) -> None:
+        self.resources = Resources(store, private)
+        self._answering = Answering(self.resources)
+        self.tools = Tools(self.resources, self._answering.forget)
+        self.questions = Questions(self.resources)
+        self.notes = Notes(self.resources, self._answering.forget)
+        self.ratings = Ratings(self.resources, self._answering.forget)
 
     @own_errors()
     def explore(
@@ -72,14 +75,14 @@ class Workspace:
             raise InputError("rounds must be 1 or more.")
         if language not in (None, *_languages()):
             raise InputError(f"There are prompts in {' and '.join(_languages())}, and none in {language}.")
-        if train and not isinstance(self._resources.location, Path):
+        if train and not isinstance(self.resources.location, Path):
             raise InputError("--train keeps its models beside the store, so the store must be a file.")
         limits = [math.inf if limit is None else limit for limit in (questions, tokens, minutes)]
         if min(limits) == math.inf:
             limits[0] = _DEFAULT_QUESTIONS
         goal = checked_text(goal, "The goal") if goal.strip() else ""
         steps = read_procedures(procedures) if procedures else {}
-        resources, names = self._resources, listed(model) or [DEFAULT_MODEL]
+        resources, names = self.resources, listed(model) or [DEFAULT_MODEL]
         registered = resources.register([str(each) for each in sources], config, language, sandbox)
         for _, settings in registered:
             resources.models(names, settings)  # Bad input is refused before any work, and leaves no store.
@@ -154,7 +157,9 @@ class Workspace:
             raise InputError(f"{questions} has no question in the split {', '.join(listed(split))}.")
         if unknown := [line.id for line in lines if line.answer is None]:
             raise InputError(f"Question {unknown[0]} of {questions} has no answer to score against.")
-        with Workspace(against_store) if against_store else nullcontext(self) as other:
+        with (
+            Workspace(against_store, self.resources.private) if against_store else nullcontext(self) as other
+        ):
             sides = [(self._answering, listed(model))]
             if against_store or against_model:
                 sides.append((other._answering, listed(against_model or model)))
@@ -169,7 +174,7 @@ class Workspace:
 
     @own_errors()
     def export_with_card(self, out: str | Path, **selection: Any) -> dict[str, Any]:
-        return export_trees(self._resources, out, Selection(**selection))
+        return export_trees(self.resources, out, Selection(**selection))
 
     @own_errors()
     def train(
@@ -185,7 +190,7 @@ class Workspace:
         progress: Tell = lambda _: None,
     ) -> dict[str, Any]:
         """Fine-tune a model on a source's trajectories, or on files that were exported."""
-        resources = self._resources
+        resources = self.resources
         given: dict[Stage, str | Path | None] = {"supervised": data, "dpo": pairs}
         if files := {stage: home_expanded(path).resolve() for stage, path in given.items() if path}:
             if out is None:
@@ -210,7 +215,7 @@ class Workspace:
     ) -> dict[str, Any]:
         """Fine-tune the embedder on a source's questions. Searches use it if held-out ones do better."""
         self._answering.forget()
-        return retriever.train(self._resources, self._resources.record(source), out, seed)
+        return retriever.train(self.resources, self.resources.record(source), out, seed)
 
     @own_errors()
     def train_prompt(
@@ -232,16 +237,21 @@ class Workspace:
 
     def _trainer(self, model: Models, source: str | None, config: Config) -> tuple[Trainer, list[str]]:
         self._answering.forget()
-        bench = self._resources.bench(self._resources.record(source), config)
+        bench = self.resources.bench(self.resources.record(source), config)
         if (models := listed(model) or campaign_models(bench, needed=True)) == ["none"]:
             raise InputError("This needs a model.")
-        return Trainer(self._resources, bench, lambda _: None), models
+        return Trainer(self.resources, bench, lambda _: None), models
 
     def status(self, source: str | None = None) -> dict[str, Any]:
-        return status_of(self._resources, source)
+        return status_of(self.resources, source)
+
+    @own_errors()
+    def report(self, out: str | Path = "report.html", source: str | None = None) -> Path:
+        """Write one self-contained page on what campaigns made and cost."""
+        return write_report(self.resources, out, source)
 
     def close(self) -> None:
-        self._resources.close()
+        self.resources.close()
 
     def __enter__(self) -> Self:
         return self

@@ -30,6 +30,7 @@ def explore(
     ] = None,
     sandbox: Annotated[Literal["auto", "docker", "bubblewrap"] | None, Option(help="auto at first.")] = None,
     train: Annotated[bool, Option("--train", help="Train after each round, and adopt what wins.")] = False,
+    private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
@@ -38,7 +39,7 @@ def explore(
     from evolve.cli.progress import showing_progress
 
     try:
-        with evolve.open(store) as workspace, showing_progress() as progress:
+        with evolve.open(store, private=private) as workspace, showing_progress() as progress:
             status = workspace.explore(
                 *sources,
                 model=model,

@@ -11,6 +11,7 @@ Store = Annotated[str, Option("--store", metavar="PATH|URL", help="The store.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Source = Annotated[str | None, Option("--source", metavar="NAME", help="One of the store's sources.")]
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings, in TOML.")]
+Private = Annotated[bool, Option("--private", help="Refuse any model endpoint that is not listed as yours.")]
 Models = Annotated[
     list[str] | None,
     Option(

@@ -2,6 +2,8 @@
 
 import sqlalchemy as sa
 
+from evolve.store.jobs import Job
+from evolve.store.ratings import Rating
 from evolve.store.records import CampaignRecord, Note, ProbeRecord, Question, Record, SourceRecord, Trajectory
 
 metadata = sa.MetaData()
@@ -25,6 +27,8 @@ RECORDS: dict[type[Record], sa.Table] = {
     Question: _records("questions"),
     Trajectory: _records("trajectories"),
     Note: _records("notes"),
+    Rating: _records("ratings"),
+    Job: _records("jobs"),
 }
 
 calls = sa.Table(

@@ -118,9 +118,9 @@ def test_each_round_trains_on_from_the_last_and_only_a_winner_answers(garden, tm
     assert asked and not {row["question"] for row in taught} & set(asked)
     assert run(*command).json["updates"] == updates
     with evolve.open(tmp_path / "evolve.db") as workspace:
-        assert workspace._resources.record(None).trained == updates[1]["made"]
+        assert workspace.resources.record(None).trained == updates[1]["made"]
         workspace.explore(garden.source, model="none")
-        assert not workspace._resources.record(None).trained
+        assert not workspace.resources.record(None).trained
 
 
 def test_eval_scores_calls_and_compares_two_models(serve, store):

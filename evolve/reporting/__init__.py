@@ -1,0 +1,1 @@
+"""One self-contained page on what campaigns made and cost."""
