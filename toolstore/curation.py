@@ -86,8 +86,15 @@ def _fault(tool: Tool, harness: Harness) -> str:
         return f"every call fails: {errors[0]}"
     cases, evidence = list(harness.cases(tool)), tool.evidence
     right, asked = (sum(cases), len(cases)) if cases else (evidence.solved, evidence.asked)
-    if 2 * right < asked and (cases or asked >= _FEWEST_QUESTIONS):
-        return f"it is right on {right} of its {asked} questions"
+    weighed_right, weighed = evidence.with_ratings(right, asked)
+    if 2 * weighed_right < weighed:
+        # One bad rating may be the fault of the question, or of whatever chose the tool.
+        if evidence.unusable >= _FEWEST_QUESTIONS:
+            return (
+                f"people found {evidence.unusable} of {evidence.usable + evidence.unusable} answers unusable"
+            )
+        if 2 * right < asked and (cases or asked >= _FEWEST_QUESTIONS):
+            return f"it is right on {right} of its {asked} questions"
     if examples:
         tool.examples = examples
         harness.enrich(tool)

@@ -62,6 +62,9 @@ def _merged(loser: Tool, survivor: Tool, harness: Harness) -> bool:
     if None in questions or (forward.fixed and description is None):
         return False
     survivor.phrasings = list(dict.fromkeys(filter(None, [*survivor.phrasings, *questions, description])))
+    disputed = (_carried(text, loser, survivor, forward) for text in loser.disputed)
+    survivor.disputed = list(dict.fromkeys(filter(None, [*survivor.disputed, *disputed])))
+    survivor.phrasings = [text for text in survivor.phrasings if text not in survivor.disputed]
     survivor.evidence.add(loser.evidence)
     fixed = ", ".join(f"{name}={value!r}" for name, value in forward.fixed.items())
     reason = f"it does what {survivor.name} does" + (fixed and f" with {fixed}")

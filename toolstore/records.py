@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 EXAMPLE_ROWS = 3
+RATING_WEIGHT = 3
 
 Arguments = dict[str, Any]
 Rows = Sequence[Sequence[Any]]
@@ -54,6 +55,13 @@ class Evidence(BaseModel):
     """Of the questions put to it, those on which it gave the accepted answer."""
     votes_for: int = 0
     votes_against: int = 0
+    usable: int = 0
+    unusable: int = 0
+    """Of its answers, those that people rated so."""
+
+    def with_ratings(self, right: int, asked: int) -> tuple[int, int]:
+        """A count of right answers and of questions, in which a person's word weighs more than a run's."""
+        return right + RATING_WEIGHT * self.usable, asked + RATING_WEIGHT * (self.usable + self.unusable)
 
     def add(self, other: "Evidence") -> None:
         for count, added in other:
@@ -99,6 +107,8 @@ class Tool(BaseModel):
     result: list[Field] = []
     phrasings: list[str] = []
     """Questions that it answers, with `{parameter}` in the place of each value."""
+    disputed: list[str] = []
+    """Former phrasings, to which a person found its answer unusable."""
     examples: list[Example] = []
     errors: list[str] = []
     """How it fails or finds nothing, as trying it showed."""
@@ -129,8 +139,9 @@ class Tool(BaseModel):
     def score_parts(self) -> dict[str, float]:
         """Accuracy and votes start at a half and move with evidence; brevity halves at 1,000 characters."""
         evidence = self.evidence
+        right, asked = evidence.with_ratings(evidence.solved, evidence.asked)
         return {
-            "accuracy": (evidence.solved + 1) / (evidence.asked + 2),
+            "accuracy": (right + 1) / (asked + 2),
             "votes": (evidence.votes_for + 1) / (evidence.votes_for + evidence.votes_against + 2),
             "brevity": 1000 / (1000 + len(self.code)),
         }

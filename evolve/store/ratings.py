@@ -1,7 +1,47 @@
 """A person's verdict on an answer."""
 
-from evolve.store.records import Record
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, computed_field
+
+from evolve.sources.protocol import Cell
+from evolve.store.records import Record, key_of
+from toolstore.records import Rows, digest
+
+SCORES = range(1, 6)
+LEAST_USABLE = 4
+
+
+class Call(BaseModel):
+    tool: str
+    arguments: dict[str, Any]
 
 
 class Rating(Record):
-    pass
+    """Its `id` is that of the stored question with this answer, whether or not there is one yet."""
+
+    question: str
+    score: int
+    rows: list[list[Cell]] = []
+    """The first rows of the answer that was rated."""
+    correction: list[list[Cell]] | None = None
+    calls: list[Call] = []
+    """The stored tools that it counts for or against."""
+    withdrawn: list[str] = []
+    """The ids of the questions that its earlier corrections made."""
+    at: datetime
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def usable(self) -> bool:
+        return self.score >= LEAST_USABLE and self.correction is None
+
+    @property
+    def corrected_id(self) -> str:
+        """Of the question that has the correction as its known answer."""
+        return answer_id(self.source, self.question, self.correction) if self.correction else ""
+
+
+def answer_id(source: str, question: str, rows: Rows) -> str:
+    return key_of(source, question.casefold(), digest(rows))
