@@ -1,6 +1,6 @@
 """Re-tests, merges, rewrites and regroups the tools of one source."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -31,8 +31,9 @@ def curate(
     *,
     dry_run: bool = False,
     is_due: Callable[[Tool], bool] = lambda _: True,
+    replace: Callable[[Sequence[Tool], Mapping[str, str]], None] | None = None,
 ) -> list[Change]:
-    """Only tools that are due are run. All is saved together at the end, or nothing is."""
+    """Only tools that are due are run. All is saved together at the end by `replace`, or nothing is."""
     tools = store.all(source, retired=True)
     before = {tool.name: tool.model_dump_json() for tool in tools}
     changes = [change for tool in tools if (change := _retest(tool, harness, is_due(tool)))]
@@ -47,7 +48,8 @@ def curate(
         regroup(active, vectors)
         note_composition(active)
     if not dry_run:
-        store.replace([tool for tool in tools if tool.model_dump_json() != before[tool.name]], before)
+        changed = [tool for tool in tools if tool.model_dump_json() != before[tool.name]]
+        (replace or store.replace)(changed, before)
     return changes
 
 

@@ -1,7 +1,7 @@
 """Fine-tunes the embedder on a store's own pairs of question and tool, with hard negatives."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,9 @@ _FEWEST_PAIRS, _MOST_HELD_OUT = 40, 1_000
 _BATCH, _EPOCHS, _MOST_STEPS = 32, 3, 300
 _RATE, _SCALE = 3e-5, 20.0
 _RIVALS = 5
+_STEPS_A_LINE = 10
 
+Tell = Callable[[str], None]
 Pair = tuple[str, str]
 """A question, and the name of its tool."""
 
@@ -32,7 +34,9 @@ class Training(BaseModel):
     adopted: bool
 
 
-def train_retriever(tools: Sequence[Tool], embedder: str, out: str | Path, seed: int = 0) -> Training:
+def train_retriever(
+    tools: Sequence[Tool], embedder: str, out: str | Path, seed: int = 0, progress: Tell = lambda _: None
+) -> Training:
     """`out` is written only if the held-out questions find their tools better than before."""
     pairs = [(text, tool.name) for tool in tools for text in tool.texts() if text != masked(tool.description)]
     if len(pairs) < _FEWEST_PAIRS or len(tools) < 2:
@@ -46,11 +50,14 @@ def train_retriever(tools: Sequence[Tool], embedder: str, out: str | Path, seed:
     texts = {tool.name: [masked(tool.description)] for tool in tools}
     for question, name in taught:
         texts[name].append(question)
+    progress(f"ranking {len(tools):,} tools for {count:,} held-out questions")
     model = SentenceEmbedder(embedder)
     ranking = ranking_of(texts, model)
     before = _reciprocal_rank(ranking, model, held_out)
     taught = (taught * _EPOCHS)[: _BATCH * _MOST_STEPS]
-    _fit(model.model, _triples(taught, texts, _found(ranking, model, taught), chance), seed)
+    progress(f"finding the tools that {len(set(taught)):,} questions are confused with")
+    _fit(model.model, _triples(taught, texts, _found(ranking, model, taught), chance), seed, progress)
+    progress("ranking the held-out questions again")
     after = _reciprocal_rank(ranking_of(texts, model), model, held_out)
     if after > before:
         model.model.save(str(out), create_model_card=False)
@@ -96,7 +103,7 @@ def _triples(
     return triples
 
 
-def _fit(model: Any, triples: Sequence[tuple[Pair, Pair, Pair]], seed: int) -> None:
+def _fit(model: Any, triples: Sequence[tuple[Pair, Pair, Pair]], seed: int, progress: Tell) -> None:
     """The library's ranking loss would count another text of the same tool in the batch as a negative."""
     import torch
     from sentence_transformers.util import batch_to_device
@@ -111,7 +118,7 @@ def _fit(model: Any, triples: Sequence[tuple[Pair, Pair, Pair]], seed: int) -> N
     optimiser = torch.optim.AdamW(model.parameters(), lr=_RATE)
     schedule = get_linear_schedule_with_warmup(optimiser, len(starts) // 10, len(starts))
     model.train()
-    for start in starts:
+    for step, start in enumerate(starts, 1):
         questions, positives, negatives = zip(*triples[start : start + _BATCH], strict=True)
         scores = _SCALE * embedded(questions) @ torch.cat([embedded(positives), embedded(negatives)]).T
         own = [
@@ -119,10 +126,11 @@ def _fit(model: Any, triples: Sequence[tuple[Pair, Pair, Pair]], seed: int) -> N
             for at, (_, tool) in enumerate(questions)
         ]
         scores = scores.masked_fill(torch.tensor(own, device=model.device), -torch.inf)
-        torch.nn.functional.cross_entropy(
-            scores, torch.arange(len(questions), device=model.device)
-        ).backward()
+        loss = torch.nn.functional.cross_entropy(scores, torch.arange(len(questions), device=model.device))
+        loss.backward()  # type: ignore[no-untyped-call]
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()
+        if step % _STEPS_A_LINE == 0 or step in (1, len(starts)):
+            progress(f"step {step} of {len(starts)}, loss {loss.item():.3f}")
     model.eval()

@@ -8,14 +8,21 @@ from typing import Any
 from evolve.api.resources import Resources
 from evolve.store.records import SourceRecord
 from toolstore import train_retriever
+from toolstore.training import Tell
 
 
-def train(resources: Resources, record: SourceRecord, out: str | Path | None, seed: int) -> dict[str, Any]:
+def train(
+    resources: Resources,
+    record: SourceRecord,
+    out: str | Path | None,
+    seed: int,
+    progress: Tell = lambda _: None,
+) -> dict[str, Any]:
     parent = resources.folder(out, "retrievers")
     # Stored vectors go by their embedder's name, so each training needs a new one.
     folder, earlier = parent / f"retriever-{secrets.token_hex(4)}", record.retriever
     tools = resources.tools(record)
-    training = train_retriever(tools.all(record.id), tools.embedder.name, folder, seed)
+    training = train_retriever(tools.all(record.id), tools.embedder.name, folder, seed, progress)
     if training.adopted:
         with resources.store.transaction():
             resources.store.save(resources.record(record.id).model_copy(update={"retriever": str(folder)}))

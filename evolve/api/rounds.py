@@ -57,7 +57,7 @@ class Rounds:
     def _retriever(self) -> list[Update]:
         record = self._bench.record
         try:
-            result = retriever.train(self._resources, record, None, self._campaign.seed)
+            result = retriever.train(self._resources, record, None, self._campaign.seed, self._tell)
         except StoreError as error:
             self._tell(f"no retriever was trained. {error}")
             return []

@@ -20,6 +20,9 @@ def export(
         list[str] | None, Option(help="builtin, model, user, demonstration or correction. May be repeated.")
     ] = None,
     min_score: Annotated[float, Option(help="Only questions whose tool scores this, from 0 to 1.")] = 0,
+    min_rating: Annotated[
+        int | None, Option(help="Only answers that a person rated this, from 1 to 5.")
+    ] = None,
     validation: Annotated[float, Option(help="The share of tool families for a second file.")] = 0,
     max_tokens: Annotated[int | None, Option(help="Leave out longer rows.")] = None,
     demonstrations: Annotated[int, Option(help="Add this many, made from each source's tools.")] = 0,
@@ -46,6 +49,7 @@ def export(
             rounds=round or [],
             origins=origin or [],
             min_score=min_score,
+            min_rating=min_rating,
             validation=validation,
             max_tokens=max_tokens,
             demonstrations=demonstrations,

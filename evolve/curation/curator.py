@@ -1,8 +1,11 @@
 """One pass of curation over a source's tools."""
 
+from collections.abc import Mapping, Sequence
+
 from evolve.curation import describing
 from evolve.curation.examiner import Examiner
 from evolve.curation.repair import repaired
+from evolve.curation.verdicts import apart_from_ratings, apply_ratings
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.round_trip import RoundTrip
 from evolve.matching.matcher import Matcher
@@ -41,6 +44,9 @@ class Curator:
 
     def _tend(self, everything: bool, dry_run: bool) -> list[Change]:
         bench = self._bench
+        if not dry_run:
+            # A wave or a repair that was under way may have written over a rating's effect.
+            apply_ratings(bench.store, bench.tools, bench.name)
         examiner = Examiner(bench, self._maker, self._probes)
         unlike = [
             tool
@@ -58,9 +64,21 @@ class Curator:
                 examiner.offered[tool.name] = texts or []
 
         def is_due(tool: Tool) -> bool:
-            return everything or tool.origin != "builtin" or tool.evidence.asked > 0
+            return everything or tool.origin != "builtin" or tool.evidence.asked + tool.evidence.unusable > 0
 
-        return curate(bench.tools, examiner, bench.name, dry_run=dry_run, is_due=is_due)
+        return curate(
+            bench.tools, examiner, bench.name, dry_run=dry_run, is_due=is_due, replace=self._replace
+        )
+
+    def _replace(self, tools: Sequence[Tool], as_read: Mapping[str, str]) -> None:
+        """People may rate while a pass runs. That is no conflict, as their ratings can be applied again."""
+        bench, expected = self._bench, dict(as_read)
+        with bench.store.transaction():
+            for now in filter(None, (bench.tools.get(tool.name) for tool in tools)):
+                if apart_from_ratings(now) == apart_from_ratings(Tool.model_validate_json(as_read[now.name])):
+                    expected[now.name] = now.model_dump_json()
+            bench.tools.replace(tools, expected)
+            apply_ratings(bench.store, bench.tools, bench.name)
 
     def _repair(self) -> list[Change]:
         """A built-in tool that answered no question is cheaper to probe anew."""

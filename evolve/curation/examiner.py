@@ -1,6 +1,6 @@
 """Tells the tool store what is known of each tool: its questions, its errors and better descriptions."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -20,13 +20,19 @@ class Examiner(SourceHarness):
         self._maker = maker
         self._probes = probes
         self.questions: dict[str, list[Question]] = defaultdict(list)
+        self._disputed = Counter[str]()
         self.offered: dict[str, list[str]] = {}
         for question in bench.store.each(Question, bench.name):
             if question.status == "kept" and question.tool:
                 self.questions[question.tool].append(question)
+            elif question.stage == "review" and question.attempted and question.query is None:
+                self._disputed[question.tool] += 1
 
     def cases(self, tool: Tool) -> Iterator[bool]:
         """Each witness is computed anew, so that new rows change both sides."""
+        if tool.origin not in ("builtin", "user") and not (self.questions[tool.name] or tool.evidence.usable):
+            # A model wrote it for these questions alone, and people rejected its answer to each.
+            yield from [False] * self._disputed[tool.name]
         for question in self.questions[tool.name]:
             if question.arguments.keys() == {p.name for p in tool.parameters} and (
                 rows := self._witness(question)

@@ -1,7 +1,7 @@
 """Brings questions and tools in line with people's ratings. Doing it twice changes nothing."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from evolve.store.ratings import Call, Rating
 from evolve.store.records import Question
@@ -22,11 +22,21 @@ def apply_ratings(store: Store, tools: ToolStore, source: str, changed: Sequence
         for rating in due:
             for call in rating.calls:
                 _settle_phrasing(tools, call, rating.question, rating.usable)
-        _count(tools, ratings, (call.tool for rating in (*due, *changed) for call in rating.calls))
+        touched = {call.tool for rating in (*due, *changed) for call in rating.calls}
+        if ratings and not changed:
+            # One that was merged into another and then restored has left its counts there.
+            touched |= {t.name for t in tools.all(source) if t.evidence.usable or t.evidence.unusable}
+        _count(tools, ratings, touched)
+
+
+def apart_from_ratings(tool: Tool) -> object:
+    """All of a record that `apply_ratings` leaves alone."""
+    rest = tool.model_dump(exclude={"phrasings": True, "disputed": True, "evidence": {"usable", "unusable"}})
+    return rest, {*tool.phrasings, *tool.disputed}
 
 
 def _objections(ratings: Sequence[Rating]) -> dict[str, str]:
-    """Why each question that ratings bear on no longer stands, or nothing if it does. The latest word holds."""
+    """Why each question no longer stands, or nothing if it does. The latest word holds."""
     objections = {key: "its correction was withdrawn" for rating in ratings for key in rating.withdrawn}
     corrections: dict[str, str] = {}
     for rating in ratings:
@@ -66,9 +76,8 @@ def _settle_phrasing(tools: ToolStore, call: Call, question: str, stands: bool) 
         tools.save(tool)
 
 
-def _count(tools: ToolStore, ratings: Sequence[Rating], touched: Iterable[str]) -> None:
+def _count(tools: ToolStore, ratings: Sequence[Rating], touched: set[str]) -> None:
     """A merged tool's ratings count for the tool that took its place."""
-    touched = set(touched)
     heirs = {}
     for name in touched | {call.tool for rating in ratings for call in rating.calls}:
         if resolved := _resolved(tools, Call(tool=name, arguments={})):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, Field, computed_field
 
 from evolve.sources.protocol import Cell
 from evolve.store.records import Record, key_of
@@ -23,12 +23,12 @@ class Rating(Record):
 
     question: str
     score: int
-    rows: list[list[Cell]] = []
+    rows: list[list[Cell]] = Field(default_factory=list)
     """The first rows of the answer that was rated."""
     correction: list[list[Cell]] | None = None
-    calls: list[Call] = []
+    calls: list[Call] = Field(default_factory=list)
     """The stored tools that it counts for or against."""
-    withdrawn: list[str] = []
+    withdrawn: list[str] = Field(default_factory=list)
     """The ids of the questions that its earlier corrections made."""
     at: datetime
 

@@ -13,6 +13,7 @@ from typing import Any, Literal, TextIO, get_args
 from evolve.errors import InputError
 from evolve.files import home_expanded, is_stream, read_text, replacing
 from evolve.prompts.steps import FormatName
+from evolve.store.ratings import SCORES
 from evolve.training import mixtral, samples
 from evolve.training.layouts import LAYOUTS, Layout, Row
 from evolve.training.samples import Sample
@@ -47,6 +48,7 @@ class Selection:
     rounds: list[int] = field(default_factory=list)
     origins: list[str] = field(default_factory=list)
     min_score: float = 0.0
+    min_rating: int | None = None
     validation: float = 0.0
     max_tokens: int | None = None
     demonstrations: int = 0
@@ -71,6 +73,10 @@ class Selection:
             raise InputError("The format toolbench takes only the agent format toolllama.")
         if not (0 <= self.validation < 1 and 0 <= self.min_score <= 1):
             raise InputError("The validation share and the least score must lie between 0 and 1.")
+        if self.min_rating not in (None, *SCORES):
+            raise InputError(f"The least rating must be a whole number from {SCORES[0]} to {SCORES[-1]}.")
+        if self.min_rating and self.demonstrations:
+            raise InputError("Nobody has rated a demonstration, so --min-rating would leave them all out.")
         if self.demonstrations < 0 or (self.max_tokens is not None and self.max_tokens < 1):
             raise InputError("The numbers of demonstrations and of tokens must be positive.")
 
@@ -86,7 +92,13 @@ class Selection:
 
     def takes(self, tree: Tree) -> bool:
         in_round = not self.rounds or tree.origin == DEMONSTRATION or tree.question.round in self.rounds
-        return in_round and (not self.origins or tree.origin in self.origins) and self.scores(tree.tool)
+        rated = (tree.rating or 0) >= (self.min_rating or 0)
+        return (
+            in_round
+            and rated
+            and (not self.origins or tree.origin in self.origins)
+            and self.scores(tree.tool)
+        )
 
     def scores(self, tool: Tool | None) -> bool:
         return (tool.score() if tool else 0) >= self.min_score
@@ -213,6 +225,7 @@ def _lineage(tree: Tree) -> dict[str, str]:
         "model": tree.trajectory.model,
         "campaign": tree.question.campaign,
         "round": str(tree.question.round or ""),
+        "rating": str(tree.rating or ""),
     }
     return {name: value for name, value in lineage.items() if value}
 
@@ -220,6 +233,8 @@ def _lineage(tree: Tree) -> dict[str, str]:
 def _why_nothing(selection: Selection, left_out: Counter[str]) -> str:
     if left_out:
         return f"Every row was left out: {', '.join(f'{n:,} as {why}' for why, n in left_out.items())}."
+    if selection.min_rating:
+        return f"No such trajectory has an answer that was rated {selection.min_rating} or more."
     what = "pairs of a success and a failure" if "dpo" in selection.format else "trajectories"
     return f"The store has no such {what} yet. Run `evolve explore` with a model, or add --demonstrations."
 

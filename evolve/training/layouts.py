@@ -49,6 +49,7 @@ def _messages(sample: Sample) -> list[Row]:
         "question_id": tree.question.id,
         "kept": tree.question.status == "kept",
         "witnessed": tree.question.witness is not None,
+        "rating": tree.rating or 0,
         "source": trajectory.source,
         "model": trajectory.model,
         "format": trajectory.format,

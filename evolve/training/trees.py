@@ -6,6 +6,7 @@ from itertools import groupby
 
 from evolve.prompts import Language, Prompts
 from evolve.prompts.steps import WRITE
+from evolve.store.ratings import LEAST_USABLE, SCORES, Rating
 from evolve.store.records import Node, Question, SourceRecord, Trajectory, key_of
 from evolve.store.store import Store
 from toolstore import Tool, ToolStore
@@ -22,6 +23,8 @@ class Tree:
     origin: str
     """The question's, unless no model took the successful steps."""
     template: str
+    rating: int | None = None
+    """A person's score for the question's answer."""
 
     @property
     def family(self) -> str:
@@ -67,12 +70,35 @@ def tool_of(tools: ToolStore, question: Question) -> Tool | None:
 
 def searched(store: Store, tools: ToolStore, source: SourceRecord) -> Iterator[list[Tree]]:
     """The searches for each question."""
+    scores = _scores(store, source.id)
     sound = (each for each in store.each(Trajectory, source.id) if not each.outage)
-    for key, trajectories in groupby(sound, lambda each: each.question):
-        question = store.get(Question, key)
+    for key, group in groupby(sound, lambda each: each.question):
+        question, trajectories = store.get(Question, key), list(group)
         assert question is not None
-        tool = tool_of(tools, question)
-        yield [Tree(each, question, tool, source.language, question.origin, "") for each in trajectories]
+        tool, score = tool_of(tools, question), scores.get(key)
+        if question.stage == "review":
+            trajectories = [_overruled(each, question.reason) for each in trajectories]
+        yield [
+            Tree(each, question, tool, source.language, question.origin, "", score) for each in trajectories
+        ]
+
+
+def _scores(store: Store, source: str) -> dict[str, int]:
+    """A correction is its author's best answer, and the answer that it replaced is not a usable one."""
+    scores = {}
+    for rating in sorted(store.each(Rating, source), key=lambda each: each.at):
+        scores[rating.id] = rating.score if rating.usable else min(rating.score, LEAST_USABLE - 1)
+        if rating.correction:
+            scores[rating.corrected_id] = SCORES[-1]
+    return scores
+
+
+def _overruled(trajectory: Trajectory, reason: str) -> Trajectory:
+    """What reached an answer that a person rejected is no success."""
+    for node in trajectory.nodes:
+        if node.verdict == "success":
+            node.verdict, node.cause = "failure", reason
+    return trajectory
 
 
 def forks(trees: list[Tree]) -> Iterator[Fork]:
