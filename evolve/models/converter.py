@@ -16,13 +16,13 @@ from toolstore.embedding import hide_broken_torchvision
 _OPTIONAL_FILES = ("generation_config.json", "special_tokens_map.json", "chat_template.jinja")
 
 
-def download(repository: str) -> Path:
-    """Fetch only what conversion reads: repositories often hold the same weights in several formats."""
+def download(repository: str, offline: bool = False) -> Path:
+    """Fetch only what an engine reads: repositories often hold the same weights in several formats."""
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 
     def fetch(name: str) -> Path:
-        return Path(hf_hub_download(repository, name))
+        return Path(hf_hub_download(repository, name, local_files_only=offline))
 
     folder = fetch("config.json").parent
     fetch("tokenizer.json")

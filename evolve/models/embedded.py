@@ -1,24 +1,26 @@
-"""The model that runs inside this process, on the processor."""
+"""The model that runs inside this process, on the processor or a GPU."""
 
 import re
 import threading
+import time
 import zlib
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from evolve.errors import InputError
 from evolve.models.chat import first_stop
+from evolve.models.devices import Placement, place
 from evolve.models.engine import Engine, Job
+from evolve.models.openvino_engine import OpenVinoEngine
 from evolve.models.prefixes import BLOCK_TOKENS, PrefixLedger
 from evolve.models.protocol import Model, ModelError, Pending, Reply, Request
 from evolve.models.settings import ModelSettings
 from evolve.models.tokenizer import ChatTokenizer
-from evolve.models.weights import converted_folder
 
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_YIELD_SECONDS = 0.000_1
 
 
 class EmbeddedModel(Model):
@@ -36,7 +38,6 @@ class EmbeddedModel(Model):
             raise InputError(f"{origin} is neither a folder nor a Hugging Face repository (OWNER/NAME).")
         self._origin = origin
         self._settings = settings
-        self._cache_blocks = settings.cache_tokens // BLOCK_TOKENS
         self._engine: Engine | None = None
         self._jobs: dict[Pending, tuple[Request, Job]] = {}
         self._lock = threading.RLock()
@@ -53,24 +54,20 @@ class EmbeddedModel(Model):
         return list(jobs)
 
     def wait(self, pending: Collection[Pending]) -> None:
-        while True:
+        while not any(each.done() for each in pending):
             with self._lock:
-                if any(each.done() for each in pending):
-                    return
-                try:
-                    self._loaded().step()
-                except RuntimeError as error:
-                    raise ModelError(f"{self.name} failed: {_cause(error)}") from error
-                for each in [each for each, (_, job) in self._jobs.items() if job.done]:
-                    each.set_result(self._reply(*self._jobs.pop(each)))
+                if self._jobs.keys().isdisjoint(pending):
+                    break
+                self._step()
+            # Locks are not fair: without a pause, another thread could not submit until this wait is over.
+            time.sleep(_YIELD_SECONDS)
+        if not any(each.done() for each in pending):
+            super().wait(pending)
 
     def cancel(self, pending: Sequence[Pending]) -> None:
         with self._lock:
-            jobs = [self._jobs.pop(each)[1] for each in pending if each in self._jobs and each.cancel()]
-            if self._engine:
-                self._engine.cancel(jobs)
-                if not self._engine.sound:
-                    self.close()
+            super().cancel(pending)
+            self._drop_cancelled()
 
     def most_tokens(self, requests: Sequence[Request]) -> list[int]:
         with self._lock:
@@ -81,31 +78,70 @@ class EmbeddedModel(Model):
         ]
 
     def close(self) -> None:
+        self._shut_down(ModelError(f"{self.name} was closed in the middle of a batch."))
+
+    def _step(self) -> None:
+        self._drop_cancelled()
+        try:
+            self._loaded().step()
+        except RuntimeError as error:
+            self._shut_down(ModelError(f"{self.name} failed: {_cause(error)}"))
+        except BaseException:
+            # Half a step leaves blocks in the cache that were never computed.
+            self.close()
+            raise
+        for pending in [pending for pending, (_, job) in self._jobs.items() if job.done]:
+            request, job = self._jobs.pop(pending)
+            if not pending.set_running_or_notify_cancel():
+                continue
+            if job.refusal:
+                pending.set_exception(ModelError(f"{self.name} failed: {job.refusal}"))
+            else:
+                pending.set_result(self._reply(request, job))
+
+    def _drop_cancelled(self) -> None:
+        if self._engine and (cancelled := list(filter(Pending.cancelled, self._jobs))):
+            self._engine.cancel([self._jobs.pop(each)[1] for each in cancelled])
+
+    def _shut_down(self, failure: ModelError) -> None:
+        """Fail every unanswered request. The next one to be submitted loads a new engine."""
         with self._lock:
             engine, self._engine = self._engine, None
-            while self._jobs:
-                closed = ModelError(f"{self.name} was closed in the middle of a batch.")
-                self._jobs.popitem()[0].set_exception(closed)
+            jobs, self._jobs = self._jobs, {}
+            for pending in filter(Pending.set_running_or_notify_cancel, jobs):
+                pending.set_exception(failure)
             if engine:
                 with suppress(RuntimeError):
                     engine.close()
 
     @cached_property
-    def _folder(self) -> Path:
-        return converted_folder(self._origin, self._settings.weights)
+    def _placement(self) -> Placement:
+        return place(self._origin, self._settings)
+
+    @property
+    def _cache_blocks(self) -> int:
+        return self._placement.cache_tokens // BLOCK_TOKENS
 
     @cached_property
     def _tokenizer(self) -> ChatTokenizer:
-        return ChatTokenizer(self._folder)
+        return ChatTokenizer(self._placement.folder)
 
     def _loaded(self) -> Engine:
         if self._engine is None:
-            exact = self._settings.weights == "float32"
             try:
-                self._engine = Engine(self._folder, self._cache_blocks, self.batch_size, exact)
-            except RuntimeError as error:
-                raise ModelError(f"Cannot load {self.name} from {self._folder}: {_cause(error)}") from error
+                self._engine = self._new_engine()
+            except Exception as error:  # Each library under an engine has its own error for a damaged file.
+                folder = self._placement.folder
+                raise ModelError(f"Cannot load {self.name} from {folder}: {_cause(error)}") from error
         return self._engine
+
+    def _new_engine(self) -> Engine:
+        folder, exact = self._placement.folder, self._settings.weights == "float32"
+        if device := self._placement.torch_device:
+            from evolve.models.torch_engine import TorchEngine
+
+            return TorchEngine(folder, self._cache_blocks, self.batch_size, exact, device)
+        return OpenVinoEngine(folder, self._cache_blocks, self.batch_size, exact)
 
     def _job(self, request: Request) -> Job:
         """The job for a request. One whose prompt leaves no room for a reply has `max_tokens` 0."""
@@ -121,16 +157,16 @@ class EmbeddedModel(Model):
         # One block is kept spare for copying a shared one.
         limits = [(self._cache_blocks - 1) * BLOCK_TOKENS, self._tokenizer.context_tokens]
         room = min(filter(None, [*limits, self._settings.context_tokens])) - len(prompt)
-        options: dict[str, Any] = {"stop_token_ids": self._tokenizer.end_tokens}
-        if request.sampling.temperature > 0:
-            options |= {
-                "do_sample": True,
-                "temperature": request.sampling.temperature,
-                "top_p": request.sampling.top_p,
-                # With the seed alone, different prompts would all draw the same random numbers.
-                "rng_seed": zlib.crc32(repr((request.seed, prompt)).encode()),
-            }
-        job = Job(prompt, max(0, min(request.sampling.max_tokens, room)), options, pattern)
+        job = Job(
+            prompt,
+            max(0, min(request.sampling.max_tokens, room)),
+            self._tokenizer.end_tokens,
+            request.sampling.temperature,
+            request.sampling.top_p,
+            # With the seed alone, different prompts would all draw the same random numbers.
+            zlib.crc32(repr((request.seed, prompt)).encode()),
+            pattern,
+        )
         if request.stop:
             job.is_complete = lambda output: first_stop(self._text(request, job), request.stop) is not None
         return job
@@ -156,7 +192,9 @@ def _trailing_blanks(text: str) -> str:
     return text[len(text.rstrip(" \t\n")) :]
 
 
-def _cause(error: RuntimeError) -> str:
-    """The engine's messages end in the cause, after lines that locate it in C++."""
+def _cause(error: Exception) -> str:
+    """OpenVINO's messages end in the cause, after lines that locate it in C++. CUDA's start with it."""
+    if str(error).startswith("CUDA"):
+        return str(error).splitlines()[0]
     last_line = (str(error).strip().splitlines() or ["no reason given"])[-1]
     return re.sub(r"^.*\.(cc|cpp|hpp):\d+: ", "", last_line)

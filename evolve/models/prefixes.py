@@ -1,11 +1,11 @@
-"""A ledger of the engine's prefix cache, which does not report its hits.
+"""A ledger of an engine's prefix cache. OpenVINO does not report its hits.
 
-The engine keeps attention state in blocks of 32 tokens, finds a block by all the tokens up to its end, and
+An engine keeps attention state in blocks of 32 tokens, finds a block by all the tokens up to its end, and
 overwrites the least recently used. The ledger does the same with keys alone.
 """
 
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Set
 from itertools import islice
 
 BLOCK_TOKENS = 32
@@ -37,9 +37,14 @@ class PrefixLedger:
         self._tails: dict[Tokens, None] = {}
         self._users: OrderedDict[Tokens, set[int]] = OrderedDict()
 
+    @property
+    def _promised(self) -> int:
+        """So many of the newest blocks are kept. Popular prefixes or slow jobs may take the rest."""
+        return self.capacity - self.capacity // 3
+
     def copy(self) -> "PrefixLedger":
-        """A ledger to plan a batch on. It leaves out the room that keeping prefixes may take."""
-        twin = PrefixLedger(self.capacity - self.capacity // 3)
+        """A ledger to plan a batch on."""
+        twin = PrefixLedger(self._promised)
         twin._blocks = OrderedDict.fromkeys(list(self._blocks)[-twin.capacity :])
         return twin
 
@@ -100,6 +105,39 @@ class PrefixLedger:
         for tail in tails:
             del self._tails[tail]
         return tails
+
+
+class BlockTable(PrefixLedger):
+    """The ledger of a cache that Evolve lays out itself. It also knows where each block is."""
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__(capacity)
+        self._slots: dict[Hashable, int] = {}
+        self._free = list(range(capacity))
+
+    def make_room(self, blocks: Sequence[Hashable], in_use: Set[Hashable]) -> bool:
+        """Drop the oldest idle blocks so that these fit, unless that would take one that was promised."""
+        own = set(blocks)
+        others = [block for block in self._blocks if block not in own]
+        excess = max(0, len(others) + len(own) - self.capacity)
+        unpromised = others[: max(0, len(others) + len(own) - self._promised)]
+        idle = [block for block in unpromised if block not in in_use]
+        if len(idle) < excess:
+            return False
+        self._drop(idle[:excess])
+        return True
+
+    def slots(self, admitted: Sequence[Hashable]) -> list[int]:
+        self._slots |= {block: self._free.pop() for block in admitted if block not in self._slots}
+        return [self._slots[block] for block in admitted]
+
+    def free_reply_blocks(self, prompt: Tokens, blocks: Sequence[Hashable]) -> None:
+        self._drop(blocks[len(prompt) // BLOCK_TOKENS :])
+
+    def _drop(self, blocks: Sequence[Hashable]) -> None:
+        for block in blocks:
+            del self._blocks[block]
+            self._free.append(self._slots.pop(block))
 
 
 def continues(prompt: Tokens, sequence: Tokens) -> bool:

@@ -21,7 +21,9 @@ class ModelSettings(BaseModel):
     backoff_seconds: float = Field(default=1, ge=0)
     """The first wait before a retry. It doubles each time."""
 
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:(0|[1-9][0-9]?))?)$")
+    """`auto` is an NVIDIA GPU if there is one with room for the embedded model, and else `cpu`."""
     weights: Literal["int8", "float32"] = "int8"
-    """`float32` also computes and caches in float32: it is the reference for accuracy."""
+    """`float32` also computes and caches in float32: it is the reference. On a GPU, `int8` means 16 bits."""
     cache_tokens: int = Field(default=24_576, ge=256)
     """The size of the embedded model's attention cache."""

@@ -16,7 +16,7 @@ from evolve.models.protocol import Message, ModelError
 
 class ChatTokenizer:
     def __init__(self, folder: Path) -> None:
-        config = _read_json(folder / "tokenizer_config.json")
+        config = read_json(folder / "tokenizer_config.json")
         template_file = folder / "chat_template.jinja"
         source = template_file.read_text("utf-8") if template_file.exists() else config.get("chat_template")
         if not isinstance(source, str) or not (folder / "tokenizer.json").exists():
@@ -31,11 +31,11 @@ class ChatTokenizer:
         self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
-        ends = _read_json(folder / "generation_config.json").get("eos_token_id")
+        ends = read_json(folder / "generation_config.json").get("eos_token_id")
         ends = ends if isinstance(ends, list) else [ends]
         ends.append(self._tokenizer.token_to_id(self._special.get("eos_token", "")))
         self.end_tokens: set[int] = {token for token in ends if token is not None}
-        self.context_tokens: int | None = _read_json(folder / "config.json").get("max_position_embeddings")
+        self.context_tokens: int | None = read_json(folder / "config.json").get("max_position_embeddings")
 
     def encode(self, messages: Sequence[Message], functions: str = "", prefill: str = "") -> tuple[int, ...]:
         if functions and not self._takes_tools:
@@ -82,6 +82,6 @@ def _template_environment() -> ImmutableSandboxedEnvironment:
     return environment
 
 
-def _read_json(file: Path) -> dict[str, Any]:
+def read_json(file: Path) -> dict[str, Any]:
     content: dict[str, Any] = json.loads(file.read_bytes()) if file.exists() else {}
     return content

@@ -1,4 +1,4 @@
-"""Finds a model's OpenVINO files, converting it the first time."""
+"""Finds a model's files, downloading it and converting it for OpenVINO the first time."""
 
 import hashlib
 import logging
@@ -7,14 +7,36 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from evolve.cache import cache_folder
+from evolve.models.offline import silence_telemetry
 from evolve.models.protocol import ModelError
 
 log = logging.getLogger(__name__)
+
+
+def original_folder(origin: str) -> Path:
+    """The safetensors files. The hub is not asked about a model that is already here."""
+    if Path(origin).is_dir():
+        return Path(origin)
+    silence_telemetry()
+    from evolve.models.converter import download
+
+    with suppress(OSError):
+        return download(origin, offline=True)
+    log.info("Downloading %s. This happens once.", origin)
+    try:
+        return download(origin)
+    except Exception as error:  # The hub's client raises its own errors, its transport's and the disk's.
+        raise ModelError(f"Cannot download {origin}: {' '.join(str(error).split())[:300]}") from error
+
+
+def is_converted(folder: Path) -> bool:
+    return (folder / "openvino_model.xml").exists()
 
 
 def converted_path(origin: str, weights: str) -> Path:
@@ -22,7 +44,7 @@ def converted_path(origin: str, weights: str) -> Path:
     folder = Path(origin)
     if not folder.is_dir():
         return cache_folder() / "models" / f"{origin.replace('/', '--')}-{weights}"
-    if (folder / "openvino_model.xml").exists():
+    if is_converted(folder):
         return folder
     # Training writes new weights into the same folder, so its name alone would serve stale ones.
     folder = folder.resolve()

@@ -3,12 +3,14 @@ import re
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy
 import pytest
 
-from evolve.models.engine import Engine, Job
+from evolve.models.engine import Job
+from evolve.models.openvino_engine import OpenVinoEngine
 from evolve.models.protocol import Message, ModelError, Request, Sampling
 from evolve.models.providers import ModelSettings, open_model, silence_telemetry
 from evolve.models.signal_stack import signal_stack_kept
@@ -18,9 +20,13 @@ SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RULES = Message("system", "You answer briefly and politely. " * 14)
 
 
+def opened(**settings):
+    return closing(open_model(f"local/{SMALL}", ModelSettings(device="cpu", **settings)))
+
+
 @pytest.fixture(scope="module")
 def model():
-    with closing(open_model(f"local/{SMALL}", ModelSettings(cache_tokens=4_096))) as model:
+    with opened(cache_tokens=4_096) as model:
         yield model
 
 
@@ -69,7 +75,7 @@ def test_samples_differ_and_replay():
     """One at a time: on some processors a batch's replies vary from run to run."""
 
     def sample():
-        with closing(open_model(f"local/{SMALL}", ModelSettings(cache_tokens=1_024, concurrency=1))) as model:
+        with opened(cache_tokens=1_024, concurrency=1) as model:
             return replies(model, *(ask("Invent a name for a boat.", 8, 1.2, seed=seed) for seed in range(4)))
 
     first = sample()
@@ -91,7 +97,7 @@ def test_most_tokens_holds_while_the_cache_overflows():
     """A budget rests on this bound, so it must hold when prefixes are lost in the middle of a batch."""
     chance = random.Random(4)
     systems = [Message("system", f"You are teacher number {number}. " * 12) for number in range(6)]
-    with closing(open_model(f"local/{SMALL}", ModelSettings(cache_tokens=640, concurrency=4))) as model:
+    with opened(cache_tokens=640, concurrency=4) as model:
         paid_again = 0
         for batch in range(4):
             requests = [
@@ -124,6 +130,58 @@ def test_closing_the_iterator_cancels_the_rest(model):
     assert "Paris" in replies(model, ask("What is the capital of France?"))[0].text
 
 
+def test_a_late_request_joins_the_running_batch_within_its_bound(model):
+    slow, quick = model.submit([ask("Count.", 900, pattern="[0-9 ]{900}"), ask("Hi.", 1)])
+    model.wait([slow, quick])
+    assert quick.done()
+    request = ask("What is the capital of France?")
+    (most,), (late,) = model.most_tokens([request]), model.submit([request])
+    model.wait([slow, late])
+    assert "Paris" in late.result(0).text
+    assert late.result().computed_tokens <= most < late.result().prompt_tokens
+    assert slow.cancel()
+    model.wait([slow])
+    model.wait([])
+    replies(model, ask("Hi.", 1))
+    assert not model._engine._running
+
+
+def test_cancelling_in_the_middle_of_a_prompt_spares_the_others(model):
+    system = Message("system", "Answer every question on geography in few words. " * 30)
+    quick, dropped, kept = model.submit(
+        [
+            ask("Hi.", 1),
+            ask("Count.", 900, system=system),
+            ask("What is the capital of France?", system=system),
+        ]
+    )
+    model.wait([quick])
+    assert [job.output for job in model._engine._running] == [[]]
+    model.cancel([dropped])
+    model.wait([kept])
+    assert "Paris" in kept.result().text and kept.result().cached_tokens == 256
+    assert dropped.cancelled() and not model._engine._running
+
+
+def test_threads_share_the_batch(model):
+    with ThreadPoolExecutor() as pool:
+        found = pool.map(
+            lambda word: replies(model, ask("Say.", pattern=word))[0].text, ["red", "tan", "sky"]
+        )
+    assert list(found) == ["red", "tan", "sky"]
+
+
+def test_a_failed_step_fails_every_request_and_the_model_goes_on(model, monkeypatch):
+    def fail():
+        raise RuntimeError("Check failed at\nsrc/engine.cpp:12: out of blocks")
+
+    pending = model.submit([ask("Hi."), ask("Hello.")])
+    monkeypatch.setattr(model._engine, "step", fail)
+    model.wait(pending[:1])
+    assert [str(each.exception(0)) for each in pending] == [f"{model.name} failed: out of blocks"] * 2
+    assert replies(model, ask("Hi.", 1))[0].output_tokens == 1
+
+
 def test_ctrl_c_cancels_and_the_model_goes_on(model, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("evolve.models.embedded.first_stop", lambda *_: signal.raise_signal(signal.SIGINT))
@@ -135,9 +193,9 @@ def test_ctrl_c_cancels_and_the_model_goes_on(model, monkeypatch):
 def test_ctrl_c_works_after_engines_are_closed_out_of_order():
     program = f"""
 import signal
-from evolve.models.engine import Engine
+from evolve.models.openvino_engine import OpenVinoEngine
 from evolve.models.weights import converted_folder
-first, second = (Engine(converted_folder({SMALL!r}, "int8"), 8, 1, exact=False) for _ in range(2))
+first, second = (OpenVinoEngine(converted_folder({SMALL!r}, "int8"), 8, 1, exact=False) for _ in range(2))
 del first, second
 signal.signal(signal.SIGINT, lambda *_: print("handled"))
 signal.raise_signal(signal.SIGINT)
@@ -163,7 +221,9 @@ def test_cached_tokens_are_those_that_the_engine_skips():
     """With one token a step, the steps count what is really computed."""
     chance = random.Random(1)
     prefix = noise(chance, 70)
-    with closing(Engine(converted_folder(SMALL, "int8"), 32, 8, exact=False, step_tokens=1)) as engine:
+    with closing(
+        OpenVinoEngine(converted_folder(SMALL, "int8"), 32, 8, exact=False, step_tokens=1)
+    ) as engine:
         for cached in ([0, 64, 64], [64, 64, 64]):
             jobs = [Job(prefix + noise(chance, 4), 1) for _ in range(3)]
             steps = run(engine, jobs)
@@ -174,7 +234,9 @@ def test_cached_tokens_are_those_that_the_engine_skips():
 def test_a_popular_prefix_outlasts_other_traffic():
     chance = random.Random(2)
     prefix = noise(chance, 96)
-    with closing(Engine(converted_folder(SMALL, "int8"), 24, 4, exact=False, step_tokens=32)) as engine:
+    with closing(
+        OpenVinoEngine(converted_folder(SMALL, "int8"), 24, 4, exact=False, step_tokens=32)
+    ) as engine:
         run(engine, [Job(prefix + noise(chance, 4), 1) for _ in range(3)])
         run(engine, [Job(noise(chance, 34), 1) for _ in range(30)])
         job = Job(prefix + noise(chance, 4), 1)
@@ -191,11 +253,11 @@ def test_sharing_the_cache_changes_no_reply():
     folder = converted_folder(SMALL, "int8")
     chance = random.Random(3)
     seen, jobs = [noise(chance, 27), noise(chance, 40)], []
-    with closing(Engine(folder, 32, 4, exact=True)) as engine:
+    with closing(OpenVinoEngine(folder, 32, 4, exact=True)) as engine:
         for _ in range(4):
             stems = chance.sample(seen[-6:], 2)
             prompts = [chance.choice(stems) + noise(chance, chance.choice([0, 2, 5])) for _ in range(6)]
-            batch = [Job(prompt, chance.choice([1, 4]), {"ignore_eos": True}) for prompt in prompts]
+            batch = [Job(prompt, chance.choice([1, 4])) for prompt in prompts]
             batch[0].is_complete = lambda output: len(output) >= 2
             run(engine, batch)
             seen += [job.computed for job in batch]

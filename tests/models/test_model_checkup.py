@@ -31,7 +31,9 @@ def test_fluent_text_that_holds_the_answer_fails():
 
 def test_a_weak_model_fails_and_the_exam_is_cheap():
     with closing(
-        open_model("local/HuggingFaceTB/SmolLM2-135M-Instruct", ModelSettings(cache_tokens=2_048))
+        open_model(
+            "local/HuggingFaceTB/SmolLM2-135M-Instruct", ModelSettings(device="cpu", cache_tokens=2_048)
+        )
     ) as model:
         checkup = check_model(model)
     assert not checkup.passed

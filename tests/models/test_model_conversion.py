@@ -55,6 +55,7 @@ def watched(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(WATCH)
     # OpenVINO keeps quiet in CI and for a user who has opted out, which would hide a fault.
     environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "PYTHONPATH": str(tmp_path)}
+    environment |= {"CUDA_VISIBLE_DEVICES": ""}
     environment |= {"WATCH_LOG": str(tmp_path / "log"), "EVOLVE_CACHE": str(tmp_path / "cache")}
     return lambda *arguments: subprocess.run(
         [sys.executable, "-c", *arguments], env=environment, capture_output=True, text=True
