@@ -1,11 +1,14 @@
 """Times a call on a warm worker against the same call in a sandbox opened for it."""
 
 import argparse
+import os
 import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
+from experiments.common import save
 from sandbox import Sandbox, open_sandbox
 
 TOOL = """
@@ -13,12 +16,18 @@ def total(data: Data, least: int) -> int:
     return sum(amount for _, amount in data.sql("SELECT name, amount FROM t") if amount >= least)
 """
 ROWS = [[f"row {number}", number] for number in range(20)]
+TOTAL = sum(range(10, 20))
 
 
 def call(sandbox: Sandbox) -> None:
     outcome = sandbox.run(TOOL, "total", {"least": 10}, lambda *_: ROWS)
-    if outcome.value != sum(range(10, 20)):
+    if outcome.value != TOTAL:
         raise SystemExit(f"The call went wrong: {outcome}")
+
+
+def open_call_and_close(kind: str) -> None:
+    with closing(open_sandbox(kind)) as sandbox:
+        call(sandbox)
 
 
 def milliseconds(action: Callable[[], None], repeats: int) -> list[float]:
@@ -30,26 +39,37 @@ def milliseconds(action: Callable[[], None], repeats: int) -> list[float]:
     return times
 
 
+def summary(times: list[float]) -> dict[str, float]:
+    return {
+        "median_ms": round(statistics.median(times), 2),
+        "mean_ms": round(statistics.mean(times), 2),
+        "90th_percentile_ms": round(sorted(times)[len(times) * 9 // 10], 2),
+        "calls": len(times),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sandbox", choices=["bubblewrap", "docker"], default="bubblewrap")
-    parser.add_argument("--warm", type=int, default=500, help="calls on the warm worker")
-    parser.add_argument("--fresh", type=int, default=30, help="sandboxes to open")
+    parser.add_argument("--rounds", type=int, default=20, help="each opens one fresh sandbox")
+    parser.add_argument("--warm", type=int, default=50, help="calls on the warm worker in each round")
     options = parser.parse_args()
 
-    def open_call_and_close() -> None:
-        with closing(open_sandbox(options.sandbox)) as fresh_sandbox:
-            call(fresh_sandbox)
-
-    with closing(open_sandbox(options.sandbox)) as warm_sandbox:
-        warm = milliseconds(lambda: call(warm_sandbox), options.warm)
-    fresh = milliseconds(open_call_and_close, options.fresh)
-    for name, times in (("warm call", warm), ("fresh sandbox", fresh)):
-        slow = statistics.quantiles(times, n=10, method="inclusive")[-1]
-        print(
-            f"{name}: median {statistics.median(times):.1f} ms, 90th percentile {slow:.1f} ms, n={len(times)}"
-        )
-    print(f"warm / fresh: {statistics.median(warm) / statistics.median(fresh):.3f}")
+    # In turns, so that both meet the same load. Warm calls come back to back, so each also pays for its fork.
+    warm, fresh = [], []
+    with closing(open_sandbox(options.sandbox)) as sandbox:
+        for _ in range(options.rounds):
+            warm += milliseconds(partial(call, sandbox), options.warm)
+            fresh += milliseconds(partial(open_call_and_close, options.sandbox), 1)
+    result = {
+        "warm": summary(warm),
+        "fresh": summary(fresh),
+        "warm_over_fresh": round(statistics.median(warm) / statistics.median(fresh), 3),
+        "cores": os.cpu_count(),
+        "load": round(os.getloadavg()[0], 1),
+    }
+    save(f"sandbox_speed_{options.sandbox}", result)
+    print(result)
 
 
 if __name__ == "__main__":

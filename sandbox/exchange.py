@@ -37,7 +37,7 @@ class Exchange:
             return self._timeout()
         line = _encode({**job, "seconds": seconds})
         try:
-            self._connection.send(frames.BEGIN, str(seconds).encode(), self._deadline + GRACE_SECONDS)
+            self._connection.send(frames.BEGIN, frames.SECONDS.pack(seconds), self._deadline + GRACE_SECONDS)
             self._connection.send(frames.INPUT, line, self._deadline + GRACE_SECONDS)
         except TimeoutError:
             raise SandboxError("The sandbox's worker stopped answering.") from None
@@ -97,15 +97,14 @@ class Exchange:
         return None
 
     def _conclude(self, payload: bytes) -> Outcome:
-        match _decode(payload):
-            case {"limit": limit, "exit_code": int(exit_code), "reusable": bool(reusable)}:
-                self.reusable = reusable and limit != "memory"
-            case _:
-                raise SandboxError("The sandbox's worker broke the protocol.")
-        if limit == "timeout":
+        if len(payload) != frames.ENDING.size:
+            raise SandboxError("The sandbox's worker broke the protocol.")
+        limit, exit_code, clean = frames.ENDING.unpack(payload)
+        self.reusable = clean and limit != frames.MEMORY_LIMIT
+        if limit == frames.TIME_LIMIT:
             return self._timeout()
         out_of_memory = f"MemoryError: more than {self._limits.memory_mb:,} MB"
-        if limit == "memory":
+        if limit == frames.MEMORY_LIMIT:
             return Outcome("memory", error=out_of_memory)
         if self._result is None and -exit_code in ENDING_SIGNALS:
             self.reusable = False

@@ -3,11 +3,10 @@
 import inspect
 import json
 import os
-import random
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from types import ModuleType
 from typing import Any, BinaryIO
 
@@ -17,6 +16,14 @@ from .values import rows_as_tuples, to_json
 
 FILENAME = "<tool>"
 TRACED_SHARE = 1 / 3  # of the time limit; the rest of a slow call runs untraced, at full speed
+REHEARSALS = 10  # Python rewrites a function's bytecode on its eighth run
+REHEARSAL = '''
+def tool(data: Data, least: int = 0) -> list[tuple[str, float]]:
+    """Not a tool of anyone's."""
+    return [(name, size) for name, size in data.sql("query", least=least) if size >= least]
+'''
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 class DataError(Exception):
@@ -42,7 +49,7 @@ class Data:
             with self._turn:
                 self._outgoing.write(line)
                 self._outgoing.flush()
-                reply = json.loads(self._incoming.readline())
+                reply = json.loads(self._incoming.readline().decode())
             if "refusal" in reply:
                 raise DataError(reply["refusal"])
             return rows_as_tuples(reply["value"])
@@ -50,13 +57,26 @@ class Data:
         return request
 
 
+def rehearse(incoming: BinaryIO, outgoing: BinaryIO) -> None:
+    """Answer a fixed job over the two ends of one pipe, so that no call pays for a first use of anything."""
+    job = {"code": REHEARSAL, "function": "tool", "arguments": {"least": 1}, "trace": False, "seconds": 1.0}
+    for _ in range(REHEARSALS):
+        outgoing.write(_encode(job) + _encode({"value": [["a", 1], ["b", 2.5]]}))
+        outgoing.flush()
+        answer(incoming, outgoing)
+        incoming.readline()  # its request
+        incoming.readline()  # its result
+    del sys.modules["tool"]
+
+
 def answer(incoming: BinaryIO, outgoing: BinaryIO) -> None:
     """Read one job, run it, and write its result."""
     process = os.getpid()
-    random.seed(0)
     result = _run(incoming, Data(incoming, outgoing))
-    with suppress(Exception):  # the code may have closed or replaced it
+    try:  # noqa: SIM105 (runs at every call)
         sys.stdout.flush()
+    except Exception:  # the code may have closed or replaced it
+        pass
     if os.getpid() == process:  # a fork made by the code returns here too
         outgoing.write(result)
         outgoing.flush()
@@ -65,11 +85,13 @@ def answer(incoming: BinaryIO, outgoing: BinaryIO) -> None:
 def _run(incoming: BinaryIO, data: Data) -> bytes:
     tracer = None
     try:
-        job = json.loads(incoming.readline())
+        job = json.loads(incoming.readline().decode())
         function = _define(job["code"], job["function"])
         if job["trace"] and (code := getattr(inspect.unwrap(function), "__code__", None)):
             tracer = Tracer(job["code"], code, job["seconds"] * TRACED_SHARE)
-        with tracer or nullcontext():
+            with tracer:
+                value = to_json(function(data, **job["arguments"]))
+        else:
             value = to_json(function(data, **job["arguments"]))
         return _encode({"status": "ok", "value": value, "blocks": tracer.blocks() if tracer else []})
     except BaseException as error:
@@ -110,4 +132,4 @@ def _line(error: BaseException) -> int | None:
 
 
 def _encode(message: dict[str, Any]) -> bytes:
-    return json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"
+    return _ENCODER.encode(message).encode(errors="replace") + b"\n"

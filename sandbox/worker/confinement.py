@@ -12,6 +12,8 @@ SECCOMP_MODE_FILTER = 2
 CLONE_NEWUSER = 0x10000000
 OPEN_FILES = 64
 
+ResourceLimits = list[tuple[int, tuple[int, int]]]
+
 # Each pair holds the number on x86-64, then on arm64.
 MACHINES = ("x86_64", "aarch64")
 AUDIT_ARCH = (0xC000003E, 0xC00000B7)
@@ -84,8 +86,8 @@ def _install(program: list[bytes]) -> None:
     _prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, ctypes.addressof(header))
 
 
-def confine_call(memory_bytes: int, processes: int) -> None:
-    os.setsid()
+def call_limits(memory_bytes: int, processes: int) -> ResourceLimits:
+    limits = []
     for kind, limit in (
         (resource.RLIMIT_AS, memory_bytes),
         (resource.RLIMIT_NPROC, processes + 1),  # the supervisor counts too
@@ -94,7 +96,14 @@ def confine_call(memory_bytes: int, processes: int) -> None:
     ):
         ceiling = resource.getrlimit(kind)[1]
         allowed = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
-        resource.setrlimit(kind, (allowed, allowed))
+        limits.append((kind, (allowed, allowed)))
+    return limits
+
+
+def confine_call(limits: ResourceLimits) -> None:
+    os.setsid()
+    for kind, limit in limits:
+        resource.setrlimit(kind, limit)
 
 
 def _system_call_filter(machine: str) -> list[bytes]:

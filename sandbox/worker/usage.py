@@ -39,10 +39,13 @@ def oom_kills() -> int:
     return 0
 
 
-def folder_stamps() -> list[int]:
+def writable_folders() -> list[bytes]:
+    return [os.fsencode(folder) for folder in WRITABLE_FOLDERS if Path(folder).exists()]
+
+
+def folder_stamps(folders: list[bytes]) -> list[int]:
     """Changes when anything is written to the sandbox's file system. No process can set a ctime back."""
-    stamps = [os.statvfs("/tmp").f_ffree]  # /tmp has folders from the start if Python is installed there
-    for folder in WRITABLE_FOLDERS:
-        with suppress(FileNotFoundError):
-            stamps.append(os.stat(folder).st_ctime_ns)  # noqa: PTH116 (runs at every call)
+    stamps = [os.statvfs(b"/tmp").f_ffree]  # /tmp has folders from the start if Python is installed there
+    for folder in folders:
+        stamps.append(os.stat(folder).st_ctime_ns)  # noqa: PTH116 (runs at every call)
     return stamps

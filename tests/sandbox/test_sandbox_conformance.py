@@ -304,6 +304,60 @@ def test_nothing_is_carried_to_the_next_call(sandbox):
     assert value_of(sandbox, "import os; return os.path.exists('/tmp/left')") is False
 
 
+def test_memory_holds_nothing_of_an_earlier_call(sandbox):
+    search = """
+    import ctypes, re
+    pattern = re.compile(b"%s[-]%s" % (first.encode(), second.encode()))
+    found = 0
+    for line in open("/proc/self/maps").readlines():
+        if line.split()[1].startswith("rw"):
+            start, end = (int(each, 16) for each in line.split()[0].split("-"))
+            found += bool(pattern.search((ctypes.c_char * (end - start)).from_address(start)))
+    return found
+    """
+    words = {"first": "quince", "second": "medlar"}
+    assert value_of(sandbox, search, **words, present="quince-medlar") > 0
+    assert value_of(
+        sandbox, "print(text); return data.echo(text)", lambda *a: a[1], text="quince-medlar " * 999
+    )
+    assert value_of(sandbox, search, **words) == 0
+
+
+def test_a_call_holds_only_its_own_pipes(sandbox):
+    body = """
+    import os, stat
+    kinds = []
+    for descriptor in range(64):
+        try:
+            kinds.append(stat.filemode(os.fstat(descriptor).st_mode)[0])
+        except OSError:
+            pass
+    return "".join(kinds), len({os.fstat(descriptor).st_ino for descriptor in range(1, 5)})
+    """
+    assert value_of(sandbox, body) == ["cppppp", 3]  # /dev/null; prints twice, in, out and prints again
+
+
+def test_a_call_cannot_stop_or_slow_the_next(sandbox):
+    body = """
+    import os, resource, signal
+    os.kill(1, signal.SIGSTOP)
+    os.kill(1, signal.SIGKILL)
+    refused = 0
+    for attempt in (
+        lambda: os.setpriority(os.PRIO_PROCESS, 1, 19),
+        lambda: os.sched_setaffinity(1, {0}),
+        lambda: resource.prlimit(1, resource.RLIMIT_NOFILE, (0, 0)),
+        lambda: open("/proc/1/mem", "wb"),
+    ):
+        try:
+            attempt()
+        except OSError:
+            refused += 1
+    return refused
+    """
+    assert [value_of(sandbox, body), value_of(sandbox, body)] == [4, 4]
+
+
 def test_a_call_is_repeatable(sandbox):
     body = "import random; return random.random(), list({'a', 'b', 'c', 'd', 'e'})"
     assert value_of(sandbox, body) == value_of(sandbox, body)
