@@ -6,22 +6,23 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from evolve.briefing import Briefing
 from evolve.curation.curator import Curator
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.explorer.explorer import Explorer, Wave
+from evolve.explorer.explorer import Explorer, Unit
 from evolve.explorer.facts import note_the_survey
 from evolve.matching import calibration
-from evolve.matching.matcher import Matcher
-from evolve.models.gateway import Budget, Gateway
-from evolve.models.tasks import Task, together
+from evolve.models.dispatch import Budget
+from evolve.models.gateway import Gateway
 from evolve.solver.keeping import keep
-from evolve.solver.solver import STRONG_VOTE, Solution, Solver
-from evolve.store.records import CampaignRecord, Note, Question
+from evolve.store.records import CampaignRecord, Note
 from evolve.toolmaking.maker import ToolMaker
 from evolve.workbench import Workbench
+from evolve.working import Crew, Harvest, Worker, merged
 
 _BARREN_WAVES = 3
-_SMALLEST_WAVE = 6
+_SMALLEST_WAVE, _USUAL_WAVE, _WAVE_PER_SLOT = 6, 24, 8
+_MOST_WAITING = 256
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,24 @@ class Progress:
     news: list[str] = field(default_factory=list)
 
 
+def share(total: float, place: int, among: int) -> float:
+    """Whole numbers that add up to the total."""
+    return total if total == math.inf else (total + among - 1 - place) // among
+
+
 class Campaign:
     def __init__(
         self, bench: Workbench, gateway: Gateway, record: CampaignRecord, allowance: Allowance,
-        report: Callable[[Progress], None],
+        report: Callable[[Progress], None], cluster: Crew | None = None,
     ) -> None:  # fmt: skip
         self._bench, self._gateway, self._record, self._allowance = bench, gateway, record, allowance
         self._report = report
         self._trains: Callable[[int], None] | None = None
         self._maker = ToolMaker(bench)
-        self._uncommitted = 0
+        self._cluster = cluster
+        self._worker: Worker | None = None
         self._began = time.monotonic() - record.seconds
-        gateway.payer, gateway.refused, gateway.on_reply = record.id, 0, self.tell
+        gateway.payer, gateway.on_reply = record.id, self.tell
         gateway.budget = Budget(
             allowance.tokens, self._began + allowance.seconds, sum(bench.store.tokens(record.id).values())
         )
@@ -66,6 +73,8 @@ class Campaign:
                 self._loop(probes)
             self._curate()
             self._train(self._record.round)
+            self._record.barren = 0  # The next run tries again.
+            self._bench.store.save(self._record)
         finally:
             # Only the time is added: the rest of a wave that did not commit must not count.
             stored = self._bench.store.get(CampaignRecord, self._record.id) or self._record
@@ -89,34 +98,37 @@ class Campaign:
 
     def _loop(self, probes: BuiltinProbes) -> None:
         bench, gateway, record = self._bench, self._gateway, self._record
-        barren = curated_for = 0
-        while barren < _BARREN_WAVES and not (
-            gateway.refused or gateway.budget.late or self._questions_left <= 0
-        ):
-            if curated_for != record.round:
+        set_up_for = 0
+        while self._goes_on:
+            if set_up_for != record.round:
                 # A wave that is resumed must find the tools as they were, or its calls would not be cached.
                 if not record.next_wave:
                     self._curate()
                     if record.round > 1:
                         self._train(record.round - 1)
-                curated_for, matcher = record.round, Matcher(bench)
-                explorer = Explorer(bench, gateway, matcher, probes, record)
-            record.next_wave = record.next_wave or self._wave_size()
-            bench.store.save(record)
-            solver = Solver(bench, gateway, matcher, self._maker)
-            waiting = [
-                question for question in bench.store.each(Question, bench.name) if question.status == "open"
-            ]
-            wave = (
-                Wave(waiting) if waiting else gateway.run(explorer.invent(record.next_wave, solver.briefing))
-            )
-            asked = [q for q in wave.questions if q.status == "open"][: int(min(self._questions_left, 256))]
-            solutions = gateway.run(together(self._solve(solver, question) for question in asked))
-            solved = [(q, solution) for q, solution in zip(asked, solutions, strict=True) if solution]
-            self._update(matcher, wave, solved)
-            barren = 0 if solved else barren + 1
-            self.tell(*(f"{q.text}  {q.answer}" for q, _ in solved[:3] if q.status == "kept"))
+                    record.next_wave = self._wave_size()
+                    bench.store.save(record)
+                set_up_for = record.round
+                worker = self._worker = Worker(bench, gateway)
+                explorer = Explorer(bench, probes, record, worker.history, worker.matcher.tools)
+            worker.catch_up()
+            quota = int(min(self._questions_left, max(self._full_wave, _MOST_WAITING)))
+            waiting = [Unit(worker.history.whole(past)) for past in worker.history.having("open")[:quota]]
+            units = waiting or explorer.plan(record.next_wave, Briefing(bench, gateway).is_guided(0))
+            harvest = merged(bench, (self._cluster or worker).work(record, units, quota))
+            self._commit(worker, harvest)
+            solved = [verdict.question for verdict in harvest.verdicts[:3]]
+            self.tell(*(f"{q.text}  {q.answer}" for q in solved if q.status == "kept"))
         self.tell(f"stopped: {self._why_stopped()}")
+
+    @property
+    def _goes_on(self) -> bool:
+        budget = self._gateway.budget
+        return (
+            self._record.barren < _BARREN_WAVES
+            and self._questions_left > 0
+            and not (budget.refused or budget.late)
+        )
 
     def _curate(self) -> None:
         if changes := Counter(each.action for each in Curator(self._bench, self._gateway).between_rounds()):
@@ -141,54 +153,44 @@ class Campaign:
             return f"{self._record.worked_on:,} questions were worked on. A larger --questions goes on"
         if self._gateway.budget.late:
             return "the time is spent. A larger --minutes goes on"
-        if self._gateway.refused:
+        if self._gateway.budget.refused:
             return "the next call might pass the budget of tokens. A larger --tokens goes on"
         return f"{_BARREN_WAVES} waves in a row gave no new question. `evolve questions list` says why"
 
-    def _solve(self, solver: Solver, question: Question) -> Task[Solution]:
-        witnessed = question.witness is not None
-        solution = yield from solver.solve(
-            question.text, question.witness, question.tool, 0 if witnessed else STRONG_VOTE
-        )
-        yield from solver.verify(solution, witnessed, judged=not question.tool)
-        self._uncommitted += 1
-        return solution
-
-    def _update(self, matcher: Matcher, wave: Wave, solved: list[tuple[Question, Solution]]) -> None:
+    def _commit(self, worker: Worker, harvest: Harvest) -> None:
         """A wave commits whole or not at all."""
         bench, record, store = self._bench, self._record, self._bench.store
-        self._uncommitted = 0
-        with store.transaction():
-            store.save(*wave.questions, *(note for note in wave.notes if store.get(Note, note.id) is None))
-            everything = store.all(Question, bench.name)
-            for question, solution in solved:
-                others = [
-                    q.text for q in everything if q.status == "wording" and q.finding == question.finding
-                ]
-                # Another wording of a sentence may well ask for another part of it.
-                others = [] if bench.is_text else others
-                question.model = self._gateway.model(0).name
-                keep(bench, self._maker, matcher, question, solution, others)
-            bench.record.calibration = calibration.fit(
-                [outcome for q in everything for outcome in q.held_out]
-            )
-            record.waves, record.worked_on, record.next_wave = (
-                record.waves + 1,
-                record.worked_on + len(solved),
-                0,
-            )
+        worker.solved, began_in = 0, record.round
+        outcomes = [each for q in (*worker.history.all(), *harvest.questions) for each in q.held_out]
+        with bench.remembering(), store.transaction():
+            for verdict in harvest.verdicts:
+                keep(bench, self._maker, worker.matcher, verdict)
+            solved = {verdict.question.id for verdict in harvest.verdicts}
+            store.save(*(question for question in harvest.questions if question.id not in solved))
+            store.save(*(note for note in harvest.notes if store.get(Note, note.id) is None))
+            bench.record.calibration = calibration.fit(outcomes[-calibration.MOST_OUTCOMES :])
+            record.waves, record.worked_on = record.waves + 1, record.worked_on + len(solved)
+            record.barren = 0 if solved else record.barren + 1
             record.round = min(self._allowance.rounds, 1 + int(self._done * self._allowance.rounds))
+            record.next_wave = self._wave_size() if self._goes_on and record.round == began_in else 0
             record.seconds = time.monotonic() - self._began
             store.save(record, bench.record)
 
+    @property
+    def _full_wave(self) -> int:
+        """At its end the models run dry, so a wave is many times what an endpoint takes at once."""
+        remote = sum(model.batch_size for model in self._gateway.models if not model.steerable)
+        workers = self._cluster.size if self._cluster else 1
+        return self._bench.settings.explorer.wave or workers * max(_USUAL_WAVE, _WAVE_PER_SLOT * remote)
+
     def _wave_size(self) -> int:
         """Waves shrink towards the end of the budget, so that little is worded and then left unsolved."""
-        full, record = self._bench.settings.explorer.wave or 24, self._record
+        full, record = self._full_wave, self._record
         fitting = record.worked_on * (1 - self._done) / self._done if record.waves and self._done else full
         # The first wave has no parents to evolve, and a small budget should see more than one.
-        first = (
-            min(self._allowance.tokens / 1_000, self._allowance.seconds / 15) if not record.waves else full
-        )
+        allowed = self._allowance
+        opening = allowed.tokens / 1_000, allowed.seconds / 15, max(allowed.questions / 4, _USUAL_WAVE)
+        first = full if record.waves else min(opening)
         return int(min(full, max(min(fitting, first, 1.5 * self._questions_left), _SMALLEST_WAVE)))
 
     @property
@@ -198,7 +200,7 @@ class Campaign:
     @property
     def _done(self) -> float:
         allowed = self._allowance
-        worked_on = self._record.worked_on + self._uncommitted
+        worked_on = self._record.worked_on + (self._worker.solved if self._worker else 0)
         spent = (worked_on, self._gateway.budget.spent, time.monotonic() - self._began)
         limits = (allowed.questions, allowed.tokens, allowed.seconds)
         return min(

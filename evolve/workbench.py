@@ -1,8 +1,12 @@
 """One source, with all that is needed to run tools on it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
+
+from cachetools import LRUCache
 
 from evolve.answers import Rows, same_rows, same_span
 from evolve.errors import InputError
@@ -17,10 +21,11 @@ from evolve.sources.protocol import Cell, OutageError, QueryError, Source
 from evolve.sources.text.source import TextSource
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store
-from sandbox import HostError, Sandbox
+from sandbox import HostError, Sandbox, SandboxError
 from toolstore import Tool, ToolStore
 
 _DEEPEST_CALL = 6
+_ROWS_REMEMBERED = 200_000
 
 View = Callable[[str], str]
 """Rewrites each query, so that a tool can be tried on other data than today's."""
@@ -59,6 +64,16 @@ class Workbench:
         self._present = {*self.columns, *(each.name for each in self.survey.tables)}
         self._present |= {function.name for function in self.survey.functions}
         self.sandbox = sandbox
+        self._remembered: LRUCache[str, Result] | None = None
+
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        """A wave runs most programs several times. Meanwhile, a run that only queries is not repeated."""
+        self._remembered = LRUCache(_ROWS_REMEMBERED, getsizeof=_size)
+        try:
+            yield
+        finally:
+            self._remembered = None
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -115,8 +130,27 @@ class Workbench:
         view: View = str, acts: bool = False,
     ) -> Result:  # fmt: skip
         """`acts` is for a run that someone asked for. A trial or a check must change nothing."""
+        memory = self._remembered if view is str else None
+        key = repr((code, function, arguments, trace))
+        if memory is not None and key in memory:
+            return replace(memory[key])
         result = Result()
+        try:
+            self._run(result, code, function, arguments, trace, depth, view, acts)
+        except SandboxError:
+            # Its sandbox was killed. A run that has changed nothing can be made again.
+            if result.deeds:
+                raise
+            self._run(result := Result(), code, function, arguments, trace, depth, view, acts)
+        queries_only = all(access.method == "sql" for access in result.accesses)
+        if memory is not None and queries_only and not result.error and _size(result) < _ROWS_REMEMBERED:
+            memory[key] = replace(result)
+        return result
 
+    def _run(
+        self, result: Result, code: str, function: str, arguments: Mapping[str, Any], trace: bool, depth: int,
+        view: View, acts: bool,
+    ) -> None:  # fmt: skip
         def host(method: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
             try:
                 if method == "call":
@@ -149,11 +183,10 @@ class Workbench:
         result.line, result.blocks = outcome.line, outcome.blocks
         if outcome.status != "ok":
             result.error = outcome.error.removeprefix("DataError: ")
-            return result
+            return
         result.rows = as_rows(outcome.value)
         if result.rows and len(result.columns) != (width := len(result.rows[0])):
             result.columns = ["value"] if width == 1 else [f"value_{n + 1}" for n in range(width)]
-        return result
 
     def _call_stored(
         self, args: list[Any], kwargs: dict[str, Any], depth: int, view: View, acts: bool
@@ -165,6 +198,10 @@ class Workbench:
             raise QueryError(f"tools may call each other only {_DEEPEST_CALL} deep")
         positional = dict(zip((parameter.name for parameter in tool.parameters), args[1:], strict=False))
         return self.call(tool, {**positional, **kwargs}, depth + 1, view, acts)
+
+
+def _size(result: Result) -> int:
+    return 20 + len(result.rows) + sum(len(access.value or ()) for access in result.accesses)
 
 
 def _deed(method: str, args: list[Any], kwargs: dict[str, Any]) -> list[Cell]:

@@ -1,6 +1,7 @@
 """Text to unit vectors."""
 
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from toolstore.database import StoreError
@@ -16,6 +18,8 @@ from toolstore.database import StoreError
 Vectors = NDArray[np.float32]
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+# One question is embedded for matching, for clustering, for its notes, and again when its tool is saved.
+_TEXTS_REMEMBERED = 16_384
 
 
 class Embedder(Protocol):
@@ -44,12 +48,19 @@ class SentenceEmbedder:
 
     def __init__(self, name: str = DEFAULT_EMBEDDER) -> None:
         self.name = name
+        self._recent: LRUCache[str, Vectors] = LRUCache(_TEXTS_REMEMBERED)
+        self._lock = threading.Lock()
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        vectors = self.model.encode(
-            list(texts), normalize_embeddings=True, batch_size=64, show_progress_bar=False
-        )
-        return np.asarray(vectors, dtype=np.float32)
+        with self._lock:
+            known = {text: self._recent[text] for text in texts if text in self._recent}
+            if new := [text for text in dict.fromkeys(texts) if text not in known]:
+                vectors = self.model.encode(
+                    new, normalize_embeddings=True, batch_size=64, show_progress_bar=False
+                )
+                known |= (computed := {text: row.copy() for text, row in zip(new, vectors, strict=True)})
+                self._recent.update(computed)
+        return np.array([known[text] for text in texts], dtype=np.float32)
 
     @cached_property
     def model(self) -> Any:

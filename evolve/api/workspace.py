@@ -10,6 +10,7 @@ from typing import Any, Self, get_args
 
 from evolve.api import retriever
 from evolve.api.answering import Answering, Mode, Models, campaign_models, listed
+from evolve.api.cluster import Cluster, connected
 from evolve.api.exporting import export_trees
 from evolve.api.notes import Notes
 from evolve.api.questions import Questions
@@ -20,7 +21,7 @@ from evolve.api.rounds import Rounds
 from evolve.api.status import status_of
 from evolve.api.tools import Tools
 from evolve.api.training import Tell, Trainer, tune_on_files, with_base
-from evolve.campaign import Allowance, Campaign, Progress
+from evolve.campaign import Allowance, Campaign, Progress, share
 from evolve.errors import InputError
 from evolve.files import checked_text, home_expanded, question_line, read_questions
 from evolve.models.providers import DEFAULT_MODEL
@@ -28,6 +29,7 @@ from evolve.notebook import note_of, read_procedures
 from evolve.prompts import Language
 from evolve.settings import Config, SandboxKind, load_settings
 from evolve.solver.asking import Answer
+from evolve.store.lock import sole_campaign
 from evolve.store.records import CampaignRecord, key_of
 from evolve.training.export import Selection
 from evolve.training.scoring import compared, score
@@ -63,6 +65,7 @@ class Workspace:
         sandbox: SandboxKind | None = None,
         config: Config = None,
         train: bool = False,
+        cluster: str | None = None,
         progress: Callable[[Progress], None] = lambda _: None,
     ) -> dict[str, Any]:
         """Run a campaign on each source, or resume it. The sources share the budget equally."""
@@ -89,22 +92,31 @@ class Workspace:
             resources.sandbox(settings)
             if train:
                 check_installed(with_base(settings, None))
-        for place, (source, settings) in enumerate(registered):
-            bench = resources.bench(source, settings)
-            source.trained = source.trained if source.models == names else ""
-            source.models, source.own_server = names, bool(os.environ.get("OPENAI_BASE_URL"))
-            key = key_of(bench.name, names, seed, goal)
-            record = bench.store.get(CampaignRecord, key) or CampaignRecord(
-                id=key, source=bench.name, models=names, seed=seed, goal=goal
-            )
-            notes = [note_of(bench.name, "procedure", text, "user", title) for title, text in steps.items()]
-            bench.store.save(source, record, *notes)
-            most_questions, most_tokens = (_share(limit, place, len(registered)) for limit in limits[:2])
-            allowance = Allowance(most_questions, most_tokens, 60 * limits[2] / len(registered), rounds)
-            self._answering.forget()
-            gateway = resources.gateway(names, settings, seed)
-            campaign = Campaign(bench, gateway, record, allowance, progress)
-            campaign.run(Rounds(resources, bench, gateway, record, campaign.tell).update if train else None)
+        with (
+            connected(cluster, resources.location) if cluster else nullcontext(),
+            sole_campaign(resources.location, resources.store.database),
+        ):
+            for place, (source, settings) in enumerate(registered):
+                bench = resources.bench(source, settings)
+                source.trained = source.trained if source.models == names else ""
+                source.models, source.own_server = names, bool(os.environ.get("OPENAI_BASE_URL"))
+                key = key_of(bench.name, names, seed, goal)
+                record = bench.store.get(CampaignRecord, key) or CampaignRecord(
+                    id=key, source=bench.name, models=names, seed=seed, goal=goal
+                )
+                notes = [
+                    note_of(bench.name, "procedure", text, "user", title) for title, text in steps.items()
+                ]
+                bench.store.save(source, record, *notes)
+                most_questions, most_tokens = (share(limit, place, len(registered)) for limit in limits[:2])
+                allowance = Allowance(most_questions, most_tokens, 60 * limits[2] / len(registered), rounds)
+                self._answering.forget()
+                gateway = resources.gateway(names, settings, seed)
+                crew = Cluster(resources, bench, gateway) if cluster else None
+                campaign = Campaign(bench, gateway, record, allowance, progress, crew)
+                campaign.run(
+                    Rounds(resources, bench, gateway, record, campaign.tell).update if train else None
+                )
         return self.status()
 
     def ask(
@@ -211,11 +223,12 @@ class Workspace:
 
     @own_errors()
     def train_retriever(
-        self, *, out: str | Path | None = None, source: str | None = None, seed: int = 0
-    ) -> dict[str, Any]:
+        self, *, out: str | Path | None = None, source: str | None = None, seed: int = 0,
+        progress: Tell = lambda _: None,
+    ) -> dict[str, Any]:  # fmt: skip
         """Fine-tune the embedder on a source's questions. Searches use it if held-out ones do better."""
         self._answering.forget()
-        return retriever.train(self.resources, self.resources.record(source), out, seed)
+        return retriever.train(self.resources, self.resources.record(source), out, seed, progress)
 
     @own_errors()
     def train_prompt(
@@ -262,7 +275,3 @@ class Workspace:
 
 def _languages() -> list[str]:
     return [language for language in get_args(Language) if (files("evolve.prompts") / language).is_dir()]
-
-
-def _share(total: float, place: int, among: int) -> float:
-    return total if total == math.inf else (total + among - 1 - place) // among

@@ -30,6 +30,9 @@ def explore(
     ] = None,
     sandbox: Annotated[Literal["auto", "docker", "bubblewrap"] | None, Option(help="auto at first.")] = None,
     train: Annotated[bool, Option("--train", help="Train after each round, and adopt what wins.")] = False,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on Ray: ray://HOST:10001, HOST:6379 or local.")
+    ] = None,
     private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
@@ -54,6 +57,7 @@ def explore(
                 sandbox=sandbox,
                 config=config,
                 train=train,
+                cluster=cluster,
                 progress=progress,
             )
     except KeyboardInterrupt:

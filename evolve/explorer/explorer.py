@@ -1,26 +1,21 @@
-"""Invents a wave of questions: find, evolve, word and filter."""
+"""Plans a wave: which findings to ask about, which questions to evolve, and where the model looks."""
 
 import random
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, islice
 
-from evolve.briefing import Briefing
 from evolve.explorer import evolution
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.explorer.filters import Clusters, broken_rule, classified_fault
-from evolve.explorer.probing import PROBES_PER_FOCUS, Prober
-from evolve.explorer.round_trip import RoundTrip
+from evolve.explorer.foci import Focus, foci
+from evolve.explorer.history import History, Past
+from evolve.explorer.probing import PROBES_PER_FOCUS
 from evolve.explorer.seeds import Seeds
-from evolve.explorer.wording import wordings
-from evolve.matching.matcher import Matcher
-from evolve.models.gateway import Gateway
-from evolve.models.tasks import Task, together
 from evolve.notebook import Notebook
-from evolve.store.records import CampaignRecord, Note, Question, key_of
-from evolve.toolmaking.maker import ToolMaker
+from evolve.store.records import CampaignRecord, Operation, Question
 from evolve.workbench import Workbench
+from toolstore import Tool
 
 _EVOLVED_SHARE = 0.4
 _DEEPEST = 3
@@ -28,152 +23,94 @@ _DEEPEST = 3
 _MODEL_SHARE = (0.25, 0.8)
 
 
-@dataclass
-class Wave:
-    questions: list[Question] = field(default_factory=list)
-    """Every wording, whatever became of it. Those that are `open` are for the solver."""
-    notes: list[Note] = field(default_factory=list)
+@dataclass(frozen=True)
+class Evolving:
+    parent: Question
+    operation: Operation
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Work that depends on no other of its wave, so any process can do it."""
+
+    subject: Question | Focus | Evolving
+    """A question that has an id is ready for the solver. One without is a draft."""
+    number: int = 0
+    """Picks the angle, the model and the sample."""
 
 
 class Explorer:
     def __init__(
-        self,
-        bench: Workbench,
-        gateway: Gateway,
-        matcher: Matcher,
-        probes: BuiltinProbes,
-        campaign: CampaignRecord,
-    ) -> None:
+        self, bench: Workbench, probes: BuiltinProbes, campaign: CampaignRecord, history: History,
+        tools: Mapping[str, Tool],
+    ) -> None:  # fmt: skip
+        """`tools` are those in use."""
         self._bench = bench
-        self._gateway = gateway
         self._probes = probes
         self._campaign = campaign
-        self._maker = ToolMaker(bench)
-        self._round_trip = RoundTrip(bench, matcher, self._maker)
+        self._history = history
+        self._tools = tools
         procedures = [f"{note.title}. {note.text}" for note in Notebook(bench).procedures()]
         self._seeds = Seeds(bench, [campaign.goal] if campaign.goal else procedures)
-        self._clusters = Clusters(
-            bench, (q for q in bench.store.each(Question, bench.name) if q.status in ("kept", "open"))
-        )
 
-    def invent(self, size: int, briefing: Briefing) -> Task[Wave]:
-        bench, campaign = self._bench, self._campaign
-        history = bench.store.all(Question, bench.name)
-        chance = random.Random(f"{campaign.seed} {campaign.waves} {len(history)}")
-        prober = Prober(bench, self._gateway, briefing, self._maker, campaign.goal)
+    def plan(self, size: int, guided: bool) -> Iterator[Unit]:
+        """Each unit is made when it is asked for, so the models work meanwhile."""
+        campaign = self._campaign
+        chance = random.Random(f"{campaign.seed} {campaign.waves} {len(self._history.all())}")
+        number = chance.randrange(1_000_000)
+        for subject in self._subjects(size, guided, chance):
+            yield Unit(subject, number)
+            number += PROBES_PER_FOCUS if isinstance(subject, Focus) else 1
+
+    def _subjects(
+        self, size: int, guided: bool, chance: random.Random
+    ) -> Iterator[Question | Focus | Evolving]:
+        bench, campaign, history = self._bench, self._campaign, self._history.all()
         # A weak model cannot write a probe unaided, and only SQL can be guided.
-        share = 0.0 if briefing.is_guided(0) and not bench.speaks_sql else _model_share(history)
-        drafts, writing = self._evolve(round(size * _EVOLVED_SHARE), history, share, prober, chance)
-        left = size - len(drafts) - len(writing)
-        taken = [*history, *drafts]
-        drafts += islice(
-            self._seeds.choose(taken, campaign.round > 1, chance.randrange(2**32)), round(left * (1 - share))
-        )
-        foci = islice(
-            prober.foci(history, chance),
-            -((len(drafts) + len(writing) - size) // PROBES_PER_FOCUS) if share else 0,
-        )
-        writing += [prober.explore(focus, chance.randrange(1_000)) for focus in foci]
-        drafts += [draft for written in (yield from together(writing)) for draft in written or []]
-        seen = {question.finding for question in history}
-        for draft in drafts:
-            if draft.finding in seen and draft.status == "open":
-                draft.reject("duplicate", "this probe was made before")
-            seen.add(draft.finding)
-            draft.id = key_of(
-                campaign.id, campaign.waves, draft.finding, draft.parent, draft.text, draft.status
-            )
-            draft.campaign, draft.round, draft.model = (
-                campaign.id,
-                campaign.round,
-                self._gateway.model(0).name,
-            )
-        first = chance.randrange(1_000)
-        worded = yield from together(
-            self._word(draft, number, briefing.is_guided(number))
-            for number, draft in enumerate(drafts, first)
-        )
-        return Wave([question for questions in worded for question in questions or []], prober.notes)
+        share = 0.0 if guided and not bench.speaks_sql else _model_share(history)
+        kept, left = self._history.having("kept"), size
+        for subject in self._evolve(round(size * _EVOLVED_SHARE), kept, share, chance):
+            history += [Past.of(subject)] if isinstance(subject, Question) else []
+            left -= 1
+            yield subject
+        seeds = self._seeds.choose(history, campaign.round > 1, chance.randrange(2**32))
+        looks, seeded = foci(bench, campaign.goal, kept, self._tools, chance), round(left * (1 - share))
+        # The model's probes take the most calls, so they go first, and the wave ends on short work.
+        yield from islice(looks, _foci_for(left - seeded))
+        for draft in islice(seeds, seeded):
+            seeded -= 1
+            yield draft
+        yield from islice(looks, _foci_for(seeded) if share else 0)
 
     def _evolve(
-        self, count: int, history: Sequence[Question], share: float, prober: Prober, chance: random.Random
-    ) -> tuple[list[Question], list[Task[list[Question]]]]:
+        self, wanted: int, kept: Sequence[Past], share: float, chance: random.Random
+    ) -> Iterator[Question | Evolving]:
         """Operations take turns, the one with the fewest kept questions first."""
-        bench = self._bench
-        parents = [q for q in history if q.status == "kept" and q.tool and q.depth < _DEEPEST]
-        parents = [q for q in parents if (tool := bench.tools.get(q.tool)) and bench.is_usable(tool)]
-        done = Counter(question.operation for question in history if question.status == "kept")
-        taken = {question.finding for question in history}
-        drafts, writing = [], []
-        for _ in range(count if parents and share else 0):
+        parents = [past for past in kept if past.tool in self._tools and past.depth < _DEEPEST]
+        # What the solver found easy, and what is already deep, is evolved first.
+        weights = list(accumulate((1 + 2 * parent.first_try) * (1 + parent.depth) for parent in parents))
+        done, taken = Counter(past.operation for past in kept), set(self._history.findings)
+        for _ in range(wanted if parents and share else 0):
             operation = min(evolution.OPERATIONS, key=lambda each: done[each] + chance.random())
             done[operation] += 1
-            # What the solver found easy, and what is already deep, is evolved first.
-            weights = [(1 + 2 * parent.first_try) * (1 + parent.depth) for parent in parents]
-            chosen = chance.choices(parents, weights, k=8)
+            chosen = chance.choices(parents, cum_weights=weights, k=8)
             evolved = (
-                evolution.by_grammar(bench, self._probes, parent, operation, taken, chance)
-                for parent in chosen
+                evolution.by_grammar(self._bench, self._probes, parent, operation, taken, chance)
+                for parent in map(self._history.whole, chosen)
                 if parent.query
             )
             if chance.random() >= share and (draft := next(filter(None, evolved), None)):
                 taken.add(draft.finding)
-                drafts.append(draft)
+                yield draft
             else:
-                writing.append(
-                    _listed(evolution.by_model(bench, prober, chosen[0], operation, chance.randrange(1_000)))
-                )
-        return drafts, writing
-
-    def _word(self, draft: Question, number: int, guided: bool) -> Task[list[Question]]:
-        if draft.status == "rejected":
-            return [draft]
-        questions = yield from wordings(self._bench, draft, number)
-        for question in questions:
-            if fault := broken_rule(self._bench, question):
-                question.reject("rules", fault)
-            elif fault := self._round_trip.fault(question):
-                question.reject("round_trip", fault)
-        # The solver gets the safest that passes, unless it only repeats the literal reading.
-        passed = sorted(
-            (q for q in questions if q.status == "open"),
-            key=lambda q: (q.text.casefold() == q.reading.casefold(), self._round_trip.drift(q)),
-        )
-        if not guided and (trial := self._left_to_the_solver(draft, questions, passed)):
-            trial.status, trial.stage, trial.reason, trial.needs_solving = "open", None, "", True
-            passed = [trial, *(question for question in passed if question is not trial)]
-        chosen = None
-        for question in passed:
-            if chosen is None and (fault := (yield from classified_fault(self._bench, question, number))):
-                question.reject("classification", fault)
-            elif chosen is None and (leader := self._clusters.leader_of(question)):
-                question.reject("duplicate", f"it is nearly {leader.id}: {leader.text}")
-            else:
-                question.held_out = self._round_trip.held_out(question)
-                if chosen is None:
-                    question.needs_solving |= self._round_trip.drift(question) > 0
-                    self._clusters.add(chosen := question)
-                else:
-                    question.status = "wording"
-        for question in questions:
-            if question is not chosen:
-                question.witness = None if question.witness is None else question.witness[:5]
-        return questions
-
-    def _left_to_the_solver(
-        self, draft: Question, worded: list[Question], passed: list[Question]
-    ) -> Question | None:
-        """A strong model says things in words that the round trip does not know. Solving them is the test."""
-        usable = [q for q in worded if q.stage != "rules" and self._round_trip.keeps_values(q)]
-        meant = [question for question in usable if question.text == draft.text]
-        return next(iter(meant or ([] if passed else usable)), None)
+                yield Evolving(self._history.whole(chosen[0]), operation)
 
 
-def _model_share(history: Sequence[Question]) -> float:
+def _foci_for(probes: int) -> int:
+    return max(0, -(-probes // PROBES_PER_FOCUS))
+
+
+def _model_share(history: Sequence[Past]) -> float:
     made = {question.finding for question in history if question.origin == "model"}
     kept = sum(question.origin == "model" and question.status == "kept" for question in history)
     return min(max((kept + 1) / (len(made) + 3), _MODEL_SHARE[0]), _MODEL_SHARE[1])
-
-
-def _listed(task: Task[Question]) -> Task[list[Question]]:
-    return [(yield from task)]

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from itertools import compress
-
-import numpy as np
+from dataclasses import replace
+from typing import Any
 
 from evolve.explorer.errands import is_errand
+from evolve.explorer.history import LEADING, Past
 from evolve.linking.words import tokens
 from evolve.models.tasks import Call, Task, complete
 from evolve.store.records import Question
@@ -14,6 +14,7 @@ from evolve.workbench import Workbench
 
 _WORDS = range(3, 61)
 _NEAR_DUPLICATE = 0.93
+_EMBEDDED_TOGETHER = 4_096
 
 
 def broken_rule(bench: Workbench, question: Question) -> str:
@@ -44,23 +45,55 @@ def broken_rule(bench: Workbench, question: Question) -> str:
 class Clusters:
     """Leader clustering: a question joins the first that is near it in meaning and has the same answer."""
 
-    def __init__(self, bench: Workbench, leaders: Iterable[Question]) -> None:
+    def __init__(self, bench: Workbench, committed: "Clusters | None" = None) -> None:
+        """Those of one wave lie on top of those that are committed."""
         self._bench = bench
-        self._leaders: list[Question] = []
-        self._vectors: list[np.typing.NDArray[np.float32]] = []
-        self.add(*leaders)
+        self._committed = committed
+        self._leaders: list[Past] = []
+        self._places: dict[str, int] = {}
+        self._index: Any = None
 
-    def add(self, *leaders: Question) -> None:
-        if leaders:
-            self._leaders += leaders
-            self._vectors += list(self._bench.embed([leader.text for leader in leaders]))
+    def follow(self, changed: Iterable[Past]) -> None:
+        """Take in what was committed. A leader that the vote has since rejected leads no more."""
+        new = []
+        for past in changed:
+            if past.id in self._places:
+                self._leaders[self._places[past.id]] = past
+            elif past.status in LEADING:
+                new.append(past)
+        self._add(*new)
 
-    def leader_of(self, question: Question) -> Question | None:
+    def _add(self, *leaders: Past) -> None:
+        import faiss
+
+        for start in range(0, len(leaders), _EMBEDDED_TOGETHER):
+            vectors = self._bench.embed([each.text for each in leaders[start : start + _EMBEDDED_TOGETHER]])
+            self._index = self._index or faiss.IndexFlatIP(vectors.shape[1])
+            self._index.add(vectors)
+        self._places |= {leader.id: place for place, leader in enumerate(leaders, len(self._leaders))}
+        self._leaders += leaders
+
+    def admits(self, question: Question) -> bool:
+        """It becomes a leader, or is rejected as a duplicate."""
+        if leader := self._leader_of(question):
+            question.attempted = question.solved = False
+            question.reject("duplicate", f"it is nearly {leader.id}: {leader.text}")
+        else:
+            self._add(replace(Past.of(question), answer=question.witness or question.rows))
+        return leader is None
+
+    def _leader_of(self, question: Question) -> Past | None:
+        if self._committed and (earlier := self._committed._leader_of(question)):
+            return earlier
         if not self._leaders:
             return None
-        nearness = np.stack(self._vectors) @ self._bench.embed([question.text])[0]
-        for leader in compress(self._leaders, nearness >= _NEAR_DUPLICATE):
-            answer = leader.witness or leader.rows
+        *_, places = self._index.range_search(self._bench.embed([question.text]), _NEAR_DUPLICATE)
+        for leader in (self._leaders[place] for place in sorted(places)):
+            if leader.status not in LEADING:
+                continue
+            answer = leader.answer
+            if answer is None and (whole := self._bench.store.get(Question, leader.id)):
+                answer = whole.witness or whole.rows
             if not (question.witness and answer) or self._bench.agree(question.witness, answer):
                 return leader
             if leader.text.casefold() == question.text.casefold():

@@ -1,14 +1,11 @@
 """The model's own probes: it writes one, reads the finding, and chooses what to look at next."""
 
-import random
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from evolve.briefing import Briefing
+from evolve.explorer.foci import Focus, examples_of
 from evolve.explorer.seeds import MOST_ROWS
-from evolve.linking.words import spoken
 from evolve.models.gateway import Gateway
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Role, Task, complete
@@ -23,12 +20,6 @@ from evolve.workbench import Workbench
 PROBES_PER_FOCUS = 2
 
 
-@dataclass(frozen=True)
-class Focus:
-    text: str
-    column: str = ""
-
-
 class Prober:
     def __init__(
         self, bench: Workbench, gateway: Gateway, briefing: Briefing, maker: ToolMaker, goal: str
@@ -39,64 +30,6 @@ class Prober:
         self._maker = maker
         self._goal = goal
         self.notes: list[Note] = []
-
-    def foci(self, history: Sequence[Question], chance: random.Random) -> Iterator[Focus]:
-        """In turn: an untouched column, a failure, a join, an untouched column, odd values."""
-        bench, say = self._bench, self._bench.prompts.text
-        while bench.is_text:
-            yield Focus(say("explorer.focus.document", title=chance.choice(bench.survey.documents).title))
-        while bench.survey.functions:
-            yield Focus(say("explorer.focus.function", name=chance.choice(bench.survey.functions).name))
-        tools = (
-            bench.tools.get(question.tool)
-            for question in history
-            if question.status == "kept" and question.tool
-        )
-        touched = Counter(name for tool in tools if tool for name in tool.reads)
-        names = [
-            name for name, column in bench.columns.items() if column.role not in ("key", "constant", "code")
-        ]
-        names = names or list(bench.columns)
-        pull = (
-            bench.embed([spoken(name) for name in names]) @ bench.embed([self._goal])[0]
-            if self._goal
-            else [0] * len(names)
-        )
-        ranks = {
-            name: touched[name] + chance.random() - 20 * near for name, near in zip(names, pull, strict=True)
-        }
-        failures = [
-            question.text for question in history if question.status == "kept" and not question.solved
-        ]
-        joins = [join for join in bench.survey.joins if join.table != join.target_table]
-        for turn in range(chance.randrange(5), 10**9):
-            name = min(ranks, key=lambda each: ranks[each])
-            column = bench.columns[name]
-            if turn % 5 == 1 and failures:
-                yield Focus(say("explorer.focus.failure", question=chance.choice(failures)))
-            elif turn % 5 == 2 and joins:
-                join = min(
-                    joins, key=lambda j: min(touched[j.table], touched[j.target_table]) + chance.random()
-                )
-                touched.update((join.table, join.target_table))
-                yield Focus(say("explorer.focus.join", table=join.table, other=join.target_table))
-            elif turn % 5 == 4 and column.role == "measure":
-                ranks[name] += 1
-                yield Focus(
-                    say(
-                        "explorer.focus.odd",
-                        column=bench.in_sql(name),
-                        low=column.low,
-                        high=column.high,
-                        nulls=column.nulls,
-                    )
-                )
-            else:
-                ranks[name] += 1
-                asked = say(
-                    "explorer.focus.untouched", column=bench.in_sql(name), values=self._examples(name)
-                )
-                yield Focus(asked, name)
 
     def explore(self, focus: Focus, sample: int) -> Task[list[Question]]:
         prompts = self._bench.prompts
@@ -163,7 +96,7 @@ class Prober:
     def _note_meaning(self, system: Message, column: str, voter: int) -> Task[None]:
         say = self._bench.prompts.text
         spelt = self._bench.in_sql(column)
-        asked = say("explorer.explore.meaning", column=spelt, values=self._examples(column))
+        asked = say("explorer.explore.meaning", column=spelt, values=examples_of(self._bench, column))
         lead = say("explorer.explore.meaning_lead", column=spelt)
         reply = yield from complete(
             Call("note", (system, Message("user", asked)), lead, stop=(".", "。", "\n"), voter=voter)
@@ -173,9 +106,6 @@ class Prober:
             self.notes.append(
                 note_of(self._bench.name, "fact", text, self._gateway.model(voter).name, title=column)
             )
-
-    def _examples(self, column: str) -> str:
-        return preview([self._bench.columns[column].examples[:3]], characters=100).strip("[]")
 
 
 def _lines_after(lead: str, text: str) -> list[str]:

@@ -13,6 +13,7 @@ from evolve.explorer.cloze import Cloze, clozes
 from evolve.explorer.diversity import at_random, k_center
 from evolve.explorer.errands import errands
 from evolve.explorer.grammar.query import RANKING, Query
+from evolve.explorer.history import Past, shape_of
 from evolve.store.records import ProbeRecord, Question, key_of
 from evolve.workbench import Workbench
 from toolstore import Tool
@@ -33,7 +34,7 @@ class Seeds:
         self._bench = bench
         self._aims = aims
 
-    def choose(self, history: Sequence[Question], later_round: bool, seed: int) -> Iterator[Question]:
+    def choose(self, history: Sequence[Past], later_round: bool, seed: int) -> Iterator[Question]:
         """Drafts of questions: each has a witness and a literal reading, and no wording yet."""
         if not self._keys:
             return
@@ -50,15 +51,13 @@ class Seeds:
             order = k_center(self._vectors, self._vectors[[key in kept for key in self._keys]], weights)
         yield from filter(None, map(self._draft, order))
 
-    def _unsettled(self, history: Sequence[Question]) -> list[float]:
+    def _unsettled(self, history: Sequence[Past]) -> list[float]:
         """High for the shapes of probe that the solver gets right only sometimes."""
         outcomes = defaultdict(list)
         for question in history:
-            if question.query and question.attempted:
-                outcomes[_shape(question.query)].append(question.first_try)
-        rates = [
-            (sum(seen) + 0.5) / (len(seen) + 1) for seen in (outcomes[_shape(p.query)] for p in self._probes)
-        ]
+            outcomes[question.shape].append(question.first_try)
+        by_shape = {shape: (sum(seen) + 0.5) / (len(seen) + 1) for shape, seen in outcomes.items()}
+        rates = [by_shape.get(shape_of(probe.query), 0.5) for probe in self._probes]
         return [4 * rate * (1 - rate) for rate in rates]
 
     def _draft(self, index: int) -> Question | None:
@@ -138,9 +137,3 @@ def _worth(probe: ProbeRecord) -> float:
     listing = probe.query.get("head") in ("list", "show", "ascending", "descending")
     dumps = listing and not probe.query["conditions"]
     return math.exp(-_COST_PULL * (probe.cost + _DUMP_COST * dumps))
-
-
-def _shape(query: dict[str, object]) -> str:
-    conditions = query.get("conditions", [])
-    assert isinstance(conditions, list | tuple)
-    return str([query.get("head"), [condition["operator"] for condition in conditions]])

@@ -8,6 +8,8 @@ import numpy as np
 # The fit starts from the matcher's own odds, which weigh as much as this many wordings.
 _PRIOR_STRENGTH = 40.0
 _STEPS = 200
+MOST_OUTCOMES = 2_000
+"""Two numbers need no more, and the latest fit today's store best."""
 
 
 def log_odds(probability: float) -> float:

@@ -2,14 +2,15 @@
 
 import hashlib
 import json
-import math
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Protocol
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from itertools import count
 
+from evolve.models.dispatch import Budget, CallCache, Dispatcher, Ticket
 from evolve.models.protocol import Model, Reply, Request, Sampling
-from evolve.models.tasks import Call, Role, T, Task
+from evolve.models.tasks import BudgetSpentError, Call, Role, T, Task, boxed
 from evolve.models.trained import trained
 
 SAMPLING: dict[Role, Sampling] = {
@@ -24,24 +25,10 @@ SAMPLING: dict[Role, Sampling] = {
 }
 # A model that cannot be steered thinks aloud first, and is usually fast enough to be let.
 _ROOM_TO_THINK = 1_500
-
-
-class CallCache(Protocol):
-    def reply(self, key: str) -> Reply | None: ...
-
-    def keep_reply(self, key: str, payer: str, model: str, role: str, reply: Reply) -> None: ...
-
-
-@dataclass
-class Budget:
-    tokens: float = math.inf
-    deadline: float = math.inf
-    """On the clock of `time.monotonic`."""
-    spent: int = 0
-
-    @property
-    def late(self) -> bool:
-        return time.monotonic() >= self.deadline
+# Calls that are out, for each that the models take at once. The spare ones cover a slow reply.
+_QUEUE_DEPTH = 3
+# Up to this many slots, their number changes nothing but the speed.
+_USUAL_SLOTS = 64
 
 
 class Gateway:
@@ -55,70 +42,58 @@ class Gateway:
         self.models = models
         self.payer = ""
         self.budget = Budget()
-        self.refused = 0
         self.on_reply: Callable[[], None] = lambda: None
         self._cache = cache
         self._sampling = sampling or {}
         self._seed = seed
 
-    def run(self, task: Task[T]) -> T:
-        try:
-            calls = next(task)
-            while True:
-                calls = task.send(self._answer(calls))
-        except StopIteration as end:
-            result: T = end.value
-            return result
-
     def model(self, voter: int) -> Model:
         return self.models[voter % len(self.models)]
 
-    def _answer(self, calls: list[Call]) -> list[Reply | None]:
-        keys = []
+    def run(self, task: Task[T]) -> T:
+        (result,) = self.run_each([boxed(task)])
+        if result is None:
+            raise BudgetSpentError
+        return result[0]
+
+    def run_each(self, tasks: Iterable[Task[T]]) -> list[T | None]:
+        """Tasks start as the models have room. One that the budget cuts short gives None.
+
+        They resume in the order in which they asked, not that in which replies arrive, so a run repeats.
+        """
         # A folder may be trained anew under the same name.
         identities = {m.name: note.id if (note := trained(m.name)) else m.name for m in self.models}
-        replies: dict[str, Reply | None] = {}
-        unpaid: dict[Model, dict[str, tuple[Role, Request]]] = {}
-        for call in calls:
-            model = self.model(call.voter)
-            request = self._request(call, model)
-            key = hashlib.sha256(json.dumps([identities[model.name], asdict(request)]).encode()).hexdigest()
-            keys.append(key)
-            replies[key] = self._cache.reply(key)
-            if replies[key] is None:
-                unpaid.setdefault(model, {})[key] = (call.role, request)
-        for model, waiting in unpaid.items():
-            self._generate(model, waiting, replies)
-            self.refused += len(waiting)
-        return [replies[key] for key in keys]
+        results: dict[int, T] = {}
+        turns: deque[tuple[int, Task[T], list[Ticket]]] = deque()
+        depth = _QUEUE_DEPTH * max(_USUAL_SLOTS, sum(model.batch_size for model in self.models))
+        upcoming, numbers = iter(tasks), count()
+        dispatcher = Dispatcher(self._cache, self.payer, self.budget, self.on_reply)
 
-    def _generate(
-        self, model: Model, waiting: dict[str, tuple[Role, Request]], replies: dict[str, Reply | None]
-    ) -> None:
-        """Calls go out only while their worst case fits, so the budget is never passed."""
-        while waiting and not self.budget.late and (batch := self._affordable(model, waiting)):
-            for index, reply in model.generate([waiting[key][1] for key in batch]):
-                role, _ = waiting.pop(batch[index])
-                self._cache.keep_reply(batch[index], self.payer, model.name, role, reply)
-                replies[batch[index]] = reply
-                self.budget.spent += reply.computed_tokens
-                self.on_reply()
-                if self.budget.late:
-                    break
+        def advance(number: int, task: Task[T], replies: list[Reply | None] | None) -> None:
+            try:
+                calls = next(task) if replies is None else task.send(replies)
+            except StopIteration as end:
+                results[number] = end.value
+            except BudgetSpentError:
+                pass
+            else:
+                turns.append((number, task, dispatcher.send(self._ticket(c, identities) for c in calls)))
 
-    def _affordable(self, model: Model, waiting: dict[str, tuple[Role, Request]]) -> list[str]:
-        left = self.budget.tokens - self.budget.spent
-        if left == math.inf:
-            return list(waiting)
-        batch = []
-        for key, most in zip(
-            waiting, model.most_tokens([request for _, request in waiting.values()]), strict=True
-        ):
-            left -= most
-            if left < 0:
-                break
-            batch.append(key)
-        return batch
+        with closing(dispatcher):
+            while True:
+                if len(turns) <= depth and (task := next(upcoming, None)):
+                    advance(next(numbers), task, None)
+                elif turns:
+                    number, task, tickets = turns.popleft()
+                    advance(number, task, [dispatcher.collect(ticket) for ticket in tickets])
+                else:
+                    return [results.get(number) for number in range(next(numbers))]
+
+    def _ticket(self, call: Call, identities: dict[str, str]) -> Ticket:
+        model = self.model(call.voter)
+        request = self._request(call, model)
+        key = hashlib.sha256(json.dumps([identities[model.name], asdict(request)]).encode()).hexdigest()
+        return Ticket(key, model, call.role, request)
 
     def _request(self, call: Call, model: Model) -> Request:
         settings = asdict(SAMPLING[call.role])

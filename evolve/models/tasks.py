@@ -67,7 +67,7 @@ def together(tasks: Iterable[Task[T]]) -> Task[list[T | None]]:
 
 def all_of(tasks: Iterable[Task[T]]) -> Task[list[T]]:
     """As `together`, for work that is of no use unless every part ends."""
-    results = yield from together(_boxed(task) for task in tasks)
+    results = yield from together(boxed(task) for task in tasks)
     if None in results:
         raise BudgetSpentError
     return [result[0] for result in results if result is not None]
@@ -85,5 +85,5 @@ def metered(task: Task[T], meter: Meter) -> Task[T]:
         return result
 
 
-def _boxed(task: Task[T]) -> Task[tuple[T]]:
+def boxed(task: Task[T]) -> Task[tuple[T]]:
     return ((yield from task),)

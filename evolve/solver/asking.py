@@ -17,7 +17,7 @@ from evolve.models.gateway import Gateway
 from evolve.models.tasks import Task
 from evolve.notebook import Notebook
 from evolve.results import Result
-from evolve.solver.keeping import keep
+from evolve.solver.keeping import keep, settle
 from evolve.solver.solver import STRONG_VOTE, Solution, Solver
 from evolve.sources.protocol import Cell
 from evolve.store.records import Question, key_of
@@ -206,8 +206,9 @@ class Asker:
         if guess and bench.agree(guess.result.rows, solution.vote.winners[0].rows):
             tool, question.arguments = guess.match.tool, guess.match.arguments
             question.probe, question.tool = (tool, "") if tool.name == CHAIN else (None, tool.name)
+        verdict = settle(bench, self._maker, question, solution, [])
         with bench.store.transaction():
-            keep(bench, self._maker, self.matcher, question, solution, [])
+            keep(bench, self._maker, self.matcher, verdict)
 
     def _trust(self, gateway: Gateway) -> float:
         """The chance that one search is right, from how often this model's first claim was in campaigns."""

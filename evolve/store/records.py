@@ -14,7 +14,9 @@ from evolve.sources.protocol import Cell
 from toolstore import Tool
 
 Operation = Literal["constrain", "deepen", "concretise", "reason", "complicate", "breadth"]
-Stage = Literal["probe", "elimination", "rules", "round_trip", "duplicate", "classification", "vote"]
+Stage = Literal[
+    "probe", "elimination", "rules", "round_trip", "duplicate", "classification", "vote", "review"
+]
 
 
 def key_of(*parts: object) -> str:
@@ -70,6 +72,8 @@ class CampaignRecord(Record):
     next_wave: int = 0
     """Its size is fixed before it starts, so that a resumed wave repeats its calls and finds them cached."""
     worked_on: int = 0
+    barren: int = 0
+    """The latest waves that solved nothing."""
     trained_after: int | None = None
     """The number of waves when it last trained."""
     seconds: float = 0.0

@@ -64,12 +64,10 @@ class Store:
         with self.transaction() as connection:
             for record in records:
                 table = RECORDS[type(record)]
-                values = {"source": record.source, "record": record.model_dump_json()}
-                if not connection.execute(
-                    table.update().where(table.c.id == record.id).values(values)
-                ).rowcount:
-                    last = connection.scalar(sa.select(sa.func.max(table.c.position))) or 0
-                    connection.execute(table.insert().values(id=record.id, position=last + 1, **values))
+                revision = (connection.scalar(sa.select(sa.func.max(table.c.revision))) or 0) + 1
+                values = {"source": record.source, "record": record.model_dump_json(), "revision": revision}
+                if not connection.execute(table.update().where(table.c.id == record.id), values).rowcount:
+                    connection.execute(table.insert(), {"id": record.id, "position": revision, **values})
 
     def remove(self, kind: type[R], key: str) -> None:
         with self.transaction() as connection:
@@ -82,13 +80,24 @@ class Store:
 
     def each(self, kind: type[R], source: str | None = None) -> Iterator[R]:
         table = RECORDS[kind]
-        query = sa.select(table).where(sa.true() if source is None else table.c.source == source)
+        query = sa.select(table).where(_of(table, source)).order_by("position").limit(_PAGE)
         after = 0
-        while rows := self.database.rows(
-            query.where(table.c.position > after).order_by("position").limit(_PAGE)
-        ):
+        while rows := self.database.rows(query.where(table.c.position > after)):
             yield from (kind.model_validate_json(row.record) for row in rows)
             after = rows[-1].position
+
+    def since(self, kind: type[R], source: str, revision: int) -> tuple[int, Iterator[R]]:
+        """The latest revision, and the records that were saved after the one given."""
+        table = RECORDS[kind]
+        query = sa.select(table.c.position, table.c.revision).where(table.c.revision > revision)
+        changed = sorted(map(tuple, self.database.rows(query.where(_of(table, source)))))
+        pages = (
+            [position for position, _ in changed[at : at + _PAGE]] for at in range(0, len(changed), _PAGE)
+        )
+        read = sa.select(table.c.record).order_by("position")
+        rows = (row for page in pages for row in self.database.rows(read.where(table.c.position.in_(page))))
+        latest = max((each for _, each in changed), default=revision)
+        return latest, (kind.model_validate_json(row.record) for row in rows)
 
     def all(self, kind: type[R], source: str | None = None) -> list[R]:
         return list(self.each(kind, source))
@@ -107,3 +116,8 @@ class Store:
         """What was paid for, by role."""
         query = sa.select(calls.c.role, sa.func.sum(calls.c.tokens)).where(calls.c.payer == payer)
         return {role: int(tokens) for role, tokens in self.database.rows(query.group_by(calls.c.role))}
+
+
+def _of(table: sa.Table, source: str | None) -> sa.ColumnElement[bool]:
+    """With a plain comparison SQLite would take the source's index, and go through all its rows each time."""
+    return sa.true() if source is None else table.c.source + "" == source

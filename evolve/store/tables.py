@@ -17,6 +17,7 @@ def _records(name: str) -> sa.Table:
         sa.Column("source", sa.String(200), nullable=False, index=True),
         sa.Column("position", sa.Integer, nullable=False, index=True),
         sa.Column("record", sa.Text, nullable=False),
+        sa.Column("revision", sa.Integer, nullable=False, server_default="0", index=True),
     )
 
 

@@ -135,15 +135,29 @@ class ToolMaker:
         bench.tools.save(kept)
         return kept
 
-    def adopt_if_shorter(self, tool: Tool, rival: Tool) -> None:
+    def adopt_if_shorter(self, tool: Tool, rival: Tool) -> bool:
         """The shortest program that behaves the same becomes the tool's code, unless a user wrote that."""
         if tool.origin == "user" or rival.calls or signature(rival) != signature(tool):
-            return
+            return False
+        renamed = {
+            ours.name: theirs.name for ours, theirs in zip(rival.parameters, tool.parameters, strict=True)
+        }
+        likely = restated(rival.code, rival.name, tool.name, tool.description, renamed)
+        # Comparing behaviour takes dozens of runs, and most rivals are no shorter.
+        if body_length(likely, tool.name) >= body_length(tool.code, tool.name):
+            return False
         # Not `agree`: whoever calls the tool relies on the order of its rows and columns.
-        if forward := stand_in(rival, tool, SourceHarness(self._bench, self.trials), operator.eq):
-            code = restated(rival.code, rival.name, tool.name, tool.description, forward.renamed)
-            if body_length(code, tool.name) < body_length(tool.code, tool.name):
-                tool.code, tool.origin, tool.reads, tool.calls = code, rival.origin, rival.reads, []
+        forward = stand_in(rival, tool, SourceHarness(self._bench, self.trials), operator.eq)
+        if forward is None:
+            return False
+        code = restated(rival.code, rival.name, tool.name, tool.description, forward.renamed)
+        return self.adopt_code(tool, rival.model_copy(update={"code": code}))
+
+    def adopt_code(self, tool: Tool, rival: Tool) -> bool:
+        """The rival's code is known to behave the same, and bears the tool's name."""
+        if shorter := body_length(rival.code, tool.name) < body_length(tool.code, tool.name):
+            tool.code, tool.origin, tool.reads, tool.calls = rival.code, rival.origin, rival.reads, []
+        return shorter
 
     def teach(self, tool: Tool, arguments: dict[str, Any], questions: list[str]) -> None:
         phrasings = filter(None, (self.phrasing(question, arguments) for question in questions))

@@ -79,7 +79,7 @@ def test_a_budget_of_minutes_ends_the_campaign(garden, endpoint, tmp_path, monke
         def monotonic():
             return 60.0 * len(endpoint.requests)
 
-    for module in ("evolve.campaign", "evolve.models.gateway", "evolve.cli.progress"):
+    for module in ("evolve.campaign", "evolve.models.dispatch", "evolve.cli.progress"):
         monkeypatch.setattr(f"{module}.time", Clock)
     store = garden.fresh(tmp_path)
     done = run(*garden.explore(store, "--minutes", 30))

@@ -1,11 +1,9 @@
 import pytest
 
-from evolve.briefing import Briefing
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.explorer import Explorer
-from evolve.matching.matcher import Matcher
 from evolve.store.records import CampaignRecord, Question
-from evolve.toolmaking.maker import ToolMaker
+from evolve.working import Worker
 from tests.solver.scripted import Scripted, gateway, give_up, solve_all
 
 STRANGE = "Which splendid marvels lurk yonder?"
@@ -15,8 +13,12 @@ def worded(bench, model):
     """A wave of one finding, which has no values for a wording to drop."""
     calls = gateway(bench, model)
     campaign = CampaignRecord(id="c", source=bench.name, models=[model.name], seed=0)
-    explorer = Explorer(bench, calls, Matcher(bench), BuiltinProbes(bench, ToolMaker(bench)), campaign)
-    (question,) = calls.run(explorer.invent(1, Briefing(bench, calls))).questions
+    worker = Worker(bench, calls)
+    explorer = Explorer(
+        bench, BuiltinProbes(bench, worker.maker), campaign, worker.history, worker.matcher.tools
+    )
+    (harvest,) = worker.work(campaign, explorer.plan(1, model.steerable), quota=0)
+    (question,) = harvest.questions
     assert not question.arguments
     return question
 

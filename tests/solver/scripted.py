@@ -8,7 +8,7 @@ from evolve.models.protocol import Model, Pending, Reply
 from evolve.models.tasks import Role, all_of
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, Step
-from evolve.solver.keeping import keep
+from evolve.solver.keeping import keep, settle
 from evolve.solver.solver import STRONG_VOTE, Solver
 from evolve.store.records import Question, Trajectory, key_of
 from evolve.toolmaking.maker import ToolMaker
@@ -107,7 +107,7 @@ def solve_all(bench, questions, *models):
     solutions = calls.run(all_of(map(solved, questions)))
     with bench.store.transaction():
         for question, solution in zip(questions, solutions, strict=True):
-            keep(bench, maker, matcher, question, solution, [])
+            keep(bench, maker, matcher, settle(bench, maker, question, solution, []))
     return solutions
 
 

@@ -1,0 +1,156 @@
+"""Spreads a wave's units over Ray's workers. Ray places the tasks, and repeats those whose node dies."""
+
+import logging
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from evolve.api.resources import Resources, own_errors
+from evolve.campaign import share
+from evolve.errors import EvolveError, InputError
+from evolve.explorer.explorer import Unit
+from evolve.models.dispatch import Budget
+from evolve.models.gateway import Gateway
+from evolve.settings import Settings
+from evolve.store.records import CampaignRecord
+from evolve.workbench import Workbench
+from evolve.working import Harvest, Worker
+
+LOCAL = "local"
+_TRIES = 5
+_PATIENCE_SECONDS = 300
+# A call reserves a few thousand, so a smaller share would buy next to nothing.
+_SMALLEST_SHARE_OF_TOKENS = 50_000
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a worker needs. Keys and a source's password come from its own environment."""
+
+    store: str | Path = field(repr=False)
+    source: str
+    settings: Settings = field(repr=False)
+    private: bool
+
+
+@contextmanager
+def connected(address: str, store: str | Path) -> Iterator[None]:
+    if address != LOCAL and isinstance(store, Path):
+        raise InputError("A cluster needs a store that its workers can reach: a postgresql:// URL.")
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+    except ImportError:
+        raise InputError("A cluster needs Ray: pip install 'evolve-tools[cluster]'.") from None
+    own = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == LOCAL else {}
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise EvolveError(f"Cannot join the cluster {address}: {error}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+class Cluster:
+    def __init__(self, resources: Resources, bench: Workbench, gateway: Gateway) -> None:
+        import ray
+
+        store = resources.location.resolve() if isinstance(resources.location, Path) else resources.location
+        self._setting = Setting(store, bench.name, bench.settings, resources.private)
+        self._store, self._gateway = bench.store, gateway
+        self._task = ray.remote(num_cpus=1, max_retries=_TRIES)(_work)
+
+    @property
+    def size(self) -> int:
+        return max(1, _cores())
+
+    def work(self, campaign: CampaignRecord, units: Iterable[Unit], quota: int) -> list[Harvest]:
+        import ray
+
+        budget, listed = self._gateway.budget, list(units)
+        left = budget.tokens - budget.spent
+        count = max(1, int(min(self.size, len(listed), quota, left / _SMALLEST_SHARE_OF_TOKENS)))
+        ends = time.time() + budget.deadline - time.monotonic()
+        tasks = [
+            self._task.remote(
+                self._setting, campaign, listed[place::count], share(quota, place, count), left / count, ends
+            )
+            for place in range(count)
+        ]
+        try:
+            self._await(tasks)
+            results: list[tuple[Harvest, int] | EvolveError] = ray.get(tasks)
+        except (ray.exceptions.RayError, ConnectionError) as error:
+            cause = str(error).strip().rpartition("\n")[2]
+            raise EvolveError(f"The cluster failed: {cause} The same command resumes.") from None
+        finally:
+            budget.spent = sum(self._store.tokens(campaign.id).values())
+        harvests = []
+        for result in results:
+            if isinstance(result, EvolveError):
+                raise type(result)(f"On a worker: {result}")
+            harvests.append(result[0])
+            budget.refused += result[1]
+        return harvests
+
+    def _await(self, tasks: list[Any]) -> None:
+        """Ray would wait for ever for a worker."""
+        import ray
+
+        seen = time.monotonic()
+        while tasks := ray.wait(tasks, num_returns=len(tasks), timeout=2)[1]:
+            self._gateway.on_reply()
+            seen = time.monotonic() if _cores() else seen
+            if time.monotonic() - seen > _PATIENCE_SECONDS:
+                raise EvolveError("The cluster has no worker. Start one, and run the same command to resume.")
+
+
+def _cores() -> int:
+    import ray
+
+    return int(ray.cluster_resources().get("CPU", 0))
+
+
+class _Seat:
+    """A worker process keeps its sandbox, source and model from task to task."""
+
+    def __init__(self) -> None:
+        self._open = ExitStack()
+        self._held: tuple[object, Worker] | None = None
+
+    def worker(self, setting: Setting, campaign: CampaignRecord) -> Worker:
+        key = (setting, campaign.id, campaign.round)
+        if self._held is None or self._held[0] != key:
+            self._open.close()
+            resources = Resources(setting.store, setting.private)
+            self._open.callback(resources.close)
+            record, settings = resources.record(setting.source), setting.settings
+            gateway = resources.gateway(campaign.models, settings, campaign.seed)
+            gateway.payer = campaign.id
+            self._held = key, Worker(resources.bench(record, settings), gateway)
+        self._held[1].catch_up()
+        return self._held[1]
+
+
+_seat = _Seat()
+
+
+def _work(
+    setting: Setting, campaign: CampaignRecord, units: list[Unit], quota: int, tokens: float, ends: float
+) -> tuple[Harvest, int] | EvolveError:
+    """An error is returned, because Ray would wrap its message in a traceback."""
+    try:
+        with own_errors():
+            worker = _seat.worker(setting, campaign)
+            deadline = time.monotonic() + ends - time.time()
+            budget = worker.gateway.budget = Budget(tokens, deadline, counts_cached=True)
+            (harvest,) = worker.work(campaign, units, quota)
+    except EvolveError as error:
+        return error
+    return harvest, budget.refused
