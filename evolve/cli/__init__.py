@@ -18,6 +18,8 @@ from evolve.cli import (
     mcp,
     notes,
     questions,
+    report,
+    serve,
     status,
     tools,
     train,
@@ -38,7 +40,9 @@ app.command()(ask.ask)
 app.command()(export.export)
 app.command("eval")(evaluate.evaluate)
 app.command()(status.status)
+app.command()(report.report)
 app.command()(doctor.doctor)
+app.command()(serve.serve)
 app.command()(mcp.mcp)
 app.add_typer(tools.app, name="tools")
 app.add_typer(train.app, name="train")

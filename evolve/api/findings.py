@@ -1,0 +1,156 @@
+"""An analysis that needs no question: which stored tools tell most about a source, and what they give."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from evolve.api.resources import Resources, own_errors
+from evolve.explorer.grammar.query import RANKING, Query
+from evolve.results import Result
+from evolve.solver.asking import ToolCall
+from evolve.sources.protocol import Cell, Survey, Table
+from evolve.store.records import ProbeRecord, Question
+from evolve.workbench import Workbench
+from toolstore import Tool
+from toolstore.records import filled
+
+Topic = Literal["totals", "trends", "breakdowns", "leaders", "questions", "examples"]
+
+_WANTED: dict[Topic, int] = {"totals": 4, "trends": 4, "breakdowns": 6, "leaders": 4, "examples": 8}
+_LATEST_QUESTIONS = 24
+_TRIED_FOR_EACH = 3
+_ROWS_SHOWN = 500
+_READABLE_GROUPS, _READABLE_NUMBERS = 40, 12
+_FRESH_SECONDS = 60
+
+
+class Finding(BaseModel):
+    topic: Topic
+    question: str
+    rows: list[list[Cell]]
+    columns: list[str]
+    total_rows: int
+    call: ToolCall | None
+    """Null for a question whose program could not become a tool."""
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    tool: Tool
+    cost: float
+    subjects: tuple[str, ...]
+    """What it is about. A plan avoids saying much of one thing."""
+
+
+class Findings:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        # An app asks again every few seconds while a campaign runs.
+        self._results: dict[tuple[str, str], Result] = {}
+        self._emptied = time.monotonic()
+
+    @own_errors()
+    def of(self, source: str) -> list[Finding]:
+        """From what is committed so far, so there are more as a campaign goes on."""
+        if time.monotonic() - self._emptied > _FRESH_SECONDS:
+            self._results, self._emptied = {}, time.monotonic()
+        bench = self._resources.bench(self._resources.record(source))
+        tools = {tool.name: tool for tool in bench.tools.all(bench.name) if tool.examples}
+        found = []
+        for topic, candidates in _plan(bench, tools).items():
+            tried = islice(_varied(candidates), _TRIED_FOR_EACH * _WANTED[topic])
+            results = (self._finding(bench, topic, candidate.tool) for candidate in tried)
+            found += list(islice(filter(None, results), _WANTED[topic]))
+        kept = [question for question in bench.store.each(Question, bench.name) if question.status == "kept"]
+        return found + [_of_question(q, tools.get(q.tool)) for q in reversed(kept[-_LATEST_QUESTIONS:])]
+
+    def _finding(self, bench: Workbench, topic: Topic, tool: Tool) -> Finding | None:
+        arguments = tool.examples[0].arguments
+        if (key := (tool.code, repr(arguments))) not in self._results:
+            self._results[key] = bench.call(tool, arguments)  # Nobody asked for it, so it may not act.
+        result = self._results[key]
+        if result.error or not result.found or not _is_telling(topic, result.rows):
+            return None
+        return Finding(
+            topic=topic,
+            question=filled(tool.description, arguments),
+            rows=result.rows[:_ROWS_SHOWN],
+            columns=result.columns,
+            total_rows=len(result.rows),
+            call=ToolCall(tool=tool.name, arguments=arguments),
+        )
+
+
+def _plan(bench: Workbench, tools: dict[str, Tool]) -> dict[Topic, list[_Candidate]]:
+    planned: dict[Topic, list[_Candidate]] = defaultdict(list)
+    tables = {table.name: table for table in bench.survey.tables if not table.lender}
+    for probe in bench.store.each(ProbeRecord, bench.name):
+        if (tool := tools.get(probe.id)) is None or bench.missing(tool):
+            continue
+        if not probe.query:
+            planned["examples"].append(_Candidate(tool, probe.cost, tuple(tool.reads)))
+            continue
+        query = Query.model_validate(probe.query)
+        if query.table in tables and (topic := _topic(query, table := tables[query.table])):
+            ranked_by = [each.column or (each.link.table if each.link else "") for each in query.conditions]
+            subjects = [f"{table.name}.{name}" for name in (*query.columns, query.group, *ranked_by) if name]
+            cost = probe.cost + _dullness(query, table, bench.survey)
+            planned[topic].append(_Candidate(tool, cost, (*subjects, query.head, table.name)))
+    return {topic: planned[topic] for topic in _WANTED}
+
+
+def _topic(query: Query, table: Table) -> Topic | None:
+    if query.conditions:
+        first, *others = query.conditions
+        plain_ranking = first.operator in RANKING and not (others or first.inner)
+        return "leaders" if query.head == "list" and plain_ranking else None
+    if query.head in ("count", "sum", "avg"):
+        return "totals"
+    if query.head in ("count_by", "sum_by", "avg_by"):
+        return "trends" if table.column(query.group).role in ("date", "year") else "breakdowns"
+    return "leaders" if query.head == "leader" else None
+
+
+def _dullness(query: Query, table: Table, survey: Survey) -> float:
+    """The large tables hold the events, and a chart wants neither two points nor hundreds."""
+    cost = 2.5 * (1 - (table.rows / max(1, *(each.rows for each in survey.tables))) ** 0.25)
+    cost += (query.head == "count_by") / 2
+    if query.group and table.column(query.group).role == "date":
+        return cost + (query.period != "month")
+    return cost + 2 * (bool(query.group) and table.column(query.group).distinct > _READABLE_GROUPS)
+
+
+def _varied(candidates: list[_Candidate]) -> Iterator[_Candidate]:
+    """The cheapest first, where each subject costs more once it has been used."""
+    used, left = Counter[str](), list(candidates)
+    while left:
+        best = min(left, key=lambda each: each.cost + sum(used[name] for name in each.subjects) / 2)
+        left.remove(best)
+        used.update(best.subjects)
+        yield best
+
+
+def _is_telling(topic: Topic, rows: list[list[Any]]) -> bool:
+    if topic == "breakdowns" and len(rows) > _READABLE_NUMBERS and not isinstance(rows[-1][0], str):
+        return False  # Bars that are named by ids say nothing.
+    if topic in ("trends", "breakdowns"):
+        return len({row[-1] for row in rows}) > 1
+    return topic != "leaders" or len(rows) == 1
+
+
+def _of_question(question: Question, tool: Tool | None) -> Finding:
+    width = len(question.rows[0]) if question.rows else 0
+    named = tool is not None and len(tool.result) == width
+    return Finding(
+        topic="questions",
+        question=question.text,
+        rows=question.rows[:_ROWS_SHOWN],
+        columns=[field.name for field in tool.result] if tool and named else ["value"] * width,
+        total_rows=len(question.rows),
+        call=ToolCall(tool=question.tool, arguments=question.arguments) if question.tool else None,
+    )

@@ -1,0 +1,55 @@
+"""What to ask next: questions that stored tools answer, about what an answer found."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from evolve.api.resources import Resources, own_errors
+from evolve.solver.asking import Answer
+from evolve.workbench import Workbench
+from toolstore import Tool
+from toolstore.records import filled
+
+_NEIGHBOURS = 24
+_TRIED_FOR_EACH = 3
+# Values of these domains say nothing of what they belong to.
+_LOOSE_DOMAINS = ("", "number", "text")
+
+
+@own_errors()
+def next_questions(resources: Resources, answer: Answer, count: int) -> list[str]:
+    """Each has been run, and finds something other than the answer."""
+    if not count:
+        return []
+    bench = resources.bench(resources.record(answer.source))
+    asked, chosen = {answer.question.casefold()}, list[str]()
+    for tool, arguments in islice(_candidates(bench, answer, count), _TRIED_FOR_EACH * count):
+        question = filled(tool.description, arguments)
+        if question.casefold() in asked:
+            continue
+        asked.add(question.casefold())
+        if (result := bench.call(tool, arguments)).found and not bench.agree(result.rows, answer.rows):
+            chosen.append(question)
+        if len(chosen) == count:
+            break
+    return chosen
+
+
+def _candidates(bench: Workbench, answer: Answer, count: int) -> Iterator[tuple[Tool, dict[str, Any]]]:
+    """First a step deeper, into the first row of the answer. Then the plainest of the nearby questions."""
+    called = bench.tools.get(answer.calls[-1].tool) if answer.calls and answer.rows else None
+    known: dict[str, Any] = {}
+    deeper: list[Tool | None] = []
+    if called:
+        given = answer.calls[-1].arguments
+        known = {each.domain: given[each.name] for each in called.parameters if each.name in given}
+        known |= {field.domain: cell for field, cell in zip(called.result, answer.rows[0], strict=False)}
+        deeper = [bench.tools.get(name) for name in called.composition.feeds[: count // 2]]
+    near = [tool for tool, _ in bench.retriever.search(answer.question, _NEIGHBOURS, bench.name)]
+    for tool in (*deeper, *sorted(near, key=lambda tool: (len(tool.parameters), len(tool.description)))):
+        if tool and tool != called and tool.examples and tool.description.endswith(("?", "？")):
+            arguments, unused = dict(tool.examples[0].arguments), dict(known)
+            for parameter in tool.parameters:
+                if parameter.domain not in _LOOSE_DOMAINS and unused.get(parameter.domain) is not None:
+                    arguments[parameter.name] = unused.pop(parameter.domain)
+            yield tool, arguments

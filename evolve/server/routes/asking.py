@@ -1,0 +1,45 @@
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from evolve.api.answering import Mode
+from evolve.api.suggestions import next_questions
+from evolve.server.errors import RefusedError
+from evolve.server.routes.fields import Body, Models, Text, raw_body
+from evolve.server.service import Served
+from evolve.solver.asking import Answer
+
+router = APIRouter(tags=["asking"])
+
+
+class Asked(Body):
+    question: Text
+    source: str | None = None
+    mode: Mode = "auto"
+    model: Models = None
+    suggest: int = Field(default=0, ge=0, le=10, description="How many next questions to suggest.")
+
+
+class Reply(Answer):
+    suggestions: list[str]
+
+
+class Transcript(BaseModel):
+    text: str
+
+
+@router.post("/ask")
+async def ask(asked: Asked, service: Served) -> Reply:
+    def reply() -> Reply:
+        answer = service.ask(asked.question, asked.source, asked.mode, asked.model)
+        return Reply(**dict(answer), suggestions=next_questions(service.resources, answer, asked.suggest))
+
+    return await service.in_turn(reply)
+
+
+@router.post("/transcripts", openapi_extra=raw_body("audio/wav"))
+async def transcribe(request: Request, service: Served) -> Transcript:
+    """The words in a 16-bit WAV file of at most 30 seconds. It is not kept."""
+    if (transcriber := service.transcriber) is None:
+        raise RefusedError(403, "Speech is off. Start the server with `--speech openai/whisper-base`.")
+    recording = await request.body()
+    return Transcript(text=await service.in_turn(lambda: transcriber.text(recording)))

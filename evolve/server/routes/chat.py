@@ -1,0 +1,153 @@
+"""OpenAI's chat completions, so that existing chat clients can ask the data."""
+
+import json
+import re
+import time
+import uuid
+from typing import Any, Literal
+
+from fastapi import APIRouter
+from fastapi.responses import Response
+from pydantic import BaseModel, Field
+
+from evolve.errors import InputError
+from evolve.server.errors import RefusedError
+from evolve.server.service import Served
+from evolve.solver.asking import Answer
+
+router = APIRouter(tags=["chat"])
+
+_ALL_SOURCES = "evolve"
+_ROWS_SHOWN = 20
+
+
+class Part(BaseModel):
+    text: str = ""
+
+
+class Message(BaseModel):
+    role: str
+    content: str | list[Part] | None = None
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool = False
+
+
+class Chat(BaseModel):
+    """Other fields, such as `temperature`, are ignored."""
+
+    model: str = Field(default=_ALL_SOURCES, description="`evolve`, or `evolve/SOURCE` for one source.")
+    messages: list[Message] = Field(min_length=1, description="The user's last message is the question.")
+    stream: bool | None = False
+    stream_options: StreamOptions | None = None
+
+
+class Choice(BaseModel):
+    index: int = 0
+    message: Message
+    finish_reason: Literal["stop"] = "stop"
+
+
+class Usage(BaseModel):
+    prompt_tokens: int = 0
+    completion_tokens: int
+    total_tokens: int
+
+
+class Completion(BaseModel):
+    id: str
+    object: Literal["chat.completion"] = "chat.completion"
+    created: int
+    model: str
+    choices: list[Choice]
+    usage: Usage
+    answer: Answer
+
+
+class Model(BaseModel):
+    id: str
+    object: Literal["model"] = "model"
+    created: int = 0
+    owned_by: str = "evolve"
+
+
+class ModelList(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[Model]
+
+
+@router.get("/models")
+def list_models(service: Served) -> ModelList:
+    names = [f"{_ALL_SOURCES}/{record.id}" for record in service.catalogue.records()]
+    return ModelList(data=[Model(id=name) for name in (_ALL_SOURCES, *names)])
+
+
+@router.post(
+    "/chat/completions", response_model=Completion, responses={200: {"content": {"text/event-stream": {}}}}
+)
+async def chat(asked: Chat, service: Served) -> Completion | Response:
+    family, _, source = asked.model.partition("/")
+    if family != _ALL_SOURCES:
+        raise RefusedError(404, f"The model must be {_ALL_SOURCES}, or {_ALL_SOURCES}/SOURCE.")
+    question = _question(asked.messages)
+    answer = await service.in_turn(lambda: service.ask(question, source or None, "auto", None))
+    completion = Completion(
+        id=f"chatcmpl-{uuid.uuid4().hex}",
+        created=int(time.time()),
+        model=asked.model,
+        choices=[Choice(message=Message(role="assistant", content=in_markdown(answer)))],
+        usage=Usage(completion_tokens=answer.tokens, total_tokens=answer.tokens),
+        answer=answer,
+    )
+    if not asked.stream:
+        return completion
+    with_usage = bool(asked.stream_options and asked.stream_options.include_usage)
+    return Response(_events(completion, with_usage), media_type="text/event-stream")
+
+
+def _question(messages: list[Message]) -> str:
+    content = next((each.content for each in reversed(messages) if each.role == "user"), None) or ""
+    text = content if isinstance(content, str) else " ".join(part.text for part in content)
+    if not text.strip():
+        raise InputError("The last message of the user must hold a question, as text.")
+    return text
+
+
+def _events(completion: Completion, with_usage: bool) -> str:
+    """An answer is whole before any of it is known, so its chunks go out together."""
+    whole = completion.model_dump(mode="json")
+    head = {name: whole[name] for name in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
+    chunks: list[dict[str, Any]] = [
+        {"choices": [{"index": 0, "delta": whole["choices"][0]["message"], "finish_reason": None}]},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "answer": whole["answer"]},
+        *([{"choices": [], "usage": whole["usage"]}] if with_usage else []),
+    ]
+    return "".join(f"data: {json.dumps(head | chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+
+
+def in_markdown(answer: Answer) -> str:
+    """Chat clients render Markdown, so a cell that spells an image would call out to its address."""
+    parts = [_plain(answer.sentence)]
+    if answer.status == "unsure":
+        parts.append(_plain(" ".join([f"This is a guess ({answer.confidence:.0%} sure).", *answer.doubts])))
+    if len(answer.rows) > 1 or len(answer.columns) > 1:
+        lines = [
+            " | ".join("" if cell is None else _one_line(str(cell)) for cell in row)
+            for row in [answer.columns, *answer.rows[:_ROWS_SHOWN]]
+        ]
+        if (more := len(answer.rows) - _ROWS_SHOWN) > 0:
+            lines.append(f"... and {more:,} more rows")
+        table = "\n".join(lines)
+        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", table)), default=0))
+        parts.append(f"{fence}text\n{table}\n{fence}")
+    parts += [f"> {_plain(f'{each.text} ({each.document})')}" for each in answer.citations]
+    return "\n\n".join(filter(None, parts))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<~]|^[#>]|\b_|_\b", r"\\\g<0>", _one_line(text))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

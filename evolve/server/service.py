@@ -1,0 +1,80 @@
+"""What the routes share: one workspace with the thread that works on it, the sources, and the campaigns."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+
+import evolve
+from evolve.api.answering import Mode
+from evolve.api.findings import Findings
+from evolve.api.resources import own_errors
+from evolve.server.catalogue import Catalogue
+from evolve.server.errors import RefusedError
+from evolve.server.jobs import Jobs
+from evolve.server.policy import Policy
+from evolve.server.speech import Transcriber
+from evolve.settings import load_settings
+from evolve.solver.asking import Answer
+
+T = TypeVar("T")
+
+MOST_IN_LINE = 256
+
+
+class Service:
+    @own_errors()
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        with ExitStack() as opened:
+            self.workspace = opened.enter_context(evolve.open(policy.store, private=policy.private))
+            self.resources = self.workspace.resources
+            # A bad setting, a bad name or a missing key stops the server, and not each request.
+            settings = load_settings(policy.config)
+            for name in policy.models:
+                self.resources.models([name], settings)
+            self.catalogue = Catalogue(self.resources, policy)
+            self.findings = Findings(self.resources)
+            self.transcriber = Transcriber(policy.speech) if policy.speech else None
+            self._thread = ThreadPoolExecutor(1, "workspace")
+            opened.callback(self._thread.shutdown, cancel_futures=True)
+            self.jobs = Jobs(self.resources.store, policy, self.catalogue.location)
+            opened.callback(self.jobs.close)
+            self.close = opened.pop_all().close
+        self._in_line = 0
+
+    async def in_turn(self, work: Callable[[], T]) -> T:
+        """For all that uses a source, a model or the embedder. Reading the store alone needs no turn."""
+        if self._in_line >= MOST_IN_LINE:
+            raise RefusedError(429, "Too many requests are waiting. Try again shortly.")
+        self._in_line += 1
+        try:
+            return await asyncio.wrap_future(self._thread.submit(work))
+        finally:
+            self._in_line -= 1
+
+    def warm_up(self) -> None:
+        """The embedder takes seconds to load, which the first question should not wait for."""
+        for record in self.catalogue.records()[:1]:
+            self._thread.submit(lambda each: self.resources.tools(each).embedder.embed([each.id]), record)
+
+    def check_source(self, name: str | None) -> None:
+        """None stands for all."""
+        if name is not None:
+            self.catalogue.record(name)
+
+    def ask(self, question: str, source: str | None, mode: Mode, model: str | list[str] | None) -> Answer:
+        models, config = self.policy.checked_models(model), self.policy.config
+        self.check_source(source)
+        return self.workspace.ask(question, source=source, mode=mode, model=models, config=config)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Served = Annotated[Service, Depends(_service)]

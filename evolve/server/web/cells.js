@@ -1,0 +1,21 @@
+// A value as text: for reading, and for a CSV file.
+
+export const exact = (cell) => (cell == null ? "" : String(cell.rawJSON ?? cell));
+export const isNumber = (cell) => typeof cell === "number";
+
+/** A small whole number may be a year, so it gets no comma. */
+export function readable(cell) {
+  if (!isNumber(cell) || (Number.isInteger(cell) && Math.abs(cell) < 10_000)) return exact(cell);
+  const digits = Math.abs(cell) < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 };
+  return cell.toLocaleString("en", digits);
+}
+
+// Quotes do not stop a spreadsheet from running a formula, and where the separator is a semicolon it
+// starts a new cell in the middle of ours. An apostrophe makes it text.
+const FORMULA = /(^|[;\t\r\n])(?=[\s\p{C}"]*[=+\-@＝＋－＠])/gu;
+
+export function csv(columns, rows) {
+  const quoted = (cell) =>
+    typeof cell === "string" ? `"${cell.replace(FORMULA, "$1'").replaceAll('"', '""')}"` : exact(cell);
+  return `\ufeff${[columns, ...rows].map((row) => row.map(quoted).join(",")).join("\r\n")}\r\n`;
+}
