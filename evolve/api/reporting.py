@@ -2,12 +2,39 @@
 
 from pathlib import Path
 
-from evolve.api.resources import Resources
+from evolve.api.resources import Resources, own_errors
+from evolve.errors import EvolveError
+from evolve.files import home_expanded, replacing
+from evolve.reporting.chapter import Chapter
+from evolve.reporting.page import page
+from evolve.sources.protocol import Survey
+from evolve.store.records import SourceRecord
+
+_MOST_SOURCES = 10
 
 
+@own_errors()
 def report_page(resources: Resources, source: str | None) -> str:
-    raise NotImplementedError
+    records = resources.records(source)
+    chapters = [
+        Chapter(resources.store, resources.tools(record), record, _survey(resources, record))
+        for record in records[:_MOST_SOURCES]
+    ]
+    return page(chapters, len(records) - len(chapters))
 
 
 def write_report(resources: Resources, out: str | Path, source: str | None) -> Path:
-    raise NotImplementedError
+    resources.refuse_to_overwrite(out)
+    with replacing(out) as file:
+        file.write(report_page(resources, source))
+    return home_expanded(out)
+
+
+def _survey(resources: Resources, record: SourceRecord) -> Survey | None:
+    """A report is no reason to crawl a site again, and a store may have outlived its source."""
+    if record.location.startswith(("http://", "https://")):
+        return None
+    try:
+        return resources.bench(record).survey
+    except EvolveError:
+        return None

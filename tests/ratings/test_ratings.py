@@ -9,7 +9,7 @@ import pytest
 import evolve
 from evolve.curation.examiner import Examiner
 from evolve.store.records import Question
-from tests.campaign.garden import MODEL, QUESTIONS, run
+from tests.campaign.garden import MODEL, run
 
 RATIO = "What is the price per unit of height of the plant Peony?"
 HEIGHT = "What is the height of the plant Lupin?"
@@ -117,7 +117,7 @@ def test_the_next_campaign_solves_a_correction_and_ask_then_gives_it(workspace, 
     assert (known.status, known.origin, known.witness) == ("open", "user", [[20]])
 
     endpoint.reply = lambda messages: garden.script(messages).replace("price / h", "100 * price / h")
-    workspace.explore(garden.source, model=MODEL, questions=QUESTIONS + 1)
+    workspace.explore(garden.source, model=MODEL, questions=1, seed=1)
     (solved,) = stored(workspace, RATIO, "kept", "open")
     assert (solved.id, solved.solved) == (known.id, True)
     assert workspace.ask(RATIO.replace("Peony", "Lupin"), mode="fast").rows == [[8.25]]

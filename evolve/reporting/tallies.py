@@ -1,0 +1,80 @@
+"""Counts one source's records as they stream past, so that a large store needs little memory."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from evolve.prompts import Language
+from evolve.reporting.causes import kind_of
+from evolve.store.records import Question, Trajectory
+
+MOST_MAPPED = 500
+
+
+@dataclass
+class Round:
+    asked: int = 0
+    solved: int = 0
+    first_try: int = 0
+
+
+@dataclass(frozen=True)
+class Asked:
+    text: str
+    origin: str
+    solved: bool
+
+
+class QuestionTally:
+    def __init__(self, questions: Iterable[Question], heirs: Mapping[str, str]) -> None:
+        """`heirs` names, for each tool, itself or the tool that it was merged into."""
+        self.fates = Counter[str]()
+        """By the stage that rejected them, or else by status."""
+        self.examples: dict[str, tuple[str, str]] = {}
+        """For each stage, a question that it rejected, and why."""
+        self.rounds = defaultdict[tuple[str, int], Round](Round)
+        self.tools_used: list[str] = []
+        """For each question that the solver worked on, in order: its tool, if it was kept with one."""
+        self.documents = Counter[str]()
+        self.solved = 0
+        self.sample: list[Asked] = []
+        self._chance = random.Random(0)
+        for question in questions:
+            self._add(question, heirs)
+
+    def _add(self, question: Question, heirs: Mapping[str, str]) -> None:
+        kept = question.status == "kept"
+        self.fates[question.stage or question.status] += 1
+        if question.stage and question.text:
+            self.examples.setdefault(question.stage, (question.text, question.reason))
+        if question.attempted:
+            round = self.rounds[question.campaign, question.round]
+            round.asked += 1
+            round.solved += question.solved
+            round.first_try += question.first_try
+            self.tools_used.append(heirs.get(question.tool, "") if kept else "")
+        if kept:
+            self.solved += question.solved
+            if "passage" in question.arguments:
+                self.documents[str(question.arguments.get("document"))] += 1
+            self._draw(Asked(question.text, question.origin, question.solved))
+
+    def _draw(self, asked: Asked) -> None:
+        """Reservoir sampling: each kept question is as likely to be on the map as any other."""
+        if len(self.sample) < MOST_MAPPED:
+            self.sample.append(asked)
+        elif (place := self._chance.randrange(self.fates["kept"])) < MOST_MAPPED:
+            self.sample[place] = asked
+
+
+class SearchTally:
+    def __init__(self, trajectories: Iterable[Trajectory], language: Language) -> None:
+        self.successes = 0
+        self.failures = Counter[str]()
+        self.examples: dict[str, str] = {}
+        for node in (node for trajectory in trajectories for node in trajectory.nodes):
+            self.successes += node.verdict == "success"
+            if node.verdict == "failure":
+                self.failures[kind := kind_of(node.cause, language)] += 1
+                self.examples.setdefault(kind, node.cause.partition("\n")[0])
