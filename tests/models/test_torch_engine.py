@@ -1,4 +1,4 @@
-"""The GPU's engine, run on the processor."""
+"""The GPU's engine, run on the processor where there is no GPU."""
 
 import json
 import random
@@ -23,6 +23,7 @@ hide_broken_torchvision()
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RULES = Message("system", "You answer briefly and politely. " * 5)
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -37,7 +38,7 @@ def one_thread():
 @pytest.fixture(scope="module")
 def model():
     with closing(open_model(f"local/{SMALL}", ModelSettings(weights="float32"))) as model:
-        model._placement = devices.Placement(original_folder(SMALL), 1_024, "cpu")
+        model._placement = devices.Placement(original_folder(SMALL), 1_024, DEVICE)
         yield model
 
 
@@ -114,7 +115,7 @@ def test_running_out_of_memory_says_what_to_change(model, monkeypatch):
     ],
 )
 def test_tokens_are_drawn_in_proportion(temperature, top_p, shares):
-    logits = torch.tensor([0.2, 0.5, 0, 0.3]).log().expand(100, -1)
+    logits = torch.tensor([0.2, 0.5, 0, 0.3]).log().to(DEVICE).expand(100, -1)
     jobs = [Job((1,), 1, temperature=temperature, top_p=top_p)] * 100
     assert Counter(choose_tokens(logits, jobs, [(draw + 0.6) / 100 for draw in range(100)])) == shares
 
@@ -137,7 +138,7 @@ def test_a_crowded_cache_changes_no_reply_and_every_token_is_counted(tmp_path, k
     plain = tiny(tmp_path, kind, **extra)
     chance = random.Random(5)
     stems = [tuple(chance.choices(range(99), k=length)) for length in (5, 32, 64, 70, 96, 100)]
-    engine = TorchEngine(tmp_path, 12, 4, exact=True, device="cpu", pass_tokens=48)
+    engine = TorchEngine(tmp_path, 12, 4, exact=True, device=DEVICE, pass_tokens=48)
     passed = []
     engine._model._model.get_input_embeddings().register_forward_hook(
         lambda _, given, __: passed.append(given[0].numel())
