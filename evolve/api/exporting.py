@@ -1,6 +1,7 @@
 """Gathers a store's searches and demonstrations for an export."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from evolve.training.trees import DEMONSTRATION, Tree, searched
 from toolstore import Tool
 
 _RIVALS = 5
+_TOOLS_REMEMBERED = 1_000
 
 
 def export_trees(
@@ -41,6 +43,7 @@ def _trees(
     resources: Resources, record: SourceRecord, selection: Selection, config: Config
 ) -> Iterator[list[Tree]]:
     tools = resources.tools(record)
+    tool_named = lru_cache(_TOOLS_REMEMBERED)(tools.get)
     for trees in searched(resources.store, tools, record):
         if selection.contrasts:
             trees = [corrected(tree, tools) for tree in trees]
@@ -48,7 +51,7 @@ def _trees(
         disproved = trees[0].tool and trees[0].tool.retired and trees[0].tool.retired.cause == "wrong"
         trees = list(filter(selection.takes, trees))
         if trees and not (disproved and selection.outcome == "success"):
-            yield [recast(tree, form, tools) for tree in trees for form in selection.forms] or trees
+            yield [recast(tree, form, tool_named) for tree in trees for form in selection.forms] or trees
     if selection.demonstrations and DEMONSTRATION in (selection.origins or [DEMONSTRATION]):
         bench = resources.bench(record, config)
         templates = selection.templates or ["brief"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from evolve.api.resources import Resources, own_errors
 from evolve.errors import EvolveError
-from evolve.files import home_expanded, replacing
+from evolve.files import home_expanded, write_lines
 from evolve.reporting.chapter import Chapter
 from evolve.reporting.page import page
 from evolve.sources.protocol import Survey
@@ -25,8 +25,7 @@ def report_page(resources: Resources, source: str | None) -> str:
 
 def write_report(resources: Resources, out: str | Path, source: str | None) -> Path:
     resources.refuse_to_overwrite(out)
-    with replacing(out) as file:
-        file.write(report_page(resources, source))
+    write_lines(out, [report_page(resources, source)])
     return home_expanded(out)
 
 

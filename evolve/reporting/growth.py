@@ -38,7 +38,7 @@ def growth(tools_used: Sequence[str], tools: Sequence[Tool], probes: Collection[
             uses[name] += 1
         if number % stride == 0 or number == len(tools_used):
             points.append(Point(number, len(uses), written))
-    ranked = sorted((tool for tool in tools if uses[tool.name]), key=lambda tool: -uses[tool.name])
+    ranked = sorted((tool for tool in tools if uses[tool.name] > 1), key=lambda tool: -uses[tool.name])
     return Growth(
         points,
         answered=uses.total(),

@@ -193,7 +193,7 @@ def _laid_out(
         for sample in _samples(trees, layout, selection.outcome):
             sides = [sample.turns(last) for last in (None, sample.rejected)[: 1 + bool(sample.rejected)]]
             functions = sample.tree.trajectory.functions
-            if limit and max(mixtral.length(turns, functions) for turns in sides) > limit:
+            if limit and not all(mixtral.fits(turns, functions, limit) for turns in sides):
                 left_out["too_long"] += 1
             elif selection.format == "mixtral" and mixtral.CONTROL.search(f"{sides} {functions}"):
                 left_out["control_text"] += 1

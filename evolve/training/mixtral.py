@@ -19,9 +19,12 @@ def as_text(turns: Sequence[Message], functions: str) -> str:
     )
 
 
-def length(turns: Sequence[Message], functions: str) -> int:
+def fits(turns: Sequence[Message], functions: str, limit: int) -> bool:
+    """A part has at most a token for each byte, a leading space and an end, so few rows need tokenizing."""
     parts = as_text(turns, functions).removesuffix("</s>").split("</s>")
-    return 1 + sum(len(_tokenizer().encode(part, bos=False, eos=True)) for part in parts)
+    if 1 + sum(len(part.encode()) + 2 for part in parts) <= limit:
+        return True
+    return 1 + sum(len(_tokenizer().encode(part, bos=False, eos=True)) for part in parts) <= limit
 
 
 @cache

@@ -1,6 +1,7 @@
 """Rewrites a recorded search in another agent format."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
@@ -11,12 +12,12 @@ from evolve.prompts.steps import FormatName
 from evolve.prompts.templates import format_instructions
 from evolve.solver.context import function_list
 from evolve.training.trees import Tree
-from toolstore import ToolStore
+from toolstore import Tool
 
 _OPENING = 24
 
 
-def recast(tree: Tree, form: FormatName, tools: ToolStore) -> Tree:
+def recast(tree: Tree, form: FormatName, tool_named: Callable[[str], Tool | None]) -> Tree:
     old, prompts = tree.trajectory, Prompts(tree.language)
     if form == old.format:
         return tree
@@ -27,7 +28,7 @@ def recast(tree: Tree, form: FormatName, tools: ToolStore) -> Tree:
         "id": f"{old.id}-{form}",
         "format": form,
         "prompt": [Message("system", _system(system.content, old.format, form, prompts)), *rest],
-        "functions": function_list(prompts, filter(None, map(tools.get, names))) if form == "native" else "",
+        "functions": function_list(prompts, filter(None, map(tool_named, names))) if form == "native" else "",
         "nodes": [
             node.model_copy(update={"reply": FORMATS[form].write(node.step)}) if node.step else node
             for node in old.nodes

@@ -1,0 +1,111 @@
+"""`evolve report`, read back as a page."""
+
+from pathlib import Path
+
+import pytest
+from bs4 import BeautifulSoup
+
+import evolve
+from evolve.prompts import Prompts
+from evolve.reporting.causes import kind_of
+from evolve.store.records import CampaignRecord, Node, Question, Trajectory, Update
+from tests.campaign.garden import run
+
+MARKUP = '</title></svg></q></code><script>alert(1)</script><img src="x" onerror="alert(2)">'
+
+
+def page(*flags):
+    assert run("report", "--json", *flags).json == {"out": "report.html"}
+    return BeautifulSoup(Path("report.html").read_text(), "html.parser")
+
+
+def figures(page, section):
+    """Each bar's label, and the last number beside it."""
+    rows = page.select(f".{section} .row")
+    return {row.span.text: int(row.b.text.split()[-1].strip("%").replace(",", "")) for row in rows}
+
+
+def test_its_figures_are_those_of_status(store):
+    status, shown = run("status", "--json").json, page()
+    funnel, steps = status["funnel"], figures(shown, "funnel")
+    assert [steps["Made"], *list(steps.values())[-3:]] == [
+        funnel[k] for k in ("made", "kept", "kept", "solved")
+    ]
+    assert sum(figures(shown, "tools").values()) == status["tools"]
+    assert sum(figures(shown, "failures").values()) == status["trajectories"]["failure"] > 0
+    assert "Another cause" not in figures(shown, "failures")
+    assert {role.lower(): n for role, n in figures(shown, "cost").items()} == status["tokens_by_role"]
+    assert sum(int(label.split()[-1]) for label in figures(shown, "accuracy")) == status["questions"]
+    with evolve.open(store) as workspace:
+        kept = workspace.questions.list("kept")
+        read = {name for question in kept for name in workspace.tools.get(question.tool).reads if "." in name}
+    assert sorted(title.text for title in shown.select(".plane title")) == sorted(q.text for q in kept)
+    rows = shown.select(".coverage .row")
+    assert {f"{r.strong.text}.{chip.text.split()[0]}" for r in rows for chip in r.select(".asked")} == read
+
+
+def test_markup_in_the_data_stays_text_and_a_lost_source_is_no_obstacle(store):
+    with evolve.open(store) as workspace:
+        records, record = workspace.resources.store, workspace.resources.record(None)
+        first, second, *_ = workspace.questions.list("kept")
+        tool, search = workspace.tools.get(first.tool), next(records.each(Trajectory))
+        first.text = second.text = tool.description = tool.origin = MARKUP
+        tool.reads.append(f"{MARKUP}.{MARKUP}")
+        search.nodes.append(Node(parent=None, reply="", verdict="failure", cause=MARKUP))
+        record.location = str(store.with_name("gone.sqlite"))
+        record.updates = [
+            Update(part="prompt", made=MARKUP, held_out=8, before=0.5, after=0.75, adopted=True)
+        ]
+        campaign = CampaignRecord(id="other", source=record.id, models=[MARKUP], seed=1, goal=MARKUP)
+        again = first.model_copy(update={"id": "again"})
+        records.save(first, again, second.reject("rules", MARKUP), search, record, campaign)
+        workspace.resources.tools(record).save(tool)
+    shown = page()
+    for section in ("funnel", "coverage", "map", "tools", "failures", "cost"):
+        assert MARKUP[:38] in shown.select_one(f".{section}").text
+    assert not shown.select("script, img, link, [src], [href], [onerror]")
+    assert "url(" not in shown.style.text and "@import" not in shown.style.text
+    assert "could not be opened" in shown.select_one(".coverage").text
+    assert "75%" in shown.select_one(".accuracy table").text
+
+
+def test_an_empty_section_says_what_would_fill_it(garden, tmp_path):
+    shown = page("--store", garden.fresh(tmp_path))
+    for section in ("funnel", "map", "tools", "accuracy", "failures"):
+        assert "evolve explore" in shown.select_one(f".{section} .empty").text
+    assert shown.select(".chips .read") and not shown.select(".chips .asked")
+
+
+def test_a_large_store_gives_a_small_page(store, monkeypatch):
+    monkeypatch.setattr("evolve.reporting.tallies.MOST_MAPPED", 40)
+    with evolve.open(store) as workspace:
+        kept = workspace.questions.list("kept")
+        changes = ({"id": str(n), "text": f"Plant {n} " * 30, "round": n} for n in range(400))
+        copies = [kept[n % len(kept)].model_copy(update=change) for n, change in enumerate(changes)]
+        workspace.resources.store.save(*copies)
+        rounds = len({question.round for question in workspace.resources.store.each(Question)})
+    shown = page()
+    assert len(shown.select(".plane title")) == 40 and "A sample of 40" in shown.text
+    assert f"Not shown: {rounds - 20} earlier rounds" in shown.text
+    assert f"400 of {400 + len(kept)} answers" in shown.text
+    assert Path("report.html").stat().st_size < 50_000
+
+
+def test_it_overwrites_neither_store_nor_source(store, garden):
+    for out in (store, garden.source):
+        run("report", "--out", out).refused("not overwritten")
+    run("report", "--out", "nowhere/report.html").refused("Cannot write")
+    run("report", "--source", "orchard").refused("no source called orchard")
+    assert [path.name for path in store.parent.glob("*report*")] == []
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_a_cause_is_known_by_its_first_kind_in_each_language(language):
+    def say(name, **values):
+        return Prompts(language).text(f"solver.say.{name}", **values)
+
+    error = say("error", line=2, error=say("empty"))
+    assert kind_of(error, language) == "The code raised an error"
+    assert kind_of(f"{say('outvoted', rows='[[1]]')}\n{error}", language).startswith("The result was not")
+    assert kind_of(f"[[1]] {say('unused', value='York')}", language).endswith("a value of the question")
+    assert kind_of("?", language) == "Another cause"
