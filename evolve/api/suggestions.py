@@ -46,10 +46,19 @@ def _candidates(bench: Workbench, answer: Answer, count: int) -> Iterator[tuple[
         known |= {field.domain: cell for field, cell in zip(called.result, answer.rows[0], strict=False)}
         deeper = [bench.tools.get(name) for name in called.composition.feeds[: count // 2]]
     near = [tool for tool, _ in bench.retriever.search(answer.question, _NEIGHBOURS, bench.name)]
-    for tool in (*deeper, *sorted(near, key=lambda tool: (len(tool.parameters), len(tool.description)))):
+    known = {
+        domain: value for domain, value in known.items() if value is not None and domain not in _LOOSE_DOMAINS
+    }
+
+    def remoteness(tool: Tool) -> tuple[int, bool, int]:
+        """A value that neither the question nor its answer has would come from nowhere."""
+        strange = sum(parameter.domain not in known for parameter in tool.parameters)
+        return strange, not tool.parameters, len(tool.description)
+
+    for tool in (*deeper, *sorted(near, key=remoteness)):
         if tool and tool != called and tool.examples and tool.description.endswith(("?", "？")):
             arguments, unused = dict(tool.examples[0].arguments), dict(known)
             for parameter in tool.parameters:
-                if parameter.domain not in _LOOSE_DOMAINS and unused.get(parameter.domain) is not None:
+                if parameter.domain in unused:
                     arguments[parameter.name] = unused.pop(parameter.domain)
             yield tool, arguments

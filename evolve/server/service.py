@@ -1,12 +1,13 @@
 """What the routes share: one workspace with the thread that works on it, the sources, and the campaigns."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
+from starlette.requests import ClientDisconnect
 
 import evolve
 from evolve.api.answering import Mode
@@ -44,17 +45,17 @@ class Service:
             self.jobs = Jobs(self.resources.store, policy, self.catalogue.location)
             opened.callback(self.jobs.close)
             self.close = opened.pop_all().close
-        self._in_line = 0
+        self.in_line = 0
 
     async def in_turn(self, work: Callable[[], T]) -> T:
         """For all that uses a source, a model or the embedder. Reading the store alone needs no turn."""
-        if self._in_line >= MOST_IN_LINE:
+        if self.in_line >= MOST_IN_LINE:
             raise RefusedError(429, "Too many requests are waiting. Try again shortly.")
-        self._in_line += 1
+        self.in_line += 1
         try:
             return await asyncio.wrap_future(self._thread.submit(work))
         finally:
-            self._in_line -= 1
+            self.in_line -= 1
 
     def warm_up(self) -> None:
         """The embedder takes seconds to load, which the first question should not wait for."""
@@ -70,6 +71,19 @@ class Service:
         models, config = self.policy.checked_models(model), self.policy.config
         self.check_source(source)
         return self.workspace.ask(question, source=source, mode=mode, model=models, config=config)
+
+
+async def while_connected(request: Request, work: Awaitable[T]) -> T:
+    """A search may take a minute, so one whose client has given up leaves the line."""
+    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()
 
 
 async def _service(request: Request) -> Service:

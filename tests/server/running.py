@@ -73,7 +73,7 @@ class Gate:
 
     def __init__(self, script):
         self._script, self._changed, self._left = script, threading.Condition(), float("inf")
-        self.held = 0
+        self.held, self.seen = 0, []
 
     def allow(self, replies=float("inf")):
         with self._changed:
@@ -87,6 +87,7 @@ class Gate:
     def __call__(self, messages):
         with self._changed:
             self.held += 1
+            self.seen.append(messages)
             self._changed.wait_for(lambda: self._left, PATIENCE)
             self.held -= 1
             self._left -= 1

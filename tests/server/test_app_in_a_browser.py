@@ -36,7 +36,7 @@ def browser(tmp_path_factory):
 
 @contextmanager
 def watched(browser, server):
-    """On a phone's screen. It fails on a script's error, on markup that was obeyed, and on a request elsewhere."""
+    """On a phone's screen. It fails on a script's error, obeyed markup, or a request elsewhere."""
     with browser.new_context(viewport=PHONE, reduced_motion="reduce") as context:
         page, faults = context.new_page(), []
         page.set_default_timeout(1_000 * PATIENCE)
@@ -240,8 +240,10 @@ def test_a_new_store_takes_a_dropped_file_and_no_order_from_another_site(browser
 
         with site({"/": "<p>Another site</p>"}) as other, browser.new_page() as theirs:
             theirs.goto(other.url)
-            order = """(url) => fetch(url, {method: "POST", mode: "no-cors", body: new Blob(['{"source": "stock"}'])})
-                .catch(() => null).then(() => null)"""
+            order = """async (url) => {
+                const body = new Blob(['{"source": "stock"}']);
+                await fetch(url, {method: "POST", mode: "no-cors", body}).catch(() => null);
+            }"""
             theirs.evaluate(order, f"{server.url}/api/campaigns")
         assert server.get("/api/campaigns") == []
 

@@ -114,7 +114,7 @@ def test_only_allowed_sources_and_models_can_be_named(tokenless, garden):
 
 
 @pytest.mark.parametrize(
-    "body", [b"{", b'{"question": "\\ud800"}', b'{"question": "a\\u0000"}', b'{"x": 1e999}', b"[" * 5_000, b"\xff"],
+    "body", [b"{", b'{"question": "\\ud800"}', b'["a\\u0000"]', b'{"x": 1e999}', b"[" * 5_000, b"\xff"],
     ids=range(6),
 )  # fmt: skip
 def test_a_malformed_body_is_refused(tokenless, body):

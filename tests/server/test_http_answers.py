@@ -4,6 +4,7 @@ import io
 import json
 import wave
 
+import httpx2
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
@@ -18,7 +19,7 @@ from evolve.server.routes.chat import in_markdown
 from evolve.solver.asking import Answer, Citation
 from evolve.store.lock import sole_campaign
 from tests.campaign.garden import NOVEL, PLANTS
-from tests.server.running import MARKUP, TOKEN, Running, refused
+from tests.server.running import MARKUP, TOKEN, Running, refused, until
 
 PRICE = "What is the price of the plant Peony?"
 
@@ -38,6 +39,25 @@ def test_the_openai_client_gets_answers(server):
         assert streamed.choices[0].finish_reason == "stop" and streamed.usage.total_tokens > 0
         with pytest.raises(NotFoundError, match="evolve/SOURCE"):
             client.chat.completions.create(**chat | {"model": "another"})
+
+
+def test_a_question_whose_client_has_left_is_not_worked_on(server, gate):
+    def give_up_on(question):
+        with pytest.raises(httpx2.ReadTimeout):
+            server.http.post(
+                "/api/ask", json={"question": question, "source": "garden", "mode": "slow"}, timeout=0.3
+            )
+
+    gate.allow(0)
+    try:
+        while not gate.is_holding:
+            give_up_on("Which plant smells best?")
+        give_up_on("Which plant is abandoned?")
+        until(lambda: not server.service.in_line)
+    finally:
+        gate.allow()
+    server.post("/api/ask", question=PRICE, source="garden", mode="fast")
+    assert "smells best" in str(gate.seen) and "abandoned" not in str(gate.seen)
 
 
 def test_cells_stay_text_in_a_chat_client():

@@ -4,8 +4,8 @@ from pydantic import BaseModel, Field
 from evolve.api.answering import Mode
 from evolve.api.suggestions import next_questions
 from evolve.server.errors import RefusedError
-from evolve.server.routes.fields import Body, Models, Text, raw_body
-from evolve.server.service import Served
+from evolve.server.routes.fields import RAW_BODY, Body, Models, Text
+from evolve.server.service import Served, while_connected
 from evolve.solver.asking import Answer
 
 router = APIRouter(tags=["asking"])
@@ -28,15 +28,15 @@ class Transcript(BaseModel):
 
 
 @router.post("/ask")
-async def ask(asked: Asked, service: Served) -> Reply:
+async def ask(asked: Asked, request: Request, service: Served) -> Reply:
     def reply() -> Reply:
         answer = service.ask(asked.question, asked.source, asked.mode, asked.model)
         return Reply(**dict(answer), suggestions=next_questions(service.resources, answer, asked.suggest))
 
-    return await service.in_turn(reply)
+    return await while_connected(request, service.in_turn(reply))
 
 
-@router.post("/transcripts", openapi_extra=raw_body("audio/wav"))
+@router.post("/transcripts", openapi_extra=RAW_BODY)
 async def transcribe(request: Request, service: Served) -> Transcript:
     """The words in a 16-bit WAV file of at most 30 seconds. It is not kept."""
     if (transcriber := service.transcriber) is None:

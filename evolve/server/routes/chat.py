@@ -6,13 +6,13 @@ import time
 import uuid
 from typing import Any, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
 from evolve.errors import InputError
 from evolve.server.errors import RefusedError
-from evolve.server.service import Served
+from evolve.server.service import Served, while_connected
 from evolve.solver.asking import Answer
 
 router = APIRouter(tags=["chat"])
@@ -86,12 +86,13 @@ def list_models(service: Served) -> ModelList:
 @router.post(
     "/chat/completions", response_model=Completion, responses={200: {"content": {"text/event-stream": {}}}}
 )
-async def chat(asked: Chat, service: Served) -> Completion | Response:
+async def chat(asked: Chat, request: Request, service: Served) -> Completion | Response:
     family, _, source = asked.model.partition("/")
     if family != _ALL_SOURCES:
         raise RefusedError(404, f"The model must be {_ALL_SOURCES}, or {_ALL_SOURCES}/SOURCE.")
     question = _question(asked.messages)
-    answer = await service.in_turn(lambda: service.ask(question, source or None, "auto", None))
+    asking = service.in_turn(lambda: service.ask(question, source or None, "auto", None))
+    answer = await while_connected(request, asking)
     completion = Completion(
         id=f"chatcmpl-{uuid.uuid4().hex}",
         created=int(time.time()),

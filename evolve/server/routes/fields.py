@@ -16,14 +16,12 @@ InSource = Annotated[str | None, Query(description="A source's name. By default,
 Limit = Annotated[int, Query(ge=1, le=200)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 
+_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+RAW_BODY = {"requestBody": {"required": True, "content": _FILE}}
+"""Describes a body that the route reads itself."""
+
 
 class Body(BaseModel):
     """A mistyped field is an error, and not a budget that is silently left out."""
 
     model_config = ConfigDict(extra="forbid")
-
-
-def raw_body(media_type: str) -> dict[str, object]:
-    """Describes a body that the route reads itself."""
-    content = {media_type: {"schema": {"type": "string", "format": "binary"}}}
-    return {"requestBody": {"required": True, "content": content}}

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from evolve.api.findings import Finding
 from evolve.server.errors import RefusedError
-from evolve.server.routes.fields import raw_body
+from evolve.server.routes.fields import RAW_BODY
 from evolve.server.service import Served, Service
 from evolve.sources.protocol import Survey
 from evolve.store.records import SourceRecord
@@ -71,7 +71,7 @@ async def list_findings(source: str, service: Served) -> list[Finding]:
     return await service.in_turn(lambda: service.findings.of(service.catalogue.record(source).id))
 
 
-@router.put("/uploads/{filename}", openapi_extra=raw_body("application/octet-stream"))
+@router.put("/uploads/{filename}", openapi_extra=RAW_BODY)
 async def upload(filename: str, request: Request, service: Served) -> Source:
     """Make a source of the file that is the body."""
     with service.catalogue.receiving(filename) as path:

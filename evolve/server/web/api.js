@@ -32,7 +32,7 @@ const parsed = async (response) => JSON.parse(await (await response).text(), exa
 export const get = (route, query) => parsed(request("GET", route, { query }));
 export const post = (route, value = {}) =>
   parsed(request("POST", route, { body: JSON.stringify(value), type: "application/json" }));
-export const send = (method, route, body, type) => parsed(request(method, route, { body, type }));
+export const send = (method, route, body) => parsed(request(method, route, { body, type: "application/octet-stream" }));
 export const remove = (route) => request("DELETE", route);
 
 export async function download(route, query) {

@@ -3,9 +3,10 @@
 export const exact = (cell) => (cell == null ? "" : String(cell.rawJSON ?? cell));
 export const isNumber = (cell) => typeof cell === "number";
 
-/** A small whole number may be a year, so it gets no comma. */
+export const mayBeYear = (cell) => Number.isInteger(cell) && cell >= 1000 && cell < 2200;
+
 export function readable(cell) {
-  if (!isNumber(cell) || (Number.isInteger(cell) && Math.abs(cell) < 10_000)) return exact(cell);
+  if (!isNumber(cell)) return exact(cell);
   const digits = Math.abs(cell) < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 };
   return cell.toLocaleString("en", digits);
 }

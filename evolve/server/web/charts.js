@@ -3,7 +3,7 @@
 import { exact, isNumber, readable } from "./cells.js";
 import { count, h, svg } from "./dom.js";
 
-const MOST_BARS = 8;
+const MOST_BARS = 10;
 const MOMENT = /^(1[5-9]|2[01])\d\d(-\d\d(-\d\d([T ][\d:.]+)?)?)?$/;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 

@@ -1,6 +1,6 @@
 // Rows as a figure, a chart or a table, with the calls behind them.
 
-import { csv, exact, isNumber, readable } from "./cells.js";
+import { csv, exact, isNumber, mayBeYear, readable } from "./cells.js";
 import { chartOf } from "./charts.js";
 import { button, count, fill, h, link, save } from "./dom.js";
 
@@ -22,7 +22,7 @@ export function result({ columns, rows, total_rows: total = rows.length }, ...fo
   if (!rows.length) return [h("p.note", "It found nothing."), h("div.foot", foot)];
   if (rows.length === 1 && rows[0].length === 1) {
     const [[cell]] = rows;
-    const text = cell == null ? "No value" : readable(cell);
+    const text = cell == null ? "No value" : mayBeYear(cell) ? exact(cell) : readable(cell);
     const kind = text.length > LONGEST_FIGURE ? "p.prose" : isNumber(cell) ? "p.figure" : "p.figure.words";
     return [h(kind, { title: isNumber(cell) && exact(cell) }, text), h("div.foot", foot)];
   }

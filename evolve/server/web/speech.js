@@ -34,7 +34,7 @@ export function microphone(heard, messages, signal) {
     for (const track of stream.getTracks()) track.stop();
     if (signal.aborted) return;
     label("Writing", true);
-    const { text } = await send("POST", "transcripts", await asWav(data), "audio/wav");
+    const { text } = await send("POST", "transcripts", await asWav(data));
     if (!text) throw new Error("Nothing was heard.");
     heard(text);
   }

@@ -35,14 +35,15 @@ export function asking({ server, source, signal }) {
     const verdict = { answered: sure, unsure: `A guess, ${sure}`, unanswered: "No answer" }[status];
     const cost = answer.path === "fast" ? "From stored tools" : `Searched, with ${count(answer.tokens, "token")}`;
     const maySearch = status !== "answered" && answer.path === "fast" && model;
-    const isLone = rows.length === 1 && rows[0].length === 1;
+    // A sentence shows how the question was understood, unless it only repeats the value.
+    const saysMore = rows.length === 1 && rows[0].length === 1 && answer.sentence.length > String(rows[0][0]).length + 16;
     return h(
       "article.card.answer",
       h("div.heading", h("h2", question), h(`span.badge.${status}`, verdict)),
       status === "unanswered"
         ? h("p", source.tools ? "Nothing here fits that question. Try the words that the data uses." : "There are no tools yet. Auto-plan makes them.")
         : [
-            isLone && answer.sentence !== String(rows[0][0]) && h("p.note", answer.sentence),
+            saysMore && h("p.note", answer.sentence),
             result(answer, answer.calls.map((call) => callLink(source.name, call))),
           ],
       answer.doubts.map((doubt) => h("p.warning", doubt)),

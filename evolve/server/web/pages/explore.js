@@ -28,7 +28,7 @@ export async function explore(context) {
     if (removal && source.tools) removal.remove();
   });
   const heading = h("div.heading", h("div", h("h1", source.name), about), removal, choose && button("Add a file", choose));
-  return [heading, messages, questions.element, plan.controls, details, plan.findings];
+  return [heading, messages, questions.element, h("div.panels", plan.controls, details), plan.findings];
 }
 
 function welcome(choose, server) {
@@ -55,7 +55,7 @@ function uploading({ server, signal, reload }, messages) {
       const [file] = files;
       if (files.length > 1) throw new Error("Add one file at a time.");
       if (file.size > server.upload_bytes) throw new Error(`The limit is ${server.upload_bytes / 1e6} MB.`);
-      const added = await send("PUT", path`uploads/${file.name}`, file, "application/octet-stream");
+      const added = await send("PUT", path`uploads/${file.name}`, file);
       history.pushState(null, "", link("explore", { source: added.name }));
       reload();
     }, `Reading ${files[0].name}`);

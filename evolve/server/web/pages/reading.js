@@ -19,7 +19,7 @@ function tableOf({ name, rows, columns, sample, lender }, place) {
   const values = (column) =>
     column.low != null && column.type !== "text"
       ? `${exact(column.low)} to ${exact(column.high)}`
-      : column.examples.slice(0, 3).map(exact).join(", ");
+      : column.examples.slice(0, 4).map(exact).join(", ") + (column.distinct > 4 ? ", …" : "");
   const profile = columns.map((each) => [each.name, each.type, each.role, each.distinct, each.nulls, values(each)]);
   return h(
     "details.part",
