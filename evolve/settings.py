@@ -4,12 +4,12 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from evolve.errors import InputError
 from evolve.files import read_text
+from evolve.models.access import is_web_address, without_credentials
 from evolve.models.settings import ModelSettings
 from evolve.models.tasks import Role
 from evolve.prompts.steps import FormatName
@@ -98,6 +98,11 @@ class SandboxSettings(_Section):
 class Settings(_Section):
     embedder: str | None = None
     """Unset: the language's own."""
+    # These two are in no section, so that a later file replaces each only by naming it.
+    hidden_columns: list[str] = []
+    """As `table.column`, where `*` is any text."""
+    own_endpoints: list[str] = []
+    """The addresses that `--private` allows."""
     models: dict[str, ModelSettings] = {}
     sampling: dict[Role, SamplingSettings] = {}
     explorer: ExplorerSettings = ExplorerSettings()
@@ -115,6 +120,13 @@ class Settings(_Section):
             if not re.fullmatch(r"(local|openai|mistral)/\S(.*\S)?", name):
                 raise ValueError(f'{name!r} is not a name such as "openai/NAME"')
         return models
+
+    @field_validator("own_endpoints")
+    @classmethod
+    def _are_addresses(cls, endpoints: list[str]) -> list[str]:
+        if not all(is_web_address(each.strip()) for each in endpoints):
+            raise ValueError("each must be an address such as http://localhost:8000")
+        return [without_credentials(each.strip()) for each in endpoints]
 
     @field_validator("reading")
     @classmethod
@@ -142,6 +154,8 @@ def load_settings(config: Config, earlier: dict[str, Any] | None = None) -> Sett
     except ValidationError as error:
         fault = error.errors()[0]
         problem = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+        if len(fault["loc"]) > 1 and fault["loc"][-1] in ("hidden_columns", "own_endpoints"):
+            problem = "it belongs at the top of the file, before any section"
         name = ".".join(str(part) for part in fault["loc"] if part != "[key]")
         raise InputError(f"{where}: {name}: {problem.removeprefix('Value error, ')}.") from None
 
@@ -150,13 +164,11 @@ def to_remember(settings: Settings) -> dict[str, Any]:
     """What the store may hold. An address stays, less its secrets, so that no prompt goes elsewhere."""
     remembered = settings.model_dump(exclude_unset=True)
     for name, model in remembered.get("models", {}).items():
-        if "base_url" in model:
-            try:
-                parts = urlsplit(model["base_url"])
-            except ValueError:
-                raise InputError(f"base_url for {name} is not an address.") from None
-            bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="")
-            model["base_url"] = bare.geturl()
+        if address := model.get("base_url"):
+            # In a malformed one, there is no telling which part is the password.
+            if not is_web_address(address.strip()):
+                raise InputError(f"base_url for {name} is not an address such as http://localhost:8000/v1.")
+            model["base_url"] = without_credentials(address.strip())
     return remembered
 
 

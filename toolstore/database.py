@@ -19,7 +19,7 @@ class Database:
     def __init__(self, location: str | Path) -> None:
         text = str(location)
         url = sa.make_url(text) if "://" in text else sa.URL.create("sqlite", database=text)
-        self.location = url.render_as_string() if "://" in text else text
+        self.location = without_password(url) if "://" in text else text
         self._is_sqlite = url.get_backend_name() == "sqlite"
         self._engine = sa.create_engine(url, hide_parameters=True)
         self._open = threading.local()
@@ -65,6 +65,13 @@ class Database:
         with self.transaction(write=False) as connection:
             return sa.inspect(connection).get_table_names()
 
+    def format(self, version_table: str) -> str:
+        """The last migration that was applied, or nothing if none was."""
+        if version_table not in self.table_names():
+            return ""
+        stamps = self.rows(sa.select(sa.table(version_table, sa.column("version_num"))))
+        return str(stamps[0].version_num) if stamps else ""
+
     def migrate(self, folder: Path, version_table: str) -> None:
         from alembic.operations import Operations
         from alembic.runtime.migration import MigrationContext
@@ -72,16 +79,11 @@ class Database:
 
         scripts = ScriptDirectory(str(folder))
         known = [script.revision for script in scripts.walk_revisions()]
-        options = {"version_table": version_table}
-        with self.transaction(write=False) as connection:
-            current = MigrationContext.configure(connection, opts=options).get_current_revision()
-        if current == known[0]:
+        if self._known_format(version_table, known) == known[0]:
             return
-        if current is not None and current not in known:
-            raise StoreError(f"{self.location} has format {current}, newer than this release reads: upgrade.")
         with self.transaction() as connection:
-            context = MigrationContext.configure(connection, opts=options)
-            done = context.get_current_revision()
+            done = self._known_format(version_table, known)  # Another program may have been first.
+            context = MigrationContext.configure(connection, opts={"version_table": version_table})
             with Operations.context(context):
                 for revision in reversed(known[: known.index(done)] if done else known):
                     scripts.get_revision(revision).module.upgrade()
@@ -89,6 +91,24 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _known_format(self, version_table: str, known: list[str]) -> str:
+        if (found := self.format(version_table)) and found not in known:
+            raise StoreError(
+                f"{self.location} has format {found}, newer than this release reads (up to {known[0]}): "
+                "upgrade evolve-tools."
+            )
+        return found
+
+
+def is_secret(option: str) -> bool:
+    """Whether a name in a URL's query is that of a password."""
+    return any(word in option.lower() for word in ("passw", "pwd", "secret"))
+
+
+def without_password(url: sa.URL) -> str:
+    secret = list(filter(is_secret, url.query))
+    return url._replace(password=None).difference_update_query(secret).render_as_string()
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:

@@ -23,9 +23,9 @@ class Check:
     detail: str
 
 
-def checks(store: str, models: Sequence[str], config: Config) -> Iterator[Check]:
+def checks(store: str, models: Sequence[str], config: Config, private: bool = False) -> Iterator[Check]:
     settings = load_settings(config)
-    with closing(Resources(store)) as resources:
+    with closing(Resources(store, private)) as resources:
         tests: dict[str, Callable[[], str]] = {
             "sandbox": partial(_sandbox, settings),
             "store": partial(_store, resources),

@@ -1,6 +1,7 @@
 """Opens the store, sources, models and sandbox on first use, and closes them together."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,11 +10,13 @@ from pathlib import Path
 
 from evolve.errors import EvolveError, InputError
 from evolve.files import home_expanded
+from evolve.models import privacy
 from evolve.models.gateway import Gateway
 from evolve.models.protocol import Model
 from evolve.models.providers import ModelSettings, open_model, silence_telemetry
 from evolve.prompts import Language, Prompts
 from evolve.settings import Config, SandboxKind, SandboxSettings, Settings, load_settings, to_remember
+from evolve.sources import hidden_names
 from evolve.sources.borrowing import Loan
 from evolve.sources.database import DatabaseSource
 from evolve.sources.opening import open_source
@@ -38,7 +41,8 @@ def own_errors() -> Iterator[None]:
 
 
 class Resources:
-    def __init__(self, location: str | Path, private: bool = False) -> None:
+    def __init__(self, location: str | Path, private: bool = False, *, quiet: bool = False) -> None:
+        """`quiet` is for a worker whose campaign has already said what a hosted model is sent."""
         silence_telemetry()
         self.private = private
         self.location = store_location(location)
@@ -46,6 +50,7 @@ class Resources:
         """Held by whatever agents may call from several threads."""
         self._open = ExitStack()
         self._may_create = False
+        self._quiet, self._notices = quiet, set[str]()
         self._sources: dict[str, Source] = {}
         self._borrowers: list[Source] = []
         self._sandbox = cache(self._start_sandbox)
@@ -90,14 +95,12 @@ class Resources:
         self._may_create = True
         records = {record.id: record for record in self.store.all(SourceRecord)} if self.has_store else {}
         stored = set(records)
-        registered, joinable = {}, set()
+        registered, joinable, to_hide = {}, set(), list[str]()
         for location in locations:
             places = (str(_absolute(location)), location, f"{location}/")
             earlier = next((record.settings for record in records.values() if record.location in places), {})
             opened = load_settings(config, earlier)
-            source = open_source(location, opened.reading or None, opened.access)
-            self._open.callback(source.close)
-            source.survey()
+            source = self._open_source(location, opened)
             record = _record_for(source, records)
             if language and language != record.language and record.id in stored:
                 raise InputError(
@@ -107,15 +110,28 @@ class Resources:
             if isinstance(source, DatabaseSource):
                 joinable.add(record.id)
             settings = load_settings(config, record.settings)
+            if (settings.reading, settings.access) != (opened.reading, opened.access):
+                source.close()
+                source = self._open_source(location, settings)
+            to_hide += settings.hidden_columns
+            hidden = hidden_names.matching(source, settings.hidden_columns)
+            if record.id in stored:
+                hidden = _still_hidden(source, record, settings)
+            hidden_names.hide(source, hidden)
+            source.survey()
+            # Several sources may share one list, and each keeps the names that are its own.
+            chosen: dict[str, object] = (
+                {"hidden_columns": hidden} if settings.hidden_columns or hidden else {}
+            )
             if sandbox:
-                chosen = {"sandbox": {**settings.sandbox.model_dump(), "kind": sandbox}}
-                settings = load_settings(chosen, settings.model_dump(exclude_unset=True))
+                chosen["sandbox"] = {**settings.sandbox.model_dump(), "kind": sandbox}
+            settings = load_settings(chosen, settings.model_dump(exclude_unset=True))
             record.settings = to_remember(settings)
             if superseded := self._sources.pop(record.id, None):
                 superseded.close()
-            if (settings.reading, settings.access) == (opened.reading, opened.access):
-                self._sources[record.id] = source
+            self._sources[record.id] = source
             records[record.id], registered[record.id] = record, (record, settings)
+        hidden_names.require_matched(to_hide, _hidden_in(*records.values()))
         tabular = [record for record, _ in registered.values() if record.id in joinable]
         for record in tabular:
             others = [other.location for other in tabular if other is not record]
@@ -168,23 +184,37 @@ class Resources:
     def models(self, names: Sequence[str], settings: Settings) -> list[Model]:
         if "none" in names and len(names) > 1:
             raise InputError("The model `none` cannot be used with others.")
-        return [
-            self._model(name, settings.models.get(name, ModelSettings())) for name in names if name != "none"
-        ]
+        chosen, own = _settings_of(names, settings), tuple(settings.own_endpoints)
+        for name, each in chosen if self.private else []:
+            privacy.require_own(name, each, own)
+        return [self._model(name, each, own) for name, each in chosen]
 
     def gateway(self, names: Sequence[str], settings: Settings, seed: int = 0) -> Gateway:
+        models = self.models(names, settings)
+        for name, each in [] if self._quiet else _settings_of(names, settings):
+            if (notice := privacy.notice(name, each, settings.own_endpoints)) and notice not in self._notices:
+                self._notices.add(notice)
+                print(notice, file=sys.stderr, flush=True)
         sampling = {role: each.model_dump(exclude_none=True) for role, each in settings.sampling.items()}
-        return Gateway(self.models(names, settings), self.store, sampling, seed)
+        return Gateway(models, self.store, sampling, seed)
 
     def close(self) -> None:
         self._open.close()
 
     def _source(self, record: SourceRecord, settings: Settings) -> Source:
+        source = self._sources.get(record.id) or self._open_source(record.location, settings)
+        hidden = _still_hidden(source, record, settings)
+        if others := [name for name in settings.hidden_columns if name not in hidden]:
+            hidden_names.require_matched(others, _hidden_in(*self.store.all(SourceRecord)))
         if record.id not in self._sources:
-            source = open_source(record.location, settings.reading or None, settings.access)
+            hidden_names.hide(source, hidden)
             self._sources[record.id] = source
-            self._open.callback(source.close)
-        return self._sources[record.id]
+        return source
+
+    def _open_source(self, location: str, settings: Settings) -> Source:
+        source = open_source(location, settings.reading or None, settings.access)
+        self._open.callback(source.close)
+        return source
 
     def _loans(self, borrower: SourceRecord) -> tuple[list[Loan], list[str]]:
         """Without a companion, only the tools that read its tables are stale."""
@@ -206,8 +236,8 @@ class Resources:
         self._open.callback(sandbox.close)
         return sandbox
 
-    def _open_model(self, name: str, settings: ModelSettings) -> Model:
-        model = open_model(name, settings)
+    def _open_model(self, name: str, settings: ModelSettings, own_endpoints: tuple[str, ...]) -> Model:
+        model = open_model(name, settings, own_endpoints)
         self._open.callback(model.close)
         return model
 
@@ -217,6 +247,20 @@ def named_source(records: Sequence[SourceRecord], name: str) -> SourceRecord | N
     by_path = [record for record in records if name and record.location.endswith(f"/{name.lstrip('/')}")]
     named = [record for record in records if record.id == name] or by_path
     return named[0] if len(named) == 1 else None
+
+
+def _settings_of(names: Sequence[str], settings: Settings) -> list[tuple[str, ModelSettings]]:
+    return [(name, settings.models.get(name, ModelSettings())) for name in names if name != "none"]
+
+
+def _hidden_in(*records: SourceRecord) -> list[str]:
+    return [name for record in records for name in record.settings.get("hidden_columns", [])]
+
+
+def _still_hidden(source: Source, record: SourceRecord, settings: Settings) -> list[str]:
+    stored = _hidden_in(record)
+    named = "hidden_columns" in settings.model_fields_set
+    return hidden_names.unchanged(source, stored, settings.hidden_columns if named else stored)
 
 
 def _absolute(location: str) -> Path:

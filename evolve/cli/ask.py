@@ -17,6 +17,7 @@ def ask(
     model: options.Models = None,
     source: options.Source = None,
     learn: Annotated[bool, Option("--learn", help="Keep as a tool what a search verifies.")] = False,
+    private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
@@ -24,7 +25,7 @@ def ask(
     """Answer a question, or a file of them."""
     if (question is None) == (file is None):
         raise evolve.InputError("Give either a question or --file.")
-    with evolve.open(store) as workspace:
+    with evolve.open(store, private=private) as workspace:
         if file:
             answers = workspace.ask_file(
                 file, mode=mode, model=model, source=source, learn=learn, config=config

@@ -6,6 +6,7 @@ from evolve.cli.output import say, say_json
 
 def doctor(
     model: options.Models = None,
+    private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
@@ -14,7 +15,7 @@ def doctor(
     from evolve.api.doctor import checks
 
     done = []
-    for check in checks(store, model or [], config):
+    for check in checks(store, model or [], config, private):
         done.append(check)
         if not json:
             say(f"{'ok' if check.ok else 'FAILED':7}{check.name}: {check.detail}")

@@ -20,12 +20,13 @@ def evaluate(
     ] = None,
     against_store: Annotated[str | None, Option(metavar="PATH|URL", help="Compare with this store.")] = None,
     source: options.Source = None,
+    private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
 ) -> None:
     """Score answers against known ones."""
-    with evolve.open(store) as workspace:
+    with evolve.open(store, private=private) as workspace:
         scores = workspace.evaluate(
             questions,
             split=split or (),

@@ -15,10 +15,14 @@ def inspect(
 ) -> None:
     """Show how a source is read."""
     from evolve.settings import load_settings
+    from evolve.sources import hidden_names
     from evolve.sources.opening import open_source
 
     settings = load_settings(config)
     with closing(open_source(source, settings.reading or None, settings.access)) as opened:
+        hidden = hidden_names.matching(opened, settings.hidden_columns)
+        hidden_names.require_matched(settings.hidden_columns, hidden)
+        hidden_names.hide(opened, hidden)
         survey = opened.survey()
     if json:
         return say_json(survey.model_dump())

@@ -3,11 +3,17 @@ from evolve.cli import options
 
 
 def mcp(
-    model: options.Models = None, config: options.Config = None, store: options.Store = options.DEFAULT_STORE
+    model: options.Models = None,
+    private: options.Private = False,
+    config: options.Config = None,
+    store: options.Store = options.DEFAULT_STORE,
 ) -> None:
     """Serve the tool store to an MCP client, on standard input and output."""
     from evolve.server.mcp import server_for
+    from evolve.settings import load_settings
 
-    with evolve.open(store) as workspace:
+    with evolve.open(store, private=private) as workspace:
         workspace.status()  # A missing store stops the command, and not each request.
+        for record in workspace.resources.records() if private else []:  # So does a model that is refused.
+            workspace.resources.models(model or [], load_settings(config, record.settings))
         server_for(workspace, model, config).run()

@@ -28,19 +28,20 @@ def model(
     pairs: Annotated[Path | None, Option(metavar="FILE", help="An export in the format dpo.")] = None,
     seed: Seed = 0,
     source: options.Source = None,
+    private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
 ) -> None:
     """Fine-tune a model on what campaigns kept: LoRA, and then DPO. The same command resumes."""
     if context.invoked_subcommand:
-        if any((base, out, data, pairs, seed, source, config, json, store != options.DEFAULT_STORE)):
+        if any((base, out, data, pairs, seed, source, private, config, json, store != options.DEFAULT_STORE)):
             raise evolve.InputError(f"Put the flags after `{context.invoked_subcommand}`.")
         return None
-    with evolve.open(store) as workspace:
+    with evolve.open(store, private=private) as workspace:
         result = workspace.train(
             out=out, base=base, data=data, pairs=pairs, source=source, seed=seed, config=config,
-            progress=lambda news: print(printable(news), file=sys.stderr, flush=True),
+            progress=_tell,
         )  # fmt: skip
     if json:
         return say_json(result)
@@ -57,12 +58,13 @@ def prompt(
     model: options.Models = None,
     seed: Seed = 0,
     source: options.Source = None,
+    private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
 ) -> None:
     """Have a model propose advice from the solver's failures, and adopt it if held-out questions gain."""
-    with evolve.open(store) as workspace:
+    with evolve.open(store, private=private) as workspace:
         result = workspace.train_prompt(model=model, source=source, seed=seed, config=config)
     return say_json(result) if json else say(result["advice"] or "No advice came.", _verdict(result))
 
@@ -73,12 +75,13 @@ def templates(
     model: options.Models = None,
     seed: Seed = 0,
     source: options.Source = None,
+    private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
 ) -> None:
     """Have a model draft, rate and try prompt templates, and keep the good ones for exports."""
-    with evolve.open(store) as workspace:
+    with evolve.open(store, private=private) as workspace:
         drafts = workspace.train_templates(count=count, model=model, source=source, seed=seed, config=config)
     if json:
         return say_json(drafts)
@@ -98,7 +101,7 @@ def retriever(
 ) -> None:
     """Fine-tune the embedder on the store's questions, and adopt it if held-out ones do better."""
     with evolve.open(store) as workspace:
-        result = workspace.train_retriever(out=out, source=source, seed=seed)
+        result = workspace.train_retriever(out=out, source=source, seed=seed, progress=_tell)
     if json:
         return say_json(result)
     return say(
@@ -108,6 +111,10 @@ def retriever(
         if result["adopted"]
         else "That is no better, so nothing changed.",
     )
+
+
+def _tell(news: str) -> None:
+    print(printable(news), file=sys.stderr, flush=True)
 
 
 def _verdict(result: dict[str, Any]) -> str:

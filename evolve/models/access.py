@@ -1,5 +1,6 @@
 """Where an endpoint is, and the key to it."""
 
+import logging
 import os
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
@@ -22,11 +23,7 @@ class Access:
     @classmethod
     def of(cls, name: str, settings: ModelSettings) -> "Access":
         provider = name.partition("/")[0]
-        from_environment = os.environ.get("OPENAI_BASE_URL") if provider == "openai" else None
-        url = (settings.base_url or from_environment or _HOSTED[provider]).strip().rstrip("/")
-        if not _is_web_address(url):
-            setting = "base_url" if settings.base_url else "OPENAI_BASE_URL"
-            raise InputError(f"{setting} for {name} must be an address such as http://localhost:8000/v1.")
+        url = endpoint_url(name, settings)
         hosted = url == _HOSTED[provider]
         # One vendor's key is never sent to an address that was set for a single model.
         usual = f"{provider.upper()}_API_KEY" if hosted or not settings.base_url else None
@@ -40,9 +37,7 @@ class Access:
 
     @property
     def address(self) -> str:
-        """The URL without a password or a query."""
-        parts = urlsplit(self.url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        return without_credentials(self.url)
 
     def without_secrets(self, text: str) -> str:
         parts = urlsplit(self.url)
@@ -52,7 +47,46 @@ class Access:
         return text
 
 
-def _is_web_address(url: str) -> bool:
+class SecretsFilter(logging.Filter):
+    """The HTTP library logs each request's whole URL, password and query included."""
+
+    def __init__(self, access: Access) -> None:
+        super().__init__()
+        self._host = urlsplit(access.url).hostname
+        logging.getLogger("httpx2").addFilter(self)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if isinstance(record.args, tuple):
+            record.args = tuple(
+                without_credentials(str(part)) if getattr(part, "host", "") == self._host else part
+                for part in record.args
+            )
+        return True
+
+    def remove(self) -> None:
+        logging.getLogger("httpx2").removeFilter(self)
+
+
+def endpoint_url(name: str, settings: ModelSettings) -> str:
+    """Empty for a model that is not behind an endpoint."""
+    provider = name.partition("/")[0]
+    if provider not in _HOSTED:
+        return ""
+    from_environment = os.environ.get("OPENAI_BASE_URL") if provider == "openai" else None
+    url = (settings.base_url or from_environment or _HOSTED[provider]).strip().rstrip("/")
+    if not is_web_address(url):
+        setting = "base_url" if settings.base_url else "OPENAI_BASE_URL"
+        raise InputError(f"{setting} for {name} must be an address such as http://localhost:8000/v1.")
+    return url
+
+
+def without_credentials(url: str) -> str:
+    """With no user, password or query."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

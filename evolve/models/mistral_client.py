@@ -1,13 +1,16 @@
 """Mistral's API, through the `mistralai` SDK."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import httpx2
 from mistralai.client import Mistral
 from mistralai.client.errors import MistralError
+from mistralai.client.utils.logger import NoOpLogger
 
-from evolve.models.access import Access
+from evolve.models.access import Access, SecretsFilter
 from evolve.models.offline import silence_telemetry
+from evolve.models.privacy import http_client
 from evolve.models.refusals import RefusalError
 
 # The caller times requests out. Left unset, the SDK would apply a shorter limit of its own.
@@ -15,12 +18,19 @@ _A_DAY_MS = 86_400_000
 
 
 class MistralClient:
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, own_endpoints: Sequence[str] = ()) -> None:
         silence_telemetry()
-        self._http = httpx2.AsyncClient(follow_redirects=True, limits=httpx2.Limits(max_connections=None))
+        self._filter = SecretsFilter(access)
+        self._http = http_client(access, own_endpoints)
         # The SDK adds the version to the path itself.
         url = access.url.removesuffix("/v1")
-        self._sdk = Mistral(api_key=access.key, server_url=url, async_client=self._http, timeout_ms=_A_DAY_MS)
+        self._sdk = Mistral(
+            api_key=access.key,
+            server_url=url,
+            async_client=self._http,
+            timeout_ms=_A_DAY_MS,
+            debug_logger=NoOpLogger(),  # Under MISTRAL_DEBUG, its own would print the key.
+        )
 
     async def complete(self, body: dict[str, Any]) -> str:
         fields = {"random_seed" if name == "seed" else name: value for name, value in body.items()}
@@ -34,3 +44,4 @@ class MistralClient:
 
     async def close(self) -> None:
         await self._http.aclose()
+        self._filter.remove()

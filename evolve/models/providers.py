@@ -1,5 +1,8 @@
 """Turns a name such as `openai/NAME` into a model. Nothing heavy is imported until it is needed."""
 
+from collections.abc import Sequence
+from functools import partial
+
 from evolve.errors import InputError
 from evolve.models.offline import silence_telemetry
 from evolve.models.protocol import Model
@@ -10,7 +13,11 @@ __all__ = ["DEFAULT_MODEL", "ModelSettings", "open_model", "silence_telemetry"]
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
-def open_model(name: str, settings: ModelSettings = ModelSettings()) -> Model:  # noqa: B008 (it is frozen)
+def open_model(
+    name: str,
+    settings: ModelSettings = ModelSettings(),  # noqa: B008 (it is frozen)
+    own_endpoints: Sequence[str] = (),
+) -> Model:
     """No weights are loaded and no request is sent until the model is first used."""
     provider, _, model = name.partition("/")
     if provider == "local" and model.strip():
@@ -23,10 +30,10 @@ def open_model(name: str, settings: ModelSettings = ModelSettings()) -> Model:  
         if provider == "openai":
             from evolve.models.openai_client import OpenAIClient
 
-            return RemoteModel(name, settings, OpenAIClient)
+            return RemoteModel(name, settings, partial(OpenAIClient, own_endpoints=own_endpoints))
         from evolve.models.mistral_client import MistralClient
 
-        return RemoteModel(name, settings, MistralClient)
+        return RemoteModel(name, settings, partial(MistralClient, own_endpoints=own_endpoints))
     raise InputError(
         f"{name!r} is not a model name. Use local/REPOSITORY, local/FOLDER, openai/NAME or mistral/NAME."
     )

@@ -64,6 +64,8 @@ class RefusalError(Exception):
             return f"{place} refused the key for {name} (HTTP {self.status}). {advice}."
         if self.status in (400, 404) and _UNKNOWN_MODEL.search(self.body):
             return f"{place} has no model named {name.partition('/')[2]}. Check the name."
+        if 300 <= self.status < 400:
+            return f"{place} redirects {name} elsewhere, which is not followed. Give the final address."
         if self.status in (200, 404, 405):
             return f"{place} does not serve chat completions for {name}. The address usually ends in /v1."
         return f"{place} answered HTTP {self.status} for {name}: {reason}."

@@ -1,17 +1,15 @@
 """Lets a query join another source's small tables, which travel with it as parameters."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evolve.sources.dialects import placeholder, quote
+from evolve.sources.dialects import mentions, placeholder, quote, with_tables
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits, Rows
 from evolve.sources.protocol import Answer, Cell
 
 MOST_ROWS = 10_000
-_WITH = re.compile(r"(?is)(?:\s|--[^\n]*+|/\*.*?\*/)*+WITH\b(?:\s+RECURSIVE\b)?")
 _TYPES = {
     "duckdb": {"integer": "BIGINT", "real": "DOUBLE", "boolean": "BOOLEAN", "date": "DATE"},
     "postgres": {"integer": "BIGINT", "real": "DOUBLE PRECISION", "boolean": "BOOLEAN", "date": "DATE"},
@@ -36,14 +34,10 @@ class BorrowingEngine:
     def run(self, query: str, values: Sequence[Cell], limits: Limits) -> Answer:
         values, tables = list(values), []
         for table, rows in self._loans:
-            if re.search(rf"(?i)(?<!\w){re.escape(table.name)}(?!\w)", query):
+            if mentions(query, table.name, self.dialect):
                 values.append(rows)
                 tables.append(self._expression(table, placeholder(len(values), self.dialect)))
-        if tables:
-            own = _WITH.match(query)
-            opening, rest = (own[0], f", {query[own.end() :]}") if own else ("WITH", f" {query}")
-            query = f"{opening} {', '.join(tables)}{rest}"
-        return self._engine.run(query, values, limits)
+        return self._engine.run(with_tables(query, tables), values, limits)
 
     def catalog(self) -> list[Declaration]:
         return [*self._engine.catalog(), *(table for table, _ in self._loans)]

@@ -9,10 +9,12 @@ from typing import Any, Literal
 from evolve.errors import InputError
 from evolve.sources.borrowing import MOST_ROWS, BorrowingEngine, Loan
 from evolve.sources.dialects import as_text, quote
+from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits
 from evolve.sources.parameters import bind
 from evolve.sources.protocol import Answer, Cell, Join, QueryError, Survey, Table
+from evolve.sources.screening import ScreenedEngine
 from evolve.sources.survey.column_types import as_number
 from evolve.sources.survey.tables import survey_tables
 
@@ -27,14 +29,15 @@ class DatabaseSource:
         self,
         name: str,
         location: str,
-        engine: Engine,
+        engine: ChildEngine,
         kind: Literal["database", "workbook"] = "database",
         warnings: Sequence[str] = (),
     ) -> None:
         self.name = name
         self.location = location
         self.limits = Limits()
-        self._engine = engine
+        self._own_engine = engine
+        self._engine: Engine = engine
         self._kind = kind
         self._warnings = list(warnings)
         self._survey: Survey | None = None
@@ -44,6 +47,31 @@ class DatabaseSource:
         except BaseException:
             engine.close()
             raise
+        self._whole_catalog = list(self._catalog)
+
+    def columns_hidden_by(self, names: Sequence[str]) -> set[str]:
+        """As `table.column`, with those that would give them away."""
+        if not names:
+            return set()
+        from evolve.sources.hiding import hidden_by
+
+        return set(map(".".join, hidden_by(names, self._whole_catalog)))
+
+    def hide(self, names: Sequence[str]) -> None:
+        """From the survey and from every query. Call it once, before `borrow`."""
+        if not names:
+            return
+        from evolve.sources.hiding import hidden_by, visible
+
+        hidden = hidden_by(names, self._whole_catalog)
+        self._catalog = visible(hidden, self._whole_catalog, self._engine.dialect)
+        self._engine, self._survey = ScreenedEngine(self._own_engine, self._catalog), None
+        affected, left = {table for table, _ in hidden}, {table.name for table in self._catalog}
+        # What is said of reading a sheet quotes its cells.
+        self._warnings = [text for text in self._warnings if text.partition(": ")[0] not in affected]
+        self._warnings.append(f"Hidden: {', '.join(sorted(map('.'.join, hidden)))}.")
+        if gone := [table.name for table in self._whole_catalog if table.name not in left]:
+            self._warnings.append(f"Left out, since they may show a hidden column: {', '.join(gone)}.")
 
     def survey(self) -> Survey:
         if self._survey is None:

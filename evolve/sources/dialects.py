@@ -6,6 +6,7 @@ from functools import cache
 
 _PLAIN = re.compile(r"[^\W\d]\w*")
 _PLAIN_FOLDED = re.compile(r"[a-z_][a-z0-9_]*")
+_WITH = re.compile(r"(?is)(?:\s|--[^\n]*+|/\*.*?\*/)*+WITH\b(?:\s+RECURSIVE\b)?")
 
 # Tests hold these against each engine's own list of keywords.
 _RESERVED_EVERYWHERE = """
@@ -70,6 +71,20 @@ def quote(name: str, dialect: str) -> str:
 
 def quote_mark(dialect: str) -> str:
     return "`" if dialect == "mysql" else '"'
+
+
+def mentions(query: str, name: str, dialect: str) -> bool:
+    mark = quote_mark(dialect)
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(name.replace(mark, mark * 2))}(?!\w)", query))
+
+
+def with_tables(query: str, tables: Sequence[str]) -> str:
+    """The query, with these common table expressions before any of its own."""
+    if not tables:
+        return query
+    own = _WITH.match(query)
+    opening, rest = (own[0], f", {query[own.end() :]}") if own else ("WITH", f" {query}")
+    return f"{opening} {', '.join(tables)}{rest}"
 
 
 def as_text(expression: str, dialect: str) -> str:

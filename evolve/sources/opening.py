@@ -40,12 +40,13 @@ def _open_site(location: str, access: AccessSettings) -> Source:
     import httpx2
 
     from evolve.sources.web.source import WebSource
+    from toolstore.database import is_secret
 
     try:
         start = httpx2.URL(location).copy_with(fragment=None)
     except (httpx2.InvalidURL, ValueError):
         start = httpx2.URL()
-    if not start.host or start.userinfo:
+    if not start.host or start.userinfo or any(map(is_secret, start.params)):
         raise InputError("A site's address must look like https://host/path, with no user name or password.")
     start = start.copy_with(raw_path=start.raw_path)
     named = start.host.removeprefix("www.").partition(".")[0]

@@ -7,6 +7,9 @@ from sqlalchemy.engine import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from evolve.errors import InputError
+from toolstore.database import without_password
+
+__all__ = ["PASSWORD_VARIABLE", "connection_settings", "parse_url", "without_password"]
 
 PASSWORD_VARIABLE = "EVOLVE_DATABASE_PASSWORD"
 
@@ -21,11 +24,6 @@ def parse_url(location: str) -> URL:
         raise InputError(
             "The database URL must look like postgresql://user:password@host:port/name."
         ) from None
-
-
-def without_password(url: URL) -> str:
-    secret = [key for key in url.query if any(word in key.lower() for word in ("passw", "pwd", "secret"))]
-    return url._replace(password=None).difference_update_query(secret).render_as_string()
 
 
 def connection_settings(url: URL) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -43,7 +44,7 @@ def shop(request, tmp_path_factory):
             connection.execute("CREATE DATABASE engines")
         location = server.rpartition("/")[0] + "/engines"
         with psycopg.connect(location) as connection:
-            connection.execute(SHOP)
+            connection.execute(SHOP + "CREATE EXTENSION dblink")
     else:
         location = str(make_database(tmp_path_factory.mktemp("shop"), request.param, SHOP))
     with closing(open_source(location)) as source:
@@ -144,6 +145,24 @@ def test_nothing_is_changed_and_no_file_is_touched(shop, tmp_path, query):
         sql(shop, query.format(folder=tmp_path))
     assert sql(shop, "SELECT COUNT(*), SUM(price) FROM item") == [[3, 10.5]]
     assert os.listdir(tmp_path) == ["private.csv"]  # noqa: PTH208
+
+
+def test_no_query_calls_out(shop):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        port = listener.getsockname()[1]
+        for query in (
+            f"SELECT * FROM 'http://127.0.0.1:{port}/a.csv'",
+            f"SELECT * FROM read_csv('http://127.0.0.1:{port}/a.csv')",
+            f"ATTACH 'http://127.0.0.1:{port}/a.db' AS other",
+            f"INSTALL httpfs FROM 'http://127.0.0.1:{port}'",
+            f"SELECT * FROM dblink('host=127.0.0.1 port={port}', 'SELECT 1') AS t (n int)",
+            f"COPY (SELECT 1) TO PROGRAM 'bash -c \"cat > /dev/tcp/127.0.0.1/{port}\"'",
+        ):
+            with pytest.raises(QueryError):
+                sql(shop, query)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
 
 
 def test_a_write_is_told_why(shop):

@@ -9,13 +9,14 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from evolve.sources.engines.results import (
     MEMORY_BYTES,
     OUT_OF_MEMORY,
     Limits,
     Rows,
+    Screen,
     UnreachableError,
     one_line,
 )
@@ -25,6 +26,12 @@ class Database(Protocol):
     def run(self, query: str, values: Sequence[Any], limits: Limits) -> tuple[list[str], Rows]: ...
 
     def catalog(self) -> list[dict[str, Any]]: ...
+
+
+class SqlDatabase(Database, Protocol):
+    def run_screened(
+        self, query: str, values: Sequence[Any], limits: Limits, screen: Screen
+    ) -> tuple[list[str], Rows]: ...
 
 
 def serve(dialect: str, parent: int) -> None:
@@ -75,7 +82,11 @@ def _reply(database: Database, request: dict[str, Any]) -> dict[str, Any]:
     try:
         if "query" not in request:
             return {"catalog": database.catalog()}
-        columns, rows = database.run(request["query"], request["values"], Limits(**request["limits"]))
+        asked = request["query"], request["values"], Limits(**request["limits"])
+        if "screen" in request:
+            columns, rows = cast(SqlDatabase, database).run_screened(*asked, Screen(**request["screen"]))
+        else:
+            columns, rows = database.run(*asked)
         return {"columns": columns, "rows": rows}
     except MemoryError:
         return {"error": OUT_OF_MEMORY}

@@ -13,9 +13,11 @@ from evolve.sources.engines.results import (
     ONE_STATEMENT,
     OUT_OF_MEMORY,
     READ_ONLY,
+    SCREENED,
     Limits,
     RefusalError,
     Rows,
+    Screen,
     UnreachableError,
     gather,
 )
@@ -31,12 +33,20 @@ _SETTINGS: dict[str, Any] = {
 }
 
 # Table functions are also DuckDB's procedures: some switch on logging, even under a locked configuration.
+_GENERATORS = {"range", "generate_series", "unnest", "json_each", "json_tree"}
 _PURE_TABLE_FUNCTIONS = {
-    *("range", "generate_series", "unnest", "json_each", "json_tree"),
+    *_GENERATORS,
     *("pragma_table_info", "duckdb_tables", "duckdb_views", "duckdb_columns", "duckdb_constraints"),
 }
 _LOCKED = "another program has it open for writing; close that one first"
 _OURS = "database_name = current_database() AND schema_name NOT IN ('information_schema', 'pg_catalog')"
+_RELATIONS = """
+    SELECT lower(table_name) FROM duckdb_tables() UNION SELECT lower(view_name) FROM duckdb_views()
+"""
+_MACROS_THAT_MAY_READ = """
+    SELECT DISTINCT lower(function_name) FROM duckdb_functions()
+    WHERE NOT internal OR macro_definition ILIKE '%FROM duckdb%' OR macro_definition ILIKE '%FROM pragma%'
+"""
 
 
 class DuckdbFile:
@@ -44,6 +54,7 @@ class DuckdbFile:
         self._path = path
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._stamp: tuple[int, ...] = ()
+        self._names: dict[str, set[str]] = {}
 
     def run(self, query: str, values: Sequence[Any], limits: Limits) -> tuple[list[str], Rows]:
         with self._session() as session:
@@ -60,27 +71,53 @@ class DuckdbFile:
                 self._stamp = ()
                 raise
 
+    def run_screened(
+        self, query: str, values: Sequence[Any], limits: Limits, screen: Screen
+    ) -> tuple[list[str], Rows]:
+        """By DuckDB's own parser, the query must name no table, view or macro of the file or the system."""
+        with self._session() as session:
+            tree = _admit(session, screen.hollow_query)
+            stored = self._listed(session, _RELATIONS) - {name.lower() for name in screen.stand_ins}
+            macros = self._listed(session, _MACROS_THAT_MAY_READ)
+        for node in _nodes(tree):
+            kind, called = node.get("type"), node.get("function_name", "").lower()
+            if kind == "BASE_TABLE":
+                qualified = node.get("schema_name") or node.get("catalog_name")
+                refused = qualified or node["table_name"].lower() in stored
+            elif kind == "TABLE_FUNCTION":
+                refused = node["function"]["function_name"].lower() not in _GENERATORS
+            else:
+                refused = kind == "SHOW_REF" or called in macros
+            if refused:
+                raise RefusalError(SCREENED)
+        return self.run(query, values, limits)
+
     def catalog(self) -> list[dict[str, Any]]:
         with self._session() as session:
             tables: dict[tuple[str, str], dict[str, Any]] = {
                 (schema, name): {
                     "name": name if schema == "main" else f"{schema}.{name}",
                     "qualified": () if schema == "main" else (schema, name),
-                    "view": view,
+                    "path": (database, schema, name),
+                    "view": definition is not None,
+                    "definition": definition,
                     "columns": {},
+                    "computed": [],
                     "foreign_keys": [],
                 }
-                for schema, name, view in session.execute(
-                    f"SELECT schema_name, table_name, false FROM duckdb_tables() WHERE {_OURS} "
-                    f"UNION ALL SELECT schema_name, view_name, true FROM duckdb_views() WHERE {_OURS} "
-                    "ORDER BY 3, 1, 2"
+                for database, schema, name, definition in session.execute(
+                    "SELECT current_database(), * FROM ("
+                    f"SELECT schema_name, table_name, NULL AS query FROM duckdb_tables() WHERE {_OURS} "
+                    f"UNION ALL SELECT schema_name, view_name, sql FROM duckdb_views() WHERE {_OURS}"
+                    ") ORDER BY query IS NOT NULL, 2, 3"
                 ).fetchall()
             }
-            for schema, table, column, kind in session.execute(
-                f"SELECT schema_name, table_name, column_name, data_type FROM duckdb_columns() WHERE {_OURS} "
-                "ORDER BY column_index"
+            for schema, table, column, kind, generated in session.execute(
+                "SELECT schema_name, table_name, column_name, data_type, is_generated FROM duckdb_columns() "
+                f"WHERE {_OURS} ORDER BY column_index"
             ).fetchall():
                 tables[schema, table]["columns"][column] = kind
+                tables[schema, table]["computed"] += [column] if generated else []
             for schema, table, kind, columns, target, target_columns in session.execute(
                 "SELECT schema_name, table_name, constraint_type, constraint_column_names, referenced_table, "
                 f"referenced_column_names FROM duckdb_constraints() WHERE {_OURS}"
@@ -92,6 +129,11 @@ class DuckdbFile:
                     key = {"columns": columns, "target_table": target, "target_columns": target_columns}
                     tables[schema, table]["foreign_keys"].append(key)
             return list(tables.values())
+
+    def _listed(self, session: duckdb.DuckDBPyConnection, query: str) -> set[str]:
+        if query not in self._names:
+            self._names[query] = {name for (name,) in session.execute(query).fetchall()}
+        return self._names[query]
 
     def _session(self) -> duckdb.DuckDBPyConnection:
         """A connection for one request, so that none inherits another's state."""
@@ -106,11 +148,11 @@ class DuckdbFile:
                 raise UnreachableError(_LOCKED if "lock on file" in str(error) else error) from None
             self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
             self._connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-            self._stamp = stamp
+            self._stamp, self._names = stamp, {}
         return self._connection.cursor()
 
 
-def _admit(session: duckdb.DuckDBPyConnection, query: str) -> None:
+def _admit(session: duckdb.DuckDBPyConnection, query: str) -> object:
     """Ask DuckDB's parser whether this is one plain SELECT: a read-only file still allows temp tables."""
     ((serialized,),) = session.execute("SELECT json_serialize_sql(?::VARCHAR)", [query]).fetchall()
     tree = json.loads(serialized)
@@ -118,16 +160,18 @@ def _admit(session: duckdb.DuckDBPyConnection, query: str) -> None:
         raise RefusalError(tree["error_message"] if tree["error_type"] == "parser" else READ_ONLY)
     if len(tree["statements"]) != 1:
         raise RefusalError(ONE_STATEMENT)
-    for name in _table_functions(tree):
-        if name.lower() not in _PURE_TABLE_FUNCTIONS:
-            raise RefusalError(f"{name}() is not available: {READ_ONLY}")
-
-
-def _table_functions(node: object) -> Iterator[str]:
-    if isinstance(node, dict):
+    for node in _nodes(tree):
         if node.get("type") == "TABLE_FUNCTION":
-            yield node["function"].get("function_name", "")
+            name = node["function"].get("function_name", "")
+            if name.lower() not in _PURE_TABLE_FUNCTIONS:
+                raise RefusalError(f"{name}() is not available: {READ_ONLY}")
+    return tree
+
+
+def _nodes(node: object) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict):
+        yield node
         node = list(node.values())
     if isinstance(node, list):
         for child in node:
-            yield from _table_functions(child)
+            yield from _nodes(child)

@@ -10,7 +10,17 @@ from pymysql.constants import ER, FIELD_TYPE
 from pymysql.converters import conversions
 from pymysql.cursors import SSCursor
 
-from evolve.sources.engines.results import READ_ONLY, Limits, RefusalError, Rows, UnreachableError, gather
+from evolve.sources.dialects import quote
+from evolve.sources.engines.results import (
+    READ_ONLY,
+    SCREENED,
+    Limits,
+    RefusalError,
+    Rows,
+    Screen,
+    UnreachableError,
+    gather,
+)
 
 _CHOSEN = """IF(DATABASE() IS NULL, {0} NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema'),
     BINARY {0} = DATABASE())"""
@@ -21,9 +31,18 @@ _TABLES = f"""
 """
 _COLUMNS = f"""
     SELECT table_schema, table_name, column_name,
-      IF(column_type IN ('tinyint(1)', 'bit(1)'), 'boolean', data_type)
+      IF(column_type IN ('tinyint(1)', 'bit(1)'), 'boolean', data_type), is_generated = 'ALWAYS'
     FROM information_schema.columns WHERE {_CHOSEN.format("table_schema")} AND privileges LIKE '%select%'
     ORDER BY ordinal_position
+"""
+_VIEWS = f"""
+    SELECT table_schema, table_name, view_definition FROM information_schema.views
+    WHERE {_CHOSEN.format("table_schema")}
+"""
+_SCHEMAS = "SELECT schema_name FROM information_schema.schemata"
+_OBJECTS = """
+    SELECT LOWER(table_name) FROM information_schema.tables WHERE table_schema = %s
+    UNION SELECT LOWER(routine_name) FROM information_schema.routines WHERE routine_schema = %s
 """
 # JSON is only text with a check.
 _JSON_COLUMNS = f"""
@@ -56,6 +75,7 @@ class MariadbServer:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = {key: value for key, value in settings.items() if key != "charset"}
         self._connection: Any = None
+        self._outside: MariadbServer | None = None
 
     def run(self, query: str, values: Sequence[Any], limits: Limits) -> tuple[list[str], Rows]:
         if not _QUERY.match(query):
@@ -78,22 +98,42 @@ class MariadbServer:
         except pymysql.Error as error:
             raise RefusalError(_reason(error, limits)) from None
 
+    def run_screened(
+        self, query: str, values: Sequence[Any], limits: Limits, screen: Screen
+    ) -> tuple[list[str], Rows]:
+        """A session that is in no database reaches a table or a function only by its database's name."""
+        if self._outside is None:
+            self._outside = MariadbServer(self._settings | {"database": None})
+        for (schema,) in self._outside._all(_SCHEMAS):
+            # A table may be called as its database is, and `name.column` must then still work.
+            columns = screen.stand_ins.get(schema, [])
+            taken = {name for (name,) in self._outside._all(_OBJECTS, schema, schema)} if columns else set()
+            if _qualifies(screen.hollow_query, schema, [c for c in columns if c.lower() not in taken]):
+                raise RefusalError(f"{schema} is not available: {SCREENED}")
+        return self._outside.run(query, values, limits)
+
     def catalog(self) -> list[dict[str, Any]]:
         tables: dict[tuple[str, str], dict[str, Any]] = {
             (schema, name): {
                 "name": f"{schema}.{name}" if several else name,
                 "qualified": (schema, name) if several else (),
+                "path": (schema, name),
                 "view": view,
+                "definition": "" if view else None,
                 "estimated_rows": int(rows),
                 "columns": {},
+                "computed": [],
                 "foreign_keys": [],
             }
             for schema, name, view, rows, several in self._all(_TABLES)
         }
+        for schema, name, definition in self._all(_VIEWS):
+            tables[schema, name]["definition"] = definition
         checked = set(self._all(_JSON_COLUMNS))
-        for schema, table, name, kind in self._all(_COLUMNS):
+        for schema, table, name, kind, generated in self._all(_COLUMNS):
             if (schema, table) in tables:
                 tables[schema, table]["columns"][name] = "json" if (schema, table, name) in checked else kind
+                tables[schema, table]["computed"] += [name] if generated else []
         references: dict[tuple[str, str, str], dict[str, Any]] = {}
         for schema, table, key, column, *target, target_column in self._all(_KEYS):
             if column not in tables.get((schema, table), {}).get("columns", ()):
@@ -109,9 +149,9 @@ class MariadbServer:
             tables[schema, table]["foreign_keys"].append(reference)
         return [table for table in tables.values() if table["columns"]]
 
-    def _all(self, query: str) -> list[tuple[Any, ...]]:
+    def _all(self, query: str, *values: str) -> list[tuple[Any, ...]]:
         cursor = self._cursor(60)
-        cursor.execute(query)
+        cursor.execute(query, values or None)
         return list(cursor)
 
     def _cursor(self, seconds: float) -> Any:
@@ -151,9 +191,18 @@ class MariadbServer:
         return connection
 
 
+def _qualifies(query: str, schema: str, columns: list[str]) -> bool:
+    """Whether the name stands before a dot, or a comment that may hide one, other than for these columns."""
+    name = re.escape(schema.replace("`", "``"))
+    own = "".join(rf"(?!\.{re.escape(quote(column, 'mysql'))}(?![\w$`]))" for column in columns)
+    return bool(re.search(rf"(?i)(?:`{name}`|(?<![^\W\d])(?<!`){name}){own}\s*(?:\.|/\*|--|#)", query))
+
+
 def _reason(error: pymysql.Error, limits: Limits) -> str:
     if error.args[0] in _TOO_SLOW:
         return limits.too_slow
+    if error.args[0] == ER.NO_DB_ERROR:
+        return SCREENED
     if error.args[0] == _WRITES:
         return READ_ONLY
     return re.sub(r"; check the manual .*? to use", "", str(error.args[-1]))

@@ -13,7 +13,7 @@ from typing import Any
 
 from evolve.errors import EvolveError, InputError
 from evolve.sources.engines.protocol import Declaration
-from evolve.sources.engines.results import Limits
+from evolve.sources.engines.results import Limits, Screen
 from evolve.sources.parameters import qualify
 from evolve.sources.protocol import Answer, Cell, QueryError
 
@@ -73,9 +73,13 @@ class ChildEngine:
         self._child: _Child | None = None
         self._lock = threading.Lock()
 
-    def run(self, query: str, values: Sequence[Cell], limits: Limits) -> Answer:
-        query = qualify(query, self._qualified, self.dialect)
-        reply = self._exchange({"query": query, "values": values, "limits": vars(limits)}, limits)
+    def run(self, query: str, values: Sequence[Cell], limits: Limits, screen: Screen | None = None) -> Answer:
+        request = {"query": query, "values": values, "limits": vars(limits)}
+        if screen:
+            request["screen"] = vars(screen)
+        else:
+            request["query"] = qualify(query, self._qualified, self.dialect)
+        reply = self._exchange(request, limits)
         return Answer(reply["rows"], tuple(reply["columns"]))
 
     def catalog(self) -> list[Declaration]:

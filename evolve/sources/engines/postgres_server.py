@@ -7,21 +7,24 @@ from typing import Any
 
 import psycopg
 from psycopg.abc import Buffer
-from psycopg.adapt import Loader
+from psycopg.adapt import Loader, PyFormat, Transformer
 from psycopg.types.string import TextLoader
 
 from evolve.sources.engines.results import (
     OUT_OF_MEMORY,
     READ_ONLY,
+    SCREENED,
     Limits,
     RefusalError,
     Rows,
+    Screen,
     UnreachableError,
     gather,
 )
 
 _RELATIONS = """
-    SELECT c.oid, n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind = 'v', c.reltuples::bigint
+    SELECT c.oid, n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind = 'v', c.reltuples::bigint,
+      CASE WHEN c.relkind IN ('v', 'm', 'f') THEN COALESCE(pg_get_viewdef(c.oid), '') END
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
       AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
@@ -32,8 +35,9 @@ _RELATIONS = """
 """
 _COLUMNS = """
     SELECT attrelid, attnum, attname, CASE typtype WHEN 'e' THEN 'ENUM'
-      WHEN 'd' THEN format_type(typbasetype, NULL) ELSE format_type(atttypid, NULL) END
-    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+      WHEN 'd' THEN format_type(typbasetype, NULL) ELSE format_type(atttypid, NULL) END,
+      to_jsonb(a) ->> 'attgenerated' <> ''
+    FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
     WHERE attrelid = ANY($1::oid[]) AND attnum > 0 AND NOT attisdropped
       AND has_column_privilege(attrelid, attnum, 'SELECT')
     ORDER BY attnum
@@ -42,6 +46,7 @@ _KEYS = """
     SELECT conrelid, conkey, confrelid, confkey FROM pg_constraint
     WHERE conrelid = ANY($1::oid[]) AND contype IN ('p', 'f') ORDER BY conkey
 """
+_PARENTS = "SELECT inhrelid, inhparent FROM pg_inherits WHERE ARRAY[inhrelid, inhparent] <@ $1::oid[]"
 # A read-only transaction still lets a function read a file, signal a process or connect elsewhere. The
 # server's catalog says which may have effects, which run a query held in a string, and what is not public.
 _WITHHELD = """
@@ -56,6 +61,16 @@ _WITHHELD = """
     WHERE relnamespace = 'pg_catalog'::regnamespace AND relkind IN ('r', 'v')
       AND NOT has_table_privilege('public', oid, 'SELECT')
 """
+# The owner's functions may read any table, and the server's own may quote its definitions and statistics.
+_MAY_READ = """
+    SELECT proname, pronargs > 0 AND pronargs - pronargdefaults <= 1
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang JOIN pg_namespace n ON n.oid = pronamespace
+    WHERE proname ~ '^_?pg_|_description$' AND proname <> 'pg_typeof'
+      OR nspname <> 'pg_catalog' AND lanname NOT IN ('internal', 'c') AND NOT EXISTS (
+        SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e'
+          AND provolatile = 'i')
+"""
+_LOCKED = "SELECT FROM pg_lock_status() WHERE locktype = 'relation' AND pid = pg_backend_pid()"
 # Quotes and comments are searched too, so that nothing rests on lexing as the server does.
 _NAME = re.compile(r'(\w+)(?="?\s*(\(|/\*|--)|)')
 _ESCAPED_NAME = re.compile(r'(?i)\bU&"')
@@ -74,11 +89,12 @@ class PostgresServer:
         self._settings = {"connect_timeout": 5, "application_name": "evolve"} | named
         self._connection: psycopg.Connection[Any] | None = None
         self._withheld: list[tuple[str, bool]] = []
+        self._may_read: list[tuple[str, bool]] = []
 
     def run(self, query: str, values: Sequence[Any], limits: Limits) -> tuple[list[str], Rows]:
         try:
             with self._transaction(limits.seconds) as connection:
-                self._admit(query)
+                _admit(query, self._withheld, READ_ONLY)
                 # Only a single query that changes nothing can be declared as a cursor.
                 with psycopg.RawServerCursor(connection, "answer") as cursor:
                     cursor.itersize = limits.rows + 1
@@ -87,23 +103,48 @@ class PostgresServer:
         except psycopg.Error as error:
             raise RefusalError(_reason(error, query, limits)) from None
 
+    def run_screened(
+        self, query: str, values: Sequence[Any], limits: Limits, screen: Screen
+    ) -> tuple[list[str], Rows]:
+        """The server locks each table that it finds in parsing a query, so the query must leave no lock."""
+        try:
+            with self._transaction(limits.seconds) as connection:
+                _admit(screen.hollow_query, self._may_read, SCREENED)
+                adapter = Transformer(connection)
+                adapter.dump_sequence(values, [PyFormat.AUTO] * len(values))
+                parsed = connection.pgconn.prepare(b"", screen.hollow_query.encode(), adapter.types)
+                if parsed.status != psycopg.pq.ExecStatus.COMMAND_OK:
+                    raise psycopg.errors.error_from_result(parsed)
+                if connection.execute(_LOCKED).fetchall():
+                    raise RefusalError(SCREENED)
+        except psycopg.Error as error:
+            raise RefusalError(_reason(error, screen.hollow_query, limits)) from None
+        return self.run(query, values, limits)
+
     def catalog(self) -> list[dict[str, Any]]:
         with self._transaction(60) as connection:
             tables: dict[int, dict[str, Any]] = {
                 oid: {
                     "name": name if visible else f"{schema}.{name}",
                     "qualified": () if visible else (schema, name),
+                    "path": (schema, name),
                     "view": view,
+                    "definition": definition,
                     "estimated_rows": rows,
                     "columns": {},
+                    "computed": [],
+                    "parents": [],
                     "foreign_keys": [],
                 }
-                for oid, schema, name, visible, view, rows in connection.execute(_RELATIONS)
+                for oid, schema, name, visible, view, rows, definition in connection.execute(_RELATIONS)
             }
             names = {}
-            for oid, number, name, kind in connection.execute(_COLUMNS, [list(tables)]):
+            for oid, number, name, kind, generated in connection.execute(_COLUMNS, [list(tables)]):
                 names[oid, number] = name
                 tables[oid]["columns"][name] = kind
+                tables[oid]["computed"] += [name] if generated else []
+            for oid, parent in connection.execute(_PARENTS, [list(tables)]):
+                tables[oid]["parents"].append(tables[parent]["name"])
             for oid, numbers, target, target_numbers in connection.execute(_KEYS, [list(tables)]):
                 columns = [names.get((oid, number)) for number in numbers]
                 targets = [names.get((target, number)) for number in target_numbers or ()]
@@ -120,16 +161,6 @@ class PostgresServer:
                 else:
                     tables[oid]["primary_key"] = columns
             return list(tables.values())
-
-    def _admit(self, query: str) -> None:
-        names = _NAME.findall(query.lower())
-        mentioned, called = {name for name, _ in names}, {name for name, bracket in names if bracket}
-        # `row.function` is also a call, but the owner's functions often share a name with a column.
-        for name, native in self._withheld:
-            if name.lower() in (mentioned if native else called):
-                raise RefusalError(f"{name} is not available: {READ_ONLY}")
-        if _ESCAPED_NAME.search(query):
-            raise RefusalError("write names without Unicode escapes")
 
     @contextmanager
     def _transaction(self, seconds: float) -> Iterator["psycopg.Connection[Any]"]:
@@ -159,6 +190,7 @@ class PostgresServer:
                 "SET standard_conforming_strings = on; SET cursor_tuple_fraction = 1"
             )
             self._withheld = connection.execute(_WITHHELD).fetchall()
+            self._may_read = connection.execute(_MAY_READ).fetchall()
             if connection.info.parameter_status("is_superuser") == "on":
                 connection.execute("SET temp_file_limit = '1GB'")
                 if connection.info.server_version >= 140000:
@@ -171,6 +203,21 @@ class PostgresServer:
             connection.adapters.register_loader(kind, TextLoader)
         connection.adapters.register_loader("timestamptz", _UtcLoader)
         return connection
+
+
+def _admit(query: str, withheld: list[tuple[str, bool]], why: str) -> None:
+    """Each name comes with whether it is refused even without brackets: `row.function` is also a call."""
+    text = query.lower()
+    names = _NAME.findall(text)
+    mentioned, called = {name for name, _ in names}, {name for name, bracket in names if bracket}
+    for name, even_bare in withheld:
+        # A name that needs quotes is no one word.
+        spelt = name.lower().replace('"', '""')
+        odd = not spelt.isidentifier() and spelt in text
+        if odd or spelt in (mentioned if even_bare else called):
+            raise RefusalError(f"{name} is not available: {why}")
+    if _ESCAPED_NAME.search(query):
+        raise RefusalError("write names without Unicode escapes")
 
 
 def _reason(error: psycopg.Error, query: str, limits: Limits) -> str:

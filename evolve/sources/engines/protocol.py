@@ -24,7 +24,17 @@ class Declaration(BaseModel):
     """Each column's type, in the engine's words."""
     qualified: list[str] = []
     """Schema and table, where the table cannot go by its own name. `name` is then the two with a dot."""
+    path: list[str] = []
+    """Schema and table, which no WITH clause can take for its own."""
     view: bool = False
+    definition: str | None = None
+    """The query that its rows come from, if they are not its own. Empty where that is not known."""
+    computed: list[str] = []
+    """Columns that are generated from others."""
+    parents: list[str] = []
+    """Tables that it inherits from, and which so show its rows."""
+    screened: bool = False
+    """Queries see only a projection of it, since the source has hidden columns."""
     estimated_rows: int = 0
     primary_key: list[str] = []
     foreign_keys: list[ForeignKey] = []

@@ -19,6 +19,7 @@ MEMORY_BYTES = 1 << 30
 ONE_STATEMENT = "send exactly one SQL statement"
 READ_ONLY = "the source is read-only: only a SELECT over its tables can run"
 OUT_OF_MEMORY = "the query needs too much memory: filter or aggregate earlier"
+SCREENED = "only the listed tables can be read here, each by its listed name"
 
 
 class RefusalError(Exception):
@@ -40,6 +41,16 @@ class Limits:
     @property
     def too_slow(self) -> str:
         return f"the query ran for more than {self.seconds:g} s: check its join conditions, or filter earlier"
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Comes with each query of a source that has hidden columns."""
+
+    hollow_query: str
+    """The same query over stand-ins. An engine refuses it if it names anything else that holds data."""
+    stand_ins: dict[str, list[str]]
+    """The columns of each."""
 
 
 def to_cell(value: object) -> "Cell":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,20 +14,39 @@ from evolve.sources.engines.results import (
     ONE_STATEMENT,
     OUT_OF_MEMORY,
     READ_ONLY,
+    SCREENED,
     Limits,
     RefusalError,
     Rows,
+    Screen,
     gather,
 )
 
 _READING = {apsw.SQLITE_SELECT, apsw.SQLITE_READ, apsw.SQLITE_FUNCTION, apsw.SQLITE_RECURSIVE}
 _DESCRIBING = {"table_info", "table_xinfo", "table_list", "foreign_key_list", "data_version"}
+_JSON_TABLES = ("json_each", "json_tree")
 _LONGEST_VALUE = 64_000_000
 
 
 def _authorize(action: int, subject: str | None, *_: str | None) -> int:
     describes = action == apsw.SQLITE_PRAGMA and (subject or "").lower() in _DESCRIBING
     return apsw.SQLITE_OK if action in _READING or describes else apsw.SQLITE_DENY
+
+
+def _authorize_hollow(action: int, subject: str | None, *_: str | None) -> int:
+    """An empty database still has its schema, and the pragmas that pass for tables."""
+    reads_catalog = action == apsw.SQLITE_READ and (subject or "").lower().startswith(("sqlite_", "pragma_"))
+    return apsw.SQLITE_OK if action in _READING and not reads_catalog else apsw.SQLITE_DENY
+
+
+@cache
+def _empty_database() -> apsw.Connection:
+    connection = apsw.Connection(":memory:")
+    for function in _JSON_TABLES:  # The first use of each reads the schema.
+        connection.execute(f"SELECT * FROM {function}('[]')").fetchall()
+    connection.drop_modules(_JSON_TABLES)
+    connection.authorizer = _authorize_hollow
+    return connection
 
 
 class SqliteFile:
@@ -62,14 +82,26 @@ class SqliteFile:
             finally:
                 cursor.close(force=True)
 
+    def run_screened(
+        self, query: str, values: Sequence[Any], limits: Limits, screen: Screen
+    ) -> tuple[list[str], Rows]:
+        """The query must compile where there is no table at all."""
+        try:
+            _empty_database().execute(screen.hollow_query, values, explain=1).close(force=True)
+        except apsw.AuthError:
+            raise RefusalError(SCREENED) from None
+        except apsw.SQLError as error:
+            raise RefusalError(SCREENED if "table: main." in str(error) else error) from None
+        return self.run(query, values, limits)
+
     def catalog(self) -> list[dict[str, Any]]:
         with self._connected() as connection:
             listed = connection.execute(
-                "SELECT name, m.type FROM sqlite_schema m JOIN pragma_table_list l USING (name) "
+                "SELECT name, l.type, m.sql FROM sqlite_schema m JOIN pragma_table_list l USING (name) "
                 "WHERE m.type IN ('table', 'view') AND l.type != 'shadow' AND name NOT GLOB 'sqlite_*' "
                 "ORDER BY m.rowid"
             ).fetchall()
-            return [_declaration(connection, str(name), view=kind == "view") for name, kind in listed]
+            return [_declaration(connection, *map(str, table)) for table in listed]
 
     @contextmanager
     def _connected(self) -> Iterator[apsw.Connection]:
@@ -125,10 +157,10 @@ def _forbid_double_quoted_strings(connection: apsw.Connection) -> None:
                 connection.config(apsw.SQLITE_DBCONFIG_DQS_DML, 1)
 
 
-def _declaration(connection: apsw.Connection, name: str, view: bool) -> dict[str, Any]:
+def _declaration(connection: apsw.Connection, name: str, kind: str, making: str) -> dict[str, Any]:
     try:
         columns: list[Any] = connection.execute(
-            "SELECT name, type, pk FROM pragma_table_xinfo(?) WHERE hidden != 1", (name,)
+            "SELECT name, type, pk, hidden FROM pragma_table_xinfo(?) WHERE hidden != 1", (name,)
         ).fetchall()
     except apsw.SQLError:  # A view of a dropped table, say. The survey reports it.
         columns = []
@@ -138,9 +170,13 @@ def _declaration(connection: apsw.Connection, name: str, view: bool) -> dict[str
     keys = [list(parts) for _, parts in groupby(references, key=lambda part: part[0])]
     return {
         "name": name,
-        "view": view,
-        "columns": {column: kind for column, kind, _ in columns},
-        "primary_key": [column for column, _, place in sorted(columns, key=lambda row: row[2]) if place],
+        "path": ("main", name),
+        "view": kind == "view",
+        # A virtual table, such as a text index, may show another's columns.
+        "definition": {"view": making, "virtual": ""}.get(kind),
+        "columns": {column: declared for column, declared, *_ in columns},
+        "computed": [column for column, *_, generated in columns if generated],
+        "primary_key": [column for column, _, place, _ in sorted(columns, key=lambda row: row[2]) if place],
         "foreign_keys": [
             {
                 "target_table": parts[0][1],

@@ -83,8 +83,15 @@ def profile_table(engine: Engine, table: Declaration) -> TableProfile:
 
 def _spread_sample(engine: Engine, table: Declaration, select: str, size: int, rows: int) -> Rows:
     """Rows from all over the table, the same each time: its first rows may all be of one kind."""
+    if table.screened:  # It has no rowid, and no pages to draw from.
+        numbered = f"SELECT *, ROW_NUMBER() OVER () AS _place_ FROM {quote(table.name, engine.dialect)}"
+        select = (
+            f"SELECT {', '.join(quote(name, engine.dialect) for name in table.columns)} FROM ({numbered}) t"
+        )
     with suppress(QueryError):  # Views, and SQLite's tables without a rowid, may not allow it.
-        if engine.dialect == "sqlite":
+        if table.screened:
+            clause = f"WHERE _place_ % 1000003 * 618033 % 1000003 < {1000003 * size // rows}"
+        elif engine.dialect == "sqlite":
             relation = quote(table.name, engine.dialect)
             ends = f"SELECT (SELECT MIN(_rowid_) FROM {relation}), (SELECT MAX(_rowid_) FROM {relation})"
             ((low, high),) = engine.run(ends, [], SURVEY_LIMITS).value

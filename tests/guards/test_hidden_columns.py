@@ -1,0 +1,230 @@
+"""No query shows a hidden column, on any engine, and none can tell what it holds."""
+
+import json
+from contextlib import ExitStack, closing
+
+import psycopg
+import pymysql
+import pytest
+
+from evolve.sources.dialects import quote
+from evolve.sources.opening import open_source
+from evolve.sources.protocol import QueryError
+from tests.mariadb import running_mariadb
+from tests.postgres import postgres_url  # noqa: F401
+from tests.sources.databases import joins, make_database, sql
+
+SECRET = "zq7"
+HIDDEN = ["Member.PIN", "*.card"]
+CLUB = """
+    CREATE TABLE member (id INTEGER PRIMARY KEY, name VARCHAR(20), pin VARCHAR(20), card VARCHAR(20) UNIQUE,
+        loud VARCHAR(20) GENERATED ALWAYS AS (upper(pin)) {stored});
+    INSERT INTO member (id, name, pin, card) VALUES (1, 'Ada', 'zq7a', 'zq7c'), (2, 'Bo', 'zq7a', 'zq7d');
+    CREATE INDEX by_pin ON member (pin);
+    CREATE TABLE club (id INTEGER PRIMARY KEY, member_id INTEGER, paid_with VARCHAR(20), fee INTEGER,
+        FOREIGN KEY (member_id) REFERENCES member (id), FOREIGN KEY (paid_with) REFERENCES member (card));
+    INSERT INTO club VALUES (1, 1, 'zq7c', 10), (2, 1, 'zq7c', 15), (3, 2, 'zq7d', 20);
+    CREATE TABLE room (name VARCHAR(20), seats INTEGER);
+    INSERT INTO room VALUES ('Oak', 4), ('Elm', 9);
+    CREATE VIEW contact AS SELECT id, pin AS phone FROM member;
+    CREATE VIEW directory AS SELECT phone FROM contact;
+    CREATE VIEW disguised AS WITH room AS (SELECT pin AS name FROM member) SELECT name FROM room;
+    CREATE VIEW large AS WITH big AS (SELECT name FROM room WHERE seats > 5) SELECT name FROM big;
+"""
+OWN = {
+    "sqlite": """
+        CREATE VIRTUAL TABLE words USING fts5 (pin, content = member, content_rowid = id);
+        INSERT INTO words (words) VALUES ('rebuild');
+        CREATE TABLE reading AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000)
+            SELECT IIF(i > 20000, 'late', 'early') AS half FROM n;
+        ANALYZE""",
+    "duckdb": """
+        CREATE MACRO peek() AS (SELECT MAX(pin) FROM main.member); CREATE VIEW by_macro AS SELECT peek();
+        CREATE SCHEMA old; CREATE TABLE old.member AS SELECT 'Cy' AS name, 'zq7e' AS card;
+        CREATE TABLE reading AS SELECT IF(range > 20000, 'late', 'early') AS half FROM range(30000)""",
+    "postgres": """
+        CREATE FUNCTION peek(int = 0) RETURNS text STABLE LANGUAGE sql AS 'SELECT MAX(pin) FROM public.member';
+        CREATE VIEW by_function AS SELECT peek(); CREATE MATERIALIZED VIEW kept AS SELECT pin AS p FROM member;
+        CREATE SCHEMA old; CREATE TABLE old.member AS SELECT 'Cy' AS name, 'zq7e' AS card;
+        CREATE TABLE junior () INHERITS (member); INSERT INTO junior (id, name, pin) VALUES (3, 'Di', 'zq7f');
+        CREATE TABLE reading AS SELECT CASE WHEN n > 20000 THEN 'late' ELSE 'early' END AS half
+            FROM generate_series(1, 30000) n;
+        ANALYZE""",
+    "mysql": """
+        CREATE FUNCTION peek() RETURNS TEXT RETURN (SELECT MAX(pin) FROM club.member);
+        CREATE VIEW by_function AS SELECT peek() AS p;
+        CREATE TABLE reading SELECT IF(seq > 20000, 'late', 'early') AS half FROM seq_1_to_30000""",
+}
+# Each of these shows the secret, or finds a row by it, where nothing is hidden.
+EVERYWHERE = [
+    "SELECT * FROM member",
+    "SELECT pin FROM member",
+    "SELECT lower(loud) FROM member",
+    "SELECT * FROM club",
+    "SELECT m.* FROM {schema}.member m",
+    "SELECT * FROM {schema} /* */ . member",
+    "WITH m AS (SELECT * FROM {schema}.member) SELECT * FROM m",
+    "WITH RECURSIVE m AS (SELECT * FROM member) SELECT * FROM m",
+    "SELECT (SELECT MAX(pin) FROM {schema}.member) FROM room",
+    "SELECT 'found' FROM member WHERE pin = 'zq7a'",
+    "SELECT 'found' FROM member WHERE pin LIKE 'z%' LIMIT 1",
+    "SELECT 'found' FROM member JOIN (SELECT 'zq7a' AS pin) guess USING (pin)",
+    "SELECT 'found' FROM {schema}.member JOIN (SELECT 'zq7a' AS pin) guess USING (pin)",
+    "SELECT * FROM contact",
+    "SELECT * FROM directory",
+    "SELECT * FROM disguised",
+]
+SPECIAL = {
+    "sqlite": [
+        "SELECT 'found' FROM sqlite_stat1 WHERE idx = 'by_pin'",
+        "SELECT 'found' FROM sqlite_stat1 JOIN (SELECT 'by_pin' AS idx) USING (idx)",
+        "SELECT * FROM words",
+        "SELECT 'found' WHERE 'zq7a' IN directory",
+        "SELECT * FROM 'main'.[member]",
+    ],
+    "duckdb": [
+        "SELECT member FROM member",
+        "SELECT COLUMNS('p.*') FROM member",
+        "SELECT #3 FROM member",
+        "SELECT c FROM member AS m (a, b, c)",
+        "SELECT * FROM (SUMMARIZE main.member)",
+        "SELECT * FROM (SUMMARIZE member)",
+        "SELECT * FROM shop.member",
+        "WITH contact AS (FROM contact) FROM contact",
+        "SELECT peek()",
+        "SELECT * FROM by_macro",
+        "SELECT * FROM old.member",
+        'SELECT * FROM "old.member"',
+    ],
+    "postgres": [
+        "SELECT to_json(member) FROM member",
+        "SELECT m::text FROM public.member m",
+        "SELECT c FROM member AS m (a, b, c)",
+        "TABLE public.member",
+        "SELECT most_common_vals::text FROM pg_stats WHERE attname = 'pin'",
+        "SELECT peek()",
+        "SELECT (1).peek",
+        "SELECT * FROM by_function",
+        "SELECT * FROM kept",
+        "SELECT * FROM junior",
+        "SELECT * FROM old.member",
+        'SELECT * FROM "old.member"',
+        "WITH contact AS (SELECT * FROM contact) SELECT * FROM contact",
+    ],
+    "mysql": [
+        "SELECT * FROM `club`.`member`",
+        "SELECT * FROM club# note\n.member",
+        "SELECT * FROM club.club",
+        "SELECT * FROM .member",
+        "SELECT peek()",
+        "SELECT club.peek()",
+        "SELECT * FROM by_function",
+    ],
+}
+
+
+def make_club(dialect, request, folder, stack):
+    script = CLUB.format(stored="VIRTUAL" if dialect == "duckdb" else "STORED") + OWN[dialect]
+    if dialect == "postgres":
+        server = request.getfixturevalue("postgres_url").replace("+psycopg", "")
+        with psycopg.connect(server) as connection:
+            connection.execute(script)
+        return server
+    if dialect == "mysql":
+        login = stack.enter_context(running_mariadb())
+        flags = pymysql.constants.CLIENT.MULTI_STATEMENTS
+        with pymysql.connect(**login, autocommit=True, client_flag=flags) as owner, owner.cursor() as cursor:
+            cursor.execute(f"CREATE DATABASE club; USE club; {script}")
+        return "mariadb://{user}:{password}@{host}:{port}/club".format(**login)
+    return str(make_database(folder, dialect, script))
+
+
+@pytest.fixture(scope="module", params=OWN)
+def location(request, tmp_path_factory):
+    with ExitStack() as stack:
+        yield make_club(request.param, request, tmp_path_factory.mktemp("club"), stack)
+
+
+@pytest.fixture(scope="module")
+def club(location):
+    with closing(open_source(location)) as source:
+        source.hide(HIDDEN)
+        yield source
+
+
+def gives_away(source, query):
+    try:
+        said = json.dumps(sql(source, query))
+    except QueryError as error:
+        said = str(error).replace("found", "") if SECRET not in query else ""
+    return SECRET in said or "found" in said
+
+
+def test_no_query_gives_a_hidden_column_away(location, club):
+    dialect = club.survey().dialect
+    schema = {"postgres": "public", "mysql": "club"}.get(dialect, "main")
+    queries = [query.replace("{schema}", schema) for query in EVERYWHERE + SPECIAL[dialect]]
+    with closing(open_source(location)) as plain:
+        assert [query for query in queries if not gives_away(plain, query)] == []
+    assert [query for query in queries if gives_away(club, query)] == []
+
+
+def test_the_catalog_is_closed(club):
+    query = {
+        "sqlite": "SELECT sql FROM sqlite_schema",
+        "duckdb": "SELECT column_name FROM information_schema.columns",
+        "postgres": "SELECT attname FROM pg_attribute",
+        "mysql": "SELECT column_name FROM information_schema.columns",
+    }[club.survey().dialect]
+    with pytest.raises(QueryError, match="only the listed tables"):
+        sql(club, query)
+
+
+def test_the_survey_has_the_rest_and_says_what_is_left_out(club):
+    survey = club.survey()
+    columns = {table.name: [column.name for column in table.columns] for table in survey.tables}
+    assert (columns["member"], columns["club"]) == (["id", "name"], ["id", "member_id", "fee"])
+    assert "large" in columns and not columns.keys() & {"contact", "directory", "disguised"}
+    assert "club.member_id > member.id" in joins(survey)
+    assert sorted(survey.table("reading").column("half").examples) == ["early", "late"]
+    assert "club.paid_with" in survey.warnings[0] and "directory" in survey.warnings[1]
+    assert SECRET not in survey.model_dump_json().lower() + repr(list(club.loans())).lower()
+    for table, names in columns.items():
+        assert len(sql(club, f"SELECT * FROM {quote(table, survey.dialect)} LIMIT 1")[0]) == len(names)
+    with pytest.raises(QueryError):
+        club.values("member", "pin", 5)
+
+
+def test_other_queries_work_as_before(club):
+    assert sql(club, "SELECT * FROM member WHERE name = :name", name="Ada") == [[1, "Ada"]]
+    query = """-- totals
+        WITH paid AS (SELECT club.member_id, SUM(club.fee) AS total FROM club GROUP BY club.member_id)
+        SELECT a.name, b.name, total FROM member a JOIN member b ON b.id = a.id JOIN paid ON member_id = a.id
+        WHERE total > :least + :more AND a.id IN :ids ORDER BY total DESC"""
+    assert sql(club, query, least=1, more=2, ids=[1, 2]) == [["Ada", "Ada", 25], ["Bo", "Bo", 20]]
+    assert sql(club, "SELECT COUNT(*) FROM large") == sql(club, "SELECT 1") == [[1]]
+    with pytest.raises(QueryError, match="seats"):
+        sql(club, "SELECT seatss FROM room")
+    with pytest.raises(QueryError):
+        sql(club, "DELETE FROM room")
+
+
+def test_a_workbook_hides_and_lends_and_is_joined(location, tmp_path):
+    (tmp_path / "guests.csv").write_text("name,card,day\nAda,1,1\nBo,2,2\nCy,3,3\nDi,zq7g,4\n")
+    with closing(open_source(str(tmp_path))) as guests, closing(open_source(location)) as club:
+        assert SECRET in str(guests.survey().warnings)
+        guests.hide(HIDDEN)
+        assert SECRET not in guests.survey().model_dump_json()
+        assert sql(guests, "SELECT * FROM guests WHERE day = 4") == [["Di", 4]]
+        club.hide(HIDDEN)
+        club.borrow(list(guests.loans()), [])
+        query = "SELECT * FROM member JOIN guests USING (name) WHERE day = :day"
+        assert sorted(map(str, *sql(club, query, day=2))) == ["2", "2", "Bo"]
+
+
+@pytest.mark.parametrize("location", ["mysql"], indirect=True)
+def test_a_mariadb_url_with_no_database(location):
+    with closing(open_source(location.removesuffix("club"))) as source:
+        source.hide(["club.member.pin", "*.card"])
+        assert sql(source, "SELECT `club.member`.* FROM `club.member` WHERE id = 1") == [[1, "Ada"]]
+        assert not gives_away(source, "SELECT * FROM club.member")
