@@ -24,7 +24,7 @@ from evolve.store.tables import RECORDS
 from experiments.common import save
 from toolstore import Tool, tables
 
-_FORMATS = ("messages", "dpo", "openai", "mixtral", "kto")
+_FORMATS = ("messages", "dpo", "mixtral", "openai", "kto")
 _SHARING_A_TOOL, _INSERTED_TOGETHER = 10, 1_000
 
 

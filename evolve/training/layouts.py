@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from evolve.models.protocol import Message
@@ -31,7 +31,7 @@ def _json(value: Any) -> str:
 
 
 def _plain(turns: Sequence[Message]) -> list[Row]:
-    return [asdict(turn) for turn in turns]
+    return [{"role": turn.role, "content": turn.content} for turn in turns]
 
 
 def _tools(sample: Sample) -> Row:

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
+
+import sqlalchemy as sa
 
 from evolve.prompts import Language, Prompts
 from evolve.prompts.steps import WRITE
 from evolve.store.ratings import LEAST_USABLE, SCORES, Rating
 from evolve.store.records import Node, Question, SourceRecord, Trajectory, key_of
 from evolve.store.store import Store
+from evolve.store.tables import RECORDS
 from toolstore import Tool, ToolStore
 
 DEMONSTRATION, CORRECTION = "demonstration", "correction"
+_READ_TOGETHER = 100
 
 
 @dataclass
@@ -72,15 +76,24 @@ def searched(store: Store, tools: ToolStore, source: SourceRecord) -> Iterator[l
     """The searches for each question."""
     scores = _scores(store, source.id)
     sound = (each for each in store.each(Trajectory, source.id) if not each.outage)
-    for key, group in groupby(sound, lambda each: each.question):
-        question, trajectories = store.get(Question, key), list(group)
-        assert question is not None
-        tool, score = tool_of(tools, question), scores.get(key)
-        if question.stage == "review":
-            trajectories = [_overruled(each, question.reason) for each in trajectories]
-        yield [
-            Tree(each, question, tool, source.language, question.origin, "", score) for each in trajectories
-        ]
+    groups = ((key, list(group)) for key, group in groupby(sound, lambda each: each.question))
+    # A query for each question and tool would take most of an export's time.
+    while batch := list(islice(groups, _READ_TOGETHER)):
+        questions = _questions(store, [key for key, _ in batch])
+        one_of_each = {question.tool: question for question in questions.values()}
+        found = {name: tool_of(tools, question) for name, question in one_of_each.items()}
+        for key, trajectories in batch:
+            question = questions[key]
+            if question.stage == "review":
+                trajectories = [_overruled(each, question.reason) for each in trajectories]
+            about = (question, found[question.tool], source.language, question.origin, "", scores.get(key))
+            yield [Tree(each, *about) for each in trajectories]
+
+
+def _questions(store: Store, keys: list[str]) -> dict[str, Question]:
+    table = RECORDS[Question].c
+    rows = store.database.rows(sa.select(table.id, table.record).where(table.id.in_(keys)))
+    return {row.id: Question.model_validate_json(row.record) for row in rows}
 
 
 def _scores(store: Store, source: str) -> dict[str, int]:
