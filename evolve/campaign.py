@@ -119,6 +119,11 @@ class Campaign:
             self._commit(worker, harvest)
             solved = [verdict.question for verdict in harvest.verdicts[:3]]
             self.tell(*(f"{q.text}  {q.answer}" for q in solved if q.status == "kept"))
+        if gateway.budget.overflowed:
+            self.tell(
+                f"{gateway.budget.overflowed:,} prompts did not fit the model's context. "
+                "Give its server a longer one, or lower solver.tools"
+            )
         self.tell(f"stopped: {self._why_stopped()}")
 
     @property

@@ -71,7 +71,7 @@ def speed(store: Path, database: Database) -> dict[str, Any]:
         workspace.ask(first, mode="fast")
         for question in questions:
             start = time.perf_counter()
-            bench.tools.embedder.embed([question])
+            bench.tools.embedder.model.encode([question])  # `embed` would remember it for `ask`.
             embedded = time.perf_counter()
             tokens += workspace.ask(question, mode="fast").tokens
             whole.append(time.perf_counter() - embedded)

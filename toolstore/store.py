@@ -1,6 +1,6 @@
 """Tools by name, and by meaning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -106,13 +106,19 @@ class ToolStore:
         return [described(name, members) for name, members in children(self.all(source), parent).items()]
 
     def search(
-        self, query: str, limit: int = 5, source: str | None = None, *, group: str = "", beam: int = 0
-    ) -> list[tuple[Tool, float]]:
-        """With a `beam`, only the tools of that many groups are ranked, which are found from the top down."""
+        self, query: str, limit: int = 5, source: str | None = None, *, group: str = "", beam: int = 0,
+        held: Iterable[Tool] | None = None,
+    ) -> list[tuple[Tool, float]]:  # fmt: skip
+        """With a `beam`, only the tools of that many groups are ranked, which are found from the top down.
+
+        `held` spares reading every tool for its group, where the caller has them.
+        """
         index, vector = self._index(source), self.embedder.embed([query])[0]
         ranking, among = index.ranking(), None
         if group or beam:
-            tools = [tool for tool in self.all(source) if is_within(tool, group) and tool.name in ranking]
+            tools = [
+                tool for tool in held or self.all(source) if is_within(tool, group) and tool.name in ranking
+            ]
             among = [tool.name for tool in tools]
             among = descend(tools, ranking.means(among), vector, beam) if beam and tools else among
         while True:

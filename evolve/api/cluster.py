@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from evolve.api.resources import Resources, own_errors
 from evolve.campaign import share
@@ -42,13 +43,16 @@ def connected(address: str, store: str | Path) -> Iterator[None]:
     if address != LOCAL and isinstance(store, Path):
         raise InputError("A cluster needs a store that its workers can reach: a postgresql:// URL.")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address == LOCAL:
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this keeps Ray to loopback.
     try:
         import ray
     except ImportError:
         raise InputError("A cluster needs Ray: pip install 'evolve-tools[cluster]'.") from None
-    own = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == LOCAL else {}
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+        # Even with statistics off, that server would ask cloud providers' metadata addresses where it runs.
+        with patch("ray._private.node.Node.start_api_server"):
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise EvolveError(f"Cannot join the cluster {address}: {error}") from None
     try:
@@ -85,7 +89,7 @@ class Cluster:
         ]
         try:
             self._await(tasks)
-            results: list[tuple[Harvest, int] | EvolveError] = ray.get(tasks)
+            results: list[tuple[Harvest, Budget] | EvolveError] = ray.get(tasks)
         except (ray.exceptions.RayError, ConnectionError) as error:
             cause = str(error).strip().rpartition("\n")[2]
             raise EvolveError(f"The cluster failed: {cause} The same command resumes.") from None
@@ -96,7 +100,8 @@ class Cluster:
             if isinstance(result, EvolveError):
                 raise type(result)(f"On a worker: {result}")
             harvests.append(result[0])
-            budget.refused += result[1]
+            budget.refused += result[1].refused
+            budget.overflowed += result[1].overflowed
         return harvests
 
     def _await(self, tasks: list[Any]) -> None:
@@ -128,7 +133,7 @@ class _Seat:
         key = (setting, campaign.id, campaign.round)
         if self._held is None or self._held[0] != key:
             self._open.close()
-            resources = Resources(setting.store, setting.private)
+            resources = Resources(setting.store, setting.private, quiet=True)
             self._open.callback(resources.close)
             record, settings = resources.record(setting.source), setting.settings
             gateway = resources.gateway(campaign.models, settings, campaign.seed)
@@ -143,7 +148,7 @@ _seat = _Seat()
 
 def _work(
     setting: Setting, campaign: CampaignRecord, units: list[Unit], quota: int, tokens: float, ends: float
-) -> tuple[Harvest, int] | EvolveError:
+) -> tuple[Harvest, Budget] | EvolveError:
     """An error is returned, because Ray would wrap its message in a traceback."""
     try:
         with own_errors():
@@ -153,4 +158,4 @@ def _work(
             (harvest,) = worker.work(campaign, units, quota)
     except EvolveError as error:
         return error
-    return harvest, budget.refused
+    return harvest, budget

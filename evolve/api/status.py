@@ -9,7 +9,8 @@ from evolve.store.records import CampaignRecord, Operation, Question, Stage, Tra
 
 def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
     store, records = resources.store, resources.records(source)
-    questions = store.all(Question, source)
+    bulk = {"probe": None, "query": None, "witness": None, "rows": [], "reading": "", "answer": ""}
+    questions = [question.model_copy(update=bulk) for question in store.each(Question, source)]
     campaigns = store.all(CampaignRecord, source)
     kept = [question for question in questions if question.status == "kept"]
     origins = Counter(tool.origin for record in records for tool in resources.tools(record).all(record.id))
@@ -22,6 +23,7 @@ def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
         "trajectories": {"success": verdicts["success"], "failure": verdicts["failure"]},
         "tokens": tokens.total(),
         "seconds": round(sum(campaign.seconds for campaign in campaigns), 1),
+        "format": store.format,
         "sources": [record.id for record in records],
         "tools_by_origin": dict(origins),
         "tokens_by_role": dict(tokens),

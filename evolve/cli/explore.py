@@ -39,6 +39,8 @@ def explore(
     json: options.Json = False,
 ) -> None:
     """Run a campaign, or resume it."""
+    from sqlalchemy.exc import DBAPIError
+
     from evolve.cli.progress import showing_progress
 
     try:
@@ -63,4 +65,10 @@ def explore(
     except KeyboardInterrupt:
         print("evolve: Stopped. The same command resumes, and pays for nothing twice.", file=sys.stderr)
         raise Exit(130) from None
+    except DBAPIError as error:
+        cause = str(error.orig).partition("\n")[0]
+        raise evolve.EvolveError(
+            f"The store failed: {cause}. What was committed is safe. "
+            "Check its disk or its server, and run the same command to resume."
+        ) from None
     say_status(status, json)

@@ -29,6 +29,7 @@ def say_status(status: dict[str, Any], json: bool) -> None:
     depths = [f"depth {each['depth']}: {each['first_try']} of {each['kept']}" for each in status["depths"]]
     return say(
         f"Sources       {', '.join(status['sources'])}",
+        f"Store format  {status['format']}",
         f"Tools         {status['tools']:,} ({listed(status['tools_by_origin'])})",
         f"Questions     {funnel['made']:,} made",
         f"  rejected    {listed(funnel['rejected'])}",

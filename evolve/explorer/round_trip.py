@@ -10,6 +10,7 @@ from evolve.linking.words import EXTREMES
 from evolve.matching.calibration import log_odds
 from evolve.matching.fast import best_guess
 from evolve.matching.matcher import Matcher
+from evolve.models.tasks import Task
 from evolve.store.records import Question
 from evolve.toolmaking.checks import doubts
 from evolve.toolmaking.maker import ToolMaker
@@ -45,6 +46,16 @@ class RoundTrip:
         self._bench = bench
         self._matcher = matcher
         self._maker = maker
+        self._expected: list[str] = []
+
+    def prepare(self, questions: list[Question]) -> Task[None]:
+        """It lets the other tasks have a turn, as a text is embedded three times faster in a batch."""
+        matcher = self._matcher
+        for question in questions:
+            self._expected += [question.text, *matcher.to_embed(matcher.link(question.text))]
+        yield []
+        matcher.vocabulary.vectors(self._expected)
+        self._expected.clear()
 
     def fault(self, question: Question) -> str:
         if is_errand(question):
@@ -75,7 +86,7 @@ class RoundTrip:
             if guess and not guess.match.ignored:
                 outcomes.append(
                     (
-                        log_odds(guess.probability),
+                        round(log_odds(guess.probability), 2),
                         self._bench.agree(guess.result.rows, question.witness or []),
                     )
                 )

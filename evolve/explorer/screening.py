@@ -18,7 +18,10 @@ def screened(
     for question in questions:
         if fault := broken_rule(bench, question):
             question.reject("rules", fault)
-        elif fault := round_trip.fault(question):
+    sound = [question for question in questions if question.status == "open"]
+    yield from round_trip.prepare(sound)
+    for question in sound:
+        if fault := round_trip.fault(question):
             question.reject("round_trip", fault)
     drifts = {question.id: round_trip.drift(question) for question in questions if question.status == "open"}
     # The solver gets the safest that passes, unless it only repeats the literal reading.

@@ -1,7 +1,7 @@
 """Splits a question into the terms that decide which tool is meant."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
@@ -15,6 +15,7 @@ _TOKEN = re.compile(rf"\{{\w+\}}|[{HAN}]|\d+(?:[.,]\d+)*|[^\W\d_{HAN}]+(?:['’]
 _IS_HAN = re.compile(f"[{HAN}]")
 _UNIT = re.compile(r"(?<=\w) ?[(（\[][^\d()（）\[\]]+[)）\]]$")
 _LONGEST_PHRASE = 8
+_TEXTS_REMEMBERED = 4_096
 EXTREMES = ("max", "min")
 
 
@@ -61,6 +62,7 @@ class Lexicon:
         self.degrees = frozenset(self.dimensions) - {
             phrase.strip() for cue in EXTREMES for phrase in prompts["words.cues"][cue].split(",")
         }
+        self._terms = lru_cache(_TEXTS_REMEMBERED)(self._read_terms)
         self._counting = frozenset(prompts["words.counting"].split())
         self._stands_for: dict[str, str] = prompts["words.stands_for"]
         self._which = tuple(prompts["words.which"].split())
@@ -75,8 +77,11 @@ class Lexicon:
         for cue, phrases in prompts["words.cues"].items():
             self._phrases.update({_spelt(phrase): cue for phrase in phrases.split(",")})
 
-    def terms(self, text: str, breaks: Container[int] = ()) -> list[Term]:
+    def terms(self, text: str, breaks: Iterable[int] = ()) -> list[Term]:
         """`breaks` are places where a word is known to start or end, though no space shows it."""
+        return list(self._terms(text, frozenset(breaks)))
+
+    def _read_terms(self, text: str, breaks: frozenset[int]) -> list[Term]:
         found: list[Term] = []
         spans = tokens(text)
         spelt = tuple(token for token, _, _ in spans)

@@ -4,6 +4,7 @@ import math
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ _TEXTS_RETRIEVED = 600
 _BLOCK, _MOST_BLOCKS, _GOOD_ENOUGH = 20, 5, 1.5
 _BINDINGS_TRIED = 4
 _MOST_MENTIONS = 24
+# The round trip, the calibration and the solver each match the same question.
+_QUESTIONS_REMEMBERED = 512
 
 Candidate = tuple[Phrasing, float, list[dict[str, Mention]]]
 """A phrasing, its cosine with the question, and the ways to bind its parameters."""
@@ -58,10 +61,13 @@ class Matcher:
         self.tools: dict[str, Tool] = {}
         self._texts: dict[tuple[str, str], list[str]] = {}
         self._phrasings: dict[tuple[str, str], Phrasing] = {}
+        self._links = lru_cache(_QUESTIONS_REMEMBERED)(self._link)
+        self._matches = lru_cache(_QUESTIONS_REMEMBERED)(self._match)
         self.know(*bench.tools.all(bench.name))
 
     def know(self, *tools: Tool) -> None:
         """Take in tools that are new or changed. Stale and retired ones are never matched."""
+        self._matches.cache_clear()
         for tool in tools:
             if self._bench.is_usable(tool):
                 self.tools[tool.name] = tool
@@ -72,24 +78,25 @@ class Matcher:
                     self._texts[tool.name, masked(text)] = [t for t in texts if masked(t) == masked(text)]
 
     def link(self, question: str) -> Linked:
+        return self._links(question)
+
+    def _link(self, question: str) -> Linked:
         return Linked(question, self._bench.values.mentions(question, self.vocabulary.stems)[:_MOST_MENTIONS])
 
     def match(self, question: str, without: str = "") -> list[Match]:
+        return self._matches(question, without)
+
+    def _match(self, question: str, without: str) -> list[Match]:
         return self.match_all([self.link(question)], without)[0]
 
     def match_all(self, questions: Sequence[Linked], without: str = "") -> list[list[Match]]:
         """For each question, the likeliest first. `without` names a tool to do as if it were not there."""
-        terms = [self._terms(question) for question in questions]
-        words = [
-            w
-            for q, each in zip(questions, terms, strict=True)
-            for w in self.vocabulary.to_embed(q.text, each)
-        ]
-        self.vocabulary.vectors([*(text for question in questions for text in _maskings(question)), *words])
-        return [
-            self._rank(question, each, self._candidates(question, without))
-            for question, each in zip(questions, terms, strict=True)
-        ]
+        self.vocabulary.vectors(text for question in questions for text in self.to_embed(question))
+        return [self._rank(q, self._terms(q), self._candidates(q, without)) for q in questions]
+
+    def to_embed(self, question: Linked) -> list[str]:
+        """All that matching it needs a vector of."""
+        return [*_maskings(question), *self.vocabulary.to_embed(question.text, self._terms(question))]
 
     def against(self, text: str, tool: Tool) -> list[Match]:
         """The ways to read a question as one tool, which need not be stored."""

@@ -26,6 +26,8 @@ class Budget:
     spent: int = 0
     refused: int = 0
     """Calls that it did not cover."""
+    overflowed: int = 0
+    """Calls whose prompt did not fit the model's context."""
     counts_cached: bool = False
     """For a share that an attempt which died may have spent already."""
 
@@ -103,8 +105,10 @@ class Dispatcher:
         """It runs in the model's thread, so that a reply is safe however busy the tasks are."""
         if not done.cancelled():
             try:
-                self._cache.keep_reply(ticket.key, self._payer, ticket.model.name, ticket.role, done.result())
-                ticket.saved.set_result(done.result())
+                # An overflow costs nothing to repeat, and a larger context mends it.
+                if (reply := done.result()).finish != "overflow" or reply.computed_tokens:
+                    self._cache.keep_reply(ticket.key, self._payer, ticket.model.name, ticket.role, reply)
+                ticket.saved.set_result(reply)
             except Exception as error:
                 ticket.saved.set_exception(error)
 
@@ -125,6 +129,7 @@ class Dispatcher:
             self._budget.refused += 1
         elif ticket.saved.exception() is None:
             self._budget.spent += ticket.saved.result().computed_tokens
+            self._budget.overflowed += ticket.saved.result().finish == "overflow"
 
     def _cancel(self) -> None:
         for model in {ticket.model for ticket in self._unpaid.values()}:

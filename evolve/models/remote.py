@@ -114,7 +114,8 @@ class RemoteModel(Model):
             reason = f"no reply in {self._settings.timeout_seconds:g} seconds (timeout_seconds)"
             raise RefusalError(None, reason) from None
         except ValidationError:
-            raise RefusalError(200, "") from None
+            # From a server that has answered well before, it is a passing fault and no wrong address.
+            raise RefusalError(502 if self._has_answered else 200, "the reply was malformed") from None
         if completion.choices[0].finish_reason == "error":
             raise RefusalError(500, "the server failed in the middle of a reply")
         self._has_answered = True

@@ -135,7 +135,10 @@ class ContextWriter:
         """Each time, the best tools not yet shown, from twice as many groups as before."""
         bench, seen = self._bench, set(seen)
         for beam in _BEAMS if self._settings.tools != 0 else ():
-            found = bench.retriever.search(question, len(seen) + _MORE_TOOLS, bench.name, beam=beam)
+            held = self._matcher.tools.values()
+            found = bench.retriever.search(
+                question, len(seen) + _MORE_TOOLS, bench.name, beam=beam, held=held
+            )
             new = [tool for tool, _ in found if tool.name not in seen and bench.is_usable(tool)][:_MORE_TOOLS]
             seen.update(tool.name for tool in new)
             if new:

@@ -60,6 +60,10 @@ class Store:
             raise InputError(str(error).replace(self.database.location, str(shown))) from None
         self.transaction = self.database.transaction
 
+    @property
+    def format(self) -> str:
+        return self.database.format("evolve_version")
+
     def save(self, *records: Record) -> None:
         with self.transaction() as connection:
             for record in records:

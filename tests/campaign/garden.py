@@ -7,6 +7,7 @@ import shutil
 import signal
 import sqlite3
 import sys
+from collections import Counter
 from contextlib import closing, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
@@ -76,6 +77,19 @@ def make_garden(path):
 def query(path, sql):
     with closing(sqlite3.connect(path)) as database, database:
         return [list(row) for row in database.execute(sql)]
+
+
+def contents(store):
+    """All that a campaign leaves, but its seconds."""
+    tables = ("questions", "trajectories", "notes", "tools")
+    return {table: sorted(query(store, f"SELECT record FROM {table}")) for table in tables} | {
+        "calls": query(store, "SELECT key, tokens FROM calls ORDER BY key")
+    }
+
+
+def repeated(requests):
+    counts = Counter(json.dumps(request, sort_keys=True) for request in requests)
+    return counts.total() - len(counts)
 
 
 @dataclass

@@ -1,35 +1,21 @@
-import json
 import os
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 
+import psutil
 import pytest
 
 import evolve
 from evolve.store.records import Trajectory
 from evolve.store.store import Store
-from tests.campaign.garden import MODEL, QUESTIONS, query, run
+from tests.campaign.garden import MODEL, QUESTIONS, contents, query, repeated, run
 from tests.models.endpoint import HttpReply
 
 # With one request in flight, what a stop can lose is exactly the request that it interrupts.
 ONE_AT_A_TIME = f'[models."{MODEL}"]\nconcurrency = 1\n'
-
-
-def contents(store):
-    """All that a campaign leaves, but its seconds."""
-    tables = ("questions", "trajectories", "notes", "tools")
-    return {table: sorted(query(store, f"SELECT record FROM {table}")) for table in tables} | {
-        "calls": query(store, "SELECT key, tokens FROM calls ORDER BY key")
-    }
-
-
-def repeated(requests):
-    counts = Counter(json.dumps(request, sort_keys=True) for request in requests)
-    return counts.total() - len(counts)
 
 
 def stopping_at(number, garden, endpoint, store, stop):
@@ -118,11 +104,12 @@ def test_a_stopped_campaign_resumes_to_the_same_store(garden, explored, endpoint
 
 
 def test_a_killed_campaign_resumes_to_the_same_store(garden, explored, endpoint, tmp_path):
-    store = garden.fresh(tmp_path)
+    store, children = garden.fresh(tmp_path), []
     (tmp_path / "slow.toml").write_text(ONE_AT_A_TIME)
     command = garden.explore(store, "--questions", QUESTIONS, "--config", "slow.toml")
 
     def kill():
+        children.extend(psutil.Process(process.pid).children(recursive=True))
         process.kill()
         process.wait()
 
@@ -130,6 +117,8 @@ def test_a_killed_campaign_resumes_to_the_same_store(garden, explored, endpoint,
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen([sys.executable, "-m", "evolve", *map(str, command)], env=environment) as process:
         assert process.wait() == -signal.SIGKILL
+    _, left = psutil.wait_procs(children, timeout=30)
+    assert children and not [child for child in left if child.status() != psutil.STATUS_ZOMBIE]
     assert 0 < run("status", "--json").json["questions"] < QUESTIONS
 
     assert run(*command).status == 0

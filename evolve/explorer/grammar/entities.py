@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
+from unittest.mock import patch
 
 from evolve.explorer.grammar.query import Link
 from evolve.linking.words import spoken, without_unit
@@ -47,7 +48,9 @@ class Entity:
 
 @cache
 def _inflector() -> Any:
-    import inflect
+    # Instrumenting its functions for checks of type would take five seconds.
+    with patch("typeguard.typechecked", lambda function: function):
+        import inflect
 
     return inflect.engine()
 
