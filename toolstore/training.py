@@ -127,7 +127,7 @@ def _fit(model: Any, triples: Sequence[tuple[Pair, Pair, Pair]], seed: int, prog
         ]
         scores = scores.masked_fill(torch.tensor(own, device=model.device), -torch.inf)
         loss = torch.nn.functional.cross_entropy(scores, torch.arange(len(questions), device=model.device))
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()
