@@ -11,6 +11,7 @@ from evolve.api.resources import Resources
 from evolve.errors import EvolveError, InputError
 from evolve.server.errors import RefusedError
 from evolve.server.policy import Policy
+from evolve.settings import load_settings
 from evolve.store.records import CampaignRecord, Note, Question, SourceRecord
 
 MOST_UPLOADS = 100
@@ -20,16 +21,17 @@ _LONGEST_NAME_BYTES = 200
 class Catalogue:
     def __init__(self, resources: Resources, policy: Policy) -> None:
         self._resources, self._policy = resources, policy
-        self._given: dict[str, str] = {}
-        """Locations as the operator wrote them. The store's have no password."""
         self._counted: dict[str, tuple[object, int]] = {}
         on_disk = isinstance(resources.location, Path)
         takes_uploads = policy.upload_bytes and (on_disk or policy.uploads)
         self._uploads = resources.folder(policy.uploads, "uploads") if takes_uploads else None
-        # All are opened before any is saved, so that a mistyped one leaves no store behind.
-        resources.register(policy.sources, policy.config, policy.language, None)
-        for location in policy.sources:
-            self._given[self._add(location).id] = location
+        # Together first: a mistyped one then leaves no store, and they may share one list of hidden columns.
+        self._add(*policy.sources)
+        self._given = {self._add(url)[0].id: url for url in policy.sources if "://" in url}
+        """Addresses as the operator wrote them. The store's have no password."""
+        if load_settings(policy.config).hidden_columns:
+            for record in self.records():
+                resources.bench(record, policy.config)  # It refuses to hide what the store holds already.
 
     @property
     def takes_uploads(self) -> bool:
@@ -86,7 +88,7 @@ class Catalogue:
             path.parent.mkdir(exist_ok=True)
             received.rename(path)
         try:
-            return self._add(str(path))
+            return self._add(str(path))[0]
         except EvolveError as error:
             if is_new:
                 shutil.rmtree(path.parent)
@@ -108,13 +110,13 @@ class Catalogue:
         with suppress(FileNotFoundError):
             shutil.rmtree(Path(record.location).parent)
 
-    def _add(self, location: str) -> SourceRecord:
-        """It is stored before it is explored, so that it keeps its name."""
-        resources, policy = self._resources, self._policy
-        ((record, _),) = resources.register([location], policy.config, policy.language, None)
-        earlier = resources.store.get(SourceRecord, record.id)
-        fresh = {"location": record.location} if earlier else {"models": ["none"]}
-        record = (earlier or record).model_copy(update=fresh)
-        if record != earlier:
-            resources.store.save(record)
-        return record
+    def _add(self, *locations: str) -> list[SourceRecord]:
+        """A source is stored before it is explored, so that it keeps its name."""
+        resources, policy, added = self._resources, self._policy, []
+        for record, _ in resources.register(locations, policy.config, policy.language, None):
+            earlier = resources.store.get(SourceRecord, record.id)
+            fresh = {"location": record.location} if earlier else {"models": ["none"], "companions": []}
+            added.append((earlier or record).model_copy(update=fresh))
+            if added[-1] != earlier:
+                resources.store.save(added[-1])
+        return added

@@ -162,6 +162,19 @@ def test_an_upload_keeps_its_name_and_can_be_removed(tokenless):
     assert not list(Path(f"{tokenless.policy.store}.uploads").iterdir())
 
 
+def test_hidden_columns_reach_no_page(policy_for, garden, tmp_path):
+    (stock := tmp_path / "stock.csv").write_bytes(CSV)
+    (config := tmp_path / "hiding.toml").write_text('hidden_columns = ["grower.town"]')
+    sources = (str(stock), str(garden.source))
+    with Running(
+        policy_for(store=str(tmp_path / "new.db"), sources=sources, config=config, models=())
+    ) as server:
+        survey = server.http.get("/api/sources/garden").text
+        assert "Ashdown" in survey and "Leeds" not in survey
+    explored = policy_for().store
+    run("serve", "--store", explored, "--config", config, "--port", 0).refused("was not hidden")
+
+
 def test_uploads_can_be_turned_off(policy_for):
     with Running(policy_for(upload_bytes=0)) as server:
         assert server.get("/api/server")["upload_bytes"] == 0

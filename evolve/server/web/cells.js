@@ -13,10 +13,10 @@ export function readable(cell) {
 
 // Quotes do not stop a spreadsheet from running a formula, and where the separator is a semicolon it
 // starts a new cell in the middle of ours. An apostrophe makes it text.
-const FORMULA = /(^|[;\t\r\n])(?=[\s\p{C}"]*[=+\-@＝＋－＠])/gu;
+const FORMULA = /(?<=^|[;\t\r\n])(?=[\s\p{C}"]*[=+\-@＝＋－＠])/gu;
 
 export function csv(columns, rows) {
   const quoted = (cell) =>
-    typeof cell === "string" ? `"${cell.replace(FORMULA, "$1'").replaceAll('"', '""')}"` : exact(cell);
+    typeof cell === "string" ? `"${cell.replace(FORMULA, "'").replaceAll('"', '""')}"` : exact(cell);
   return `\ufeff${[columns, ...rows].map((row) => row.map(quoted).join(",")).join("\r\n")}\r\n`;
 }

@@ -51,7 +51,7 @@ export function autoPlan({ server, source, signal }, found) {
   function progress(campaign) {
     const { state, counts, news, error } = campaign;
     const control = (label, action) => button(label, () => act(() => post(path`campaigns/${campaign.id}/${action}`)));
-    const doing = campaign.progress > 0.02 ? "Asking and solving" : "Probing the data";
+    const doing = counts.tokens ? "Asking and solving" : "Probing the data";
     const words = { queued: "Waiting for its turn", running: doing, stopped: "Stopped", done: "Finished", failed: "Failed" }[state];
     const made = [count(counts.tools, "tool"), ...(counts.tokens ? [count(counts.questions, "question"), count(counts.tokens, "token")] : [])];
     return [
