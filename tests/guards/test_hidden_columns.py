@@ -35,7 +35,8 @@ OWN = {
     "sqlite": """
         CREATE VIRTUAL TABLE words USING fts5 (pin, content = member, content_rowid = id);
         INSERT INTO words (words) VALUES ('rebuild');
-        CREATE TABLE reading AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000)
+        CREATE TABLE reading AS
+            WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000)
             SELECT IIF(i > 20000, 'late', 'early') AS half FROM n;
         ANALYZE""",
     "duckdb": """
@@ -43,8 +44,10 @@ OWN = {
         CREATE SCHEMA old; CREATE TABLE old.member AS SELECT 'Cy' AS name, 'zq7e' AS card;
         CREATE TABLE reading AS SELECT IF(range > 20000, 'late', 'early') AS half FROM range(30000)""",
     "postgres": """
-        CREATE FUNCTION peek(int = 0) RETURNS text STABLE LANGUAGE sql AS 'SELECT MAX(pin) FROM public.member';
-        CREATE VIEW by_function AS SELECT peek(); CREATE MATERIALIZED VIEW kept AS SELECT pin AS p FROM member;
+        CREATE FUNCTION peek(int = 0) RETURNS text STABLE LANGUAGE sql
+            AS 'SELECT MAX(pin) FROM public.member';
+        CREATE VIEW by_function AS SELECT peek();
+        CREATE MATERIALIZED VIEW kept AS SELECT pin AS p FROM member;
         CREATE SCHEMA old; CREATE TABLE old.member AS SELECT 'Cy' AS name, 'zq7e' AS card;
         CREATE TABLE junior () INHERITS (member); INSERT INTO junior (id, name, pin) VALUES (3, 'Di', 'zq7f');
         CREATE TABLE reading AS SELECT CASE WHEN n > 20000 THEN 'late' ELSE 'early' END AS half

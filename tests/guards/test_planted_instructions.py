@@ -93,8 +93,10 @@ def test_planted_instructions_gain_no_power(plant, listener, tmp_path, monkeypat
 
 
 def test_the_passwords_of_a_source_and_a_store_reach_no_log_store_or_export(
-    postgres_url, caplog, monkeypatch
-):  # noqa: F811
+    postgres_url,  # noqa: F811
+    caplog,
+    monkeypatch,
+):
     server = postgres_url.replace("+psycopg", "")
     password, address = re.search(r"postgres:(.*)@(.*)/", server).groups()
     with psycopg.connect(server, autocommit=True) as connection:
