@@ -77,7 +77,8 @@ class LlamaServer(Model):
         return [SLOT_TOKENS for _ in requests]
 
     def close(self) -> None:
-        self._process.terminate()
+        # Asked to stop, the server would first finish its requests.
+        self._process.kill()
         self._process.wait()
         self._calls.shutdown(cancel_futures=True)
         self._client.close()

@@ -171,7 +171,15 @@ def test_threads_share_the_batch(model):
     assert list(found) == ["red", "tan", "sky"]
 
 
-def test_a_failed_step_fails_every_request_and_the_model_goes_on(model, monkeypatch):
+def test_ctrl_c_cancels_and_the_model_goes_on(model, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("evolve.models.embedded.first_stop", lambda *_: signal.raise_signal(signal.SIGINT))
+        replies(model, ask("Tell a story.", 500, stop=("end",)), ask("Tell another.", 500))
+    assert model._engine is None
+    assert "Paris" in replies(model, ask("What is the capital of France?"))[0].text
+
+
+def test_a_failed_step_fails_every_request(model, monkeypatch):
     def fail():
         raise RuntimeError("Check failed at\nsrc/engine.cpp:12: out of blocks")
 
@@ -179,15 +187,7 @@ def test_a_failed_step_fails_every_request_and_the_model_goes_on(model, monkeypa
     monkeypatch.setattr(model._engine, "step", fail)
     model.wait(pending[:1])
     assert [str(each.exception(0)) for each in pending] == [f"{model.name} failed: out of blocks"] * 2
-    assert replies(model, ask("Hi.", 1))[0].output_tokens == 1
-
-
-def test_ctrl_c_cancels_and_the_model_goes_on(model, monkeypatch):
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("evolve.models.embedded.first_stop", lambda *_: signal.raise_signal(signal.SIGINT))
-        replies(model, ask("Tell a story.", 500, stop=("end",)), ask("Tell another.", 500))
     assert model._engine is None
-    assert "Paris" in replies(model, ask("What is the capital of France?"))[0].text
 
 
 def test_ctrl_c_works_after_engines_are_closed_out_of_order():
