@@ -1,8 +1,12 @@
-"""A sandbox made of warm workers, one for each call in progress."""
+"""A sandbox made of warm workers, one for each call in progress.
+
+Idle workers take turns, and a busy sandbox has at least two, so that one forks while another answers.
+"""
 
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
@@ -12,6 +16,7 @@ from .exchange import CallKilled, Exchange
 from .protocol import Host, Limits, Outcome, SandboxError
 
 MAX_DEPTH = 8
+CALLS_BEFORE_A_SECOND_WORKER = 50
 
 # Deadlines of the calls whose hosts led to this one, outermost first.
 _enclosing: ContextVar[tuple[float, ...]] = ContextVar("enclosing", default=())
@@ -23,9 +28,10 @@ class Pool:
         self._launch, self._limits = launch, limits
         self._lock = threading.Lock()
         self._closed = False
+        self._calls = 0
         self._workers: set[Connection] = set()
         self._stop_workers = weakref.finalize(self, _stop_all, self._workers)
-        self._idle = [self._start_worker()]  # now, so that a broken set-up is reported on opening
+        self._idle = deque([self._start_worker()])  # now, so that a broken set-up is reported on opening
 
     def run(
         self, code: str, function: str, arguments: Mapping[str, Any], host: Host, *, trace: bool = False
@@ -63,7 +69,9 @@ class Pool:
     def _take_idle(self) -> Connection | None:
         with self._lock:
             self._require_open()
-            return self._idle.pop() if self._idle else None
+            self._calls += 1
+            wants_second = len(self._workers) < 2 and self._calls % CALLS_BEFORE_A_SECOND_WORKER == 0
+            return self._idle.popleft() if self._idle and not wants_second else None
 
     def _start_worker(self) -> Connection:
         self._require_open()

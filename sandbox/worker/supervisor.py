@@ -86,14 +86,15 @@ class Supervisor:
         self._child = _fork()
         if self._child == 0:
             try:
-                os.dup2(os.open(b"/dev/null", os.O_RDONLY), 0)
+                nothing = os.open(b"/dev/null", os.O_RDONLY)
+                os.dup2(nothing, 0)
                 os.dup2(its_prints, 1)
                 os.dup2(its_prints, 2)
                 os.dup2(its_input, self._call_in, False)
                 os.dup2(its_messages, self._call_out, False)
                 # `its_prints` stays open, or closing the standard streams would look like the call's end.
-                os.closerange(self._call_out + 1, its_prints)
-                os.close(its_prints + 1)
+                for unused in (nothing, its_input, its_messages, self._input, self._messages, self._prints):
+                    os.close(unused)
                 confinement.confine_call(self._call_limits)
                 call.answer(self._incoming, self._outgoing)
                 if os.getppid() == 1:

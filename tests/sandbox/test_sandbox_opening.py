@@ -13,6 +13,7 @@ import pytest
 import sandbox
 from sandbox import Limits, SandboxError, open_sandbox
 from sandbox.docker import Engine
+from sandbox.pool import CALLS_BEFORE_A_SECOND_WORKER
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 FORKING_PROGRAM = '''
@@ -65,6 +66,13 @@ def test_blocked_namespaces_point_to_apparmor(monkeypatch, tmp_path):
 def test_an_unknown_kind_is_refused():
     with pytest.raises(ValueError, match="choose auto, docker or bubblewrap"):
         open_sandbox("podman")
+
+
+def test_a_busy_sandbox_has_two_workers_take_turns():
+    with closing(open_sandbox("bubblewrap")) as opened:
+        code = "def tool(data): return __import__('os').stat('/proc/self/ns/pid').st_ino"
+        places = [opened.run(code, "tool", {}, print).value for _ in range(2 * CALLS_BEFORE_A_SECOND_WORKER)]
+    assert len(set(places[:10])) == 1 and len(set(places)) == len(set(places[-2:])) == 2
 
 
 def test_calls_nest_only_so_deep():
