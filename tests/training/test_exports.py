@@ -20,7 +20,7 @@ from evolve.prompts.steps import FormatName
 from evolve.store.records import Trajectory
 from evolve.store.store import Store
 from evolve.training.export import ExportFormat
-from tests.campaign.garden import MODEL, run
+from tests.campaign.garden import MODEL, Script, run
 from tests.sites import BRISK, site
 
 pytestmark = pytest.mark.usefixtures("store")
@@ -41,16 +41,22 @@ def loaded(path):
     return load_dataset("json", data_files=str(Path(path).resolve()), split="train", cache_dir="cache")
 
 
-@pytest.mark.parametrize("form", get_args(ExportFormat))
-def test_an_export_is_the_same_bytes_again_and_its_card_holds_their_digest(form):
-    _, card = exported(form, "--demonstrations", 3)
-    first = Path("out.jsonl").read_bytes(), Path("out.jsonl.card.json").read_bytes()
-    exported(form, "--demonstrations", 3)
-    assert first == (Path("out.jsonl").read_bytes(), Path("out.jsonl.card.json").read_bytes())
-    assert json.loads(first[1]) == card
-    assert card["files"]["train"]["sha256"] == hashlib.sha256(first[0]).hexdigest()
-    assert card["lineage"]["model"].keys() == {"openai/test"}
-    assert (WRONG.encode() in first[0]) == (form in ("dpo", "openai-dpo", "kto", "toolbench"))
+def test_an_export_is_the_same_bytes_again_and_its_card_holds_their_digest(store):
+    def written(workspace, form):
+        card = workspace.export_with_card("out.jsonl", format=form, demonstrations=3)
+        return card, Path("out.jsonl").read_bytes(), Path("out.jsonl.card.json").read_bytes()
+
+    # Each workspace starts a source and a sandbox, which takes far longer than an export.
+    with evolve.open(store) as first, evolve.open(store) as second:
+        for form in get_args(ExportFormat):
+            card, rows, card_file = written(first, form)
+            assert (card, rows, card_file) == written(second, form), form
+            assert json.loads(card_file) == card
+            count = len(json.loads(rows) if form == "toolbench" else list(map(json.loads, rows.splitlines())))
+            assert card["files"]["train"]["rows"] == count > 0, form
+            assert card["files"]["train"]["sha256"] == hashlib.sha256(rows).hexdigest(), form
+            assert card["lineage"]["model"].keys() == {"openai/test"}, form
+            assert (WRONG.encode() in rows) == (form in ("dpo", "openai-dpo", "kto", "toolbench")), form
 
 
 @pytest.mark.parametrize("form", ["messages", "dpo", "kto"])
@@ -71,7 +77,9 @@ def test_a_pair_forks_where_the_failure_left_the_success():
         assert not (row["label"] and WRONG in str(row))
 
 
-def test_a_search_that_failed_is_paired_with_its_probe(store):
+def test_a_search_that_failed_is_paired_with_its_probe(store, garden, endpoint):
+    endpoint.reply = Script()  # It knows no built-in probe, so it gives up on their questions.
+    assert run(*garden.explore(store, "--questions", 4, "--seed", 1)).status == 0
     rows, _ = exported("dpo", "--origin", "correction")
     with evolve.open(store) as workspace:
         witnesses = {question.text: question.witness for question in workspace.questions.list()}
