@@ -96,10 +96,13 @@ class Workspace:
             connected(cluster, resources.location) if cluster else nullcontext(),
             sole_campaign(resources.location, resources.store.database),
         ):
-            for place, (source, settings) in enumerate(registered):
-                bench = resources.bench(source, settings)
+            for source, _ in registered:
                 source.trained = source.trained if source.models == names else ""
                 source.models, source.own_server = names, bool(os.environ.get("OPENAI_BASE_URL"))
+            # The first campaign may already hold values that it borrowed from the others.
+            resources.store.save(*(source for source, _ in registered))
+            for place, (source, settings) in enumerate(registered):
+                bench = resources.bench(source, settings)
                 key = key_of(bench.name, names, seed, goal)
                 record = bench.store.get(CampaignRecord, key) or CampaignRecord(
                     id=key, source=bench.name, models=names, seed=seed, goal=goal
@@ -107,7 +110,7 @@ class Workspace:
                 notes = [
                     note_of(bench.name, "procedure", text, "user", title) for title, text in steps.items()
                 ]
-                bench.store.save(source, record, *notes)
+                bench.store.save(record, *notes)
                 most_questions, most_tokens = (share(limit, place, len(registered)) for limit in limits[:2])
                 allowance = Allowance(most_questions, most_tokens, 60 * limits[2] / len(registered), rounds)
                 self._answering.forget()

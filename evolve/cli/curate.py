@@ -23,6 +23,7 @@ def curate(
     model: options.Models = None,
     tokens: Annotated[int | None, Option(min=0, help="The most to spend on one pass.")] = None,
     source: options.Source = None,
+    private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
@@ -32,7 +33,7 @@ def curate(
         raise evolve.InputError("--every takes a number of minutes, above 0 and up to a year.")
     for passes in count():
         try:
-            with evolve.open(store) as workspace:
+            with evolve.open(store, private=private) as workspace:
                 changes = workspace.tools.curate(
                     source, dry_run=dry_run, model=model, tokens=tokens, config=config
                 )

@@ -1,6 +1,7 @@
 """Reshapes turns and replies for models that lack a feature."""
 
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
 
 from jinja2 import Template
@@ -21,11 +22,16 @@ def without_system_turn(messages: Sequence[Message]) -> tuple[Message, ...]:
 
 def with_functions_as_text(messages: Sequence[Message], functions: str) -> tuple[Message, ...]:
     """Describe the functions in the system turn, asking for the form that native calls come back in."""
-    template = files("evolve.models").joinpath("functions.jinja").read_text(encoding="utf-8")
-    text = Template(template).render(functions=functions)
+    text = _functions_template().render(functions=functions)
     if messages and messages[0].role == "system":
         return (Message("system", f"{messages[0].content}\n\n{text}"), *messages[1:])
     return (Message("system", text), *messages)
+
+
+@cache
+def _functions_template() -> Template:
+    template: Template = Template(files("evolve.models").joinpath("functions.jinja").read_text("utf-8"))
+    return template
 
 
 def first_stop(text: str, stops: Sequence[str]) -> int | None:

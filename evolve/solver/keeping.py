@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from evolve.matching.matcher import Matcher
 from evolve.solver.reflection import credit
 from evolve.solver.solver import Solution
-from evolve.store.records import Note, Question, Trajectory
+from evolve.store.records import Note, Question, Trajectory, key_of
 from evolve.toolmaking.maker import ToolMaker
 from evolve.toolmaking.showing import plain_sentence
 from evolve.workbench import Workbench
@@ -42,6 +42,8 @@ def settle(
         node.cause for node in first.trajectory.nodes[: claims[0].node]
     )
     for search in solution.searches:
+        # A person's correction is a second question of the same words.
+        search.trajectory.id = key_of(search.trajectory.id, question.id)
         search.trajectory.question = question.id
     verdict = Verdict(question, [s.trajectory for s in solution.searches], [question.text, *wordings])
     # The grammar's and the user's answers stand alone. A model's program or a procedure needs a second word.

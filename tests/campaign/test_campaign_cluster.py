@@ -1,4 +1,5 @@
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -15,10 +16,12 @@ from tests.campaign.garden import MODEL, QUESTIONS, repeated, run
 from tests.postgres import free_port, running_postgres
 
 SLOTS = 2
+# Ray would swap 127.0.0.1 for the machine's outside address.
+HEAD, OTHER = "127.0.0.2", "127.0.0.3"
 
 
 @contextmanager
-def ray_node(folder, *flags):
+def ray_node(folder, address, *flags):
     """Gives a function that kills the node and all that it started."""
     # Without this file, Ray's head asks cloud providers' metadata addresses where it runs.
     Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
@@ -30,7 +33,7 @@ def ray_node(folder, *flags):
         "RAY_USAGE_STATS_ENABLED": "0",
     }
     command = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1", *flags]
-    command += ["--node-ip-address=127.0.0.1", "--object-store-memory=100000000"]
+    command += [f"--node-ip-address={address}", "--object-store-memory=100000000"]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as node:
 
         def kill():
@@ -47,9 +50,9 @@ def ray_node(folder, *flags):
 
 
 def test_two_nodes_share_a_campaign_and_one_may_die(garden, endpoint, tmp_path, monkeypatch):
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
-    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(16))
     port, client_port, killed = free_port(), free_port(), threading.Event()
     (tmp_path / "ray.toml").write_text(
         f'{garden.config.read_text()}[models."{MODEL}"]\nconcurrency = {SLOTS}\n'
@@ -57,8 +60,8 @@ def test_two_nodes_share_a_campaign_and_one_may_die(garden, endpoint, tmp_path, 
     with TemporaryDirectory() as folder, running_postgres() as store:
         head = ["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={folder}"]
         with (
-            ray_node(folder, *head, f"--ray-client-server-port={client_port}"),
-            ray_node(folder, f"--address=127.0.0.1:{port}") as kill,
+            ray_node(folder, HEAD, *head, f"--ray-client-server-port={client_port}"),
+            ray_node(folder, OTHER, f"--address={HEAD}:{port}") as kill,
         ):
 
             def reply(messages):
@@ -71,8 +74,8 @@ def test_two_nodes_share_a_campaign_and_one_may_die(garden, endpoint, tmp_path, 
 
             endpoint.reply = reply
             flags = ["--questions", QUESTIONS, "--config", "ray.toml"]
-            done = run(*garden.explore(store, *flags, "--cluster", f"ray://127.0.0.1:{client_port}"))
-        assert killed.is_set() and done.json["questions"] == QUESTIONS
+            done = run(*garden.explore(store, *flags, "--cluster", f"ray://{HEAD}:{client_port}"))
+        assert done.json["questions"] == QUESTIONS and killed.is_set()
         assert 0 < repeated(endpoint.requests) <= 2 * SLOTS
         with evolve.open(store) as workspace:
             kept, tools = workspace.questions.list("kept"), workspace.tools.list()
