@@ -202,14 +202,23 @@ class Resources:
         self._open.close()
 
     def _source(self, record: SourceRecord, settings: Settings) -> Source:
-        source = self._sources.get(record.id) or self._open_source(record.location, settings)
+        if source := self._sources.get(record.id):
+            self._checked_hidden(source, record, settings)
+            return source
+        source = self._open_source(record.location, settings)
+        try:
+            hidden_names.hide(source, self._checked_hidden(source, record, settings))
+        except InputError:
+            source.close()  # A server would otherwise keep an engine for each request that it refuses.
+            raise
+        self._sources[record.id] = source
+        return source
+
+    def _checked_hidden(self, source: Source, record: SourceRecord, settings: Settings) -> list[str]:
         hidden = _still_hidden(source, record, settings)
         if others := [name for name in settings.hidden_columns if name not in hidden]:
             hidden_names.require_matched(others, _hidden_in(*self.store.all(SourceRecord)))
-        if record.id not in self._sources:
-            hidden_names.hide(source, hidden)
-            self._sources[record.id] = source
-        return source
+        return hidden
 
     def _open_source(self, location: str, settings: Settings) -> Source:
         source = open_source(location, settings.reading or None, settings.access)

@@ -66,8 +66,9 @@ def test_a_refused_campaign_leaves_no_store(garden, endpoint):
 
 def test_a_listed_endpoint_is_used_and_remembered_without_its_password(garden, endpoint, tmp_path):
     listed = endpoint.url.replace("//", f"//me:{PASSWORD}@")
-    with evolve.open(store := garden.fresh(tmp_path), private=True) as workspace:
-        workspace.explore(garden.source, model=MODEL, questions=0, config={"own_endpoints": [listed]})
+    config = {"own_endpoints": [listed], "explorer": {"probes": 0}, "sandbox": {"kind": "bubblewrap"}}
+    with evolve.open(store := tmp_path / "evolve.db", private=True) as workspace:
+        workspace.explore(garden.source, model=MODEL, questions=0, config=config)
         assert workspace.ask(NOVEL, mode="slow", config={"solver": {"width": 1}}).rows == [[225]]
         with pytest.raises(InputError, match="not listed"):
             workspace.ask(NOVEL, mode="slow", config={"own_endpoints": []})
