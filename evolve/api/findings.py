@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Literal
 
@@ -24,6 +24,7 @@ Topic = Literal["totals", "trends", "breakdowns", "leaders", "questions", "examp
 _WANTED: dict[Topic, int] = {"totals": 4, "trends": 4, "breakdowns": 6, "leaders": 4, "examples": 8}
 _LATEST_QUESTIONS = 24
 _TRIED_FOR_EACH = 3
+_AVERAGES_COMPARED = 24
 _ROWS_SHOWN = 500
 _READABLE_GROUPS, _READABLE_NUMBERS = 40, 12
 _FRESH_SECONDS = 60
@@ -45,6 +46,7 @@ class _Candidate:
     cost: float
     subjects: tuple[str, ...]
     """What it is about. A plan avoids saying much of one thing."""
+    compares_averages: bool = False
 
 
 class Findings:
@@ -63,17 +65,29 @@ class Findings:
         tools = {tool.name: tool for tool in bench.tools.all(bench.name) if tool.examples}
         found = []
         for topic, candidates in _plan(bench, tools).items():
-            tried = islice(_varied(candidates), _TRIED_FOR_EACH * _WANTED[topic])
+            tried = islice(_varied(self._by_contrast(bench, candidates)), _TRIED_FOR_EACH * _WANTED[topic])
             results = (self._finding(bench, topic, candidate.tool) for candidate in tried)
             found += list(islice(filter(None, results), _WANTED[topic]))
         kept = [question for question in bench.store.each(Question, bench.name) if question.status == "kept"]
         return found + [_of_question(q, tools.get(q.tool)) for q in reversed(kept[-_LATEST_QUESTIONS:])]
 
-    def _finding(self, bench: Workbench, topic: Topic, tool: Tool) -> Finding | None:
+    def _by_contrast(self, bench: Workbench, candidates: list[_Candidate]) -> list[_Candidate]:
+        """Groups whose averages differ are news, and those whose averages agree are not."""
+        averages = sorted((each for each in candidates if each.compares_averages), key=lambda each: each.cost)
+        weighed = [
+            replace(each, cost=each.cost + 1 - 3 * _contrast(self._result(bench, each.tool).rows))
+            for each in averages[:_AVERAGES_COMPARED]
+        ]
+        return weighed + [each for each in candidates if not each.compares_averages]
+
+    def _result(self, bench: Workbench, tool: Tool) -> Result:
         arguments = tool.examples[0].arguments
         if (key := (tool.code, repr(arguments))) not in self._results:
             self._results[key] = bench.call(tool, arguments)  # Nobody asked for it, so it may not act.
-        result = self._results[key]
+        return self._results[key]
+
+    def _finding(self, bench: Workbench, topic: Topic, tool: Tool) -> Finding | None:
+        arguments, result = tool.examples[0].arguments, self._result(bench, tool)
         if result.error or not result.found or not _is_telling(topic, result.rows):
             return None
         return Finding(
@@ -100,7 +114,8 @@ def _plan(bench: Workbench, tools: dict[str, Tool]) -> dict[Topic, list[_Candida
             ranked_by = [each.column or (each.link.table if each.link else "") for each in query.conditions]
             subjects = [f"{table.name}.{name}" for name in (*query.columns, query.group, *ranked_by) if name]
             cost = probe.cost + _dullness(query, table, bench.survey)
-            planned[topic].append(_Candidate(tool, cost, (*subjects, query.head, table.name)))
+            compares = topic == "breakdowns" and query.head == "avg_by"
+            planned[topic].append(_Candidate(tool, cost, (*subjects, query.head, table.name), compares))
     return {topic: planned[topic] for topic in _WANTED}
 
 
@@ -133,6 +148,12 @@ def _varied(candidates: list[_Candidate]) -> Iterator[_Candidate]:
         left.remove(best)
         used.update(best.subjects)
         yield best
+
+
+def _contrast(rows: list[list[Any]]) -> float:
+    """From 0, where the groups are alike, to 1."""
+    values = [row[-1] for row in rows if isinstance(row[-1], int | float)]
+    return min(1.0, (max(values) - min(values)) / max(map(abs, values))) if any(values) else 0.0
 
 
 def _is_telling(topic: Topic, rows: list[list[Any]]) -> bool:

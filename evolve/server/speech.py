@@ -61,4 +61,4 @@ def _samples(recording: bytes) -> NDArray[np.float32]:
         raise InputError(f"A recording must last from 0.1 to {LONGEST_SECONDS} seconds.")
     mono = np.frombuffer(sound, "<i2", frames * channels).reshape(-1, channels).mean(axis=1) / 2**15
     wanted = frames * _RATE // rate
-    return (np.fft.irfft(np.fft.rfft(mono), wanted) * wanted / frames).astype(np.float32)
+    return np.asarray(np.fft.irfft(np.fft.rfft(mono), wanted) * wanted / frames, dtype=np.float32)

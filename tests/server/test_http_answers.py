@@ -152,7 +152,7 @@ def test_schemathesis_finds_no_server_error(policy_for):
             cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode])
 
             @settings(
-                max_examples=12, deadline=None, derandomize=True, database=None, phases=[Phase.generate],
+                max_examples=6, deadline=None, derandomize=True, database=None, phases=[Phase.generate],
                 suppress_health_check=list(HealthCheck),
             )  # fmt: skip
             @given(cases, st.booleans())

@@ -135,7 +135,7 @@ def in_markdown(answer: Answer) -> str:
     if len(answer.rows) > 1 or len(answer.columns) > 1:
         lines = [
             " | ".join("" if cell is None else _one_line(str(cell)) for cell in row)
-            for row in [answer.columns, *answer.rows[:_ROWS_SHOWN]]
+            for row in (tuple(answer.columns), *map(tuple, answer.rows[:_ROWS_SHOWN]))
         ]
         if (more := len(answer.rows) - _ROWS_SHOWN) > 0:
             lines.append(f"... and {more:,} more rows")

@@ -66,7 +66,9 @@ def _tree(store: Store, key: str) -> Tree:
     question = store.get(Question, search.question)
     verdicts = Counter(node.verdict for node in search.nodes)
     return Tree(
-        **dict(search) | {"question": question.text if question else ""},
+        **search.model_dump(include={"id", "source", "model", "tokens", "plan"}),
+        question=question.text if question else "",
+        nodes=search.nodes,
         steps=len(search.nodes),
         success=verdicts["success"],
         failure=verdicts["failure"],

@@ -3,7 +3,7 @@
 export const exact = (cell) => (cell == null ? "" : String(cell.rawJSON ?? cell));
 export const isNumber = (cell) => typeof cell === "number";
 
-export const mayBeYear = (cell) => Number.isInteger(cell) && cell >= 1000 && cell < 2200;
+export const mayBeYear = (cell) => Number.isInteger(cell) && cell >= 1500 && cell < 2200;
 
 export function readable(cell) {
   if (!isNumber(cell)) return exact(cell);

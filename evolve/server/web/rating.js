@@ -30,10 +30,13 @@ export function rater({ rows, total_rows: total = rows.length }, rate) {
       input.form.requestSubmit();
     };
     const input = h("textarea", { rows: 3, required: true, "aria-label": "The right answer", onkeydown });
-    input.value = total === rows.length ? rows.map((row) => row.map(exact).join(" | ")).join("\n") : "";
+    const before = total === rows.length ? rows.map((row) => row.map(exact).join(" | ")).join("\n") : "";
+    input.value = before;
+    // Saving the answer as it stands must not mark it wrong.
+    const keep = () => (input.value.trim() === before.trim() ? offer() : rate(1, rowsOf(input.value, rows[0] ?? [])));
     const advice = h("span.note", "A row a line, with | between its values. Enter saves; Shift+Enter adds a line.");
     const controls = h("div.row", h("button.primary", "Save"), button("Cancel", offer), advice);
-    fill(element, form("form.stack", () => rate(1, rowsOf(input.value, rows[0] ?? [])), input, controls));
+    fill(element, form("form.stack", keep, input, controls));
     input.focus();
     input.select();
   }

@@ -23,7 +23,7 @@ export function result({ columns, rows, total_rows: total = rows.length }, ...fo
   if (rows.length === 1 && rows[0].length === 1) {
     const [[cell]] = rows;
     const text = cell == null ? "No value" : mayBeYear(cell) ? exact(cell) : readable(cell);
-    const kind = text.length > LONGEST_FIGURE ? "p.prose" : isNumber(cell) ? "p.figure" : "p.figure.words";
+    const kind = text.length > LONGEST_FIGURE ? "p.prose" : isNumber(cell) && text.length <= 10 ? "p.figure" : "p.figure.words";
     return [h(kind, { title: isNumber(cell) && exact(cell) }, text), h("div.foot", foot)];
   }
   const chart = total === rows.length && chartOf(columns, rows);

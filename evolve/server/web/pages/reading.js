@@ -5,7 +5,7 @@ import { count, h } from "../dom.js";
 import { table } from "../results.js";
 
 const KINDS = {
-  database: "Database", workbook: "Workbook", text: "Documents", graph: "Graph", web: "Site", functions: "Functions",
+  database: "Database", workbook: "Workbook", text: "Text", graph: "Graph", web: "Site", functions: "Functions",
 };
 const own = (survey) => survey.tables.filter((each) => !each.lender);
 
