@@ -22,7 +22,9 @@ def test_a_trained_retriever_is_adopted_and_the_store_works_without_its_folder(s
     question = "Is the elm nearer than the oak to the barn?"
     plain = run("tools", "search", question, "--json").json
 
-    result = run("train", "retriever", "--json").json
+    done = run("train", "retriever", "--json")
+    result = done.json
+    assert "step 1 of " in done.err
     assert result["adopted"] and result["after"] > result["before"]
     trained = run("tools", "search", question, "--json").json
     assert trained[0]["name"] == "second" and trained != plain
