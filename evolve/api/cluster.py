@@ -54,7 +54,7 @@ def connected(address: str, store: str | Path) -> Iterator[None]:
         with patch("ray._private.node.Node.start_api_server"):
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError) as error:
-        raise EvolveError(f"Cannot join the cluster {address}: {error}") from None
+        raise EvolveError(f"Cannot join the cluster {address}: {_cause(error)}") from None
     try:
         yield
     finally:
@@ -91,8 +91,7 @@ class Cluster:
             self._await(tasks)
             results: list[tuple[Harvest, Budget] | EvolveError] = ray.get(tasks)
         except (ray.exceptions.RayError, ConnectionError) as error:
-            cause = str(error).strip().rpartition("\n")[2]
-            raise EvolveError(f"The cluster failed: {cause} The same command resumes.") from None
+            raise EvolveError(f"The cluster failed: {_cause(error)} The same command resumes.") from None
         finally:
             budget.spent = sum(self._store.tokens(campaign.id).values())
         harvests = []
@@ -114,6 +113,11 @@ class Cluster:
             seen = time.monotonic() if _cores() else seen
             if time.monotonic() - seen > _PATIENCE_SECONDS:
                 raise EvolveError("The cluster has no worker. Start one, and run the same command to resume.")
+
+
+def _cause(error: Exception) -> str:
+    """Ray puts a traceback before it."""
+    return str(error).strip().rpartition("\n")[2]
 
 
 def _cores() -> int:
