@@ -166,7 +166,8 @@ class Campaign:
         """A wave commits whole or not at all."""
         bench, record, store = self._bench, self._record, self._bench.store
         worker.solved, began_in = 0, record.round
-        outcomes = [each for q in (*worker.history.all(), *harvest.questions) for each in q.held_out]
+        outcomes = [each for past in worker.history.all() for each in past.held_out]
+        outcomes += [each for question in harvest.questions for each in question.held_out]
         with bench.remembering(), store.transaction():
             for verdict in harvest.verdicts:
                 keep(bench, self._maker, worker.matcher, verdict)

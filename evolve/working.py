@@ -31,8 +31,9 @@ class Harvest:
 
 
 class Crew(Protocol):
-    size: int
-    """The processes that work at once."""
+    @property
+    def size(self) -> int:
+        """The processes that work at once."""
 
     def work(self, campaign: CampaignRecord, units: Iterable[Unit], quota: int) -> list[Harvest]:
         """Solve at most `quota` questions. Each harvest was gathered with no knowledge of the others."""
@@ -40,8 +41,6 @@ class Crew(Protocol):
 
 class Worker:
     """It holds what is costly to set up, for the waves of one round."""
-
-    size = 1
 
     def __init__(self, bench: Workbench, gateway: Gateway) -> None:
         self.bench, self.gateway = bench, gateway

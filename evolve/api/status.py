@@ -6,11 +6,12 @@ from typing import Any, get_args
 from evolve.api.resources import Resources
 from evolve.store.records import CampaignRecord, Operation, Question, Stage, Trajectory
 
+_WITHOUT_BULK: dict[str, Any] = {"probe": None, "query": None, "witness": None, "rows": []}
+
 
 def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
     store, records = resources.store, resources.records(source)
-    bulk = {"probe": None, "query": None, "witness": None, "rows": [], "reading": "", "answer": ""}
-    questions = [question.model_copy(update=bulk) for question in store.each(Question, source)]
+    questions = [question.model_copy(update=_WITHOUT_BULK) for question in store.each(Question, source)]
     campaigns = store.all(CampaignRecord, source)
     kept = [question for question in questions if question.status == "kept"]
     origins = Counter(tool.origin for record in records for tool in resources.tools(record).all(record.id))

@@ -88,7 +88,7 @@ class Clusters:
         if not self._leaders:
             return None
         *_, places = self._index.range_search(self._bench.embed([question.text]), _NEAR_DUPLICATE)
-        for leader in (self._leaders[place] for place in sorted(places)):
+        for leader in (self._leaders[place] for place in sorted(map(int, places))):
             if leader.status not in LEADING:
                 continue
             answer = leader.answer
