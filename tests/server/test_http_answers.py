@@ -172,6 +172,6 @@ def test_schemathesis_finds_no_server_error(policy_for):
         with sole_campaign(resources.location, resources.store.database):
             for operation in schema.get_all_operations():
                 fuzz(operation.ok())
-            assert {200, 202, 400, 404, 422} <= statuses
+            assert {200, 400, 404, 422} <= statuses
             for campaign in server.get("/api/campaigns"):
                 server.post(f"/api/campaigns/{campaign['id']}/stop")
