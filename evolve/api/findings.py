@@ -133,7 +133,7 @@ def _topic(query: Query, table: Table) -> Topic | None:
 
 def _dullness(query: Query, table: Table, survey: Survey) -> float:
     """The large tables hold the events, and a chart wants neither two points nor hundreds."""
-    cost = 2.5 * (1 - (table.rows / max(1, *(each.rows for each in survey.tables))) ** 0.25)
+    cost: float = 2.5 * (1 - (table.rows / max(1, *(each.rows for each in survey.tables))) ** 0.25)
     cost += (query.head == "count_by") / 2
     if query.group and table.column(query.group).role == "date":
         return cost + (query.period != "month")
