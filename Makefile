@@ -10,12 +10,13 @@ INSTALLED := $(VENV)/.installed
 install: $(INSTALLED)
 
 # torch comes with its dependencies, which differ by platform. The rest comes without, to keep torchvision out.
+# Compiling every module beforehand would take minutes, and most are never imported.
 $(INSTALLED): requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
 		|| { echo "Evolve needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.11" >&2; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet $(TORCH)
-	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-compile $(TORCH)
+	$(BIN)/pip install --quiet --no-compile --no-deps --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
 
