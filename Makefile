@@ -10,7 +10,7 @@ INSTALLED := $(VENV)/.installed
 install: $(INSTALLED)
 
 # torch comes with its dependencies, which differ by platform. The rest comes without, to keep torchvision out.
-# Compiling every module beforehand would take minutes, and most are never imported.
+# pip compiles on one core, and compileall on all. Some packages ship files that are not meant to compile.
 $(INSTALLED): requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
 		|| { echo "Evolve needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.11" >&2; exit 1; }
@@ -18,6 +18,7 @@ $(INSTALLED): requirements.lock
 	$(BIN)/pip install --quiet --no-compile $(TORCH)
 	$(BIN)/pip install --quiet --no-compile --no-deps --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests/' $(VENV)/lib > /dev/null 2>&1 || true
 	touch $@
 
 test: install

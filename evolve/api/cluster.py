@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from evolve.api.answering import campaign_models
 from evolve.api.resources import Resources, own_errors
 from evolve.campaign import share
 from evolve.errors import EvolveError, InputError
@@ -139,10 +140,11 @@ class _Seat:
             self._open.close()
             resources = Resources(setting.store, setting.private, quiet=True)
             self._open.callback(resources.close)
-            record, settings = resources.record(setting.source), setting.settings
-            gateway = resources.gateway(campaign.models, settings, campaign.seed)
+            bench = resources.bench(resources.record(setting.source), setting.settings)
+            # This refuses to turn to the vendor on a node that lacks the address of the user's own server.
+            gateway = resources.gateway(campaign_models(bench, needed=True), bench.settings, campaign.seed)
             gateway.payer = campaign.id
-            self._held = key, Worker(resources.bench(record, settings), gateway)
+            self._held = key, Worker(bench, gateway)
         self._held[1].catch_up()
         return self._held[1]
 

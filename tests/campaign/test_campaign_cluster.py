@@ -1,3 +1,4 @@
+import math
 import os
 import secrets
 import signal
@@ -11,7 +12,9 @@ from tempfile import TemporaryDirectory
 import psutil
 
 import evolve
-from evolve.store.records import Trajectory
+from evolve.api.cluster import Setting, _work
+from evolve.settings import Settings
+from evolve.store.records import CampaignRecord, Trajectory
 from tests.campaign.garden import MODEL, QUESTIONS, repeated, run
 from tests.postgres import free_port, running_postgres
 
@@ -89,3 +92,11 @@ def test_two_nodes_share_a_campaign_and_one_may_die(garden, endpoint, tmp_path, 
 def test_a_cluster_needs_a_store_that_it_can_reach(garden):
     run(*garden.explore("evolve.db", "--cluster", "ray://127.0.0.1:1")).refused("postgresql://")
     assert not Path("evolve.db").exists()
+
+
+def test_a_worker_that_lacks_the_address_of_your_server_does_not_turn_to_the_vendor(store, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    with evolve.open(store) as workspace:
+        campaign = workspace.resources.store.all(CampaignRecord)[0]
+    refusal = _work(Setting(store, "garden", Settings(), private=False), campaign, [], 0, math.inf, math.inf)
+    assert isinstance(refusal, evolve.InputError) and "Set OPENAI_BASE_URL" in str(refusal)
