@@ -8,4 +8,4 @@ WORKDIR /home/evolve
 RUN python -c "from toolstore import SentenceEmbedder; SentenceEmbedder().embed(['ready'])"
 # Without this file, Ray's head asks cloud providers' metadata addresses where it runs.
 RUN echo '{}' > ray_bootstrap_config.yaml
-ENV HF_HUB_OFFLINE=1 RAY_USAGE_STATS_ENABLED=0 OMP_NUM_THREADS=1
+ENV GRPC_ENABLE_FORK_SUPPORT=0 HF_HUB_OFFLINE=1 RAY_USAGE_STATS_ENABLED=0 OMP_NUM_THREADS=1

@@ -62,6 +62,10 @@ class SentenceEmbedder:
                 self._recent.update(computed)
         return np.array([known[text] for text in texts], dtype=np.float32)
 
+    def forget(self) -> None:
+        """Call when the model's weights have changed."""
+        self._recent.clear()
+
     @cached_property
     def model(self) -> Any:
         hide_broken_torchvision()

@@ -57,6 +57,7 @@ def train_retriever(
     taught = (taught * _EPOCHS)[: _BATCH * _MOST_STEPS]
     progress(f"finding the tools that {len(set(taught)):,} questions are confused with")
     _fit(model.model, _triples(taught, texts, _found(ranking, model, taught), chance), seed, progress)
+    model.forget()
     progress("ranking the held-out questions again")
     after = _reciprocal_rank(ranking_of(texts, model), model, held_out)
     if after > before:

@@ -34,6 +34,8 @@ def ray_node(folder, address, *flags):
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
         "PYTHONPATH": os.pathsep.join(sys.path),
         "RAY_USAGE_STATS_ENABLED": "0",
+        # Else the process that the head forks for a ray:// client often dies at once.
+        "GRPC_ENABLE_FORK_SUPPORT": "0",
     }
     command = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1", *flags]
     command += [f"--node-ip-address={address}", "--object-store-memory=100000000"]

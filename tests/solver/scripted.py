@@ -28,12 +28,16 @@ class Scripted(Model):
         scripts = steps if isinstance(steps, dict) else {"": steps}
         self.left = {question: list(script) for question, script in scripts.items()}
         self._by_role = {"judge": "Yes.", **by_role}
-        self.batches = []
+        self.batches, self._queue = [], {}
 
     def submit(self, requests):
-        self.batches.append(requests)
-        pending = [Pending() for _ in requests]
-        for each, request in zip(pending, requests, strict=True):
+        self._queue |= (pending := {Pending(): request for request in requests})
+        return list(pending)
+
+    def wait(self, pending):
+        batch, self._queue = self._queue, {}
+        self.batches.append(list(batch.values()))
+        for each, request in batch.items():
             assert all(message.content for message in request.messages), "endpoints refuse an empty turn"
             reply = self._by_role.get(ROLES[request.sampling.max_tokens])
             reply = reply(request.messages[-1].content) if callable(reply) else reply
@@ -41,7 +45,6 @@ class Scripted(Model):
                 reply = next(s for question, s in self.left.items() if question in shown(request)).pop(0)
             reply = self._form.write(reply) if isinstance(reply, Step) else reply
             each.set_result(reply if isinstance(reply, Reply) else Reply(reply, "stop", 90, 0, 10))
-        return pending
 
     def most_tokens(self, requests):
         return [100] * len(requests)
