@@ -56,7 +56,6 @@ class Worker:
         taught = dict.fromkeys(past.tool for past in changed if past.status == "kept")
         self.matcher.know(*filter(None, map(self.bench.tools.get, taught)))
         self.clusters.follow(changed)
-        self.solved = 0
 
     def work(self, campaign: CampaignRecord, units: Iterable[Unit], quota: int) -> list[Harvest]:
         with self.bench.remembering():

@@ -10,7 +10,7 @@ from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.round_trip import RoundTrip
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
-from evolve.models.tasks import Task, together
+from evolve.models.tasks import Task
 from evolve.solver.solver import Solver
 from evolve.store.records import ProbeRecord, Question
 from evolve.toolmaking.maker import ToolMaker
@@ -60,7 +60,7 @@ class Curator:
         if unworded and self._gateway.models and everything and not bench.is_text:
             round_trip = RoundTrip(bench, Matcher(bench), self._maker)
             tasks = (describing.worded(bench, self._maker, round_trip, tool) for tool in unworded)
-            for tool, texts in zip(unworded, self._gateway.run(together(tasks)), strict=True):
+            for tool, texts in zip(unworded, self._gateway.run_each(tasks), strict=True):
                 examiner.offered[tool.name] = texts or []
 
         def is_due(tool: Tool) -> bool:
@@ -93,7 +93,7 @@ class Curator:
             return []
         solver = Solver(bench, self._gateway, Matcher(bench), self._maker)
         repairs: list[Task[Tool | None]] = [repaired(bench, solver, self._maker, tool) for tool in stale]
-        mended = self._gateway.run(together(repairs))
+        mended = self._gateway.run_each(repairs)
         changes = []
         with bench.store.transaction():
             for old, new in zip(stale, mended, strict=True):
