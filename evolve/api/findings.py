@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from evolve.api.resources import Resources, own_errors
-from evolve.explorer.grammar.query import RANKING, Query
+from evolve.grammar.query import RANKING, Query
 from evolve.results import Result
 from evolve.solver.asking import ToolCall
 from evolve.sources.protocol import Cell, Survey, Table

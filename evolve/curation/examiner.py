@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.explorer.grammar.query import Query
+from evolve.grammar.query import Query
 from evolve.store.records import Question
 from evolve.toolmaking.harness import SourceHarness
 from evolve.toolmaking.maker import ToolMaker

@@ -10,9 +10,9 @@ from itertools import islice
 from typing import get_args
 
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.explorer.grammar.composition import Costed, Grammar
-from evolve.explorer.grammar.query import RANKING, Condition, Query, size
-from evolve.explorer.grammar.reading import is_naming, is_single
+from evolve.grammar.composition import Costed, Grammar
+from evolve.grammar.query import RANKING, Condition, Query, size
+from evolve.grammar.reading import is_naming, is_single
 from evolve.explorer.probing import Prober
 from evolve.explorer.seeds import is_worth_asking
 from evolve.models.protocol import Message

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from string import Template
 
-from evolve.explorer.grammar.entities import Entity
+from evolve.grammar.entities import Entity
 from evolve.notebook import note_of
 from evolve.sources.dialects import quote
 from evolve.store.records import Note

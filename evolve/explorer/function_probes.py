@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice, product
 
-from evolve.explorer.grammar.entities import plural, singular
+from evolve.grammar.entities import plural, singular
 from evolve.explorer.listed import Listed
 from evolve.linking.words import spoken
 from evolve.sources.protocol import Function

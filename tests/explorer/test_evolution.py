@@ -5,7 +5,7 @@ import pytest
 from evolve.briefing import Briefing
 from evolve.explorer import evolution
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.explorer.grammar.query import Query, size
+from evolve.grammar.query import Query, size
 from evolve.explorer.probing import Prober
 from evolve.toolmaking.maker import ToolMaker
 from tests.explorer.test_probes import query_of, run

@@ -10,9 +10,9 @@ import duckdb
 import pytest
 
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.explorer.grammar.query import Condition, Head, Operator, Query
-from evolve.explorer.grammar.reading import readings
-from evolve.explorer.grammar.sql import SqlWriter
+from evolve.grammar.query import Condition, Head, Operator, Query
+from evolve.grammar.reading import readings
+from evolve.grammar.sql import SqlWriter
 from evolve.toolmaking.maker import ToolMaker
 from tests.explorer.nursery import ROWS, SCHEMA, sales
 

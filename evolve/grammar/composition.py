@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from evolve.explorer.grammar.entities import Entity
-from evolve.explorer.grammar.query import CHANGES, RANKING, Condition, Head, Link, Operator, Query, size
-from evolve.explorer.grammar.reading import is_naming, is_single
+from evolve.grammar.entities import Entity
+from evolve.grammar.query import CHANGES, RANKING, Condition, Head, Link, Operator, Query, size
+from evolve.grammar.reading import is_naming, is_single
 from evolve.sources.protocol import Column
 
 T = TypeVar("T")

@@ -1,14 +1,14 @@
 """Writes a built-in probe as SQL."""
 
-from evolve.explorer.grammar.entities import Entity
-from evolve.explorer.grammar.query import CHANGES, RANKING, Condition, Link, Query
+from evolve.grammar.entities import Entity
+from evolve.grammar.query import CHANGES, RANKING, Condition, Link, Query
 from evolve.linking.words import spoken
-from evolve.sources.dialects import as_text, joined, quote
+from evolve.sources.dialects import as_number, as_text, joined, period_of, quote
 from evolve.toolmaking.parameters import column_parameter
 from evolve.toolmaking.programs import identifier
 from toolstore import Parameter
 
-_COMPARISONS = {"equals": "=", "differs": "<>", "above": ">", "below": "<", "at_least": ">=", "at_most": "<="}
+COMPARISONS = {"equals": "=", "differs": "<>", "above": ">", "below": "<", "at_least": ">=", "at_most": "<="}
 
 
 class SqlWriter:
@@ -163,7 +163,7 @@ class SqlWriter:
         value = self._value(entity, column)
         match operator:
             case "above_average" | "below_average":
-                sign = _COMPARISONS[operator.removesuffix("_average")]
+                sign = COMPARISONS[operator.removesuffix("_average")]
                 return f"{value} {sign} (SELECT AVG({value}) FROM {self._name(entity.table.name)})"
             case "either":
                 return f"{value} IN ({', '.join(self._slot(entity, condition, column, count=2))})"
@@ -177,8 +177,8 @@ class SqlWriter:
                 slot = self._slot(entity, condition, column, operator)[0]
                 return f"{self._period(entity, column, operator)} = {slot}"
         if entity.table.column(column).type == "datetime":
-            value = f"SUBSTR({self._text(entity, column)}, 1, 10)"
-        return f"{value} {_COMPARISONS[operator]} {self._slot(entity, condition, column)[0]}"
+            value = period_of(self._column(entity, column), "day", self._dialect)
+        return f"{value} {COMPARISONS[operator]} {self._slot(entity, condition, column)[0]}"
 
     def _linked(self, entity: Entity, condition: Condition, link: Link) -> str:
         other, inner = self._entities[link.table], condition.inner
@@ -228,8 +228,7 @@ class SqlWriter:
     def _period(self, entity: Entity, column: str, period: str) -> str:
         if not period or entity.table.column(column).role != "date":
             return self._value(entity, column)
-        text = self._text(entity, column)
-        return f"SUBSTR({text}, 1, 7)" if period == "month" else f"CAST(SUBSTR({text}, 1, 4) AS INTEGER)"
+        return period_of(self._column(entity, column), period, self._dialect)
 
     def _count(self, entity: Entity) -> str:
         return f"COUNT(DISTINCT {self._column(entity, entity.identity[0])})" if entity.repeats else "COUNT(*)"
@@ -246,16 +245,7 @@ class SqlWriter:
 
     def _value(self, entity: Entity, column: str) -> str:
         name = self._column(entity, column)
-        if not entity.table.column(column).stored_as_text:
-            return name
-        if self._dialect == "sqlite":
-            # SQLite casts a placeholder such as "n/a" to 0.
-            return f"CAST(CASE WHEN {name} GLOB '*[0-9]*' THEN {name} END AS REAL)"
-        if self._dialect == "duckdb":
-            return f"TRY_CAST({name} AS DOUBLE)"
-        if self._dialect == "mysql":
-            return f"CAST(CASE WHEN {name} REGEXP '[0-9]' THEN {name} END AS DOUBLE)"
-        return f"CAST(CASE WHEN {name} ~ '[0-9]' THEN {name} END AS DOUBLE PRECISION)"
+        return as_number(name, self._dialect) if entity.table.column(column).stored_as_text else name
 
     def _column(self, entity: Entity, column: str) -> str:
         qualifier = f"{self._name(self._joined)}." if entity.table.name == self._joined else ""

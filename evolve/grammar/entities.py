@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 from unittest.mock import patch
 
-from evolve.explorer.grammar.query import Link
+from evolve.grammar.query import Link
 from evolve.linking.words import spoken, without_unit
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Column, Join, Survey, Table

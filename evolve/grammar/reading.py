@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from string import Template
 
-from evolve.explorer.grammar.entities import Entity, of_one, plural
-from evolve.explorer.grammar.query import CHANGES, RANKING, Condition, Link, Query
-from evolve.explorer.grammar.sql import compared_amount, group_link
+from evolve.grammar.entities import Entity, of_one, plural
+from evolve.grammar.query import CHANGES, RANKING, Condition, Link, Query
+from evolve.grammar.sql import compared_amount, group_link
 from evolve.prompts import Prompts
 
 _VARIANTS = 3
