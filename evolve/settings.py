@@ -36,6 +36,8 @@ class SolverSettings(_Section):
     """Searches for a question that has no witness. Unset: 1 when guided, else 2."""
     tools: int | None = Field(default=None, ge=0)
     """Stored tools shown. Unset: 1 when guided, else 8."""
+    compose: bool = True
+    """Build a query from the question's parts, or chain stored tools, where none fits it whole."""
     siblings: bool = True
     debug: bool = True
     reflect: bool = False

@@ -131,7 +131,7 @@ class Workbench:
     ) -> Result:  # fmt: skip
         """`acts` is for a run that someone asked for. A trial or a check must change nothing."""
         memory = self._remembered if view is str else None
-        key = repr((code, function, arguments, trace))
+        key = "" if memory is None else repr((code, function, arguments, trace))
         if memory is not None and key in memory:
             return replace(memory[key])
         result = Result()

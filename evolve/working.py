@@ -59,7 +59,7 @@ class Worker:
 
     def work(self, campaign: CampaignRecord, units: Iterable[Unit], quota: int) -> list[Harvest]:
         with self.bench.remembering():
-            return [_Wave(self, campaign, quota).work(units)]
+            return [Wave(self, campaign, quota).work(units)]
 
 
 def merged(bench: Workbench, harvests: list[Harvest]) -> Harvest:
@@ -78,7 +78,7 @@ def merged(bench: Workbench, harvests: list[Harvest]) -> Harvest:
     return whole
 
 
-class _Wave:
+class Wave:
     def __init__(self, worker: Worker, campaign: CampaignRecord, quota: int) -> None:
         bench, gateway = worker.bench, worker.gateway
         self._worker, self._bench, self._campaign, self._quota = worker, bench, campaign, quota
@@ -103,9 +103,7 @@ class _Wave:
             yield from self._follow((yield from child), number)
         elif subject.id:
             history = self._worker.history.having("wording") if subject.finding else []
-            yield from self._solve(
-                subject, [past.text for past in history if past.finding == subject.finding]
-            )
+            yield from self.solve(subject, [past.text for past in history if past.finding == subject.finding])
         else:
             yield from self._follow(subject, number)
 
@@ -124,9 +122,9 @@ class _Wave:
         self._harvest.questions += questions
         for question in questions:
             if question.status == "open":
-                yield from self._solve(question, [q.text for q in questions if q.status == "wording"])
+                yield from self.solve(question, [q.text for q in questions if q.status == "wording"])
 
-    def _solve(self, question: Question, wordings: list[str]) -> Task[None]:
+    def solve(self, question: Question, wordings: list[str]) -> Task[None]:
         if self._quota <= 0:
             return
         self._quota -= 1

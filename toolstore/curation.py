@@ -124,7 +124,7 @@ def _finds_no_worse(
     tools: Sequence[Tool], vectors: Vectors, at: int, new: Vectors, embedder: Embedder
 ) -> bool:
     """No question of the tool or of its neighbours may rank its own tool's description lower."""
-    near = {at, *(int(i) for each in (vectors[at], new) for i in np.argsort(-vectors @ each)[:_RIVALS])}
+    near = {at, *(int(i) for each in (vectors[at], new) for i in np.argsort(-(vectors @ each))[:_RIVALS])}
     asked = [(owner, text) for owner in sorted(near) for text in tools[owner].texts()]
     queries, owners = embedder.embed([text for _, text in asked]), [owner for owner, _ in asked]
     scores = queries @ vectors.T

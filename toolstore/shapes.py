@@ -26,7 +26,7 @@ class Shape:
     """Each comparison with a constant, in Python or in a query."""
 
 
-@lru_cache(maxsize=4_096)
+@lru_cache(maxsize=32_768)
 def shape(code: str) -> Shape:
     try:
         module = ast.parse(code)

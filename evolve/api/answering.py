@@ -10,7 +10,6 @@ from evolve.errors import InputError
 from evolve.files import QuestionLine
 from evolve.matching.fast import Guess
 from evolve.models.providers import DEFAULT_MODEL
-from evolve.models.tasks import all_of
 from evolve.models.trained import trained
 from evolve.settings import Config, load_settings, without_address
 from evolve.solver.asking import Answer, Asker
@@ -106,7 +105,7 @@ class Answering:
         gateway = self._resources.gateway(names, asker.bench.settings)
         gateway.payer, began = "ask", time.perf_counter()
         improve = asker.slow(gateway, learn)
-        answers = gateway.run(all_of(improve(*each) for each in doubted))
+        answers = list(filter(None, gateway.run_each(improve(*each) for each in doubted)))
         for answer, (fast, _) in zip(answers, doubted, strict=True):
             answer.seconds = fast.seconds + (time.perf_counter() - began) / len(answers)
         return answers

@@ -8,13 +8,13 @@ from typing import Any
 
 from evolve.briefing import text_tool
 from evolve.explorer.function_probes import FunctionProbes
+from evolve.explorer.listed import listed_tool
+from evolve.explorer.text_probes import text_probes
 from evolve.grammar.composition import Grammar
 from evolve.grammar.entities import find_entities
 from evolve.grammar.query import Query
 from evolve.grammar.reading import readings
 from evolve.grammar.sql import SqlWriter
-from evolve.explorer.listed import listed_tool
-from evolve.explorer.text_probes import text_probes
 from evolve.results import Access, Result
 from evolve.sources.protocol import QueryError
 from evolve.store.records import ProbeRecord

@@ -10,11 +10,11 @@ from itertools import islice
 from typing import get_args
 
 from evolve.explorer.builtin import BuiltinProbes
+from evolve.explorer.probing import Prober
+from evolve.explorer.seeds import is_worth_asking
 from evolve.grammar.composition import Costed, Grammar
 from evolve.grammar.query import RANKING, Condition, Query, size
 from evolve.grammar.reading import is_naming, is_single
-from evolve.explorer.probing import Prober
-from evolve.explorer.seeds import is_worth_asking
 from evolve.models.protocol import Message
 from evolve.models.tasks import Task
 from evolve.store.records import Operation, Question, key_of

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice, product
 
-from evolve.grammar.entities import plural, singular
 from evolve.explorer.listed import Listed
+from evolve.grammar.entities import plural, singular
 from evolve.linking.words import spoken
 from evolve.sources.protocol import Function
 from evolve.toolmaking.parameters import column_parameter, column_type

@@ -12,8 +12,8 @@ from evolve.answers import Rows
 from evolve.explorer.cloze import Cloze, clozes
 from evolve.explorer.diversity import at_random, k_center
 from evolve.explorer.errands import errands
-from evolve.grammar.query import RANKING, Query
 from evolve.explorer.history import Past, shape_of
+from evolve.grammar.query import RANKING, Query
 from evolve.store.records import ProbeRecord, Question, key_of
 from evolve.workbench import Workbench
 from toolstore import Tool

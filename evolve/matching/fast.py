@@ -19,10 +19,10 @@ class Guess:
     match: Match
     result: Result
     probability: float
-    """Of all the matches that give this result, before calibration."""
+    """Of all the matches that give this result."""
 
 
-def _likeliest(bench: Workbench, matches: list[Match]) -> Guess | None:
+def likeliest(bench: Workbench, matches: list[Match]) -> Guess | None:
     guesses: list[Guess] = []
     total = 1.0
     for match in matches[:_RUN_AT_MOST]:
@@ -43,8 +43,9 @@ def _likeliest(bench: Workbench, matches: list[Match]) -> Guess | None:
 def best_guess(
     bench: Workbench, matcher: Matcher, question: str, matches: list[Match], without: str = ""
 ) -> Guess | None:
-    guess = _likeliest(bench, matches)
-    if bench.is_text or (guess and guess.probability >= 0.5 and not guess.match.ignored):
+    guess = likeliest(bench, matches)
+    fits = guess and guess.probability >= 0.5 and not guess.match.ignored
+    if fits or bench.is_text or not bench.settings.solver.compose:
         return guess
     for chain in chains(bench, matcher, question, without)[:2]:
         if (result := bench.call(chain.tool, chain.arguments)).found:

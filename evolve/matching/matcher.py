@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, product
@@ -126,11 +126,7 @@ class Matcher:
                     best[key] = match
             if any(match.score >= _GOOD_ENOUGH for match in best.values()):
                 break
-        matches = sorted(best.values(), key=lambda match: -match.score)
-        total = 1 + sum(math.exp(match.score) for match in matches[:RIVALS])
-        for match in matches[:RIVALS]:
-            match.probability = math.exp(match.score) / total
-        return matches
+        return ranked(best.values())
 
     def _compared(self, question: Linked, plain: list[Term], candidates: list[Candidate]) -> Iterator[Match]:
         self.vocabulary.vectors(
@@ -169,6 +165,15 @@ class Matcher:
                     phrasing = self._phrasings[hit.name, text]
                     if bindings := list(islice(_bindings(phrasing, question.mentions), _BINDINGS_TRIED)):
                         yield phrasing, hit.score, bindings
+
+
+def ranked(rivals: Iterable[Match]) -> list[Match]:
+    """The likeliest first, with their probabilities set."""
+    matches = sorted(rivals, key=lambda match: -match.score)
+    total = 1 + sum(math.exp(match.score) for match in matches[:RIVALS])
+    for match in matches[:RIVALS]:
+        match.probability = math.exp(match.score) / total
+    return matches
 
 
 def _bindings(phrasing: Phrasing, mentions: list[Mention]) -> Iterator[dict[str, Mention]]:

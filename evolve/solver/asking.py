@@ -8,15 +8,16 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from evolve.briefing import text_tool
+from evolve.composing.composer import COMPOSED
 from evolve.linking.values import locate
-from evolve.matching.calibration import calibrated
 from evolve.matching.chaining import CHAIN
-from evolve.matching.fast import Guess, best_guess
+from evolve.matching.fast import Guess
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import Task
 from evolve.notebook import Notebook
 from evolve.results import Result
+from evolve.solver.guessing import Guesser
 from evolve.solver.keeping import keep, settle
 from evolve.solver.solver import STRONG_VOTE, Solution, Solver
 from evolve.sources.protocol import Cell
@@ -44,7 +45,7 @@ class ToolCall(BaseModel):
     tool: str
     arguments: dict[str, Any]
     code: str = ""
-    """Set for code that the search wrote, and that is not in the store."""
+    """Set for code that was composed or that the search wrote, and that is not in the store."""
 
 
 class Citation(BaseModel):
@@ -75,17 +76,15 @@ class Asker:
     def __init__(self, bench: Workbench) -> None:
         self.bench = bench
         self.matcher = Matcher(bench)
+        self._guesser = Guesser(bench, self.matcher)
         self._maker = ToolMaker(bench)
         self._notebook = Notebook(bench)
 
     def fast(self, question: str) -> tuple[Answer, Guess | None]:
         bench, start = self.bench, time.perf_counter()
         answer = self.unanswered(question)
-        guess = best_guess(bench, self.matcher, question, self.matcher.match(question))
-        if (
-            guess
-            and (confidence := calibrated(guess.probability, bench.record.calibration)) >= _WORTH_SHOWING
-        ):
+        guess = self._guesser.guess(question)
+        if guess and guess.probability >= _WORTH_SHOWING:
             match = guess.match
             answer.doubts = [f'The tool has no place for "{word}".' for word in match.ignored]
             procedure = self._notebook.procedure(question)
@@ -93,13 +92,12 @@ class Asker:
                 answer.doubts.append(f'The tool was not made by the procedure "{procedure.title}".')
             if not guess.result.found:
                 answer.doubts.append("The tool found nothing.")
-            own = (
-                []
-                if match.tool.name == CHAIN
-                else [ToolCall(tool=match.tool.name, arguments=match.arguments)]
+            code = match.tool.code if match.tool.origin == COMPOSED else ""
+            own = ToolCall(tool=match.tool.name, arguments=match.arguments, code=code)
+            answer.calls = _calls(guess.result) if match.tool.name == CHAIN else [own]
+            self._fill(
+                answer, guess.result, guess.probability, filled(match.tool.description, match.arguments)
             )
-            answer.calls = own or _calls(guess.result)
-            self._fill(answer, guess.result, confidence, filled(match.tool.description, match.arguments))
         elif search := self.matcher.tools.get(text_tool(bench, "search")):
             answer.calls = [ToolCall(tool=search.name, arguments={"query": question, "limit": 1})]
             if (result := bench.call(search, answer.calls[0].arguments)).found:
@@ -203,8 +201,9 @@ class Asker:
             origin="user",
             model=gateway.model(0).name,
         )
-        if guess and bench.agree(guess.result.rows, solution.vote.winners[0].rows):
-            tool, question.arguments = guess.match.tool, guess.match.arguments
+        stored = guess if guess and guess.match.tool.origin != COMPOSED else None
+        if stored and bench.agree(stored.result.rows, solution.vote.winners[0].rows):
+            tool, question.arguments = stored.match.tool, stored.match.arguments
             question.probe, question.tool = (tool, "") if tool.name == CHAIN else (None, tool.name)
         verdict = settle(bench, self._maker, question, solution, [])
         with bench.store.transaction():

@@ -9,7 +9,7 @@ import numpy as np
 from evolve.answers import Rows
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
-from evolve.models.tasks import Task, all_of
+from evolve.models.tasks import Task
 from evolve.solver.solver import Solver
 from evolve.store.records import Question, key_of
 from evolve.toolmaking.maker import ToolMaker
@@ -73,4 +73,5 @@ def attempt(bench: Workbench, gateway: Gateway, questions: Sequence[Question]) -
         return bool(winners) and bench.agree(winners[0].rows, rows)
 
     hidden = [q.tool if place % _WITHOUT_ITS_TOOL == 0 else "" for place, q in enumerate(questions, 1)]
-    return gateway.run(all_of(is_right(q.text, q.rows, h) for q, h in zip(questions, hidden, strict=True)))
+    tasks = (is_right(q.text, q.rows, h) for q, h in zip(questions, hidden, strict=True))
+    return list(map(bool, gateway.run_each(tasks)))

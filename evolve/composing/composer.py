@@ -1,0 +1,131 @@
+"""From a question to the likeliest programs for it, each as a tool that is not stored."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+from evolve.composing.parts import Faults, Place, score, summed
+from evolve.composing.phrases import Phraser
+from evolve.composing.pieces import Finder, Pieces
+from evolve.composing.planning import plans
+from evolve.composing.plans import Plan
+from evolve.composing.readings import Reading, readings
+from evolve.composing.schema import Schema
+from evolve.composing.sentence import Word
+from evolve.composing.writing import Writer
+from evolve.linking.words import spoken, tokens
+from evolve.matching.matcher import Match, Matcher, ranked
+from evolve.toolmaking.parameters import free_parameter
+from evolve.toolmaking.programs import quoted, tool_source
+from evolve.workbench import Workbench
+from toolstore import Tool
+from toolstore.records import Field
+
+COMPOSED = "composed"
+
+_MOST_WORDS = 60
+_MOST_WRITTEN = 16
+_MAY_BE_CONDITIONS = (
+    "left_value",
+    "left_cue",
+    "left_proper",
+    "left_modifier",
+    "left_known",
+    "left_unknown",
+    "left_asked",
+)
+
+
+class Composer:
+    def __init__(self, bench: Workbench, matcher: Matcher) -> None:
+        self._bench = bench
+        self._schema = Schema(bench)
+        self._finder = Finder(bench, self._schema, matcher)
+
+    @staticmethod
+    def serves(bench: Workbench) -> bool:
+        has_phrases = bool(bench.prompts["composing.phrases"])
+        is_data = bench.speaks_sql and bool(bench.survey.tables) and not bench.survey.functions
+        return bench.settings.solver.compose and has_phrases and is_data
+
+    def compose(self, question: str) -> list[Match]:
+        if len(tokens(question)) > _MOST_WORDS or re.match(self._bench.prompts["composing.beyond"], question):
+            return []
+        schema, pieces = self._schema, self._finder.find(question)
+        parts = Phraser(self._bench.prompts, schema, self._finder.names, pieces).parts()
+        planned = [
+            (plan, reading, _faults(pieces, reading, plan, faults))
+            for reading in readings(schema, pieces, parts)
+            for plan, faults in plans(schema, pieces.words, reading)
+        ]
+        best: dict[Plan, tuple[Reading, Faults]] = {}
+        for plan, reading, faults in sorted(planned, key=lambda each: -score(each[2])):
+            if len(best) < _MOST_WRITTEN:
+                best.setdefault(plan, (reading, faults))
+        matches = sorted(
+            (self._match(pieces, plan, *each) for plan, each in best.items()), key=lambda m: m.score
+        )
+        return ranked({(match.tool.code, repr(match.arguments)): match for match in matches}.values())
+
+    def _match(self, pieces: Pieces, plan: Plan, reading: Reading, faults: Faults) -> Match:
+        said = {each.place for each in pieces.parts if each.place and "loose" not in each.faults}
+        writer = Writer(self._schema, said)
+        sql = writer.write(plan)
+        joins = {
+            "bridge": len({place.table for step in writer.steps for place in step} - _tables(reading)),
+            "join_in_doubt": any(self._schema.is_in_doubt(step, said) for step in writer.steps),
+        }
+        ignored = [word.text for word, fault in _left_over(pieces, reading) if fault in _MAY_BE_CONDITIONS]
+        features = summed(faults, joins)
+        return Match(
+            self._tool(plan, sql, writer), dict(writer.arguments), features, ignored, score(features)
+        )
+
+    def _tool(self, plan: Plan, sql: str, writer: Writer) -> Tool:
+        parameters = [free_parameter(name, value) for name, value in writer.arguments.items()]
+        passed = "".join(f", {name}={name}" for name in writer.arguments)
+        body = f"return data.sql({quoted(sql)}{passed})"
+        return Tool(
+            name=COMPOSED,
+            code=tool_source(COMPOSED, parameters, self._bench.prompts["composing.description"], body),
+            description="",
+            source=self._bench.name,
+            parameters=parameters,
+            result=[Field(name=_heading(each.place, each.function)) for each in plan.outputs],
+            origin=COMPOSED,
+        )
+
+
+def _faults(pieces: Pieces, reading: Reading, plan: Plan, of_the_plan: Mapping[str, int]) -> Faults:
+    cues = {part.operator for part in pieces.parts if part.kind == "cue"}
+    whole = {
+        "bias": 1,
+        "table": max(0, len(_tables(reading)) - 1),
+        "each_unheeded": "each" in cues and not plan.groups and any(each.function for each in plan.outputs),
+        "both_unheeded": "both" in cues and bool(of_the_plan.get("and_as_or")),
+    }
+    return summed(
+        whole,
+        of_the_plan,
+        Counter(part.kind for part in reading),
+        Counter(fault for _, fault in _left_over(pieces, reading)),
+        *(part.faults for part in reading),
+    )
+
+
+def _left_over(pieces: Pieces, reading: Reading) -> list[tuple[Word, str]]:
+    covered = {at for part in reading for at in range(part.first, part.after)}
+    return [
+        (word, pieces.left[at])
+        for at, word in enumerate(pieces.words)
+        if at not in covered and pieces.left[at]
+    ]
+
+
+def _tables(reading: Reading) -> set[str]:
+    return {part.table for part in reading if part.table}
+
+
+def _heading(place: Place, function: str) -> str:
+    name = place.period or place.column
+    return "_".join([function, *spoken(name).split()]) if function else name

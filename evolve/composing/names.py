@@ -1,0 +1,203 @@
+"""Finds the runs of a question's words that may name a table or a column."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from rapidfuzz import fuzz
+
+from evolve.composing.parts import Part, Place, score, summed
+from evolve.composing.schema import Schema
+from evolve.composing.sentence import Word
+from evolve.linking.words import Term, spoken, without_unit
+from evolve.matching.vocabulary import Vocabulary
+from evolve.workbench import Workbench
+
+_LONGEST_RUN = 7
+_RELATED = 0.42
+_ABBREVIATED, _MISSPELT, _STANDS_FOR = 0.85, 0.8, 0.75
+_READINGS_OF_A_RUN = 10
+# A rival for the same words is one that is at most this much less likely.
+_AS_GOOD = 1.0
+
+
+@dataclass(frozen=True)
+class _Name:
+    place: Place
+    own: tuple[Term, ...]
+    owner: tuple[Term, ...] = ()
+    """The words of its table, which may be said with it."""
+    doubt: float = 0.0
+
+
+class Names:
+    def __init__(self, bench: Workbench, schema: Schema, vocabulary: Vocabulary) -> None:
+        self._bench, self._schema, self._vocabulary = bench, schema, vocabulary
+        words = bench.prompts["composing"]
+        self._joining, self._endings, self._naming, self._identifiers = (
+            words[key].split() for key in ("joining", "endings", "naming", "identifiers")
+        )
+        self._roles: dict[str, str] = words["roles"]
+        self._in_full: dict[str, str] = words["abbreviations"]
+        self.dimensions = bench.lexicon.dimensions | {
+            word: name for name, said in words["dimensions"].items() for word in said.split()
+        }
+        self._by_word: dict[Term, list[_Name]] = defaultdict(list)
+        self._words_of: dict[Place, tuple[Term, ...]] = {}
+        for name in self._names():
+            self._words_of.setdefault(name.place, name.own)
+            for term in name.own:
+                self._by_word[term].append(name)
+        self.stems = {term.key for term in self._by_word}
+
+    def find(self, words: list[Word], taken: Collection[int], counted: Collection[int]) -> list[Part]:
+        """Words that are `taken` by a cue or a value match only as spelt. What is `counted` owns nothing."""
+        self._vocabulary.vectors([*(w.text for w in words if not w.empty), *(t.text for t in self._by_word)])
+        alike = [self._alike(word, at in taken) for at, word in enumerate(words)]
+        names = dict.fromkeys(name for each in alike for term in each for name in self._by_word[term])
+        runs: dict[tuple[int, int], dict[Place | None, Part]] = defaultdict(dict)
+        found = [part for name in names for part in self._runs(words, alike, name)]
+        for part in sorted([*found, *self._initials(words), *self._by_role(words)], key=_unlikeliness):
+            if len(readings := runs[part.first, part.after]) < _READINGS_OF_A_RUN:
+                readings.setdefault(part.place, part)
+        things = [part for each in runs.values() for part in each.values() if part.kind == "thing"]
+        things = [t for t in things if t.faults.get("loose", 0) <= 1 - _MISSPELT and t.first not in counted]
+        return [part for each in runs.values() for part in _with_owners([*each.values()], things, words)]
+
+    def likeness(self, word: Term, place: Place) -> float:
+        """How near the word, or the dimension that it stands for, is in meaning to any word of the name."""
+        if dimension := self.dimensions.get(word.text):
+            word = self._terms(dimension)[0]
+        return max(self._vocabulary.similarity(word, term) for term in self._words_of[place])
+
+    def _names(self) -> Iterator[_Name]:
+        schema, periods = self._schema, self._bench.prompts["readings.periods"]
+        for table in schema.tables.values():
+            nouns = self._terms(table.name)
+            yield _Name(Place(table.name), nouns)
+            for column in table.columns:
+                place = Place(table.name, column.name)
+                said = self._terms(without_unit(column.name, (c.name for c in table.columns)), nouns)
+                own = tuple(term for term in said if not any(_is_short_for(term, noun) for noun in nouns))
+                yield _Name(place, own or said, nouns if own else (), 0 if own else 0.1)
+                if column.role == "date":
+                    for period, word in periods.items():
+                        yield _Name(replace(place, period=period), self._terms(word), said, 0.2)
+            for place in schema.identity(table.name) if schema.identity(table.name)[1:] == [] else []:
+                if schema.column(place).type == "text":
+                    yield _Name(place, self._terms(self._naming[0]), nouns, 0.25)
+            if schema.column(key := schema.key(table.name)).role != "label":
+                yield _Name(key, self._terms(self._identifiers[0]), nouns, 0.25)
+
+    def _terms(self, name: str, nouns: tuple[Term, ...] = ()) -> tuple[Term, ...]:
+        pieces = [piece for word in spoken(name).split() for piece in self._pieces(word, nouns)]
+        said = [self._in_full.get(piece, piece) for piece in pieces if piece not in self._joining] or pieces
+        return tuple(Term("word", word, self._bench.lexicon.stem(word), 0, 0) for word in said)
+
+    def _pieces(self, word: str, nouns: tuple[Term, ...]) -> list[str]:
+        for ending in self._endings:
+            start = word.removesuffix(ending)
+            if start and start != word and (len(ending) > 2 or any(n.key.startswith(start) for n in nouns)):
+                return [start, ending]
+        return [word]
+
+    def _alike(self, word: Word, taken: bool) -> dict[Term, float]:
+        likeness = {term: self._likeness(word, term, taken) for term in self._by_word}
+        return {term: each for term, each in likeness.items() if each >= _RELATED}
+
+    def _likeness(self, word: Word, term: Term, taken: bool) -> float:
+        said = word.term
+        if said.key == term.key:
+            return 1.0
+        if len(term.text) == 1:
+            return _ABBREVIATED * (said.text[0] == term.text and not word.empty)
+        if word.empty or said.text[0].isdigit():
+            return 0.0
+        if any(said.text in each and term.text in each for each in (self._naming, self._identifiers)):
+            return _STANDS_FOR
+        if taken or said.key in self.stems:
+            return _ABBREVIATED * (len(term.text) <= 3 and _is_short_for(term, said))
+        if _is_short_for(term, said) or (len(said.key) > 3 and term.text.startswith(said.key)):
+            return _ABBREVIATED
+        if fuzz.ratio(said.text, term.text) >= 100 * _MISSPELT:
+            return _MISSPELT
+        return min(self._vocabulary.similarity(said, term), _MISSPELT)
+
+    def _runs(self, words: list[Word], alike: list[dict[Term, float]], name: _Name) -> Iterator[Part]:
+        for first in range(len(words)):
+            unsaid, owner, loose = list(name.own), list(name.owner), name.doubt
+            for last in range(first, min(first + _LONGEST_RUN, len(words))):
+                word = words[last]
+                if last > first and (word.heading or word.asking != words[first].asking):
+                    break
+                best = max([*unsaid, *owner], key=lambda term: alike[last].get(term, 0), default=None)
+                if best is None or best not in alike[last]:
+                    if last == first or not word.empty:
+                        break
+                    continue
+                loose += 1 - alike[last][best]
+                if best not in unsaid:
+                    # Said afterwards, the table is a part of its own.
+                    if len(unsaid) < len(name.own):
+                        break
+                    owner.remove(best)
+                    continue
+                unsaid.remove(best)
+                if any(len(term.text) > 1 and term not in unsaid for term in name.own):
+                    part = self._part(name, first, last + 1, loose, unsaid, words)
+                    yield replace(part, operator="owned") if len(owner) < len(name.owner) else part
+
+    def _part(
+        self, name: _Name, first: int, after: int, loose: float, unsaid: list[Term], words: list[Word]
+    ) -> Part:
+        share = len(unsaid) / len(name.own)
+        if not name.place.column:
+            pairs = bool(unsaid) and name.place.table not in self._schema.entities
+            faults = {"loose": loose, "noun_unsaid": share, "pairs_named": pairs}
+            return Part("thing", first, after, name.place, faults=summed(faults))
+        apart = {term.key for term in unsaid} <= {word.term.key for word in words}
+        faults = {"said_apart": share} if apart else {"unsaid": share, "head_unsaid": name.own[-1] in unsaid}
+        return Part("field", first, after, name.place, faults=summed(faults, {"loose": loose}))
+
+    def _initials(self, words: list[Word]) -> Iterator[Part]:
+        for first in range(len(words) - 2):
+            run = words[first : first + 3]
+            initials = "".join(word.text[0] for word in run)
+            term = Term("word", initials, self._bench.lexicon.stem(initials), 0, 0)
+            for name in self._by_word.get(term, []) if not any(word.empty for word in run) else []:
+                unsaid = [each for each in name.own if each != term]
+                yield self._part(name, first, first + 3, 1 - _ABBREVIATED, unsaid, words)
+
+    def _by_role(self, words: list[Word]) -> Iterator[Part]:
+        for at, word in enumerate(words):
+            roles = self._roles.get(word.text, "").split() if word.heading and word.asking else []
+            for place in self._schema.places if roles else []:
+                if self._schema.column(place).role in roles:
+                    yield Part("field", at, at + 1, place, faults={"by_role": 1})
+
+
+def _is_short_for(term: Term, whole: Term) -> bool:
+    return term.key == whole.key or (len(term.text) > 2 and whole.text.startswith(term.text))
+
+
+def _unlikeliness(part: Part) -> float:
+    return -score(part.faults)
+
+
+def _with_owners(readings: list[Part], things: list[Part], words: list[Word]) -> Iterator[Part]:
+    """Of the columns that fit a run equally, the one whose table is named nearest is meant."""
+
+    def distance(part: Part) -> float:
+        after = [t.first - part.after for t in things if t.table == part.table and t.first >= part.after]
+        before = [part.first - t.after for t in things if t.table == part.table and t.after <= part.first]
+        # What is asked for comes before its owner, and a condition after it.
+        unusual = before if words[part.first].asking else after
+        usual = after if unusual is before else before
+        return 0 if part.operator else min([*usual, *(gap + 4 for gap in unusual)], default=len(words))
+
+    for part in readings:
+        margin = _AS_GOOD if part.after - part.first == 1 else 0
+        rivals = [each for each in readings if _unlikeliness(each) <= _unlikeliness(part) + margin]
+        nearest = min((distance(each) for each in rivals if each.kind == "field"), default=0)
+        astray = part.kind == "field" and distance(part) > nearest
+        yield replace(part, operator="", faults=summed(part.faults, {"owner_astray": astray}))

@@ -1,0 +1,59 @@
+"""The parts of a question, each with the faults of reading it so."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from evolve.sources.protocol import Cell
+
+WEIGHTS: dict[str, float] = tomllib.loads(
+    Path(__file__).with_name("weights.toml").read_text(encoding="utf-8")
+)
+
+Faults = Mapping[str, float]
+Kind = Literal[
+    "thing", "field", "value", "number", "text", "cue",
+    "test", "versus", "rank", "total", "function", "count", "tally", "quota", "order", "by", "few",
+    "each", "not", "or", "distinct", "everything",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Place:
+    """A table, one of its columns, or the year or month of a date."""
+
+    table: str
+    column: str = ""
+    period: str = ""
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: Kind
+    first: int
+    after: int
+    """It covers the words from `first` to just before this one."""
+    place: Place | None = None
+    operator: str = ""
+    function: str = ""
+    values: tuple[Cell, ...] = ()
+    faults: Faults = field(default_factory=dict)
+
+    @property
+    def table(self) -> str:
+        return self.place.table if self.place else ""
+
+
+def score(faults: Faults) -> float:
+    return sum(WEIGHTS[name] * amount for name, amount in faults.items())
+
+
+def summed(*faults: Faults) -> dict[str, float]:
+    total: dict[str, float] = {}
+    for each in faults:
+        for name, amount in each.items():
+            if amount:
+                total[name] = total.get(name, 0.0) + amount
+    return total

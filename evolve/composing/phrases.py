@@ -1,0 +1,309 @@
+"""Joins pieces into the parts that a query is made of, by the phrases of the language."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from evolve.composing.names import Names
+from evolve.composing.parts import Faults, Kind, Part, Place, score, summed
+from evolve.composing.pieces import Pieces
+from evolve.composing.schema import Schema
+from evolve.linking.words import EXTREMES
+from evolve.prompts import Prompts
+
+Slots = dict[str, Part]
+
+_FILLS = {
+    "other": ("number",),
+    "other_field": ("field",),
+    "comparison": ("above", "below", "from", "until"),
+    "bound": ("onward", "backward"),
+    "function": ("sum", "avg", *EXTREMES),
+    "extreme": EXTREMES,
+    "other_extreme": EXTREMES,
+    "frequency": ("common", "rare"),
+    "direction": ("ascending", "descending"),
+    "search": ("like", "starts", "ends"),
+    "times": ("once", "twice"),
+}
+_MEANS = {
+    "onward": "from", "backward": "until", "common": "max", "rare": "min",
+    "descending": "max", "ascending": "min",
+}  # fmt: skip
+_AS_EXTREME = {"above": "max", "below": "min"}
+_OPPOSITE = {"max": "min", "min": "max", "above": "below", "below": "above"}
+_ALONE: tuple[Kind, ...] = ("each", "not", "or", "distinct", "everything")
+_PASSABLE = ("", "left_weak", "left_verb", "left_unknown", "left_modifier", "left_repeat", "left_known")
+_WIDEST_GAP = 4
+_MOST_IMPLIED = 6
+
+
+class Phraser:
+    """For one question."""
+
+    def __init__(self, prompts: Prompts, schema: Schema, names: Names, pieces: Pieces) -> None:
+        self._prompts, self._schema, self._names, self._pieces = prompts, schema, names, pieces
+        self._words = pieces.words
+        self._starting: dict[tuple[int, str], list[Part]] = defaultdict(list)
+        for piece in pieces.parts:
+            self._starting[piece.first, piece.operator if piece.kind == "cue" else piece.kind].append(piece)
+        named = [piece for piece in pieces.parts if "loose" not in piece.faults]
+        self._said = {piece.place for piece in named if piece.kind == "field"}
+        self._things = [piece for piece in named if piece.kind == "thing"]
+        self._times = f"{prompts['words.times']} {prompts['composing.times']}".split()
+
+    def parts(self) -> Iterator[Part]:
+        for piece in self._pieces.parts:
+            asking = self._words[piece.first].asking
+            if piece.kind == "thing":
+                yield piece
+            elif piece.kind == "field":
+                yield replace(piece, faults=summed(piece.faults, {"shown_late": not asking}))
+            elif piece.kind == "cue" and piece.operator in _FILLS["function"] and asking:
+                yield Part("function", piece.first, piece.after, function=piece.operator)
+            elif piece.kind == "cue":
+                yield from (Part(kind, piece.first, piece.after) for kind in _ALONE if kind == piece.operator)
+        for name, phrases in self._prompts["composing.phrases"].items():
+            build: Callable[[Slots], Iterator[Part]] = getattr(self, f"_{name}")
+            for phrase in phrases:
+                for at in range(len(self._words)):
+                    for slots, passed in self._filled(phrase.split(), at, {}, {}):
+                        first, after = at, max(piece.after for piece in slots.values())
+                        faults = summed(passed, *(piece.faults for piece in slots.values()))
+                        for part in build(slots):
+                            yield replace(part, first=first, after=after, faults=summed(faults, part.faults))
+
+    def _filled(
+        self, phrase: list[str], at: int, slots: Slots, passed: Faults
+    ) -> Iterator[tuple[Slots, Faults]]:
+        if not phrase:
+            yield from [(slots, passed)] if slots else []
+            return
+        slot = phrase[0].removesuffix("?")
+        if slot != phrase[0]:
+            yield from self._filled(phrase[1:], at, slots, passed)
+        for start in range(at, min(at + 1 + _WIDEST_GAP * bool(slots), len(self._words))):
+            word, left = self._words[start], self._pieces.left[start]
+            if slots and (word.follows_comma or word.sentence != self._words[at - 1].sentence):
+                return
+            for piece in (p for fill in _FILLS.get(slot, (slot,)) for p in self._starting[start, fill]):
+                yield from self._filled(phrase[1:], piece.after, {**slots, slot: piece}, passed)
+            if left not in _PASSABLE or (self._starting[start, "and"] and word.heading):
+                return
+            passed = summed(passed, {left: 1, "gap": 1} if left else {"small_gap": 1})
+
+    def _equal(self, slots: Slots) -> Iterator[Part]:
+        operator = "differs" if "not" in slots else "equals"
+        named = slots["field"].place if "field" in slots else None
+        if "not" in slots and not named:
+            return
+        if value := slots.get("value"):
+            if named in (None, value.place):
+                yield _part("test", value.place, operator, values=value.values, faults={"bare": not named})
+        elif "text" in slots:
+            if named and self._schema.column(named).type == "text":
+                yield _part("test", named, operator, values=slots["text"].values, faults={"absent": 1})
+        elif named or slots["number"].operator != "number":
+            yield from self._against(slots, operator, [slots["number"]])
+
+    def _compare(self, slots: Slots) -> Iterator[Part]:
+        cue = slots.get("comparison") or slots.get("bound") or slots["between"]
+        operator = "between" if "between" in slots else _MEANS.get(cue.operator, cue.operator)
+        if "not" in slots:
+            operator = {"above": "until", "below": "from", "from": "below", "until": "above"}[operator]
+        numbers = [slots[slot] for slot in ("number", "other") if slot in slots]
+        for test in self._against(slots, operator, numbers, cue):
+            if "function" in slots:
+                yield replace(test, kind="quota", function=slots["function"].operator)
+            else:
+                yield test
+
+    def _against(
+        self, slots: Slots, operator: str, numbers: list[Part], cue: Part | None = None
+    ) -> Iterator[Part]:
+        domain, values = numbers[0].operator, tuple(number.values[0] for number in numbers)
+        for place, faults in self._ordered(slots, cue, domain != "number"):
+            column = self._schema.column(place)
+            if column.role == "date":
+                if domain == "number":
+                    continue
+                place = replace(place, period=domain * (domain != "date"))
+            elif domain in ("date", "month"):
+                continue
+            elif isinstance(low := column.low, int | float) and isinstance(high := column.high, int | float):
+                margin = 0 if operator in ("equals", "differs") else high - low
+                outside = any(not low - margin <= float(str(value)) <= high + margin for value in values)
+                faults = {**faults, "out_of_range": outside}
+            yield _part("test", place, operator, values=values, faults=faults)
+
+    def _search(self, slots: Slots) -> Iterator[Part]:
+        text, how = slots["text"], slots["search"].operator if "search" in slots else "like"
+        places = [slots["field"].place] if "field" in slots else self._schema.places
+        for place in places:
+            column = self._schema.column(place) if place else None
+            if column and column.type == "text" and ("field" in slots or column.role == "label"):
+                faults = {"implied": "field" not in slots}
+                yield _part("test", place, "un" * ("not" in slots) + how, values=text.values, faults=faults)
+
+    def _flag(self, slots: Slots) -> Iterator[Part]:
+        place = slots["field"].place
+        assert place
+        column, yes = self._schema.column(place), self._prompts["composing.yes"].split()
+        for value in column.examples if column.distinct == 2 and column.role != "measure" else []:
+            if str(value).casefold() in yes:
+                faults = {"flag_asked": self._words[slots["field"].first].heading}
+                yield _part("test", place, "equals", values=(value,), faults=faults)
+
+    def _versus(self, slots: Slots) -> Iterator[Part]:
+        cue, other = slots["comparison"], slots.get("other_field")
+        if other and slots.setdefault("field", other).place != other.place:
+            return
+        for place, faults in self._ordered(slots, cue):
+            function = slots["function"].operator if "function" in slots else ""
+            yield _part("versus", place, self._turned(cue, place, cue.operator), function, faults=faults)
+
+    def _rank(self, slots: Slots) -> Iterator[Part]:
+        cue = slots.get("other_extreme") or slots.get("extreme") or slots.get("comparison")
+        operator = _AS_EXTREME.get(cue.operator, cue.operator) if cue else ""
+        if operator not in EXTREMES or not _is_whole(slots):
+            return
+        assert cue
+        word, function = self._words[cue.first], slots["function"].operator if "function" in slots else ""
+        for place, faults in self._ordered(slots, cue):
+            own = {
+                "rank_early": word.heading and word.asking and "field" in slots and "number" not in slots,
+                "comparative": "comparison" in slots,
+                "rank_after": "field" in slots and slots["field"].first < cue.first,
+            }
+            yield _part(
+                "tally" if function else "rank", place, self._turned(cue, place, operator), function,
+                _limit(slots), {**faults, **own},
+            )  # fmt: skip
+
+    def _total(self, slots: Slots) -> Iterator[Part]:
+        named, cue = slots["field"], slots.get("function") or slots["count"]
+        assert named.place
+        function = cue.operator if "function" in slots else "sum"
+        fits = self._schema.is_ordered if function in EXTREMES else self._schema.is_amount
+        if self._words[cue.after - 1].text in self._times:
+            fits = self._schema.is_time
+        if fits(named.place):
+            faults = {
+                "total_late": not self._words[cue.first].asking,
+                "total_after": named.first < cue.first,
+                "count_as_sum": "count" in slots,
+            }
+            yield _part(
+                "total", named.place, function=self._turned(cue, named.place, function), faults=faults
+            )
+            if "count" in slots:
+                yield _part(
+                    "field", named.place, faults={"count_as_field": 1, "shown_late": faults["total_late"]}
+                )
+
+    def _count(self, slots: Slots) -> Iterator[Part]:
+        word = self._words[min(piece.first for piece in slots.values())]
+        yield _part("count", faults={"count_late": not word.asking, "sum_as_count": "count" not in slots})
+
+    def _tally(self, slots: Slots) -> Iterator[Part]:
+        cue = slots.get("extreme") or slots.get("frequency") or slots["comparison"]
+        operator = {**_MEANS, **_AS_EXTREME}.get(cue.operator, cue.operator)
+        counting = self._words[cue.first].text in self._prompts["words.counting"].split()
+        if operator in EXTREMES and _is_whole(slots):
+            faults = {
+                "tally_unsaid": not counting and slots.keys().isdisjoint(("count", "frequency")),
+                "comparative": "comparison" in slots,
+            }
+            function = "mode" if "frequency" in slots else "times" * ("occasions" in slots)
+            yield _part("tally", None, operator, function, _limit(slots), faults)
+
+    def _few(self, slots: Slots) -> Iterator[Part]:
+        """The 3 of "the 3 shelves with the most books"."""
+        word = self._words[slots["number"].first]
+        if word.heading and word.asking and _is_whole(slots):
+            yield _part("few", values=_limit(slots))
+
+    def _quota(self, slots: Slots) -> Iterator[Part]:
+        cue, number = slots.get("comparison") or slots.get("bound"), slots.get("number") or slots["times"]
+        if number.operator in ("number", *_FILLS["times"]) and isinstance(number.values[0], int):
+            operator = _MEANS.get(cue.operator, cue.operator) if cue else "equals"
+            function = "times" * ("occasions" in slots or "times" in slots)
+            degree = cue is not None and self._words[cue.first].text in self._names.dimensions
+            yield _part(
+                "quota",
+                None,
+                operator,
+                function,
+                number.values,
+                {"exact_quota": not cue, "tally_unsaid": degree},
+            )
+
+    def _order(self, slots: Slots) -> Iterator[Part]:
+        if "other_extreme" in slots:
+            start, end = slots["extreme"], slots["other_extreme"]
+            if start.operator != end.operator and not self._words[slots["and"].first].heading:
+                yield _part("order", None, start.operator, "age" * self._is_age(start))
+            return
+        operator = _MEANS[slots["direction"].operator] if "direction" in slots else ""
+        place = slots["field"].place if "field" in slots else None
+        function = slots["function"].operator if "function" in slots else ""
+        if not function or (place and self._schema.is_amount(place)):
+            yield _part("by" if slots.keys() == {"by", "field"} else "order", place, operator, function)
+
+    def _ordered(
+        self, slots: Slots, cue: Part | None, dated: bool = False
+    ) -> list[tuple[Place, dict[str, float]]]:
+        """The column that is compared: the one that is named, or those that the cue's word suggests."""
+        schema = self._schema
+        word = self._words[cue.after - 1].term if cue else None
+        is_timed = word is not None and word.text in self._times
+        if named := slots.get("field"):
+            assert named.place
+            if schema.is_time(named.place):
+                return [(named.place, {})]
+            if is_timed and cue and cue.operator in EXTREMES:
+                return []
+            numeric = schema.column(named.place).type in ("integer", "real")
+            numeric &= cue is None or named.place not in schema.references
+            return [(named.place, {"unordered": not schema.is_ordered(named.place)})] if numeric else []
+        found, at = [], min(piece.first for piece in slots.values())
+        nearest = min(self._things, key=lambda t: abs(t.first - at) + 3 * (t.first > at + 1), default=None)
+        near = {thing.table for thing in self._things if nearest and thing.first == nearest.first}
+        for place in filter(schema.is_time if is_timed else schema.is_ordered, schema.places):
+            if dated or is_timed:
+                misfit = float(not schema.is_time(place))
+            elif self._is_age(cue) and schema.is_time(place):
+                misfit = 0.4
+            else:
+                misfit = 1 - self._names.likeness(word, place) if word else 1.0
+            far = bool(near) and place.table not in near
+            faults = {"implied": 1.0, "misfit": misfit, "unnamed": place not in self._said, "far_table": far}
+            found.append((place, faults))
+        return sorted(found, key=lambda each: -score(each[1]))[:_MOST_IMPLIED]
+
+    def _turned(self, cue: Part, place: Place, operator: str) -> str:
+        """The oldest has the highest age, but the earliest date."""
+        return (
+            _OPPOSITE.get(operator, operator)
+            if self._is_age(cue) and self._schema.is_time(place)
+            else operator
+        )
+
+    def _is_age(self, cue: Part | None) -> bool:
+        return cue is not None and self._words[cue.first].text in self._prompts["words.ages"].split()
+
+
+def _part(
+    kind: Kind, place: Place | None = None, operator: str = "", function: str = "",
+    values: tuple[object, ...] = (), faults: Faults | None = None,
+) -> Part:  # fmt: skip
+    return Part(kind, 0, 0, place, operator, function, values, faults or {})  # type: ignore[arg-type]
+
+
+def _limit(slots: Slots) -> tuple[object, ...]:
+    return slots["number"].values if "number" in slots else ()
+
+
+def _is_whole(slots: Slots) -> bool:
+    number = slots.get("number")
+    return not number or (number.operator == "number" and isinstance(n := number.values[0], int) and n > 0)

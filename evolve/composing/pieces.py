@@ -1,0 +1,155 @@
+"""The smallest parts of a question: names, values and cues. Also what it costs to pass a word over."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evolve.composing.names import Names
+from evolve.composing.parts import Part, summed
+from evolve.composing.schema import Schema
+from evolve.composing.sentence import Splitter, Word
+from evolve.linking.values import Mention
+from evolve.linking.words import tokens
+from evolve.matching.matcher import Matcher
+from evolve.workbench import Workbench
+
+_LONGEST_CUE = 4
+_SAME_VALUE = 0.62
+_CODED = 0.35
+_MOST_CATEGORIES = 400
+_WEAK_CUES = ("and", "than", "by", "in", "both", "each", "distinct", "once")
+_UNBREAKABLE = ("from", "until", "onward", "backward", "common", "rare", "ascending", "descending")
+_TIMES = {"once": 1, "twice": 2}
+
+
+@dataclass(frozen=True)
+class Pieces:
+    words: list[Word]
+    parts: list[Part]
+    left: list[str]
+    """For each word, the fault of a reading that has no place for it."""
+
+
+class Finder:
+    def __init__(self, bench: Workbench, schema: Schema, matcher: Matcher) -> None:
+        self._bench, self._schema, self._matcher = bench, schema, matcher
+        self._splitter = Splitter(bench.prompts, bench.lexicon)
+        self.names = Names(bench, schema, matcher.vocabulary)
+        self._places = {f"{place.table}.{place.column}": place for place in schema.places}
+        self._cues: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        for cues in (bench.prompts["words.cues"], bench.prompts["composing.cues"]):
+            for cue, phrases in cues.items():
+                for phrase in phrases.split(","):
+                    self._cues[tuple(token for token, _, _ in tokens(phrase))].add(cue)
+        self._categories = [
+            (place, value)
+            for place in schema.places
+            if schema.column(place).role in ("category", "text") and schema.column(place).distinct <= 20
+            for value in schema.column(place).examples
+            if isinstance(value, str) and re.fullmatch(r"[^\W\d_][^\d_]{0,24}", value)
+        ][:_MOST_CATEGORIES]
+
+    def find(self, question: str) -> Pieces:
+        words = self._splitter.split(question)
+        mentions = self._matcher.link(question).mentions
+        parts = self._cued(words)
+        parts += [part for mention in mentions for part in self._valued(words, mention)]
+        meant = [part for part in parts if not _is_weak(part)]
+        parts += self.names.find(
+            words,
+            taken={at for part in meant for at in range(part.first, part.after)},
+            counted={part.after for part in parts if part.operator == "count"},
+        )
+        left = self._left(question, words, parts)
+        return Pieces(words, [*parts, *self._guessed(words, left)], left)
+
+    def _cued(self, words: list[Word]) -> list[Part]:
+        """The "least" of "at least" is no cue, but the "or" of "or before" may be."""
+        spelt = tuple(word.text for word in words)
+        cues = [
+            Part("cue", first, after, operator=cue, values=(_TIMES[cue],) if cue in _TIMES else ())
+            for first in range(len(words))
+            for after in range(first + 1, min(first + _LONGEST_CUE, len(words)) + 1)
+            for cue in sorted(self._cues.get(spelt[first:after], ()))
+        ]
+        either = {cue.first for cue in cues if cue.operator in ("or", "and")}
+        whole = [cue for cue in cues if cue.operator in _UNBREAKABLE and cue.first not in either]
+        return [
+            cue
+            for cue in cues
+            if cue.operator in _UNBREAKABLE or not any(w.first <= cue.first < w.after for w in whole)
+        ]
+
+    def _valued(self, words: list[Word], mention: Mention) -> Iterator[Part]:
+        inside = [at for at, word in enumerate(words) if mention.start <= word.term.start < mention.end]
+        if not inside:
+            return
+        first, after = inside[0], inside[-1] + 1
+        for place, name in ((self._places[name], name) for name in sorted(mention.columns)):
+            faults = {"typo": mention.doubt, "referring": place in self._schema.references}
+            yield Part("value", first, after, place, values=(mention.values[name],), faults=summed(faults))
+        is_pronoun = (
+            first and words[first].empty and words[first - 1].text == self._bench.prompts["composing.article"]
+        )
+        if not mention.columns and not is_pronoun:
+            domain = next(
+                d for d in ("year", "number", "date", "month", "text", "name") if d in mention.values
+            )
+            kind = "text" if domain in ("text", "name") else "number"
+            yield Part(kind, first, after, operator=domain, values=(mention.values[domain],))  # type: ignore[arg-type]
+
+    def _guessed(self, words: list[Word], left: list[str]) -> Iterator[Part]:
+        """A word that the data lacks may stand for a category: "Danish" for Denmark, or "large" for L."""
+        strange = [
+            at
+            for at, fault in enumerate(left)
+            if fault in ("left_proper", "left_modifier", "left_unknown", "left_asked")
+        ]
+        vectors = self._matcher.vocabulary.vectors(v.casefold() for _, v in self._categories if strange)
+        for at in strange:
+            term = words[at].term
+            for place, value in self._categories:
+                if len(value) == 1:
+                    coded = value.casefold() == term.text[0] and self.names.likeness(term, place) >= _CODED
+                    likeness = _SAME_VALUE * coded
+                else:
+                    likeness = float(vectors[term.text] @ vectors[value.casefold()])
+                if likeness >= _SAME_VALUE:
+                    faults = {"guessed_value": 1, "loose": 1 - likeness}
+                    yield Part("value", at, at + 1, place, values=(value,), faults=faults)
+
+    def _left(self, question: str, words: list[Word], parts: list[Part]) -> list[str]:
+        kinds: list[set[str]] = [set() for _ in words]
+        for part in parts:
+            for at in range(part.first, part.after):
+                kinds[at].add("weak" if _is_weak(part) else part.kind)
+        said, stems = Counter(word.term.key for word in words), self.names.stems
+        verb = re.compile(self._bench.prompts["composing.verb"], re.IGNORECASE)
+
+        def fault(at: int, word: Word) -> str:
+            known = word.term.key in stems
+            if word.empty:
+                return ""
+            if kinds[at] & {"number", "text"} or ("value" in kinds[at] and not known):
+                return "left_value"
+            if known:
+                return "left_repeat" if said[word.term.key] > 1 else "left_known"
+            if kinds[at] & {"cue", "weak"}:
+                return "left_cue" if "cue" in kinds[at] else "left_weak"
+            if question[word.term.start].isupper() and not word.heading and not question.istitle():
+                return "left_proper"
+            following = words[at + 1 : at + 2]
+            modifies = any(each.term.key in stems for each in following) and (not at or words[at - 1].empty)
+            if word.heading and word.asking and not modifies:
+                return "left_asked"
+            links = any(not each.empty and each.sentence == word.sentence for each in words[at + 1 :])
+            if verb.match(question, word.term.start) and links and not modifies:
+                return "left_verb"
+            return "left_modifier" if any(each.term.key in stems for each in following) else "left_unknown"
+
+        return [fault(at, word) for at, word in enumerate(words)]
+
+
+def _is_weak(part: Part) -> bool:
+    return part.operator in _WEAK_CUES if part.kind == "cue" else part.faults.get("typo", 0) > 0.3

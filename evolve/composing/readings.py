@@ -1,0 +1,55 @@
+"""The likeliest ways to cover a question with parts: a beam search from its first word to its last."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evolve.composing.parts import WEIGHTS, Part, score
+from evolve.composing.pieces import Pieces
+from evolve.composing.schema import Schema
+
+Reading = tuple[Part, ...]
+
+_BEAM = 100
+_PARTS_FROM_A_WORD = 60
+
+
+@dataclass(frozen=True)
+class _Partial:
+    score: float = 0.0
+    parts: Reading = ()
+    tables: frozenset[str] = frozenset()
+
+
+def readings(schema: Schema, pieces: Pieces, parts: Iterable[Part]) -> list[Reading]:
+    starting: dict[int, dict[object, tuple[float, Part]]] = defaultdict(dict)
+    for worth, part in sorted(((_worth(part), part) for part in parts), key=lambda each: -each[0]):
+        meaning = (part.kind, part.after, part.place, part.operator, part.function, part.values)
+        if len(starting[part.first]) < _PARTS_FROM_A_WORD:
+            starting[part.first].setdefault(meaning, (worth, part))
+    reaching: list[list[_Partial]] = [[_Partial()], *([] for _ in pieces.words)]
+    for at, left in enumerate(pieces.left):
+        for so_far in _best(reaching[at]):
+            reaching[at + 1].append(
+                _Partial(so_far.score + WEIGHTS.get(left, 0.0), so_far.parts, so_far.tables)
+            )
+            for worth, part in starting[at].values():
+                hops = schema.hops(part.table, so_far.tables) if part.table and so_far.tables else 0
+                if hops is not None:
+                    total = (
+                        so_far.score
+                        + worth
+                        + bool(hops) * (WEIGHTS["table"] + (hops - 1) * WEIGHTS["bridge"])
+                    )
+                    tables = so_far.tables | {part.table} if part.table else so_far.tables
+                    reaching[part.after].append(_Partial(total, (*so_far.parts, part), tables))
+    return [each.parts for each in _best(reaching[-1]) if each.tables or len(schema.tables) == 1]
+
+
+def _worth(part: Part) -> float:
+    return score(part.faults) + WEIGHTS[part.kind]
+
+
+def _best(partials: list[_Partial]) -> list[_Partial]:
+    return heapq.nlargest(_BEAM, partials, key=lambda each: each.score)
