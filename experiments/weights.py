@@ -11,7 +11,7 @@ from experiments.common import Database, builtin_store, databases, empty_store, 
 from experiments.fitting import Case, fit, write
 
 _MATCHER_PRIOR, _MATCHER_STRENGTH = -2.0, 0.15
-_COMPOSER_PRIOR, _COMPOSER_STRENGTH = Path(__file__).with_name("composer_prior.toml"), 1.5
+_COMPOSER_PRIOR, _COMPOSER_STRENGTH = Path(__file__).with_name("composer_prior.toml"), 3.0
 
 
 def matched(database: Database, runs: Path) -> Iterator[Case]:

@@ -18,7 +18,8 @@ from evolve.workbench import Workbench
 Mode = Literal["auto", "fast", "slow"]
 Models = str | Sequence[str] | None
 
-_ASKED_TOGETHER = 64
+# Most need no search, and the rest should still fill the model's batch.
+_ASKED_TOGETHER = 256
 
 
 class Answering:

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 from evolve.composing.parts import Faults, Place, score, summed
 from evolve.composing.phrases import Phraser
@@ -33,6 +34,7 @@ _MAY_BE_CONDITIONS = (
     "left_known",
     "left_unknown",
     "left_asked",
+    "left_not",
 )
 
 
@@ -75,7 +77,7 @@ class Composer:
             "bridge": len({place.table for step in writer.steps for place in step} - _tables(reading)),
             "join_in_doubt": any(self._schema.is_in_doubt(step, said) for step in writer.steps),
         }
-        ignored = [word.text for word, fault in _left_over(pieces, reading) if fault in _MAY_BE_CONDITIONS]
+        ignored = list(dict.fromkeys(_ignored(pieces, reading, faults)))
         features = summed(faults, joins)
         return Match(
             self._tool(plan, sql, writer), dict(writer.arguments), features, ignored, score(features)
@@ -98,11 +100,13 @@ class Composer:
 
 def _faults(pieces: Pieces, reading: Reading, plan: Plan, of_the_plan: Mapping[str, int]) -> Faults:
     cues = {part.operator for part in pieces.parts if part.kind == "cue"}
+    sums_up = any(each.function for each in plan.outputs) or any(p.kind in ("rank", "tally") for p in reading)
+    sums_up |= bool(of_the_plan.get("extreme_with_row"))
     whole = {
         "bias": 1,
         "table": max(0, len(_tables(reading)) - 1),
-        "each_unheeded": "each" in cues and not plan.groups and any(each.function for each in plan.outputs),
-        "both_unheeded": "both" in cues and bool(of_the_plan.get("and_as_or")),
+        "each_unheeded": "each" in cues and not plan.groups and sums_up,
+        "both_unheeded": "both" in cues and not of_the_plan.get("and_as_both"),
     }
     return summed(
         whole,
@@ -111,6 +115,17 @@ def _faults(pieces: Pieces, reading: Reading, plan: Plan, of_the_plan: Mapping[s
         Counter(fault for _, fault in _left_over(pieces, reading)),
         *(part.faults for part in reading),
     )
+
+
+def _ignored(pieces: Pieces, reading: Reading, faults: Faults) -> Iterator[str]:
+    """Words that may be conditions, and that the query has no place for."""
+    yield from (word.text for word, fault in _left_over(pieces, reading) if fault in _MAY_BE_CONDITIONS)
+    yield from (pieces.words[p.first].text for p in pieces.parts if f"{p.operator}_unheeded" in faults)
+    for part, following in pairwise(reading):
+        # "Leather" is near to "book" in meaning, and in "leather books" is no other word for it.
+        modifies = part.after == following.first and not pieces.words[following.first].heading
+        if part.kind == "thing" and modifies and pieces.left[part.first] == "left_modifier":
+            yield pieces.words[part.first].text
 
 
 def _left_over(pieces: Pieces, reading: Reading) -> list[tuple[Word, str]]:

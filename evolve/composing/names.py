@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from rapidfuzz import fuzz
 
-from evolve.composing.parts import Part, Place, score, summed
+from evolve.composing.parts import Kind, Part, Place, score, summed
 from evolve.composing.schema import Schema
 from evolve.composing.sentence import Word
 from evolve.linking.words import Term, spoken, without_unit
@@ -16,6 +16,7 @@ from evolve.workbench import Workbench
 _LONGEST_RUN = 7
 _RELATED = 0.42
 _ABBREVIATED, _MISSPELT, _STANDS_FOR = 0.85, 0.8, 0.75
+_ALIAS = 0.25
 _READINGS_OF_A_RUN = 10
 # A rival for the same words is one that is at most this much less likely.
 _AS_GOOD = 1.0
@@ -28,6 +29,7 @@ class _Name:
     owner: tuple[Term, ...] = ()
     """The words of its table, which may be said with it."""
     doubt: float = 0.0
+    kind: Kind = "field"
 
 
 class Names:
@@ -37,6 +39,7 @@ class Names:
         self._joining, self._endings, self._naming, self._identifiers = (
             words[key].split() for key in ("joining", "endings", "naming", "identifiers")
         )
+        self._whole_name: str = words["whole_name"]
         self._roles: dict[str, str] = words["roles"]
         self._in_full: dict[str, str] = words["abbreviations"]
         self.dimensions = bench.lexicon.dimensions | {
@@ -74,7 +77,7 @@ class Names:
         schema, periods = self._schema, self._bench.prompts["readings.periods"]
         for table in schema.tables.values():
             nouns = self._terms(table.name)
-            yield _Name(Place(table.name), nouns)
+            yield _Name(Place(table.name), nouns, kind="thing")
             for column in table.columns:
                 place = Place(table.name, column.name)
                 said = self._terms(without_unit(column.name, (c.name for c in table.columns)), nouns)
@@ -83,11 +86,13 @@ class Names:
                 if column.role == "date":
                     for period, word in periods.items():
                         yield _Name(replace(place, period=period), self._terms(word), said, 0.2)
-            for place in schema.identity(table.name) if schema.identity(table.name)[1:] == [] else []:
-                if schema.column(place).type == "text":
-                    yield _Name(place, self._terms(self._naming[0]), nouns, 0.25)
+            first, *rest = schema.identity(table.name)
+            for naming in (self._naming[0], self._whole_name) if rest else ():
+                yield _Name(Place(table.name), self._terms(naming), nouns, _ALIAS, "identity")
+            if not rest and schema.column(first).type == "text":
+                yield _Name(first, self._terms(self._naming[0]), nouns, _ALIAS)
             if schema.column(key := schema.key(table.name)).role != "label":
-                yield _Name(key, self._terms(self._identifiers[0]), nouns, 0.25)
+                yield _Name(key, self._terms(self._identifiers[0]), nouns, _ALIAS)
 
     def _terms(self, name: str, nouns: tuple[Term, ...] = ()) -> tuple[Term, ...]:
         pieces = [piece for word in spoken(name).split() for piece in self._pieces(word, nouns)]
@@ -113,7 +118,10 @@ class Names:
             return _ABBREVIATED * (said.text[0] == term.text and not word.empty)
         if word.empty or said.text[0].isdigit():
             return 0.0
-        if any(said.text in each and term.text in each for each in (self._naming, self._identifiers)):
+        stands_for = any(
+            said.text in each and term.text == each[0] for each in (self._naming, self._identifiers)
+        )
+        if stands_for and said.key not in self.stems:
             return _STANDS_FOR
         if taken or said.key in self.stems:
             return _ABBREVIATED * (len(term.text) <= 3 and _is_short_for(term, said))
@@ -151,13 +159,13 @@ class Names:
         self, name: _Name, first: int, after: int, loose: float, unsaid: list[Term], words: list[Word]
     ) -> Part:
         share = len(unsaid) / len(name.own)
-        if not name.place.column:
+        if name.kind == "thing":
             pairs = bool(unsaid) and name.place.table not in self._schema.entities
             faults = {"loose": loose, "noun_unsaid": share, "pairs_named": pairs}
             return Part("thing", first, after, name.place, faults=summed(faults))
         apart = {term.key for term in unsaid} <= {word.term.key for word in words}
         faults = {"said_apart": share} if apart else {"unsaid": share, "head_unsaid": name.own[-1] in unsaid}
-        return Part("field", first, after, name.place, faults=summed(faults, {"loose": loose}))
+        return Part(name.kind, first, after, name.place, faults=summed(faults, {"loose": loose}))
 
     def _initials(self, words: list[Word]) -> Iterator[Part]:
         for first in range(len(words) - 2):
@@ -198,6 +206,6 @@ def _with_owners(readings: list[Part], things: list[Part], words: list[Word]) ->
     for part in readings:
         margin = _AS_GOOD if part.after - part.first == 1 else 0
         rivals = [each for each in readings if _unlikeliness(each) <= _unlikeliness(part) + margin]
-        nearest = min((distance(each) for each in rivals if each.kind == "field"), default=0)
-        astray = part.kind == "field" and distance(part) > nearest
+        nearest = min((distance(each) for each in rivals if each.kind != "thing"), default=0)
+        astray = part.kind != "thing" and distance(part) > nearest
         yield replace(part, operator="", faults=summed(part.faults, {"owner_astray": astray}))

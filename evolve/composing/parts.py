@@ -14,7 +14,7 @@ WEIGHTS: dict[str, float] = tomllib.loads(
 
 Faults = Mapping[str, float]
 Kind = Literal[
-    "thing", "field", "value", "number", "text", "cue",
+    "thing", "identity", "field", "value", "number", "text", "cue",
     "test", "versus", "rank", "total", "function", "count", "tally", "quota", "order", "by", "few",
     "each", "not", "or", "distinct", "everything",
 ]  # fmt: skip

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from evolve.composing.names import Names
 from evolve.composing.parts import Faults, Kind, Part, Place, score, summed
-from evolve.composing.pieces import Pieces
+from evolve.composing.pieces import SEARCHES, Pieces
 from evolve.composing.schema import Schema
 from evolve.linking.words import EXTREMES
 from evolve.prompts import Prompts
@@ -23,7 +23,7 @@ _FILLS = {
     "other_extreme": EXTREMES,
     "frequency": ("common", "rare"),
     "direction": ("ascending", "descending"),
-    "search": ("like", "starts", "ends"),
+    "search": SEARCHES,
     "times": ("once", "twice"),
 }
 _MEANS = {
@@ -57,8 +57,12 @@ class Phraser:
             asking = self._words[piece.first].asking
             if piece.kind == "thing":
                 yield piece
-            elif piece.kind == "field":
-                yield replace(piece, faults=summed(piece.faults, {"shown_late": not asking}))
+            elif piece.kind in ("field", "identity"):
+                shown = replace(piece, faults=summed(piece.faults, {"shown_late": not asking}))
+                yield shown
+                # A column that is called "total" may be asked for, or its total.
+                if piece.place and self._is_called_total(piece) and self._schema.is_amount(piece.place):
+                    yield replace(shown, kind="total", function="sum")
             elif piece.kind == "cue" and piece.operator in _FILLS["function"] and asking:
                 yield Part("function", piece.first, piece.after, function=piece.operator)
             elif piece.kind == "cue":
@@ -72,6 +76,11 @@ class Phraser:
                         faults = summed(passed, *(piece.faults for piece in slots.values()))
                         for part in build(slots):
                             yield replace(part, first=first, after=after, faults=summed(faults, part.faults))
+
+    def _is_called_total(self, piece: Part) -> bool:
+        return piece.kind == "field" and any(
+            cue.after == piece.after for cue in self._starting[piece.first, "sum"]
+        )
 
     def _filled(
         self, phrase: list[str], at: int, slots: Slots, passed: Faults
@@ -153,6 +162,13 @@ class Phraser:
             if str(value).casefold() in yes:
                 faults = {"flag_asked": self._words[slots["field"].first].heading}
                 yield _part("test", place, "equals", values=(value,), faults=faults)
+        if column.nulls and not self._words[slots["field"].first].asking:
+            yield _part("test", place, "known", faults={"presence": 1})
+
+    def _missing(self, slots: Slots) -> Iterator[Part]:
+        place = slots["field"].place
+        if place and self._schema.column(place).nulls:
+            yield _part("test", place, "missing", faults={"presence": 1})
 
     def _versus(self, slots: Slots) -> Iterator[Part]:
         cue, other = slots["comparison"], slots.get("other_field")
@@ -174,7 +190,12 @@ class Phraser:
                 "rank_early": word.heading and word.asking and "field" in slots and "number" not in slots,
                 "comparative": "comparison" in slots,
                 "rank_after": "field" in slots and slots["field"].first < cue.first,
+                "ranked_by_total": "field" in slots
+                and not function
+                and self._is_called_total(slots["field"]),
             }
+            if own["ranked_by_total"]:
+                yield _part("tally", place, operator, "sum", _limit(slots), {**faults, **own})
             yield _part(
                 "tally" if function else "rank", place, self._turned(cue, place, operator), function,
                 _limit(slots), {**faults, **own},
@@ -209,7 +230,8 @@ class Phraser:
         cue = slots.get("extreme") or slots.get("frequency") or slots["comparison"]
         operator = {**_MEANS, **_AS_EXTREME}.get(cue.operator, cue.operator)
         counting = self._words[cue.first].text in self._prompts["words.counting"].split()
-        if operator in EXTREMES and _is_whole(slots):
+        timed = any(word.text in self._times for word in self._words[cue.first : cue.after + 1])
+        if operator in EXTREMES and _is_whole(slots) and not timed:
             faults = {
                 "tally_unsaid": not counting and slots.keys().isdisjoint(("count", "frequency")),
                 "comparative": "comparison" in slots,
@@ -218,10 +240,24 @@ class Phraser:
             yield _part("tally", None, operator, function, _limit(slots), faults)
 
     def _few(self, slots: Slots) -> Iterator[Part]:
-        """The 3 of "the 3 shelves with the most books"."""
-        word = self._words[slots["number"].first]
-        if word.heading and word.asking and _is_whole(slots):
-            yield _part("few", values=_limit(slots))
+        """The start of "the 3 shelves with the most books", or of "the top 3 shelves by width"."""
+        first, cue = min(piece.first for piece in slots.values()), slots.get("extreme")
+        word = self._words[first]
+        if _is_whole(slots) and (self._has("by", after=first) if cue else word.heading and word.asking):
+            yield _part("few", None, cue.operator if cue else "", values=_limit(slots))
+
+    def _ranked_by(self, slots: Slots) -> Iterator[Part]:
+        if not any(self._has(cue) for cue in EXTREMES):
+            return
+        if "count" in slots:
+            yield _part("tally")
+        elif (place := slots["field"].place) and self._schema.is_ordered(place):
+            function = slots["function"].operator if "function" in slots else ""
+            if not function or self._schema.is_amount(place):
+                yield _part("tally" if function else "rank", place, function=function)
+
+    def _has(self, cue: str, after: int = -1) -> bool:
+        return any(piece.operator == cue and piece.first > after for piece in self._pieces.parts)
 
     def _quota(self, slots: Slots) -> Iterator[Part]:
         cue, number = slots.get("comparison") or slots.get("bound"), slots.get("number") or slots["times"]

@@ -14,10 +14,12 @@ from evolve.linking.words import tokens
 from evolve.matching.matcher import Matcher
 from evolve.workbench import Workbench
 
+SEARCHES = ("like", "starts", "ends")
+
 _LONGEST_CUE = 4
-_SAME_VALUE = 0.62
+_SAME_VALUE, _SAME_AS_CODE = 0.62, 0.85
 _CODED = 0.35
-_MOST_CATEGORIES = 400
+_FEW_VALUES, _MOST_CATEGORIES = 20, 400
 _WEAK_CUES = ("and", "than", "by", "in", "both", "each", "distinct", "once")
 _UNBREAKABLE = ("from", "until", "onward", "backward", "common", "rare", "ascending", "descending")
 _TIMES = {"once": 1, "twice": 2}
@@ -45,7 +47,7 @@ class Finder:
         self._categories = [
             (place, value)
             for place in schema.places
-            if schema.column(place).role in ("category", "text") and schema.column(place).distinct <= 20
+            if schema.column(place).role == "category" or schema.column(place).distinct <= _FEW_VALUES
             for value in schema.column(place).examples
             if isinstance(value, str) and re.fullmatch(r"[^\W\d_][^\d_]{0,24}", value)
         ][:_MOST_CATEGORIES]
@@ -62,7 +64,7 @@ class Finder:
             counted={part.after for part in parts if part.operator == "count"},
         )
         left = self._left(question, words, parts)
-        return Pieces(words, [*parts, *self._guessed(words, left)], left)
+        return Pieces(words, [*parts, *self._guessed(words, left), *_sought(question, words, parts)], left)
 
     def _cued(self, words: list[Word]) -> list[Part]:
         """The "least" of "at least" is no cue, but the "or" of "or before" may be."""
@@ -74,6 +76,9 @@ class Finder:
             for cue in sorted(self._cues.get(spelt[first:after], ()))
         ]
         either = {cue.first for cue in cues if cue.operator in ("or", "and")}
+        # In "or more than 5", the "or" starts another condition.
+        compared = {cue.first for cue in cues if cue.operator == "than"}
+        cues = [cue for cue in cues if cue.first not in either or cue.after not in compared]
         whole = [cue for cue in cues if cue.operator in _UNBREAKABLE and cue.first not in either]
         return [
             cue
@@ -86,8 +91,14 @@ class Finder:
         if not inside:
             return
         first, after = inside[0], inside[-1] + 1
+        is_a_name = any(self._schema.identifies(self._places[name]) for name in mention.columns)
         for place, name in ((self._places[name], name) for name in sorted(mention.columns)):
-            faults = {"typo": mention.doubt, "referring": place in self._schema.references}
+            faults = {
+                "typo": mention.doubt,
+                "referring": place in self._schema.references,
+                "not_the_name": is_a_name and not self._schema.identifies(place),
+                "digits": all(words[at].text.isdigit() for at in inside),
+            }
             yield Part("value", first, after, place, values=(mention.values[name],), faults=summed(faults))
         is_pronoun = (
             first and words[first].empty and words[first - 1].text == self._bench.prompts["composing.article"]
@@ -106,15 +117,19 @@ class Finder:
             for at, fault in enumerate(left)
             if fault in ("left_proper", "left_modifier", "left_unknown", "left_asked")
         ]
-        vectors = self._matcher.vocabulary.vectors(v.casefold() for _, v in self._categories if strange)
+        adjective = self._bench.prompts["composing.adjective"]
+        needed = any(re.fullmatch(adjective, words[at].text) for at in strange)
+        vectors = self._matcher.vocabulary.vectors(v.casefold() for _, v in self._categories if needed)
         for at in strange:
             term = words[at].term
             for place, value in self._categories:
                 if len(value) == 1:
                     coded = value.casefold() == term.text[0] and self.names.likeness(term, place) >= _CODED
-                    likeness = _SAME_VALUE * coded
-                else:
+                    likeness = _SAME_AS_CODE * coded
+                elif value[0].casefold() == term.text[0] and re.fullmatch(adjective, term.text):
                     likeness = float(vectors[term.text] @ vectors[value.casefold()])
+                else:
+                    continue  # Things of one kind are near too: Sweden is not Norway.
                 if likeness >= _SAME_VALUE:
                     faults = {"guessed_value": 1, "loose": 1 - likeness}
                     yield Part("value", at, at + 1, place, values=(value,), faults=faults)
@@ -123,7 +138,10 @@ class Finder:
         kinds: list[set[str]] = [set() for _ in words]
         for part in parts:
             for at in range(part.first, part.after):
-                kinds[at].add("weak" if _is_weak(part) else part.kind)
+                if part.kind == "cue":
+                    kinds[at].add("weak" if _is_weak(part) else "not" if part.operator == "not" else "cue")
+                elif not _is_weak(part):
+                    kinds[at].add(part.kind)
         said, stems = Counter(word.term.key for word in words), self.names.stems
         verb = re.compile(self._bench.prompts["composing.verb"], re.IGNORECASE)
 
@@ -131,6 +149,8 @@ class Finder:
             known = word.term.key in stems
             if word.empty:
                 return ""
+            if "not" in kinds[at] and not known:
+                return "left_not"
             if kinds[at] & {"number", "text"} or ("value" in kinds[at] and not known):
                 return "left_value"
             if known:
@@ -139,8 +159,8 @@ class Finder:
                 return "left_cue" if "cue" in kinds[at] else "left_weak"
             if question[word.term.start].isupper() and not word.heading and not question.istitle():
                 return "left_proper"
-            following = words[at + 1 : at + 2]
-            modifies = any(each.term.key in stems for each in following) and (not at or words[at - 1].empty)
+            following, opens = words[at + 1 : at + 2], not at or words[at - 1].empty or "cue" in kinds[at - 1]
+            modifies = any(each.term.key in stems for each in following) and opens
             if word.heading and word.asking and not modifies:
                 return "left_asked"
             links = any(not each.empty and each.sentence == word.sentence for each in words[at + 1 :])
@@ -149,6 +169,14 @@ class Finder:
             return "left_modifier" if any(each.term.key in stems for each in following) else "left_unknown"
 
         return [fault(at, word) for at, word in enumerate(words)]
+
+
+def _sought(question: str, words: list[Word], parts: list[Part]) -> Iterator[Part]:
+    """The word after "contains" is the text to look for, even with no quotes."""
+    for cue in (part for part in parts if part.operator in SEARCHES):
+        for word in words[cue.after : cue.after + 1]:
+            if not word.empty or question[word.term.start].isupper():
+                yield Part("text", cue.after, cue.after + 1, values=(word.text,), faults={"unquoted": 1})
 
 
 def _is_weak(part: Part) -> bool:

@@ -112,7 +112,7 @@ class _Planner:
                 outputs += [Output(each) for each in schema.places if each.table == table]
             elif part.function == "mode" and place and place.column:
                 outputs += [Output(place)] if word.asking or not outputs else []
-            elif part.kind == "thing" and self._is_asked_for(at):
+            elif part.kind == "identity" or (part.kind == "thing" and self._is_asked_for(at)):
                 outputs += map(Output, schema.identity(part.table))
         if any(output.function for output in outputs):
             outputs = [*self._keys_shown(outputs), *outputs]
@@ -147,7 +147,9 @@ class _Planner:
             start -= 1
         word = self._words[parts[start].first]
         qualifies = any(
-            p.kind in (*_NAMES, "total") and p.first == part.after and not self._words[p.first].heading
+            p.kind in (*_NAMES, "identity", "total")
+            and p.first == part.after
+            and not self._words[p.first].heading
             for p in parts
         )
         # "Which shelf is full? Give its code." wants only the code.
@@ -214,26 +216,34 @@ class _Planner:
         )
         fixed = [part.place for part in self._having("test") if part.operator == "equals"]
         faults["shown_tested"] += sum(fixed.count(output.place) == 1 for output in outputs)
+        faults["split_list"] += sum(
+            one.place != other.place and "bare" in other.faults and other.first - one.after <= 1
+            for one, other in pairwise(self._having("test"))
+            if self._words[other.first].heading
+        )
         faults["ranks"] += len(self._having("rank") + self._having("tally")) > 1
-        named = [part.table for part in self._parts if part.place and not part.place.column]
+        things = [part for part in self._parts if part.kind != "identity"]
+        named = [part.table for part in things if part.place and not part.place.column]
         faults["thing_repeated"] += len(named) - len(set(named))
 
     @property
     def _is_grouped(self) -> bool:
-        return any(part.kind in ("each", "by", "order", "tally") for part in self._parts)
+        return any(part.kind in ("each", "by", "order", "tally", "quota") for part in self._parts)
 
     def _having(self, kind: str) -> list[Part]:
         return [part for part in self._parts if part.kind == kind]
 
 
 def _with_limit(parts: list[Part]) -> list[Part]:
-    """A number before the things asked for belongs to the extreme that follows."""
-    if not (few := [part for part in parts if part.kind == "few"]):
-        return parts
+    """What stands before the things asked for, such as "top 3", belongs to the ranking that follows."""
+    few = [part for part in parts if part.kind == "few"]
     ranks = [part for part in parts if part.kind in ("rank", "tally") and not part.values]
-    if (len(few), len(ranks)) != (1, 1):
+    if not few and all(rank.operator for rank in ranks):
+        return parts
+    if (len(few), len(ranks)) != (1, 1) or bool(few[0].operator) == bool(ranks[0].operator):
         raise UnplacedError
-    return [replace(p, values=few[0].values) if p is ranks[0] else p for p in parts if p is not few[0]]
+    whole = replace(ranks[0], operator=few[0].operator or ranks[0].operator, values=few[0].values)
+    return [whole if part is ranks[0] else part for part in parts if part is not few[0]]
 
 
 def _is_sorted_by(order: Part, count: Part) -> bool:

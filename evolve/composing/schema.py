@@ -87,6 +87,10 @@ class Schema:
         _, tables = networkx.multi_source_dijkstra(self._graph, sorted(starts), table, weight=length)
         return [self._step(near, far, said) for near, far in pairwise(tables)]
 
+    def has_one(self, table: str, other: str) -> bool:
+        """A row of the table meets at most one of the other."""
+        return table == other or all(near in self.references for near, _ in self.path([table], other, ()))
+
     def is_in_doubt(self, step: Step, said: Collection[Place]) -> bool:
         """The two tables meet in several ways, and the question names none."""
         joins = self._joins(step[0].table, step[1].table)

@@ -73,6 +73,8 @@ class Scoper:
         options = (*(joined.options if isinstance(joined, Either) else (joined,)), test)
         if self._both and not either:
             owner = self._owner(test.place.table)
+            if not owner.column and self._schema.has_one(owner.table, test.place.table):
+                raise UnplacedError
             self._faults["and_as_both"] += 1
             self.by_value |= bool(owner.column)
             found += [Among(owner, (each,)) for each in options]

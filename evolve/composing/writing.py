@@ -86,8 +86,8 @@ class Writer:
         return f"{key} IN (SELECT {key} {rows} HAVING {amount} {passing})"
 
     def _compared(self, place: Place, operator: str, values: tuple[Cell, ...]) -> str:
-        if operator == "known":
-            return f"{self._value(place)} IS NOT NULL"
+        if operator in ("known", "missing"):
+            return f"{self._value(place)} IS {'NOT ' * (operator == 'known')}NULL"
         if around := _AROUND.get(operator.removeprefix("un")):
             text = self._slot(place, re.sub(r"[!%_]", r"!\g<0>", str(values[0])))
             pattern = joined([f"'{around[0]}'", f"LOWER({text})", f"'{around[1]}'"], self._schema.dialect)

@@ -134,7 +134,18 @@ class Asker:
         guided = solver.briefing.is_guided(0) or solver.briefing.template(0) is not None
         trust = min(self._trust(gateway), _MOST_GUIDED_TRUST if guided else 1)
 
+        def is_settled(fast: Answer) -> bool:
+            """One guided search could neither replace this guess nor make it sure, so it is not paid for."""
+            bench = self.bench
+            alone = len(gateway.models) == (bench.settings.solver.samples or 1) == 1
+            if learn or not (guided and alone and bench.speaks_sql) or bench.can_act:
+                return False
+            confirmable = not fast.doubts and 1 - (1 - trust) * (1 - fast.confidence) >= SURE
+            return bool(fast.rows) and fast.confidence > _WORTH_A_GUIDED_SEARCH and not confirmable
+
         def improve(fast: Answer, guess: Guess | None) -> Task[Answer]:
+            if is_settled(fast):
+                return fast
             solution = yield from solver.solve(fast.question, searches=STRONG_VOTE if learn else 0)
             if learn:
                 yield from solver.verify(solution, witnessed=False)

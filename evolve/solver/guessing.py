@@ -11,6 +11,8 @@ from evolve.matching.matcher import Matcher
 from evolve.workbench import Workbench
 
 _NEEDS_NO_RIVAL = 0.9
+# Readings that give one result share its probability, and not all of them are run.
+_COMPOSER_CALIBRATION = (1.0, 0.35)
 
 
 class Guesser:
@@ -31,17 +33,20 @@ class Guesser:
         )
 
     def composed(self, question: str) -> Guess | None:
-        return likeliest(self._bench, self._composer.compose(question)) if self._composer else None
+        guess = likeliest(self._bench, self._composer.compose(question)) if self._composer else None
+        return guess and replace(guess, probability=calibrated(guess.probability, _COMPOSER_CALIBRATION))
 
     @cached_property
     def _composer(self) -> Composer | None:
         return Composer(self._bench, self._matcher) if Composer.serves(self._bench) else None
 
-    def _pooled(self, *guesses: Guess) -> Guess:
+    def _pooled(self, stored: Guess, composed: Guess) -> Guess:
         """Their odds add up where they agree, and compete where they do not."""
-        odds = [math.exp(log_odds(guess.probability)) for guess in guesses]
-        if self._bench.agree(*(guess.result.rows for guess in guesses)):
-            best = max(guesses, key=lambda guess: (not guess.match.ignored, guess.probability))
-            return replace(best, probability=sum(odds) / (1 + sum(odds)))
-        best = max(guesses, key=lambda guess: guess.probability)
-        return replace(best, probability=max(odds) / (1 + sum(odds)))
+        odds = [math.exp(log_odds(guess.probability)) for guess in (stored, composed)]
+        best = max(stored, composed, key=lambda guess: guess.probability)
+        if not self._bench.agree(stored.result.rows, composed.result.rows):
+            return replace(best, probability=max(odds) / (1 + sum(odds)))
+        # A stored tool has a record that people can rate. But rows may agree and be in another order.
+        preferred = stored if stored.result.rows == composed.result.rows else best
+        chosen = min(preferred, stored, composed, key=lambda guess: bool(guess.match.ignored))
+        return replace(chosen, probability=sum(odds) / (1 + sum(odds)))

@@ -71,7 +71,7 @@ def test_what_a_search_verified_is_kept_only_when_asked(nursery, learn):
     assert (answer.rows, answer.path, answer.tokens) == ([[557]], "slow", 600)
     assert answer.sentence == "Pavel Lund earns 557." and "salary / 52" in answer.calls[0].code
     later, _ = Asker(nursery).fast("What does Greta Sole earn in a week?")
-    assert later.rows == ([[528]] if learn else [])
+    assert (later.rows == [[528]], later.status == "answered") == (learn, learn)
 
 
 @pytest.mark.parametrize(("guided", "status"), [(True, "unsure"), (False, "answered")])
@@ -82,12 +82,15 @@ def test_a_good_record_does_not_make_a_guided_model_sure(nursery, guided, status
     assert ask_slowly(nursery, WEEKLY, [model], learn=False).status == status
 
 
-def test_a_guided_search_does_not_replace_a_fair_guess(nursery):
+@pytest.mark.parametrize(("confidence", "searched"), [(0.2, False), (0.5, True)])
+def test_a_guided_search_does_not_replace_a_fair_guess(nursery, confidence, searched):
+    """It is made only where its agreement would make the guess sure."""
     question = "Which flowering plant has the lowest height?"
     other = sql("SELECT kind FROM plant ORDER BY height LIMIT 1")
     asker, calls = Asker(nursery), gateway(nursery, Scripted([other], steerable=True))
-    fast = asker.unanswered(question).model_copy(update={"rows": [["Thyme"]], "confidence": 0.2})
-    assert calls.run(asker.slow(calls, False)(fast, None)).rows == [["Thyme"]]
+    fast = asker.unanswered(question).model_copy(update={"rows": [["Thyme"]], "confidence": confidence})
+    answer = calls.run(asker.slow(calls, False)(fast, None))
+    assert (answer.rows, answer.tokens > 0) == ([["Thyme"]], searched)
 
 
 def test_a_neighbour_of_what_holds_of_every_row_is_not_taken_for_it(open_bench, tmp_path):
