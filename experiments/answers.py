@@ -1,61 +1,42 @@
-"""Runs a campaign on GeoQuery's database, and scores `ask` on people's questions."""
+"""`ask` on GeoQuery's store: its restraint where the data has no answer, its speed, and its reuse of tools."""
 
 import json
-import random
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import evolve
-from experiments.common import (
-    Database,
-    builtin_store,
-    databases,
-    empty_store,
-    evaluate,
-    opened,
-    parser_for,
-    save,
-)
+from experiments.common import Database, databases, evaluate, opened, parser_for, save
+from experiments.study.design import Study
+from experiments.study.stores import Stores
 
 _UNANSWERABLE = Path(__file__).with_name("unanswerable.jsonl")
-_TOKENS = 20_000
-# With no store every question needs the model, which is slow.
-_SAMPLE = 50
+_STUDY = Path(__file__).with_name("studies") / "geoquery.toml"
 
 
-def summary(store: Path, database: Database, **options: Any) -> dict[str, Any]:
+def reuse(store: Path, database: Database) -> dict[str, Any]:
     with evolve.open(store) as workspace:
-        scored, tools = evaluate(workspace, database.questions, **options), workspace.tools.list()
-    answers, stored = scored["answers"], {tool.name for tool in tools}
+        answers = evaluate(workspace, database.questions, mode="fast")["answers"]
+        stored = {tool.name for tool in workspace.tools.list()}
     used = [{call["tool"] for call in answer["calls"]} for answer in answers]
     reusing = [answer for answer, names in zip(answers, used, strict=True) if names and names <= stored]
-    reuse = {
-        "from_stored_tools": len(reusing),
-        "of_those_answered": sum(answer["status"] == "answered" for answer in reusing),
-        "of_those_right": sum(answer["right"] for answer in reusing),
+    return {
+        "questions": len(answers),
+        "answered_by_stored_tools": sum(answer["status"] == "answered" for answer in reusing),
         "tools": len(stored),
         "tools_used": len(stored & set().union(*used)),
     }
-    return {
-        **{name: value for name, value in scored.items() if name not in ("answers", "f1")},
-        "reuse": reuse,
-    }
-
-
-def explored(runs: Path, source: Path, model: str) -> tuple[Path, dict[str, Any]]:
-    runs.mkdir(exist_ok=True)
-    with evolve.open(store := runs / "answers.db") as workspace:
-        status = workspace.explore(source, model=model, tokens=_TOKENS)
-    return store, {name: status[name] for name in ("tokens", "tools_by_origin", "trajectories")}
 
 
 def unanswerable(store: Path, model: str) -> dict[str, Any]:
+    """A guided model can confirm only a guess with no doubts, so it is asked about no other."""
     with evolve.open(store) as workspace:
-        answers = list(workspace.ask_file(_UNANSWERABLE, model=model))
+        answers = [
+            workspace.ask(each.question, model=model) if each.rows and not each.doubts else each
+            for each in list(workspace.ask_file(_UNANSWERABLE, mode="fast"))
+        ]
     splits = [json.loads(line)["split"] for line in _UNANSWERABLE.read_text(encoding="utf-8").splitlines()]
     answered = [
         (split, a.question) for split, a in zip(splits, answers, strict=True) if a.status == "answered"
@@ -85,34 +66,16 @@ def speed(store: Path, database: Database) -> dict[str, Any]:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("part", choices=["tuning", "test", "speed"], help="run `test` only to report")
-    given = parser.parse_args()
-    (database,) = databases(given.data / "geoquery", ["test"] if given.part == "test" else ["train", "dev"])
-    model = given.model
-    store, explored_with = explored(given.runs, database.path, model)
-    rows: dict[str, Callable[[], Any]] = {
-        "built-in probes, fast": lambda: summary(
-            builtin_store(given.runs, database.path), database, mode="fast"
-        ),
-        "campaign, fast": lambda: summary(store, database, mode="fast"),
-    }
-    if given.part == "tuning":
-        rows["unanswerable"] = lambda: unanswerable(store, model)
-        rows["campaign"] = lambda: summary(store, database, model=model)
-    if given.part == "test":
-        sample = Database(database.path, random.Random(0).sample(database.questions, _SAMPLE))
-        rows["campaign"] = lambda: summary(store, database, model=model)
-        rows["campaign, sample"] = lambda: summary(store, sample, model=model)
-        rows["no store, sample"] = lambda: summary(
-            empty_store(given.runs / "empty.db", database.path), sample, mode="slow", model=model
-        )
-    if given.part == "speed":
-        rows = {"campaign, fast": lambda: speed(store, database)}
-    result = {"model": model, "store": explored_with}
-    for name, measure in rows.items():
-        result[name] = measure()
-        save(f"answers_{given.part}", result)
-        print(name, result[name], flush=True)
+    parser.add_argument("part", choices=["unanswerable", "speed", "reuse"])
+    given, study = parser.parse_args(), Study.read(_STUDY)
+    (database,) = databases(given.data / "geoquery", ["train", "dev"])
+    store = Stores(study, [database.path], given.runs, given.model, {}).of(study.arms[0])
+    if given.part == "unanswerable":
+        result = unanswerable(store, given.model)
+    else:
+        result = (speed if given.part == "speed" else reuse)(store, database)
+    save(f"answers_{given.part}", {"model": given.model, **result})
+    print(result)
 
 
 if __name__ == "__main__":

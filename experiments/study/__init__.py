@@ -1,0 +1,1 @@
+"""Compares Evolve with baselines and with ablations of itself, on questions that people wrote."""

@@ -1,0 +1,3 @@
+from tests.campaign.fixtures import endpoint, garden
+
+__all__ = ["endpoint", "garden"]
