@@ -5,7 +5,7 @@ TORCH := torch==2.13.0
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint test-docker demo sandbox
+.PHONY: install test lint test-docker demo sandbox reference
 
 install: $(INSTALLED)
 
@@ -32,6 +32,9 @@ lint: install
 
 test-docker: install
 	PYTHON=$(BIN)/python tests/docker/run $(ARGS)
+
+reference: install
+	$(BIN)/python -m typer evolve.cli utils docs --name evolve --output docs/reference.md
 
 demo: install sandbox
 	$(BIN)/python examples/demo.py

@@ -5,8 +5,8 @@ import pytest
 from evolve.briefing import Briefing
 from evolve.explorer import evolution
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.grammar.query import Query, size
 from evolve.explorer.probing import Prober
+from evolve.grammar.query import Query, size
 from evolve.toolmaking.maker import ToolMaker
 from tests.explorer.test_probes import query_of, run
 from tests.solver.scripted import Scripted, gateway, question_of, store_tool
