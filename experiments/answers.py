@@ -1,4 +1,4 @@
-"""`ask` on GeoQuery's store: its restraint where the data has no answer, its speed, and its reuse of tools."""
+"""`ask` on GeoQuery's store: its restraint where there is no answer, its speed, and its reuse of tools."""
 
 import json
 import statistics

@@ -10,6 +10,7 @@ from evolve.composing.pieces import SEARCHES, Pieces
 from evolve.composing.schema import Schema
 from evolve.linking.words import EXTREMES
 from evolve.prompts import Prompts
+from evolve.sources.protocol import Cell
 
 Slots = dict[str, Part]
 
@@ -331,12 +332,12 @@ class Phraser:
 
 def _part(
     kind: Kind, place: Place | None = None, operator: str = "", function: str = "",
-    values: tuple[object, ...] = (), faults: Faults | None = None,
+    values: tuple[Cell, ...] = (), faults: Faults | None = None,
 ) -> Part:  # fmt: skip
-    return Part(kind, 0, 0, place, operator, function, values, faults or {})  # type: ignore[arg-type]
+    return Part(kind, 0, 0, place, operator, function, values, faults or {})
 
 
-def _limit(slots: Slots) -> tuple[object, ...]:
+def _limit(slots: Slots) -> tuple[Cell, ...]:
     return slots["number"].values if "number" in slots else ()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evolve.composing.names import Names
-from evolve.composing.parts import Part, summed
+from evolve.composing.parts import Kind, Part, summed
 from evolve.composing.schema import Schema
 from evolve.composing.sentence import Splitter, Word
 from evolve.linking.values import Mention
@@ -107,8 +107,8 @@ class Finder:
             domain = next(
                 d for d in ("year", "number", "date", "month", "text", "name") if d in mention.values
             )
-            kind = "text" if domain in ("text", "name") else "number"
-            yield Part(kind, first, after, operator=domain, values=(mention.values[domain],))  # type: ignore[arg-type]
+            kind: Kind = "text" if domain in ("text", "name") else "number"
+            yield Part(kind, first, after, operator=domain, values=(mention.values[domain],))
 
     def _guessed(self, words: list[Word], left: list[str]) -> Iterator[Part]:
         """A word that the data lacks may stand for a category: "Danish" for Denmark, or "large" for L."""

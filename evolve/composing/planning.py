@@ -82,7 +82,7 @@ class _Planner:
             if target:
                 name = parts.pop(target)
                 parts[at] = replace(marker, place=name.place, after=name.after)
-                self.faults["shown_late"] -= name.faults.get("shown_late", 0)  # type: ignore[assignment]
+                self.faults["shown_late"] -= "shown_late" in name.faults
         return parts
 
     def _outputs(self) -> list[Output]:
@@ -205,6 +205,10 @@ class _Planner:
         faults["rank_in_each"] += bool(self._having("each") and self._having("rank"))
         faults["split_outputs"] += len({place.table for place in plain}) > 1
         faults["split_totals"] += len({total.place.table for total in totals}) > 1
+        # Such rows repeat one thing's quantity or add to it, and only a person can say which.
+        faults["total_of_repeats"] += any(
+            total.function in ("sum", "avg") and schema.repeats(total.place.table) for total in totals
+        )
         faults["grouped_by_itself"] += sum(
             total.place in plain or (not total.place.column and schema.key(total.place.table) in plain)
             for total in totals
@@ -247,8 +251,5 @@ def _with_limit(parts: list[Part]) -> list[Part]:
 
 
 def _is_sorted_by(order: Part, count: Part) -> bool:
-    return (order.kind, order.place, count.kind) == (
-        "order",
-        None,
-        "count",
-    ) and count.first - order.after <= 2
+    unkeyed = order.kind == "order" and not order.place
+    return unkeyed and count.kind == "count" and count.first - order.after <= 2

@@ -9,8 +9,6 @@ from evolve.composing.schema import Schema
 from evolve.composing.sentence import Word
 
 _UPWARD, _DOWNWARD = ("above", "from"), ("below", "until")
-
-
 _RANKING = ("quota", "tally", "rank")
 
 
