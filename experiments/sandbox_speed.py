@@ -21,6 +21,11 @@ def total(data: Data, least: int) -> int:
 """
 ROWS = [[f"row {number}", number] for number in range(20)]
 TOTAL = sum(range(10, 20))
+_WHAT_A_BARE_IMAGE_LACKS = """
+import os, sys
+os.makedirs("/sandbox", exist_ok=True)
+os.symlink(sys.executable, "/usr/bin/python")
+"""
 
 
 def call(sandbox: Sandbox) -> None:
@@ -47,8 +52,9 @@ def rival_call() -> Iterator[Callable[[], None]]:
         keep_template=True,
         skip_environment_setup=True,
         execution_timeout=300,
-        runtime_configs={"command": ["python3"], "stdin_open": True, "network_mode": "none"},
+        runtime_configs={"command": ["python3"], "stdin_open": True, "network_mode": "none", "user": ""},
     ) as session:
+        session.container.exec_run(["python3", "-c", _WHAT_A_BARE_IMAGE_LACKS])
 
         def run() -> None:
             if (output := session.run(code)).stdout.strip() != str(TOTAL):
