@@ -26,6 +26,7 @@ COMPOSED = "composed"
 
 _MOST_WORDS = 60
 _MOST_WRITTEN = 16
+_SHOWN = ("field", "identity")
 _MAY_BE_CONDITIONS = (
     "left_value",
     "left_cue",
@@ -56,7 +57,7 @@ class Composer:
         schema, pieces = self._schema, self._finder.find(question)
         parts = Phraser(self._bench.prompts, schema, self._finder.names, pieces).parts()
         planned = [
-            (plan, reading, _faults(pieces, reading, plan, faults))
+            (plan, reading, summed(_faults(pieces, reading, plan, faults), self._misfits(pieces, reading, plan)))
             for reading in readings(schema, pieces, parts)
             for plan, faults in plans(schema, pieces.words, reading)
         ]
@@ -68,6 +69,22 @@ class Composer:
             (self._match(pieces, plan, *each) for plan, each in best.items()), key=lambda m: m.score
         )
         return ranked({(match.tool.code, repr(match.arguments)): match for match in matches}.values())
+
+    def _misfits(self, pieces: Pieces, reading: Reading, plan: Plan) -> Faults:
+        """Where a name, or a question word, is at odds with the columns that were chosen."""
+        faults, words = Counter[str](), pieces.words
+        for part, following in pairwise(reading):
+            between = words[part.after : following.first + 1]
+            if part.table == following.table or any(word.heading for word in between):
+                continue
+            if part.kind == "thing" and following.kind in _SHOWN and part.after == following.first:
+                faults["compound_astray"] += 1
+            elif part.kind in _SHOWN and following.kind == "thing" and all(w.empty for w in between[:-1]):
+                faults["of_astray"] += 1
+        roles = self._bench.prompts["composing.roles"].get(words[0].text, "").split()
+        shown = {self._schema.column(each.place).role for each in plan.outputs if each.place.column}
+        faults["role_unheeded"] += bool(roles) and shown.isdisjoint(roles)
+        return faults
 
     def _match(self, pieces: Pieces, plan: Plan, reading: Reading, faults: Faults) -> Match:
         said = {each.place for each in pieces.parts if each.place and "loose" not in each.faults}

@@ -1,12 +1,14 @@
 """Finds the runs of a question's words that may name a table or a column."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
-from evolve.composing.parts import Kind, Part, Place, score, summed
+from evolve.composing.parts import Faults, Kind, Part, Place, score, summed
 from evolve.composing.schema import Schema
 from evolve.composing.sentence import Word
 from evolve.linking.words import Term, spoken, without_unit
@@ -17,6 +19,8 @@ _LONGEST_RUN = 7
 _RELATED = 0.42
 _ABBREVIATED, _MISSPELT, _STANDS_FOR = 0.85, 0.8, 0.75
 _ALIAS = 0.25
+_A_PLACE = 0.5
+_SHARED_WITHIN = 5
 _READINGS_OF_A_RUN = 10
 # A rival for the same words is one that is at most this much less likely.
 _AS_GOOD = 1.0
@@ -30,6 +34,13 @@ class _Name:
     """The words of its table, which may be said with it."""
     doubt: float = 0.0
     kind: Kind = "field"
+    alias: str = ""
+    """The fault of calling it so, where that is not its name."""
+
+
+class _Likeness(NamedTuple):
+    amount: float
+    by_meaning: bool = False
 
 
 class Names:
@@ -39,6 +50,10 @@ class Names:
         self._joining, self._endings, self._naming, self._identifiers = (
             words[key].split() for key in ("joining", "endings", "naming", "identifiers")
         )
+        self._light, self._tails, self._quantities = (
+            set(map(bench.lexicon.stem, words[key].split())) for key in ("light", "tails", "quantities")
+        )
+        self._where: str = words["where"]
         self._whole_name: str = words["whole_name"]
         self._roles: dict[str, str] = words["roles"]
         self._in_full: dict[str, str] = words["abbreviations"]
@@ -88,15 +103,16 @@ class Names:
                         yield _Name(replace(place, period=period), self._terms(word), said, 0.2)
             first, *rest = schema.identity(table.name)
             for naming in (self._naming[0], self._whole_name) if rest else ():
-                yield _Name(Place(table.name), self._terms(naming), nouns, _ALIAS, "identity")
+                yield _Name(Place(table.name), self._terms(naming), nouns, _ALIAS, "identity", "as_name")
             if not rest and schema.column(first).type == "text":
-                yield _Name(first, self._terms(self._naming[0]), nouns, _ALIAS)
+                yield _Name(first, self._terms(self._naming[0]), nouns, _ALIAS, alias="as_name")
             if schema.column(key := schema.key(table.name)).role != "label":
-                yield _Name(key, self._terms(self._identifiers[0]), nouns, _ALIAS)
+                yield _Name(key, self._terms(self._identifiers[0]), nouns, _ALIAS, alias="as_id")
 
     def _terms(self, name: str, nouns: tuple[Term, ...] = ()) -> tuple[Term, ...]:
-        pieces = [piece for word in spoken(name).split() for piece in self._pieces(word, nouns)]
-        said = [self._in_full.get(piece, piece) for piece in pieces if piece not in self._joining] or pieces
+        text = " ".join(piece for word in spoken(name).split() for piece in self._pieces(word, nouns))
+        pieces = re.sub(rf"\b({'|'.join(self._in_full)})\b", lambda short: self._in_full[short[0]], text).split()
+        said = [piece for piece in pieces if piece not in self._joining] or pieces
         return tuple(Term("word", word, self._bench.lexicon.stem(word), 0, 0) for word in said)
 
     def _pieces(self, word: str, nouns: tuple[Term, ...]) -> list[str]:
@@ -106,11 +122,18 @@ class Names:
                 return [start, ending]
         return [word]
 
-    def _alike(self, word: Word, taken: bool) -> dict[Term, float]:
+    def _alike(self, word: Word, taken: bool) -> dict[Term, _Likeness]:
         likeness = {term: self._likeness(word, term, taken) for term in self._by_word}
-        return {term: each for term, each in likeness.items() if each >= _RELATED}
+        return {term: each for term, each in likeness.items() if each.amount >= _RELATED}
 
-    def _likeness(self, word: Word, term: Term, taken: bool) -> float:
+    def _likeness(self, word: Word, term: Term, taken: bool) -> _Likeness:
+        if (spelt := self._by_spelling(word, term, taken)) is not None:
+            return _Likeness(spelt)
+        # "Oslo" is near to "city" in meaning, and is no other word for it.
+        return _Likeness(0 if word.proper else min(self._vocabulary.similarity(word.term, term), _MISSPELT), True)
+
+    def _by_spelling(self, word: Word, term: Term, taken: bool) -> float | None:
+        """None leaves it to their meanings."""
         said = word.term
         if said.key == term.key:
             return 1.0
@@ -124,26 +147,29 @@ class Names:
         if stands_for and said.key not in self.stems:
             return _STANDS_FOR
         if taken or said.key in self.stems:
-            return _ABBREVIATED * (len(term.text) <= 3 and _is_short_for(term, said))
+            return _ABBREVIATED * (len(term.text) <= 4 and _is_short_for(term, said))
         if _is_short_for(term, said) or (len(said.key) > 3 and term.text.startswith(said.key)):
             return _ABBREVIATED
-        if fuzz.ratio(said.text, term.text) >= 100 * _MISSPELT:
-            return _MISSPELT
-        return min(self._vocabulary.similarity(said, term), _MISSPELT)
+        if len(term.key) > 4 and said.text.startswith(term.key):
+            return _ABBREVIATED
+        return _MISSPELT if fuzz.ratio(said.text, term.text) >= 100 * _MISSPELT else None
 
-    def _runs(self, words: list[Word], alike: list[dict[Term, float]], name: _Name) -> Iterator[Part]:
+    def _runs(self, words: list[Word], alike: list[dict[Term, _Likeness]], name: _Name) -> Iterator[Part]:
+        is_amount = name.kind == "field" and self._schema.is_amount(name.place)
         for first in range(len(words)):
-            unsaid, owner, loose = list(name.own), list(name.owner), name.doubt
+            unsaid, owner, faults = list(name.own), list(name.owner), {"loose": name.doubt}
             for last in range(first, min(first + _LONGEST_RUN, len(words))):
                 word = words[last]
                 if last > first and (word.heading or word.asking != words[first].asking):
                     break
-                best = max([*unsaid, *owner], key=lambda term: alike[last].get(term, 0), default=None)
-                if best is None or best not in alike[last]:
-                    if last == first or not word.empty:
+                fitting = [term for term in (*unsaid, *owner) if term in alike[last]]
+                if not fitting:
+                    if last == first or not (word.empty or (is_amount and word.term.key in self._quantities)):
                         break
                     continue
-                loose += 1 - alike[last][best]
+                best = max(fitting, key=alike[last].__getitem__)
+                amount, by_meaning = alike[last][best]
+                faults = summed(faults, {"loose": 1 - amount, "by_meaning": by_meaning * (1 - amount)})
                 if best not in unsaid:
                     # Said afterwards, the table is a part of its own.
                     if len(unsaid) < len(name.own):
@@ -152,20 +178,33 @@ class Names:
                     continue
                 unsaid.remove(best)
                 if any(len(term.text) > 1 and term not in unsaid for term in name.own):
-                    part = self._part(name, first, last + 1, loose, unsaid, words)
-                    yield replace(part, operator="owned") if len(owner) < len(name.owner) else part
+                    own = summed(faults, self._omissions(name, unsaid, words, last + 1))
+                    owned = "owned" * (len(owner) < len(name.owner))
+                    yield (part := Part(name.kind, first, last + 1, name.place, owned, faults=own))
+                    if name.kind == "field" and not unsaid and self._has_tail(words, last + 1, is_amount):
+                        yield replace(part, after=last + 2, faults=summed(own, {"tail": 1}))
 
-    def _part(
-        self, name: _Name, first: int, after: int, loose: float, unsaid: list[Term], words: list[Word]
-    ) -> Part:
-        share = len(unsaid) / len(name.own)
+    def _has_tail(self, words: list[Word], at: int, is_amount: bool) -> bool:
+        tails = self._quantities if is_amount else self._tails
+        return any(word.term.key in tails and not word.heading for word in words[at : at + 1])
+
+    def _omissions(self, name: _Name, unsaid: list[Term], words: list[Word], after: int) -> Faults:
+        share, missing = len(unsaid) / len(name.own), {term.key for term in unsaid}
         if name.kind == "thing":
             pairs = bool(unsaid) and name.place.table not in self._schema.entities
-            faults = {"loose": loose, "noun_unsaid": share, "pairs_named": pairs}
-            return Part("thing", first, after, name.place, faults=summed(faults))
-        apart = {term.key for term in unsaid} <= {word.term.key for word in words}
-        faults = {"said_apart": share} if apart else {"unsaid": share, "head_unsaid": name.own[-1] in unsaid}
-        return Part(name.kind, first, after, name.place, faults=summed(faults, {"loose": loose}))
+            return {"noun_unsaid": share, "pairs_named": pairs}
+        if not unsaid:
+            return {name.alias: 1} if name.alias else {}
+        following = words[after : after + _SHARED_WITHIN]
+        # In "the start and end dates", the dates are those of both.
+        listed = any(word.heading for word in following[:1]) and name.own[-1] in unsaid
+        if listed and missing <= {word.term.key for word in following}:
+            return {"shared_head": 1}
+        if missing <= self._light:
+            return {"light_unsaid": 1}
+        if missing - self._light <= {word.term.key for word in words}:
+            return {"said_apart": share}
+        return {"unsaid": share, "head_unsaid": name.own[-1] in unsaid}
 
     def _initials(self, words: list[Word]) -> Iterator[Part]:
         for first in range(len(words) - 2):
@@ -174,7 +213,8 @@ class Names:
             term = Term("word", initials, self._bench.lexicon.stem(initials), 0, 0)
             for name in self._by_word.get(term, []) if not any(word.empty for word in run) else []:
                 unsaid = [each for each in name.own if each != term]
-                yield self._part(name, first, first + 3, 1 - _ABBREVIATED, unsaid, words)
+                faults = summed(self._omissions(name, unsaid, words, first + 3), {"loose": 1 - _ABBREVIATED})
+                yield Part(name.kind, first, first + 3, name.place, faults=faults)
 
     def _by_role(self, words: list[Word]) -> Iterator[Part]:
         for at, word in enumerate(words):
@@ -182,10 +222,23 @@ class Names:
             for place in self._schema.places if roles else []:
                 if self._schema.column(place).role in roles:
                     yield Part("field", at, at + 1, place, faults={"by_role": 1})
+        if words and words[0].text == self._where:
+            (meant,) = self._terms(self._bench.prompts["words.stands_for"][self._where])
+            for place in self._schema.places:
+                if (likeness := self.likeness(meant, place)) >= _A_PLACE:
+                    yield Part("field", 0, 1, place, faults=summed({"by_role": 1, "loose": 1 - likeness}))
 
 
 def _is_short_for(term: Term, whole: Term) -> bool:
-    return term.key == whole.key or (len(term.text) > 2 and whole.text.startswith(term.text))
+    """As "dep", "dept" and "dpt" are for "department"."""
+    short, word = term.text, whole.text
+    if term.key == whole.key or len(short) < 3 or len(short) >= len(word):
+        return term.key == whole.key
+    if word.startswith(short):
+        return True
+    if re.search("[aeiouy]", short[1:]):
+        return len(short) == 4 < len(word) - 3 and word.startswith(short[:3]) and short[3] == whole.key[-1]
+    return re.match(".*".join(map(re.escape, short)), word) is not None
 
 
 def _unlikeliness(part: Part) -> float:
@@ -208,4 +261,6 @@ def _with_owners(readings: list[Part], things: list[Part], words: list[Word]) ->
         rivals = [each for each in readings if _unlikeliness(each) <= _unlikeliness(part) + margin]
         nearest = min((distance(each) for each in rivals if each.kind != "thing"), default=0)
         astray = part.kind != "thing" and distance(part) > nearest
-        yield replace(part, operator="", faults=summed(part.faults, {"owner_astray": astray}))
+        outdone = _unlikeliness(part) > _AS_GOOD / 2 and any(not each.faults for each in readings)
+        faults = summed(part.faults, {"owner_astray": astray, "outdone": outdone})
+        yield replace(part, operator="", faults=faults)

@@ -16,7 +16,7 @@ Faults = Mapping[str, float]
 Kind = Literal[
     "thing", "identity", "field", "value", "number", "text", "cue",
     "test", "versus", "rank", "total", "function", "count", "tally", "quota", "order", "by", "few",
-    "each", "not", "or", "distinct", "everything",
+    "each", "not", "or", "distinct", "everything", "some",
 ]  # fmt: skip
 
 
@@ -40,6 +40,8 @@ class Part:
     function: str = ""
     values: tuple[Cell, ...] = ()
     faults: Faults = field(default_factory=dict)
+    other: Place | None = None
+    """The column that a test compares with, in place of a value."""
 
     @property
     def table(self) -> str:

@@ -26,14 +26,16 @@ _FILLS = {
     "direction": ("ascending", "descending"),
     "search": SEARCHES,
     "times": ("once", "twice"),
+    "by_age": ("ageing", "rejuvenating"),
 }
 _MEANS = {
     "onward": "from", "backward": "until", "common": "max", "rare": "min",
-    "descending": "max", "ascending": "min",
+    "descending": "max", "ascending": "min", "rejuvenating": "max", "ageing": "min",
 }  # fmt: skip
 _AS_EXTREME = {"above": "max", "below": "min"}
+_INCLUSIVE = {"above": "from", "below": "until"}
 _OPPOSITE = {"max": "min", "min": "max", "above": "below", "below": "above"}
-_ALONE: tuple[Kind, ...] = ("each", "not", "or", "distinct", "everything")
+_ALONE: tuple[Kind, ...] = ("each", "not", "or", "distinct", "everything", "some")
 _PASSABLE = ("", "left_weak", "left_verb", "left_unknown", "left_modifier", "left_repeat", "left_known")
 _WIDEST_GAP = 4
 _MOST_IMPLIED = 6
@@ -51,6 +53,7 @@ class Phraser:
         named = [piece for piece in pieces.parts if "loose" not in piece.faults]
         self._said = {piece.place for piece in named if piece.kind == "field"}
         self._things = [piece for piece in named if piece.kind == "thing"]
+        self._after_names = {piece.after for piece in named if piece.kind in ("field", "thing")}
         self._times = f"{prompts['words.times']} {prompts['composing.times']}".split()
 
     def parts(self) -> Iterator[Part]:
@@ -59,7 +62,10 @@ class Phraser:
             if piece.kind == "thing":
                 yield piece
             elif piece.kind in ("field", "identity"):
-                shown = replace(piece, faults=summed(piece.faults, {"shown_late": not asking}))
+                # "The number of shelves" is seldom a shelf's number.
+                counts = any(cue.after > cue.first + 1 for cue in self._starting[piece.first, "count"])
+                counts &= not (piece.place and piece.place.column and self._schema.is_amount(piece.place))
+                shown = replace(piece, faults=summed(piece.faults, {"shown_late": not asking, "count_as_name": counts}))
                 yield shown
                 # A column that is called "total" may be asked for, or its total.
                 if piece.place and self._is_called_total(piece) and self._schema.is_amount(piece.place):
@@ -74,9 +80,13 @@ class Phraser:
                 for at in range(len(self._words)):
                     for slots, passed in self._filled(phrase.split(), at, {}, {}):
                         first, after = at, max(piece.after for piece in slots.values())
-                        faults = summed(passed, *(piece.faults for piece in slots.values()))
+                        faults = summed(passed, *map(self._faults_of, slots.values()))
                         for part in build(slots):
                             yield replace(part, first=first, after=after, faults=summed(faults, part.faults))
+
+    def _faults_of(self, piece: Part) -> Faults:
+        said = {word.term.key for word in self._words[piece.first : piece.after]}
+        return {"cue_is_name": said <= self._names.stems} if piece.kind == "cue" else piece.faults
 
     def _is_called_total(self, piece: Part) -> bool:
         return piece.kind == "field" and any(
@@ -105,6 +115,12 @@ class Phraser:
     def _equal(self, slots: Slots) -> Iterator[Part]:
         operator = "differs" if "not" in slots else "equals"
         named = slots["field"].place if "field" in slots else None
+        if thing := slots.get("thing"):
+            key, number = self._schema.key(thing.table), slots["number"]
+            if thing.after == number.first and self._schema.column(key).type == "integer":
+                keyed = {"field": replace(thing, place=key), "number": number}
+                yield from (replace(t, faults=summed(t.faults, {"by_key": 1})) for t in self._against(keyed, operator, [number]))
+            return
         if "not" in slots and not named:
             return
         if value := slots.get("value"):
@@ -119,6 +135,8 @@ class Phraser:
     def _compare(self, slots: Slots) -> Iterator[Part]:
         cue = slots.get("comparison") or slots.get("bound") or slots["between"]
         operator = "between" if "between" in slots else _MEANS.get(cue.operator, cue.operator)
+        if "or" in slots:
+            operator = _INCLUSIVE.get(operator, operator)
         if "not" in slots:
             operator = {"above": "until", "below": "from", "from": "below", "until": "above"}[operator]
         numbers = [slots[slot] for slot in ("number", "other") if slot in slots]
@@ -127,6 +145,23 @@ class Phraser:
                 yield replace(test, kind="quota", function=slots["function"].operator)
             else:
                 yield test
+
+    def _again(self, slots: Slots) -> Iterator[Part]:
+        """The end of "below 3 or above 9", which tests the column that was tested last."""
+        first = min(piece.first for piece in slots.values())
+        before = next((at for at in reversed(range(first)) if not self._words[at].empty), None)
+        if before is not None and (self._words[first].heading or self._starting[before, "or"]):
+            cue = slots.get("comparison") or slots.get("bound") or slots.get("search")
+            operator = _MEANS.get(cue.operator, cue.operator) if cue else ""
+            yield _part("test", None, operator, values=(slots.get("number") or slots["text"]).values, faults={"again": 1})
+
+    def _rivals(self, slots: Slots) -> Iterator[Part]:
+        one, other = slots["field"].place, slots["other_field"].place
+        assert one and other
+        alike = any(fits(one) and fits(other) for fits in (self._schema.is_amount, self._schema.is_time))
+        kinds = {(self._schema.column(each).role == "date", each.period) for each in (one, other)}
+        if alike and len(kinds) == 1 and one.table == other.table and one != other:
+            yield replace(_part("test", one, slots["comparison"].operator, faults={"rivals": 1}), other=other)
 
     def _against(
         self, slots: Slots, operator: str, numbers: list[Part], cue: Part | None = None
@@ -213,19 +248,27 @@ class Phraser:
             faults = {
                 "total_late": not self._words[cue.first].asking,
                 "total_after": named.first < cue.first,
-                "count_as_sum": "count" in slots,
+                "count_as_sum": "function" not in slots,
+                "total_apart": named.after < cue.first,
             }
             yield _part(
                 "total", named.place, function=self._turned(cue, named.place, function), faults=faults
             )
-            if "count" in slots:
+            if "function" not in slots:
                 yield _part(
                     "field", named.place, faults={"count_as_field": 1, "shown_late": faults["total_late"]}
                 )
 
     def _count(self, slots: Slots) -> Iterator[Part]:
-        word = self._words[min(piece.first for piece in slots.values())]
-        yield _part("count", faults={"count_late": not word.asking, "sum_as_count": "count" not in slots})
+        first = min(piece.first for piece in slots.values())
+        word = self._words[first]
+        faults = {
+            "count_late": not word.asking,
+            "sum_as_count": slots.keys() == {"sum"},
+            "bare_count": "figure" in slots,
+            "count_in_name": not word.heading and first in self._after_names,
+        }
+        yield _part("count", faults=faults)
 
     def _tally(self, slots: Slots) -> Iterator[Part]:
         cue = slots.get("extreme") or slots.get("frequency") or slots["comparison"]
@@ -261,6 +304,9 @@ class Phraser:
         return any(piece.operator == cue and piece.first > after for piece in self._pieces.parts)
 
     def _quota(self, slots: Slots) -> Iterator[Part]:
+        if "several" in slots:
+            yield _part("quota", None, "above", values=(1,))
+            return
         cue, number = slots.get("comparison") or slots.get("bound"), slots.get("number") or slots["times"]
         if number.operator in ("number", *_FILLS["times"]) and isinstance(number.values[0], int):
             operator = _MEANS.get(cue.operator, cue.operator) if cue else "equals"
@@ -276,6 +322,9 @@ class Phraser:
             )
 
     def _order(self, slots: Slots) -> Iterator[Part]:
+        if cue := slots.get("by_age"):
+            yield _part("order", None, _MEANS[cue.operator], "age")
+            return
         if "other_extreme" in slots:
             start, end = slots["extreme"], slots["other_extreme"]
             if start.operator != end.operator and not self._words[slots["and"].first].heading:

@@ -10,7 +10,7 @@ from evolve.composing.parts import Kind, Part, summed
 from evolve.composing.schema import Schema
 from evolve.composing.sentence import Splitter, Word
 from evolve.linking.values import Mention
-from evolve.linking.words import tokens
+from evolve.linking.words import EXTREMES, tokens
 from evolve.matching.matcher import Matcher
 from evolve.workbench import Workbench
 
@@ -20,8 +20,8 @@ _LONGEST_CUE = 4
 _SAME_VALUE, _SAME_AS_CODE = 0.62, 0.85
 _CODED = 0.35
 _FEW_VALUES, _MOST_CATEGORIES = 20, 400
-_WEAK_CUES = ("and", "than", "by", "in", "both", "each", "distinct", "once")
-_UNBREAKABLE = ("from", "until", "onward", "backward", "common", "rare", "ascending", "descending")
+_WEAK_CUES = ("and", "than", "by", "in", "both", "each", "distinct", "once", "figure", "everything")
+_UNBREAKABLE = ("from", "until", "onward", "backward", "common", "rare", "ascending", "descending", "some")
 _TIMES = {"once": 1, "twice": 2}
 
 
@@ -80,10 +80,12 @@ class Finder:
         compared = {cue.first for cue in cues if cue.operator == "than"}
         cues = [cue for cue in cues if cue.first not in either or cue.after not in compared]
         whole = [cue for cue in cues if cue.operator in _UNBREAKABLE and cue.first not in either]
+        extremes = [cue for cue in cues if cue.operator in EXTREMES]
         return [
             cue
             for cue in cues
             if cue.operator in _UNBREAKABLE or not any(w.first <= cue.first < w.after for w in whole)
+            if not any(e.first == cue.first and e.after > cue.after for e in extremes if cue in extremes)
         ]
 
     def _valued(self, words: list[Word], mention: Mention) -> Iterator[Part]:
@@ -98,6 +100,8 @@ class Finder:
                 "referring": place in self._schema.references,
                 "not_the_name": is_a_name and not self._schema.identifies(place),
                 "digits": all(words[at].text.isdigit() for at in inside),
+                "uncapitalised": str(mention.values[name])[0].isupper() and not words[first].proper,
+                "value_is_name": all(words[at].term.key in self.names.stems for at in inside),
             }
             yield Part("value", first, after, place, values=(mention.values[name],), faults=summed(faults))
         is_pronoun = (
@@ -157,7 +161,7 @@ class Finder:
                 return "left_repeat" if said[word.term.key] > 1 else "left_known"
             if kinds[at] & {"cue", "weak"}:
                 return "left_cue" if "cue" in kinds[at] else "left_weak"
-            if question[word.term.start].isupper() and not word.heading and not question.istitle():
+            if word.proper and not word.heading:
                 return "left_proper"
             following, opens = words[at + 1 : at + 2], not at or words[at - 1].empty or "cue" in kinds[at - 1]
             modifies = any(each.term.key in stems for each in following) and opens

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from evolve.composing.parts import Part, Place
+from evolve.composing.pieces import SEARCHES
 from evolve.composing.plans import Output, Plan
 from evolve.composing.schema import Schema
 from evolve.composing.scoping import Scoper, UnplacedError
@@ -33,7 +34,7 @@ class _Planner:
     def __init__(self, schema: Schema, words: list[Word], parts: tuple[Part, ...]) -> None:
         self._schema, self._words = schema, words
         self.faults = Counter[str]()
-        self._parts = _with_limit(self._attached(list(parts)))
+        self._parts = _with_limit(self._attached(_with_columns(parts)))
         self._sorting_count = next(
             (count for order, count in pairwise(self._parts) if _is_sorted_by(order, count)), None
         )
@@ -58,6 +59,7 @@ class _Planner:
         totals = [output for output in (*outputs, order) if output and output.function]
         groups = self._groups(plain, totals) if totals else []
         self._note_faults(outputs, plain, totals)
+        self.faults["one_row_sorted"] += bool(order and totals and not groups)
         distinct = self._having("distinct") or scoper.by_value or schema.repeats(outputs[0].place.table)
         distinct = bool(distinct) and not totals and order in (None, *outputs)
         return Plan(tuple(outputs), conditions, tuple(groups), order, descending, limit, distinct)
@@ -111,7 +113,7 @@ class _Planner:
                 table = part.table or self._tables[0]
                 outputs += [Output(each) for each in schema.places if each.table == table]
             elif part.function == "mode" and place and place.column:
-                outputs += [Output(place)] if word.asking or not outputs else []
+                outputs += [Output(place)] if (word.asking and word.heading) or not outputs else []
             elif part.kind == "identity" or (part.kind == "thing" and self._is_asked_for(at)):
                 outputs += map(Output, schema.identity(part.table))
         if any(output.function for output in outputs):
@@ -201,6 +203,7 @@ class _Planner:
     def _note_faults(self, outputs: list[Output], plain: list[Place], totals: list[Output]) -> None:
         schema, faults = self._schema, self.faults
         faults["group_implied"] += bool(plain and totals) and not self._is_grouped
+        faults["distinct_summed"] += bool(self._having("distinct")) and any(t.function == "sum" for t in totals)
         faults["idle_each"] += bool(self._having("each")) and not totals
         faults["rank_in_each"] += bool(self._having("each") and self._having("rank"))
         faults["split_outputs"] += len({place.table for place in plain}) > 1
@@ -236,6 +239,27 @@ class _Planner:
 
     def _having(self, kind: str) -> list[Part]:
         return [part for part in self._parts if part.kind == kind]
+
+
+def _with_columns(parts: tuple[Part, ...]) -> list[Part]:
+    """A test that names no column goes on from the one before it."""
+    whole: list[Part] = []
+    for part in parts:
+        if part.kind == "test" and not part.place:
+            last = next((each for each in reversed(whole) if each.kind != "or"), part)
+            if last is part or last.kind != "test" or not _goes_on(last, part):
+                raise UnplacedError
+            part = replace(part, place=last.place, operator=part.operator or last.operator)
+        whole.append(part)
+    return whole
+
+
+def _goes_on(last: Part, part: Part) -> bool:
+    if not last.values or isinstance(last.values[0], str) != isinstance(part.values[0], str):
+        return False
+    if last.operator in SEARCHES or part.operator in SEARCHES:
+        return last.operator in SEARCHES and part.operator in ("", *SEARCHES)
+    return bool(part.operator) or last.operator == "equals"
 
 
 def _with_limit(parts: list[Part]) -> list[Part]:

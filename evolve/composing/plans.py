@@ -18,6 +18,8 @@ class Test:
     place: Place
     operator: str
     values: tuple[Cell, ...]
+    other: Place | None = None
+    """A column of the same row, in place of values."""
 
 
 @dataclass(frozen=True)

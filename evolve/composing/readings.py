@@ -25,7 +25,7 @@ class _Partial:
 def readings(schema: Schema, pieces: Pieces, parts: Iterable[Part]) -> list[Reading]:
     starting: dict[int, dict[object, tuple[float, Part]]] = defaultdict(dict)
     for worth, part in sorted(((_worth(part), part) for part in parts), key=lambda each: -each[0]):
-        meaning = (part.kind, part.after, part.place, part.operator, part.function, part.values)
+        meaning = (part.kind, part.after, part.place, part.operator, part.function, part.values, part.other)
         if len(starting[part.first]) < _PARTS_FROM_A_WORD:
             starting[part.first].setdefault(meaning, (worth, part))
     reaching: list[list[_Partial]] = [[_Partial()], *([] for _ in pieces.words)]

@@ -13,7 +13,11 @@ from evolve.workbench import Workbench
 Step = tuple[Place, Place]
 """A column of a table that is reached, and the equal column of the next table."""
 
+_Arrival = tuple[str, bool]
+"""A table, and whether it was reached from several rows that refer to one of its own."""
+
 _TIMES = ("date", "year")
+_NAMED, _BY_OWNER = 0.2, 1.2
 
 
 class Schema:
@@ -32,6 +36,12 @@ class Schema:
             if join.table != join.target_table:
                 self._graph.add_edge(join.table, join.target_table)
                 self._graph.edges[join.table, join.target_table].setdefault("joins", []).append(join)
+        self._routes = networkx.DiGraph()
+        self._routes.add_nodes_from((table, False) for table in self.tables)
+        for near, far in self._graph.to_directed().edges:
+            join = self._joins(near, far)[0]
+            shared = self._columns[Place(join.table, join.column)].distinct < self.tables[join.table].rows
+            self._routes.add_edges_from(((near, up), (far, join.table == near and shared)) for up in (False, True))
         self._hops = dict(networkx.all_pairs_shortest_path_length(self._graph, cutoff=5))
 
     def column(self, place: Place) -> Column:
@@ -62,6 +72,11 @@ class Schema:
     def repeats(self, table: str) -> bool:
         return table in self.entities and self.entities[table].repeats
 
+    def is_repeated(self, table: str, beside: Iterable[str]) -> bool:
+        """One of its things may take several rows, once it is joined to these tables."""
+        keyed = self.column(self.key(table)).distinct == self.tables[table].rows
+        return self.repeats(table) or (keyed and not all(self.has_one(table, other) for other in beside))
+
     def key(self, table: str) -> Place:
         primary = self.tables[table].primary_key
         if len(primary) == 1 or (table in self._targets and not self.repeats(table)):
@@ -81,11 +96,16 @@ class Schema:
     def path(self, starts: Collection[str], table: str, said: Collection[Place]) -> list[Step]:
         """The shortest, and of those the one through the tables and columns that the question names."""
 
-        def length(one: str, other: str, _: object) -> float:
-            return 1 - 0.1 * ((Place(one) in said) + (Place(other) in said))
+        def length(one: _Arrival, other: _Arrival, _: object) -> float:
+            # Two things that have the same owner seldom have to do with each other.
+            by_owner = one[1] and not other[1] and Place(one[0]) not in said
+            return 1 + _BY_OWNER * by_owner - _NAMED * ((Place(one[0]) in said) + (Place(other[0]) in said))
 
-        _, tables = networkx.multi_source_dijkstra(self._graph, sorted(starts), table, weight=length)
-        return [self._step(near, far, said) for near, far in pairwise(tables)]
+        lengths, routes = networkx.multi_source_dijkstra(
+            self._routes, [(start, False) for start in sorted(starts)], weight=length
+        )
+        end = min((each for each in ((table, False), (table, True)) if each in lengths), key=lengths.__getitem__)
+        return [self._step(near, far, said) for (near, _), (far, _) in pairwise(routes[end])]
 
     def has_one(self, table: str, other: str) -> bool:
         """A row of the table meets at most one of the other."""

@@ -41,7 +41,7 @@ class Scoper:
             part = rest.pop(0)
             if part.kind == "test":
                 assert part.place
-                self._add(found, Test(part.place, part.operator, part.values), either)
+                self._add(found, Test(part.place, part.operator, part.values, part.other), either)
                 either = False
             elif part.kind == "or":
                 either = True
@@ -180,7 +180,7 @@ class Scoper:
 def _clash(earlier: Test | Either, test: Test) -> bool:
     """No row could meet both."""
     first = earlier.options[0] if isinstance(earlier, Either) else earlier
-    if not isinstance(first, Test) or first.place != test.place or first == test:
+    if not isinstance(first, Test) or first.place != test.place or first == test or first.other or test.other:
         return False
     if first.operator == test.operator == "equals":
         return True

@@ -18,6 +18,8 @@ class Word:
     """Only empty words stand between it and the start of its sentence, a comma or an "and"."""
     asking: bool
     """It stands where a question says what it wants, not which rows."""
+    proper: bool
+    """Only a name would have a capital there."""
 
     @property
     def text(self) -> str:
@@ -52,7 +54,9 @@ class Splitter:
                 asking = False
             heading |= comma or text == self._and
             term = Term("word", text, self._lexicon.stem(text), start, end)
-            words.append(Word(term, sentence, text in self._empty, comma, heading, asking))
+            opens = not words or words[-1].sentence != sentence
+            proper = question[start].isupper() and not (opens or question.istitle() or question.isupper())
+            words.append(Word(term, sentence, text in self._empty, comma, heading, asking, proper))
             if text not in self._empty:
                 has_asked, heading = True, False
         return words

@@ -27,15 +27,16 @@ class Writer:
 
     def write(self, plan: Plan) -> str:
         used = [*(output.place for output in (*plan.outputs, plan.order) if output), *plan.groups]
-        shown = ", ".join(self._output(output, as_stored=True) for output in plan.outputs)
-        rows = self._rows([place.table for place in used], plan.conditions)
+        tables = [place.table for place in used]
+        shown = ", ".join(self._output(output, True, tables) for output in plan.outputs)
+        rows = self._rows(tables, plan.conditions)
         sql = f"SELECT {'DISTINCT ' * plan.distinct}{shown} {rows}"
         if plan.groups:
             sql += (
                 f" GROUP BY {', '.join(self._output(Output(each), as_stored=True) for each in plan.groups)}"
             )
         if plan.order:
-            sql += f" ORDER BY {self._output(plan.order)}{' DESC' * plan.descending}"
+            sql += f" ORDER BY {self._output(plan.order, beside=tables)}{' DESC' * plan.descending}"
         return sql + (f" LIMIT {plan.limit}" if plan.limit else "")
 
     def _rows(self, tables: Iterable[str], conditions: Sequence[Condition], *tests: str) -> str:
@@ -60,6 +61,8 @@ class Writer:
     def _test(self, reached: Collection[str], condition: Condition) -> str:
         place = condition.place
         match condition:
+            case Test(_, operator, _, Place() as other):
+                return f"{self._value(place)} {_SIGNS[operator]} {self._value(other)}"
             case Test(_, operator, values):
                 return self._compared(place, operator, values)
             case Either(_, options):
@@ -73,7 +76,8 @@ class Writer:
                 mark = f"SELECT {self._output(Output(place, function))} {self._rows([place.table], inner)}"
                 return f"{self._value(place)} {_SIGNS[operator]} ({mark})"
         assert isinstance(condition, Tallied)
-        key, amount = self._output(Output(place), as_stored=True), self._output(condition.amount)
+        key = self._output(Output(place), as_stored=True)
+        amount = self._output(condition.amount, beside=[place.table])
         rows = self._rows(
             [place.table, condition.amount.place.table], condition.conditions, self._known(place)
         )
@@ -105,10 +109,10 @@ class Writer:
         rows = self._rows([far.table], conditions, *known)
         return f"{self._column(near)} IN (SELECT {self._column(far)} {rows})"
 
-    def _output(self, output: Output, as_stored: bool = False) -> str:
+    def _output(self, output: Output, as_stored: bool = False, beside: Iterable[str] = ()) -> str:
         place, function = output.place, output.function
         if function == "count":
-            if not place.column and not self._schema.repeats(place.table):
+            if not place.column and not self._schema.is_repeated(place.table, beside):
                 return "COUNT(*)"
             return f"COUNT(DISTINCT {self._value(place if place.column else self._schema.key(place.table))})"
         if function:

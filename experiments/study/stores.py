@@ -38,7 +38,7 @@ class Stores:
         self, study: Study, sources: list[Path], runs: Path, model: str, config: dict[str, Any]
     ) -> None:
         self._study, self._sources, self._model, self._config = study, sources, model, config
-        self._folder = runs / "studies" / f"{study.data_set}-{'-'.join(study.splits)}"
+        self._folder = runs / "studies" / study.data_set
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def of(self, arm: Arm) -> Path:
