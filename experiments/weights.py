@@ -37,7 +37,10 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("part", choices=["matcher", "composer"])
     given = parser.parse_args()
-    tuning = [*databases(given.data / "geoquery", ["train"]), *databases(given.data / "spider", ["dev"])]
+    tuning = [
+        *databases(given.data / "geoquery", ["train"]),
+        *databases(given.data / "spider", ["train", "dev"]),
+    ]
     if given.part == "matcher":
         cases = [case for database in tuning for case in matched(database, given.runs) if case]
         write(fit(cases, dict.fromkeys(matcher.WEIGHTS, _MATCHER_PRIOR), _MATCHER_STRENGTH), matcher.__file__)

@@ -26,6 +26,8 @@ COMPOSED = "composed"
 
 _MOST_WORDS = 60
 _MOST_WRITTEN = 16
+# A column that is further than this from the word, in meaning, is only a guess at it.
+_FAR_FETCHED = {"by_meaning": 0.4, "misfit": 0.65}
 _SHOWN = ("field", "identity")
 _MAY_BE_CONDITIONS = (
     "left_value",
@@ -57,7 +59,11 @@ class Composer:
         schema, pieces = self._schema, self._finder.find(question)
         parts = Phraser(self._bench.prompts, schema, self._finder.names, pieces).parts()
         planned = [
-            (plan, reading, summed(_faults(pieces, reading, plan, faults), self._misfits(pieces, reading, plan)))
+            (
+                plan,
+                reading,
+                summed(_faults(pieces, reading, plan, faults), self._misfits(pieces, reading, plan)),
+            )
             for reading in readings(schema, pieces, parts)
             for plan, faults in plans(schema, pieces.words, reading)
         ]
@@ -138,6 +144,13 @@ def _ignored(pieces: Pieces, reading: Reading, faults: Faults) -> Iterator[str]:
     """Words that may be conditions, and that the query has no place for."""
     yield from (word.text for word, fault in _left_over(pieces, reading) if fault in _MAY_BE_CONDITIONS)
     yield from (pieces.words[p.first].text for p in pieces.parts if f"{p.operator}_unheeded" in faults)
+    yield from (word.text for word in pieces.words[:1] if "role_unheeded" in faults)
+    for part in reading:
+        if part.function in ("sum", "avg") and "total_of_repeats" in faults:
+            yield pieces.words[part.first].text
+        if any(part.faults.get(fault, 0) > limit for fault, limit in _FAR_FETCHED.items()):
+            covered = zip(pieces.words[part.first : part.after], pieces.left[part.first :], strict=False)
+            yield from (word.text for word, left in covered if left not in ("", "left_known", "left_value"))
     for part, following in pairwise(reading):
         # "Leather" is near to "book" in meaning, and in "leather books" is no other word for it.
         modifies = part.after == following.first and not pieces.words[following.first].heading

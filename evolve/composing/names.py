@@ -111,7 +111,9 @@ class Names:
 
     def _terms(self, name: str, nouns: tuple[Term, ...] = ()) -> tuple[Term, ...]:
         text = " ".join(piece for word in spoken(name).split() for piece in self._pieces(word, nouns))
-        pieces = re.sub(rf"\b({'|'.join(self._in_full)})\b", lambda short: self._in_full[short[0]], text).split()
+        pieces = re.sub(
+            rf"\b({'|'.join(self._in_full)})\b", lambda short: self._in_full[short[0]], text
+        ).split()
         said = [piece for piece in pieces if piece not in self._joining] or pieces
         return tuple(Term("word", word, self._bench.lexicon.stem(word), 0, 0) for word in said)
 
@@ -130,7 +132,9 @@ class Names:
         if (spelt := self._by_spelling(word, term, taken)) is not None:
             return _Likeness(spelt)
         # "Oslo" is near to "city" in meaning, and is no other word for it.
-        return _Likeness(0 if word.proper else min(self._vocabulary.similarity(word.term, term), _MISSPELT), True)
+        return _Likeness(
+            0 if word.proper else min(self._vocabulary.similarity(word.term, term), _MISSPELT), True
+        )
 
     def _by_spelling(self, word: Word, term: Term, taken: bool) -> float | None:
         """None leaves it to their meanings."""

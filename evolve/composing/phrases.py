@@ -65,7 +65,9 @@ class Phraser:
                 # "The number of shelves" is seldom a shelf's number.
                 counts = any(cue.after > cue.first + 1 for cue in self._starting[piece.first, "count"])
                 counts &= not (piece.place and piece.place.column and self._schema.is_amount(piece.place))
-                shown = replace(piece, faults=summed(piece.faults, {"shown_late": not asking, "count_as_name": counts}))
+                shown = replace(
+                    piece, faults=summed(piece.faults, {"shown_late": not asking, "count_as_name": counts})
+                )
                 yield shown
                 # A column that is called "total" may be asked for, or its total.
                 if piece.place and self._is_called_total(piece) and self._schema.is_amount(piece.place):
@@ -119,7 +121,10 @@ class Phraser:
             key, number = self._schema.key(thing.table), slots["number"]
             if thing.after == number.first and self._schema.column(key).type == "integer":
                 keyed = {"field": replace(thing, place=key), "number": number}
-                yield from (replace(t, faults=summed(t.faults, {"by_key": 1})) for t in self._against(keyed, operator, [number]))
+                yield from (
+                    replace(t, faults=summed(t.faults, {"by_key": 1}))
+                    for t in self._against(keyed, operator, [number])
+                )
             return
         if "not" in slots and not named:
             return
@@ -153,7 +158,13 @@ class Phraser:
         if before is not None and (self._words[first].heading or self._starting[before, "or"]):
             cue = slots.get("comparison") or slots.get("bound") or slots.get("search")
             operator = _MEANS.get(cue.operator, cue.operator) if cue else ""
-            yield _part("test", None, operator, values=(slots.get("number") or slots["text"]).values, faults={"again": 1})
+            yield _part(
+                "test",
+                None,
+                operator,
+                values=(slots.get("number") or slots["text"]).values,
+                faults={"again": 1},
+            )
 
     def _rivals(self, slots: Slots) -> Iterator[Part]:
         one, other = slots["field"].place, slots["other_field"].place

@@ -203,7 +203,9 @@ class _Planner:
     def _note_faults(self, outputs: list[Output], plain: list[Place], totals: list[Output]) -> None:
         schema, faults = self._schema, self.faults
         faults["group_implied"] += bool(plain and totals) and not self._is_grouped
-        faults["distinct_summed"] += bool(self._having("distinct")) and any(t.function == "sum" for t in totals)
+        faults["distinct_summed"] += bool(self._having("distinct")) and any(
+            t.function == "sum" for t in totals
+        )
         faults["idle_each"] += bool(self._having("each")) and not totals
         faults["rank_in_each"] += bool(self._having("each") and self._having("rank"))
         faults["split_outputs"] += len({place.table for place in plain}) > 1

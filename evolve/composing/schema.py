@@ -41,7 +41,9 @@ class Schema:
         for near, far in self._graph.to_directed().edges:
             join = self._joins(near, far)[0]
             shared = self._columns[Place(join.table, join.column)].distinct < self.tables[join.table].rows
-            self._routes.add_edges_from(((near, up), (far, join.table == near and shared)) for up in (False, True))
+            self._routes.add_edges_from(
+                ((near, up), (far, join.table == near and shared)) for up in (False, True)
+            )
         self._hops = dict(networkx.all_pairs_shortest_path_length(self._graph, cutoff=5))
 
     def column(self, place: Place) -> Column:
@@ -104,7 +106,9 @@ class Schema:
         lengths, routes = networkx.multi_source_dijkstra(
             self._routes, [(start, False) for start in sorted(starts)], weight=length
         )
-        end = min((each for each in ((table, False), (table, True)) if each in lengths), key=lengths.__getitem__)
+        end = min(
+            (each for each in ((table, False), (table, True)) if each in lengths), key=lengths.__getitem__
+        )
         return [self._step(near, far, said) for (near, _), (far, _) in pairwise(routes[end])]
 
     def has_one(self, table: str, other: str) -> bool:

@@ -59,6 +59,7 @@ class Lexicon:
         self.dimensions = {
             w: name for name, words in prompts["words.dimensions"].items() for w in words.split()
         }
+        self.rival_dimensions = frozenset(prompts["words.rival_dimensions"].split())
         self.degrees = frozenset(self.dimensions) - {
             phrase.strip() for cue in EXTREMES for phrase in prompts["words.cues"][cue].split(",")
         }

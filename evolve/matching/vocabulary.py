@@ -82,12 +82,11 @@ class Vocabulary:
         if word.key == other.key:
             return 1.0
         if (word.text, other.text) not in self._similarities:
-            if word.key in self.kinds and other.key in self.kinds:
-                similarity = 0.0
-            else:
-                similarity = self._cosine(
-                    self._bench.lexicon.dimensions.get(word.text, word.text), other.text
-                )
+            lexicon = self._bench.lexicon
+            meant = lexicon.dimensions.get(word.text, word.text)
+            rivals = len({meant, other.text} & lexicon.rival_dimensions) == 2
+            both_names = word.key in self.kinds and other.key in self.kinds
+            similarity = 0.0 if rivals or both_names else self._cosine(meant, other.text)
             if self._aliases[word.key, other.key] >= 2 and word.key not in self.kinds:
                 similarity = max(similarity, _ALIAS_SIMILARITY)
             self._similarities[word.text, other.text] = similarity

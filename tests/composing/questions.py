@@ -52,6 +52,16 @@ ANSWERS = {
     "Which plants have no height?": "SELECT 'Lady''s Mantle'",
     "Which plants have a name that starts with B?": "SELECT 'Boxwood'",
     "How many branches are in Varnby and Kilmarth?": "SELECT 4",
+    "What are the names of the plants with a height below 50 or above 800?": (
+        "SELECT name FROM plant WHERE height < 50 OR height > 800"
+    ),
+    "Which plants have a name containing 'wood' or 'Maple'?": (
+        "VALUES ('Dogwood'), ('Boxwood'), ('Field Maple')"
+    ),
+    "How many sales have a revenue above the quantity?": "SELECT 120",
+    "What is the salary of gardener 3?": "SELECT 52000",
+    "What are the names of the branches with at least one sale?": "SELECT name FROM branch WHERE id < 6",
+    "What is the total amount of revenue?": "SELECT SUM(revenue) FROM sale",
     # A join would count each branch once for each of its sales.
     "What is the total area of the branches that have sales?": "SELECT SUM(area) FROM branch WHERE id < 6",
     "What is the area of the branches whose manager is Ines O'Hara?": "VALUES (2300), (1750)",

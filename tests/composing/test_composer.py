@@ -50,6 +50,11 @@ def test_a_question_is_answered_from_its_parts(asker, nursery_sql, question):
         "Why does Netherby have no sales?",
         "What is the total revenue of last month?",
         "Delete the plants with a height below 50.",
+        "How wide is Fox Way?",
+        "What is the depth of the trail Salt Road?",
+        "Which is the oldest plant?",
+        "When did Greta Sole become a gardener?",
+        "What is the area of Lisbon?",
     ],
 )
 def test_what_it_cannot_express_is_never_answered(asker, question):
