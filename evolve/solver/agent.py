@@ -43,13 +43,13 @@ class Agent:
 
     def step(self, parent: int | None, hint: str, attempt: int, guide: Guide | None) -> Task[Node]:
         path = self.trajectory.path(parent)
-        *earlier, last = conversation(self.trajectory, path)
+        *earlier, last = (guide and guide.messages) or conversation(self.trajectory, path)
         messages = (*earlier, Message("user", f"{last.content}\n{hint}") if hint else last)
         role: Role = "retry" if attempt or self.first_sample else "solve"
         sample = self.first_sample + attempt
         form = FORMATS[self.trajectory.format]
         if self.steered and guide:
-            call = Call(role, messages, *guide, sample=sample, voter=self.voter)
+            call = Call(role, messages, guide.prefill, guide.pattern, sample=sample, voter=self.voter)
         elif not self.guided:
             functions = self.trajectory.functions
             call = Call(
@@ -59,9 +59,8 @@ class Agent:
             call = self.briefing.sql_call(role, messages, self.voter, sample)
         else:
             role = role if self.bench.is_text else "summarise"
-            call = Call(
-                role, messages, *guide, () if guide.pattern else ("\n",), sample=sample, voter=self.voter
-            )
+            stop = () if guide.pattern else ("\n",)
+            call = Call(role, messages, guide.prefill, guide.pattern, stop, sample=sample, voter=self.voter)
         reply = yield from complete(call)
         node = Node(parent=parent, hint=hint, reply=reply.text.strip())
         if reply.finish != "stop":

@@ -5,9 +5,10 @@ from itertools import product
 from typing import NamedTuple
 
 from evolve.briefing import literally, text_tool
-from evolve.linking.spans import kind_asked, spans
+from evolve.linking.spans import kind_asked, phrases, spans
 from evolve.linking.values import locate
 from evolve.linking.words import HAN
+from evolve.models.protocol import Message
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, Step
 from evolve.toolmaking.programs import quoted
@@ -16,12 +17,15 @@ from evolve.workbench import Workbench
 _GROUPS = (r"(\d{4})", r"([$€£]?\d[\d,.]*%?)", r"(\d+年?)", r"([A-Z][\w-]+(?: [A-Z][\w-]+)*)", "(.+?)")
 _WORD = rf"(?:[{HAN}]|[A-Za-z]+)"
 _JOINT = r"[ ,，《》]*"
+_RANGE_OR_MEASURE = r"\d+[-–]\d+|\d\S* \S+"
 
 
 class Guide(NamedTuple):
     prefill: str
     pattern: str = ""
     """Empty for the rest of the line."""
+    messages: tuple[Message, ...] = ()
+    """The prompt, in place of the conversation so far."""
 
 
 FINISHING = Guide(FORMATS["code"].write(Step(action=FINISH, arguments={"answer": ""})))
@@ -32,13 +36,29 @@ def searching(bench: Workbench) -> Guide:
 
 
 def answering(bench: Workbench, question: str, sentences: list[str]) -> Guide:
+    """The model reads plain text far better than a tool's result. Left free, it copies whole sentences."""
+    turns = reading(bench, question, " ".join(reversed(sentences)))
+    found = dict.fromkeys(span for sentence in sentences for span in _options(bench, question, sentence))
+    if not found:
+        return Guide(FINISHING.prefill, messages=turns)
+    return Guide(FINISHING.prefill.rstrip(), f" ({'|'.join(map(literally, found))})", turns)
+
+
+def reading(bench: Workbench, question: str, text: str) -> tuple[Message, ...]:
+    return bench.prompts.messages("solver.read", question=question, text=text)
+
+
+def _options(bench: Workbench, question: str, sentence: str) -> list[str]:
     kind = kind_asked(bench.prompts, question)
-    found = [span for sentence in sentences for span in spans(sentence, kind)] if kind else []
+    found = spans(sentence, kind) if kind else []
     if kind == "amount":
-        words = bench.prompts["words.numbers"].split()
-        found += [word for word in words if any(locate(word, sentence) for sentence in sentences)]
-    new = [span for span in dict.fromkeys(found) if bench.lexicon.stems(span) and not locate(span, question)]
-    return Guide(FINISHING.prefill.rstrip(), f" ({'|'.join(map(literally, new))})") if new else FINISHING
+        numbers = "|".join(bench.prompts["words.numbers"].split())
+        found += re.findall(rf"(?i)\b(?:{numbers})\b(?:-\w+)?", sentence)
+    found = [span for span in found if bench.lexicon.stems(span) and not locate(span, question)]
+    if kind == "name" or not bench.prompts["words.space"]:
+        return found
+    new = phrases(bench.lexicon, sentence, question)
+    return found + [each for each in new if not kind or re.fullmatch(_RANGE_OR_MEASURE, each)]
 
 
 def extracting(bench: Workbench, query: str, sentences: list[str], span: str) -> Guide:

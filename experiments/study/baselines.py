@@ -10,6 +10,7 @@ from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Meter, Task, complete, metered
 from evolve.results import preview
 from evolve.solver.asking import Answer
+from evolve.solver.text_guide import FINISHING, reading
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Cell, QueryError
 from evolve.toolmaking.showing import essence
@@ -89,17 +90,11 @@ class Baselines:
         return (yield from self._attempt((system, *shown, asked))).rows, True
 
     def _passages(self, question: str, _: Meter) -> Task[tuple[list[list[Cell]], bool]]:
-        """Retrieval and reading, with Evolve's own search."""
+        """Retrieval and reading, with Evolve's own search and its prompt for reading."""
         found = self.bench.source.answer("search", [question, _PASSAGES], {}).value
-        text = "\n\n".join(row[0] for row in reversed(found))
-        turns = (
-            Message("system", "Answer with the shortest span of the text that answers the question."),
-            Message("user", "The mill was built in 1790 by Ada Finch.\n\nQuestion: Who built the mill?"),
-            Message("assistant", "Ada Finch"),
-            Message("user", f"{text}\n\nQuestion: {question}"),
-        )
-        reply = yield from complete(Call("summarise", turns, stop=("\n",)))
-        return [[reply.text.strip(' ."')]], True
+        turns = reading(self.bench, question, "\n\n".join(row[0] for row in reversed(found)))
+        reply = yield from complete(Call("summarise", turns, FINISHING.prefill, stop=("\n",)))
+        return [[reply.text.removeprefix(FINISHING.prefill.rstrip()).strip(' ."')]], True
 
     def _prompt(self, question: str) -> tuple[Message, ...]:
         dialect = self.bench.survey.dialect

@@ -54,6 +54,27 @@ def test_an_answer_is_held_to_spans_of_the_kind_asked_for(nursery, question, exp
 
 
 @pytest.mark.parametrize(
+    ("question", "reply", "fits"),
+    [
+        ("What are the walls built of?", "grey, unworked stone", True),
+        ("What are the walls built of?", "stone", True),
+        ("What are the walls built of?", "brick", False),
+        ("What are the walls built of?", "walls are built of grey", False),
+        ("What are the walls built of?", "stone from", False),
+        ("What are the walls built of?", "m high) and keep out", False),
+        ("How many seals does it keep out?", "30–40", True),
+        ("How much do the walls rise?", "12 m", True),
+        ("How much do the walls rise?", "stone", False),
+    ],
+)
+def test_an_answer_is_a_short_phrase_that_the_question_lacks(nursery, question, reply, fits):
+    sentence = "The walls are built of grey, unworked stone from Dunlow (12 m high) and keep out 30–40 seals."
+    guide = text_guide.answering(nursery, question, [sentence])
+    assert allowed(guide, f" {reply}") == fits
+    assert guide.messages[-1].content == f"Text: {sentence}\nQuestion: {question}"
+
+
+@pytest.mark.parametrize(
     ("pattern", "fits"),
     [(r"storm in (\d{4})", True), (r"(\d{4}) cost", True), (r"in (\d{4})", False), ("(1902)", False)],
 )
