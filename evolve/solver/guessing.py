@@ -10,7 +10,7 @@ from evolve.matching.fast import Guess, best_guess, likeliest
 from evolve.matching.matcher import Matcher
 from evolve.workbench import Workbench
 
-_NEEDS_NO_RIVAL = 0.9
+_NEEDS_NO_RIVAL, _LIKELY = 0.9, 0.5
 # Readings that give one result share its probability, and not all of them are run.
 _COMPOSER_CALIBRATION = (1.0, 0.35)
 
@@ -45,6 +45,10 @@ class Guesser:
         odds = [math.exp(log_odds(guess.probability)) for guess in (stored, composed)]
         best = max(stored, composed, key=lambda guess: guess.probability)
         if not self._bench.agree(stored.result.rows, composed.result.rows):
+            whole = [guess for guess in (stored, composed) if not guess.match.ignored]
+            # What drops a word of the question is no rival to a likely guess that has a place for it.
+            if len(whole) == 1 and whole[0].probability >= _LIKELY:
+                return whole[0]
             return replace(best, probability=max(odds) / (1 + sum(odds)))
         # A stored tool has a record that people can rate. But rows may agree and be in another order.
         preferred = stored if stored.result.rows == composed.result.rows else best

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from evolve.models.providers import DEFAULT_MODEL
 from experiments.common import RESULTS, parser_for
-from experiments.engines import processor
 from experiments.study import report
 from experiments.study.design import Study
 from experiments.study.running import run
@@ -33,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     config = tomllib.loads(given.config.read_text(encoding="utf-8")) if given.config else {}
     sources = [database.path for database in study.sample(given.data, None)]
     stores, file = Stores(study, sources, given.runs, given.model, config), given.out / f"{name}.json"
-    setup = {"model": given.model, "processor": processor(), "study": study.model_dump(exclude={"arms"})}
+    setup = {"model": given.model, "study": study.model_dump(exclude={"arms"})}
     for arm in study.arms:
         if given.only and arm.name not in given.only:
             continue

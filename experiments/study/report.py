@@ -56,7 +56,7 @@ def _table(result: Result) -> str:
     study, arms = result["study"], result["arms"]
     lines = [
         f"{study['data_set']}, {' and '.join(study['splits'])}; {result['model']}; seed {study['seed']}; "
-        f"{result['processor']}. Brackets hold 95% intervals.",
+        f"{' and '.join(sorted({arm['processor'] for arm in arms.values()}))}. Brackets hold 95% intervals.",
         "",
         "| | Questions | Campaigns' tokens | Accuracy | Precision | Coverage | Tokens an answer | "
         "The first leads by |",

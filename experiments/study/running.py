@@ -7,6 +7,7 @@ from evolve.api.resources import Resources, named_source
 from evolve.training.scoring import score
 from evolve.workbench import Workbench
 from experiments.common import Database, evaluate
+from experiments.engines import processor
 from experiments.study.baselines import Baselines
 from experiments.study.design import Arm, Study
 from experiments.study.stores import Stores
@@ -32,6 +33,7 @@ def run(
     ids = [str(known.id) for database in sample for known in database.questions]
     return {
         "settings": arm.model_dump(exclude_defaults=True),
+        "processor": processor(),
         "campaigns": {key: status[key] for key in ("tokens", "questions", "tools_by_origin")},
         "answers": {
             key: {field: answer[field] for field in _KEPT_OF_AN_ANSWER}
