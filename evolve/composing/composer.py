@@ -89,7 +89,11 @@ class Composer:
                 faults["of_astray"] += 1
         roles = self._bench.prompts["composing.roles"].get(words[0].text, "").split()
         shown = {self._schema.column(each.place).role for each in plan.outputs if each.place.column}
-        faults["role_unheeded"] += bool(roles) and shown.isdisjoint(roles)
+        # In "Who is the owner?", the name says what is wanted.
+        is_named = any(
+            part.kind in _SHOWN and words[part.first].heading for part in reading[:1] if part.first
+        )
+        faults["role_unheeded"] += bool(roles) and shown.isdisjoint(roles) and not is_named
         return faults
 
     def _match(self, pieces: Pieces, plan: Plan, reading: Reading, faults: Faults) -> Match:

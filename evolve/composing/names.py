@@ -108,6 +108,13 @@ class Names:
                 yield _Name(first, self._terms(self._naming[0]), nouns, _ALIAS, alias="as_name")
             if schema.column(key := schema.key(table.name)).role != "label":
                 yield _Name(key, self._terms(self._identifiers[0]), nouns, _ALIAS, alias="as_id")
+        for join in self._bench.survey.joins:
+            # A column called "owner id" gives the table that it refers to another name.
+            said, nouns = self._terms(join.column), self._terms(f"{join.table} {join.target_table}")
+            role = tuple(term for term in said if term.text not in self._identifiers)
+            is_new = not any(_is_short_for(term, noun) for term in role for noun in nouns)
+            if is_new and 0 < len(role) < len(said) and join.table != join.target_table:
+                yield _Name(Place(join.target_table), role, kind="thing", alias="by_reference")
 
     def _terms(self, name: str, nouns: tuple[Term, ...] = ()) -> tuple[Term, ...]:
         text = " ".join(piece for word in spoken(name).split() for piece in self._pieces(word, nouns))
@@ -196,7 +203,7 @@ class Names:
         share, missing = len(unsaid) / len(name.own), {term.key for term in unsaid}
         if name.kind == "thing":
             pairs = bool(unsaid) and name.place.table not in self._schema.entities
-            return {"noun_unsaid": share, "pairs_named": pairs}
+            return {"noun_unsaid": share, "pairs_named": pairs} | ({name.alias: 1} if name.alias else {})
         if not unsaid:
             return {name.alias: 1} if name.alias else {}
         following = words[after : after + _SHARED_WITHIN]

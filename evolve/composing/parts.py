@@ -15,7 +15,8 @@ WEIGHTS: dict[str, float] = tomllib.loads(
 Faults = Mapping[str, float]
 Kind = Literal[
     "thing", "identity", "field", "value", "number", "text", "cue",
-    "test", "versus", "rank", "total", "function", "count", "tally", "quota", "order", "by", "few",
+    "test", "versus", "rank", "total", "function", "count", "tally", "quota", "order", "by", "then",
+    "few",
     "each", "not", "or", "distinct", "everything", "some",
 ]  # fmt: skip
 

@@ -25,6 +25,7 @@ _FILLS = {
     "frequency": ("common", "rare"),
     "direction": ("ascending", "descending"),
     "search": SEARCHES,
+    "other_search": ("like",),
     "times": ("once", "twice"),
     "by_age": ("ageing", "rejuvenating"),
 }
@@ -140,12 +141,14 @@ class Phraser:
     def _compare(self, slots: Slots) -> Iterator[Part]:
         cue = slots.get("comparison") or slots.get("bound") or slots["between"]
         operator = "between" if "between" in slots else _MEANS.get(cue.operator, cue.operator)
-        if "or" in slots:
+        if "or" in slots or "or_equal" in slots:
             operator = _INCLUSIVE.get(operator, operator)
         if "not" in slots:
             operator = {"above": "until", "below": "from", "from": "below", "until": "above"}[operator]
         numbers = [slots[slot] for slot in ("number", "other") if slot in slots]
+        counts = any(thing.first == numbers[-1].after for thing in self._things)
         for test in self._against(slots, operator, numbers, cue):
+            test = replace(test, faults=summed(test.faults, {"number_of_things": counts}))
             if "function" in slots:
                 yield replace(test, kind="quota", function=slots["function"].operator)
             else:
@@ -346,6 +349,13 @@ class Phraser:
         function = slots["function"].operator if "function" in slots else ""
         if not function or (place and self._schema.is_amount(place)):
             yield _part("by" if slots.keys() == {"by", "field"} else "order", place, operator, function)
+
+    def _then(self, slots: Slots) -> Iterator[Part]:
+        """The end of "sorted by width and depth"."""
+        first = min(piece.first for piece in slots.values())
+        if self._words[first].heading and any(self._starting[at, "sort"] for at in range(first)):
+            direction = _MEANS[slots["direction"].operator] if "direction" in slots else ""
+            yield _part("then", slots["field"].place, direction)
 
     def _ordered(
         self, slots: Slots, cue: Part | None, dated: bool = False

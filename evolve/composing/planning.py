@@ -61,8 +61,21 @@ class _Planner:
         self._note_faults(outputs, plain, totals)
         self.faults["one_row_sorted"] += bool(order and totals and not groups)
         distinct = self._having("distinct") or scoper.by_value or schema.repeats(outputs[0].place.table)
-        distinct = bool(distinct) and not totals and order in (None, *outputs)
-        return Plan(tuple(outputs), conditions, tuple(groups), order, descending, limit, distinct)
+        then = tuple(self._tie_breakers(descending, groups if totals else None))
+        distinct = bool(distinct) and not totals and {order, *dict(then)} <= {None, *outputs}
+        return Plan(tuple(outputs), conditions, tuple(groups), order, descending, limit, distinct, then)
+
+    def _tie_breakers(self, descending: bool, groups: list[Place] | None) -> Iterator[tuple[Output, bool]]:
+        """One that names no direction follows the first key's."""
+        for before, part in pairwise([Part("cue", 0, 0), *self._parts]):
+            sorts = before.kind in ("order", "by", "then") and bool(self._having("order"))
+            if part.kind == "then" and part.place:
+                if not sorts or (groups is not None and part.place not in groups):
+                    raise UnplacedError
+                yield Output(part.place), part.operator == "max" if part.operator else descending
+            self.faults["shown_after_order"] += (
+                sorts and part.kind == "field" and part.first - before.after <= 1
+            )
 
     def _attached(self, parts: list[Part]) -> list[Part]:
         """A marker such as "how many" or "each" takes the next name, past any adjectives."""
@@ -118,6 +131,10 @@ class _Planner:
                 outputs += map(Output, schema.identity(part.table))
         if any(output.function for output in outputs):
             outputs = [*self._keys_shown(outputs), *outputs]
+        else:
+            # "Show each shelf's code and its width" asks for the code too.
+            each = [p.place for p in self._having("each") if p.place and self._words[p.first].asking]
+            outputs = [*(Output(p) for p in each if p.column and Output(p) not in outputs), *outputs]
         if not outputs:
             things = self._having("thing")
             self.faults["thing_assumed" if things else "nothing_asked"] += 1

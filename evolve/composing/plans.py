@@ -77,3 +77,5 @@ class Plan:
     descending: bool = False
     limit: int = 0
     distinct: bool = False
+    then: tuple[tuple[Output, bool], ...] = ()
+    """What breaks ties in the order, and whether it descends."""

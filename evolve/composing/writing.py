@@ -26,7 +26,8 @@ class Writer:
         self.steps: set[Step] = set()
 
     def write(self, plan: Plan) -> str:
-        used = [*(output.place for output in (*plan.outputs, plan.order) if output), *plan.groups]
+        keys = [(plan.order, plan.descending), *plan.then] if plan.order else []
+        used = [*(output.place for output in (*plan.outputs, *dict(keys))), *plan.groups]
         tables = [place.table for place in used]
         shown = ", ".join(self._output(output, True, tables) for output in plan.outputs)
         rows = self._rows(tables, plan.conditions)
@@ -35,8 +36,8 @@ class Writer:
             sql += (
                 f" GROUP BY {', '.join(self._output(Output(each), as_stored=True) for each in plan.groups)}"
             )
-        if plan.order:
-            sql += f" ORDER BY {self._output(plan.order, beside=tables)}{' DESC' * plan.descending}"
+        if order := ", ".join(self._output(key, beside=tables) + " DESC" * down for key, down in keys):
+            sql += f" ORDER BY {order}"
         return sql + (f" LIMIT {plan.limit}" if plan.limit else "")
 
     def _rows(self, tables: Iterable[str], conditions: Sequence[Condition], *tests: str) -> str:

@@ -58,7 +58,7 @@ class ValueIndex:
         found = [*dates, *self._exact(question, vocabulary)]
         found += [n for n in self._amounts(question) if not any(n.overlaps(date) for date in dates)]
         found += self._typos(question, found, vocabulary)
-        for quoted in re.finditer(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|“([^”]+)”)(?!\w)|“([^”]+)”""", question):
+        for quoted in re.finditer(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|‘(.+?)’)(?!\w)|“([^”]+)”""", question):
             found.append(Mention(*quoted.span(), {"text": quoted[quoted.lastindex or 0]}))
         if self._is_text:
             found += [Mention(*name.span(), {"name": name[0]}) for name in NAME.finditer(question)]

@@ -62,6 +62,11 @@ ANSWERS = {
     "What is the salary of gardener 3?": "SELECT 52000",
     "What are the names of the branches with at least one sale?": "SELECT name FROM branch WHERE id < 6",
     "What is the total amount of revenue?": "SELECT SUM(revenue) FROM sale",
+    "Which plants have a height greater than or equal to 700?": "SELECT name FROM plant WHERE height >= 700",
+    "Which plants have a name ending with the letter ‘n’?": "VALUES ('Rowan')",
+    "Show each plant name and its height.": "SELECT name, height FROM plant",
+    "Who is the manager of Ashgate?": "SELECT 'Odile Marsh'",
+    "What are the name and salary of the manager of Millbrook?": "SELECT 'Tomas Reed', 38500",
     # A join would count each branch once for each of its sales.
     "What is the total area of the branches that have sales?": "SELECT SUM(area) FROM branch WHERE id < 6",
     "What is the area of the branches whose manager is Ines O'Hara?": "VALUES (2300), (1750)",
@@ -72,6 +77,10 @@ ANSWERS = {
 IN_ORDER = {
     "List the name and salary of gardeners in descending order of salary.": (
         "SELECT name, salary FROM gardener ORDER BY salary DESC"
+    ),
+    "List the names of the plants sorted by kind and name.": "SELECT name FROM plant ORDER BY kind, name",
+    "List the names of the branches sorted by opened year descending, then by area ascending.": (
+        "SELECT name FROM branch ORDER BY opened_year DESC, area"
     ),
     "List the names of the regions alphabetically.": "SELECT name FROM region ORDER BY name",
     "What are the top 2 branches by total revenue?": (
