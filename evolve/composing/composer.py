@@ -81,6 +81,9 @@ class Composer:
         faults, words = Counter[str](), pieces.words
         for part, following in pairwise(reading):
             between = words[part.after : following.first + 1]
+            # "The most loaded shelf" is a shelf, and no amount.
+            is_adjective = part.kind == "total" and following.kind == "thing" and len(between) == 1
+            faults["total_as_adjective"] += is_adjective and not between[0].heading
             if part.table == following.table or any(word.heading for word in between):
                 continue
             if part.kind == "thing" and following.kind in _SHOWN and part.after == following.first:
@@ -89,6 +92,8 @@ class Composer:
                 faults["of_astray"] += 1
         roles = self._bench.prompts["composing.roles"].get(words[0].text, "").split()
         shown = {self._schema.column(each.place).role for each in plan.outputs if each.place.column}
+        faults["constant_shown"] += shown == {"constant"}
+        faults["self_link"] += not self._schema.self_links.isdisjoint(_tables(reading))
         # In "Who is the owner?", the name says what is wanted.
         is_named = any(
             part.kind in _SHOWN and words[part.first].heading for part in reading[:1] if part.first

@@ -66,6 +66,7 @@ class Phraser:
                 # "The number of shelves" is seldom a shelf's number.
                 counts = any(cue.after > cue.first + 1 for cue in self._starting[piece.first, "count"])
                 counts &= not (piece.place and piece.place.column and self._schema.is_amount(piece.place))
+                counts |= "tail" in piece.faults and bool(self._starting[piece.first, "sum"])
                 shown = replace(
                     piece, faults=summed(piece.faults, {"shown_late": not asking, "count_as_name": counts})
                 )

@@ -133,7 +133,9 @@ class _Planner:
             outputs = [*self._keys_shown(outputs), *outputs]
         else:
             # "Show each shelf's code and its width" asks for the code too.
-            each = [p.place for p in self._having("each") if p.place and self._words[p.first].asking]
+            each = [
+                p.place for p in parts[:1] if p.kind == "each" and p.place and self._words[p.first].asking
+            ]
             outputs = [*(Output(p) for p in each if p.column and Output(p) not in outputs), *outputs]
         if not outputs:
             things = self._having("thing")

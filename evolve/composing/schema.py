@@ -1,5 +1,6 @@
 """A source's tables as the composer sees them: what identifies a row, and how two tables meet."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import pairwise
 
@@ -29,6 +30,9 @@ class Schema:
         self._columns = {Place(t.name, c.name): c for t in survey.tables for c in t.columns}
         self.places = list(self._columns)
         self.references = {Place(join.table, join.column) for join in survey.joins}
+        links = Counter((join.table, join.target_table) for join in survey.joins)
+        self.self_links = {table for (table, _), count in links.items() if count > 1}
+        """Tables that relate two things of one kind, which a query without aliases may confuse."""
         self._targets = {join.target_table: join.target_column for join in survey.joins}
         self._graph = networkx.Graph()
         self._graph.add_nodes_from(self.tables)
