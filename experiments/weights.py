@@ -45,7 +45,8 @@ def main() -> None:
         cases = [case for database in tuning for case in matched(database, given.runs) if case]
         write(fit(cases, dict.fromkeys(matcher.WEIGHTS, _MATCHER_PRIOR), _MATCHER_STRENGTH), matcher.__file__)
         return
-    tuning += databases(given.data / "wtq", ["dev"])
+    # Else Spider's many questions would make the composer too sure of any other way of asking.
+    tuning += databases(given.data / "geoquery", ["train"]) * 3 + databases(given.data / "wtq", ["dev"])
     cases = [case for database in tuning for case in composed(database, given.runs) if case]
     write(fit(cases, tomllib.loads(_COMPOSER_PRIOR.read_text()), _COMPOSER_STRENGTH), composer.__file__)
 

@@ -11,8 +11,6 @@ from evolve.matching.matcher import Matcher
 from evolve.workbench import Workbench
 
 _NEEDS_NO_RIVAL, _LIKELY = 0.9, 0.5
-# Readings that give one result share its probability, and not all of them are run.
-_COMPOSER_CALIBRATION = (1.0, 0.35)
 
 
 class Guesser:
@@ -33,8 +31,7 @@ class Guesser:
         )
 
     def composed(self, question: str) -> Guess | None:
-        guess = likeliest(self._bench, self._composer.compose(question)) if self._composer else None
-        return guess and replace(guess, probability=calibrated(guess.probability, _COMPOSER_CALIBRATION))
+        return likeliest(self._bench, self._composer.compose(question)) if self._composer else None
 
     @cached_property
     def _composer(self) -> Composer | None:
@@ -45,10 +42,9 @@ class Guesser:
         odds = [math.exp(log_odds(guess.probability)) for guess in (stored, composed)]
         best = max(stored, composed, key=lambda guess: guess.probability)
         if not self._bench.agree(stored.result.rows, composed.result.rows):
-            whole = [guess for guess in (stored, composed) if not guess.match.ignored]
-            # What drops a word of the question is no rival to a likely guess that has a place for it.
-            if len(whole) == 1 and whole[0].probability >= _LIKELY:
-                return whole[0]
+            # What drops a word of the question is no rival to a likely tool that has a place for it.
+            if composed.match.ignored and not stored.match.ignored and stored.probability >= _LIKELY:
+                return stored
             return replace(best, probability=max(odds) / (1 + sum(odds)))
         # A stored tool has a record that people can rate. But rows may agree and be in another order.
         preferred = stored if stored.result.rows == composed.result.rows else best
