@@ -16,6 +16,8 @@ Result = dict[str, Any]
 def figures(answers: dict[str, Any], first: dict[str, Any]) -> Result:
     """Shares have 95% Wilson intervals. The first arm's lead has a paired bootstrap, on shared questions."""
     sure = [answer["right"] for answer in answers.values() if answer["status"] == "answered"]
+    ranked = sorted(answers.values(), key=lambda answer: -answer["confidence"])
+    surest = [answer["right"] for answer in ranked[: (len(ranked) + 1) // 2]]
     shared = [key for key in answers if key in first]
     lead = compare(*([each[key]["right"] for key in shared] for each in (first, answers)))
     return {
@@ -23,6 +25,7 @@ def figures(answers: dict[str, Any], first: dict[str, Any]) -> Result:
         "accuracy": _share([answer["right"] for answer in answers.values()]),
         "precision": _share(sure) if sure else None,
         "coverage": round(len(sure) / len(answers), 4),
+        "surest_half": _share(surest) if ranked[0]["confidence"] > ranked[-1]["confidence"] else None,
         "tokens_an_answer": round(fmean(answer["tokens"] for answer in answers.values()), 1),
         "first_arm_leads_by": [round(each, 4) for each in (lead.difference, *lead.interval)],
     }
@@ -58,16 +61,16 @@ def _table(result: Result) -> str:
         f"{study['data_set']}, {' and '.join(study['splits'])}; {result['model']}; seed {study['seed']}; "
         f"{' and '.join(sorted({arm['processor'] for arm in arms.values()}))}. Brackets hold 95% intervals.",
         "",
-        "| | Questions | Campaigns' tokens | Accuracy | Precision | Coverage | Tokens an answer | "
-        "The first leads by |",
-        "|---" * 8 + "|",
+        "| | Questions | Campaigns' tokens | Accuracy | Precision | Coverage | Right, of the surest half | "
+        "Tokens an answer | The first leads by |",
+        "|---" * 9 + "|",
     ]
     for place, (name, arm) in enumerate(arms.items()):
         found = arm["figures"]
         cells = (
             name, found["questions"], f"{arm['campaigns']['tokens']:,}", _spelt(found["accuracy"]),
-            _spelt(found["precision"]), f"{found['coverage']:.1%}", f"{found['tokens_an_answer']:.0f}",
-            _spelt(found["first_arm_leads_by"], "") if place else "",
+            _spelt(found["precision"]), f"{found['coverage']:.1%}", _spelt(found["surest_half"]),
+            f"{found['tokens_an_answer']:.0f}", _spelt(found["first_arm_leads_by"], "") if place else "",
         )  # fmt: skip
         lines.append(f"| {' | '.join(map(str, cells))} |")
     return "\n".join(lines) + "\n"

@@ -8,6 +8,7 @@ import pytest
 
 from experiments.study.__main__ import main
 from experiments.study.design import Study
+from experiments.study.report import figures
 from tests.campaign.garden import MODEL, NOVEL, query
 
 COUNT = "How many plants are there?"
@@ -92,3 +93,14 @@ def test_a_study_scores_each_arm_and_resumes(garden, endpoint, tmp_path):
 def test_each_settings_file_names_its_arms_once(file):
     names = [arm.name for arm in Study.read(file).arms]
     assert len(set(names)) == len(names) > 1
+
+
+def test_the_surest_half_is_chosen_by_confidence_alone():
+    outcomes = [(0.1, True), (0.9, True), (0.2, True), (0.5, False)]
+    answers = {
+        str(at): {"right": right, "status": "unsure", "confidence": confidence, "tokens": 0}
+        for at, (confidence, right) in enumerate(outcomes)
+    }
+    assert figures(answers, answers)["surest_half"][0] == 0.5
+    unranked = {key: {**answer, "confidence": 0} for key, answer in answers.items()}
+    assert figures(unranked, unranked)["surest_half"] is None
