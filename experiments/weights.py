@@ -1,7 +1,7 @@
 """Fits the weights of the matcher's or the composer's faults, on train and dev questions."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from evolve.composing import composer
@@ -37,17 +37,18 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("part", choices=["matcher", "composer"])
     given = parser.parse_args()
-    tuning = [
-        *databases(given.data / "geoquery", ["train"]),
-        *databases(given.data / "spider", ["train", "dev"]),
-    ]
+
+    def cases_of(find: Callable[[Database, Path], Iterator[Case]], name: str, *splits: str) -> list[Case]:
+        found = databases(given.data / name, splits)
+        return [case for database in found for case in find(database, given.runs) if case]
+
     if given.part == "matcher":
-        cases = [case for database in tuning for case in matched(database, given.runs) if case]
+        cases = cases_of(matched, "geoquery", "train") + cases_of(matched, "spider", "dev")
         write(fit(cases, dict.fromkeys(matcher.WEIGHTS, _MATCHER_PRIOR), _MATCHER_STRENGTH), matcher.__file__)
         return
     # Else Spider's many questions would make the composer too sure of any other way of asking.
-    tuning += databases(given.data / "geoquery", ["train"]) * 3 + databases(given.data / "wtq", ["dev"])
-    cases = [case for database in tuning for case in composed(database, given.runs) if case]
+    cases = 4 * cases_of(composed, "geoquery", "train")
+    cases += cases_of(composed, "spider", "train", "dev") + cases_of(composed, "wtq", "dev")
     write(fit(cases, tomllib.loads(_COMPOSER_PRIOR.read_text()), _COMPOSER_STRENGTH), composer.__file__)
 
 

@@ -243,8 +243,10 @@ class Names:
 def _is_short_for(term: Term, whole: Term) -> bool:
     """As "dep", "dept" and "dpt" are for "department"."""
     short, word = term.text, whole.text
-    if term.key == whole.key or len(short) < 3 or len(short) >= len(word):
-        return term.key == whole.key
+    if term.key == whole.key:
+        return True
+    if not 3 <= len(short) < len(word):
+        return False
     if word.startswith(short):
         return True
     if re.search("[aeiouy]", short[1:]):

@@ -16,8 +16,7 @@ Faults = Mapping[str, float]
 Kind = Literal[
     "thing", "identity", "field", "value", "number", "text", "cue",
     "test", "versus", "rank", "total", "function", "count", "tally", "quota", "order", "by", "then",
-    "few",
-    "each", "not", "or", "distinct", "everything", "some",
+    "few", "each", "not", "or", "distinct", "everything", "some",
 ]  # fmt: skip
 
 

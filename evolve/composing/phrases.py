@@ -89,8 +89,10 @@ class Phraser:
                             yield replace(part, first=first, after=after, faults=summed(faults, part.faults))
 
     def _faults_of(self, piece: Part) -> Faults:
+        if piece.kind != "cue":
+            return piece.faults
         said = {word.term.key for word in self._words[piece.first : piece.after]}
-        return {"cue_is_name": said <= self._names.stems} if piece.kind == "cue" else piece.faults
+        return {"cue_is_name": said <= self._names.stems}
 
     def _is_called_total(self, piece: Part) -> bool:
         return piece.kind == "field" and any(

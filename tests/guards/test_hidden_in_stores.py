@@ -68,6 +68,7 @@ def test_sources_share_one_list_and_lend_nothing_that_is_hidden(source):
     assert read("grower", "visits")["columns"] == ["id", "name"]
     assert read("visits", "garden")["rows"][0] == ["Ashdown"]
     with evolve.open() as workspace:
+        assert workspace.ask("Why?", mode="fast", config={"hidden_columns": hidden}).status == "unanswered"
         answer = workspace.ask("What is the town of Ashdown?", mode="fast", config={"hidden_columns": hidden})
         assert answer.status != "answered"
         with pytest.raises(EvolveError, match="matches no column"):
