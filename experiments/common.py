@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import evolve
-from evolve.api.resources import Resources
-from evolve.api.workspace import Workspace
 from evolve.files import QuestionLine
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.prompts import Language
 from evolve.settings import Config
 from evolve.workbench import Workbench
+from evolve.workspace.resources import Resources
+from evolve.workspace.workspace import Workspace
 
 RESULTS = Path(__file__).parent / "results"
 CAMPAIGNS = {

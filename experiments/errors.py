@@ -6,13 +6,13 @@ from contextlib import closing
 from pathlib import Path
 
 from evolve.answers import Rows, same_rows
-from evolve.api.resources import Resources
 from evolve.composing.composer import Composer
 from evolve.matching.fast import Guess
 from evolve.matching.matcher import RIVALS, Match, Matcher
 from evolve.solver.guessing import Guesser
 from evolve.training.scoring import is_right
 from evolve.workbench import Workbench
+from evolve.workspace.resources import Resources
 from experiments.common import Known, parser_for, save
 from experiments.study.design import Study
 from experiments.study.running import bench_for

@@ -55,7 +55,9 @@ def main() -> None:
     source, builtin = source_and_store(given.runs / "machinery", THINGS, PROBES)
     # With the libraries loaded beforehand, kills fall on the campaign and not on Python's imports.
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["evolve.api.workspace", "sentence_transformers", "openai", "faiss"])
+    processes.set_forkserver_preload(
+        ["evolve.workspace.workspace", "sentence_transformers", "openai", "faiss"]
+    )
     chance, left_running = random.Random(given.seed), 0
     with TemporaryDirectory() as folder, serving(Player(builtin, THINGS), 0.2, 2 * SLOTS) as endpoint:
 

@@ -12,7 +12,7 @@ def doctor(
     json: options.Json = False,
 ) -> None:
     """Check the sandbox, the store, the embedder and the model."""
-    from evolve.api.doctor import checks
+    from evolve.workspace.doctor import checks
 
     done = []
     for check in checks(store, model or [], config, private):

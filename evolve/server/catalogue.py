@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from evolve.api.resources import Resources
 from evolve.errors import EvolveError, InputError
 from evolve.server.errors import RefusedError
 from evolve.server.policy import Policy
 from evolve.settings import load_settings
 from evolve.store.records import CampaignRecord, Note, Question, SourceRecord
+from evolve.workspace.resources import Resources
 
 MOST_UPLOADS = 100
 _LONGEST_NAME_BYTES = 200

@@ -12,10 +12,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from evolve.api.answering import Models
-from evolve.api.workspace import Workspace
 from evolve.errors import EvolveError
 from evolve.settings import Config
+from evolve.workspace.answering import Models
+from evolve.workspace.workspace import Workspace
 from toolstore.schemas import function_schema
 
 _MOST_ROWS, _MOST_CHARACTERS = 100, 20_000

@@ -10,9 +10,6 @@ from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
 
 import evolve
-from evolve.api.answering import Mode
-from evolve.api.findings import Findings
-from evolve.api.resources import own_errors
 from evolve.server.catalogue import Catalogue
 from evolve.server.errors import RefusedError
 from evolve.server.jobs import Jobs
@@ -20,6 +17,9 @@ from evolve.server.policy import Policy
 from evolve.server.speech import Transcriber
 from evolve.settings import load_settings
 from evolve.solver.asking import Answer
+from evolve.workspace.answering import Mode
+from evolve.workspace.findings import Findings
+from evolve.workspace.resources import own_errors
 
 T = TypeVar("T")
 

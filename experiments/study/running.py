@@ -3,9 +3,9 @@
 from typing import Any
 
 import evolve
-from evolve.api.resources import Resources, named_source
 from evolve.training.scoring import score
 from evolve.workbench import Workbench
+from evolve.workspace.resources import Resources, named_source
 from experiments.common import Database, evaluate
 from experiments.engines import processor
 from experiments.study.baselines import Baselines

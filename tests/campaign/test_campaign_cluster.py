@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 import psutil
 
 import evolve
-from evolve.api.cluster import Setting, _work
 from evolve.settings import Settings
 from evolve.store.records import CampaignRecord, Trajectory
+from evolve.workspace.cluster import Setting, _work
 from tests.campaign.garden import MODEL, QUESTIONS, repeated, run
 from tests.postgres import free_port, running_postgres
 

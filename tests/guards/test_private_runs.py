@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import evolve
-from evolve.api.resources import Resources
 from evolve.errors import InputError
 from evolve.models.privacy import is_own, notice
 from evolve.models.protocol import Message, ModelError, Request
 from evolve.models.providers import ModelSettings, open_model
 from evolve.settings import load_settings
+from evolve.workspace.resources import Resources
 from tests.campaign.garden import MODEL, NOVEL, run
 from tests.models.endpoint import Endpoint, HttpReply
 

@@ -106,7 +106,7 @@ def test_each_round_trains_on_from_the_last_and_only_a_winner_answers(garden, tm
         asked.extend(question.text for question in questions)
         return [gateway.model(0).name.endswith("-2")] * len(questions)
 
-    monkeypatch.setattr("evolve.api.training.tune", tune)
+    monkeypatch.setattr("evolve.workspace.training.tune", tune)
     monkeypatch.setattr(gate, "attempt", attempt)
     monkeypatch.setattr(gate, "HELD_OUT_SHARE", 0.3)
     config = tmp_path / "train.toml"

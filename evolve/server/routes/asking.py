@@ -1,12 +1,12 @@
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from evolve.api.answering import Mode
-from evolve.api.suggestions import next_questions
 from evolve.server.errors import RefusedError
 from evolve.server.routes.fields import RAW_BODY, Body, Models, Text
 from evolve.server.service import Served, while_connected
 from evolve.solver.asking import Answer
+from evolve.workspace.answering import Mode
+from evolve.workspace.suggestions import next_questions
 
 router = APIRouter(tags=["asking"])
 

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, Response
 from starlette.background import BackgroundTask
 
-from evolve.api.reporting import report_page
 from evolve.server.routes.fields import InSource
 from evolve.server.service import Served
 from evolve.training.export import ExportFormat
+from evolve.workspace.reporting import report_page
 
 router = APIRouter(tags=["downloads"])
 

@@ -1,13 +1,13 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from evolve.api.ratings import ForReview
 from evolve.errors import InputError
 from evolve.server.routes.fields import Body, InSource, Limit, Offset
 from evolve.server.service import Served
 from evolve.solver.asking import Answer
 from evolve.sources.protocol import Cell
 from evolve.store.ratings import Rating
+from evolve.workspace.ratings import ForReview
 
 router = APIRouter(tags=["ratings"], prefix="/ratings")
 

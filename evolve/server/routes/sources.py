@@ -4,12 +4,12 @@ from anyio import open_file
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
-from evolve.api.findings import Finding
 from evolve.server.errors import RefusedError
 from evolve.server.routes.fields import RAW_BODY
 from evolve.server.service import Served, Service
 from evolve.sources.protocol import Survey
 from evolve.store.records import SourceRecord
+from evolve.workspace.findings import Finding
 
 router = APIRouter(tags=["sources"])
 

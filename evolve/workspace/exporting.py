@@ -5,7 +5,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from evolve.api.resources import Resources
 from evolve.settings import Config
 from evolve.store.records import SourceRecord
 from evolve.training.corrections import corrected
@@ -13,6 +12,7 @@ from evolve.training.demonstrations import Demonstrator
 from evolve.training.export import Selection, export, files_of
 from evolve.training.recasting import recast
 from evolve.training.trees import DEMONSTRATION, Tree, searched
+from evolve.workspace.resources import Resources
 from toolstore import Tool
 
 _RIVALS = 5

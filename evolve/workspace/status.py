@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any, get_args
 
-from evolve.api.resources import Resources
 from evolve.store.records import CampaignRecord, Operation, Question, Stage, Trajectory
+from evolve.workspace.resources import Resources
 
 _WITHOUT_BULK: dict[str, Any] = {"probe": None, "query": None, "witness": None, "rows": []}
 

@@ -8,9 +8,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
-from evolve.api.answering import Models, campaign_models, listed
-from evolve.api.functions import Function, typed_function
-from evolve.api.resources import Resources, own_errors
 from evolve.curation.curator import Curator
 from evolve.errors import EvolveError, InputError
 from evolve.files import checked_text, home_expanded, read_text, write_lines
@@ -20,6 +17,9 @@ from evolve.toolmaking.adding import module_tools
 from evolve.toolmaking.module import module_of
 from evolve.toolmaking.parameters import checked_arguments
 from evolve.toolmaking.programs import ProgramError, parse, tool_functions
+from evolve.workspace.answering import Models, campaign_models, listed
+from evolve.workspace.functions import Function, typed_function
+from evolve.workspace.resources import Resources, own_errors
 from toolstore import Change, Tool, ToolStore
 from toolstore.groups import Group, is_within
 from toolstore.schemas import function_schema

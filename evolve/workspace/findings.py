@@ -9,13 +9,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from evolve.api.resources import Resources, own_errors
 from evolve.grammar.query import RANKING, Query
 from evolve.results import Result
 from evolve.solver.asking import ToolCall
 from evolve.sources.protocol import Cell, Survey, Table
 from evolve.store.records import ProbeRecord, Question
 from evolve.workbench import Workbench
+from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
 from toolstore.records import filled
 

@@ -11,7 +11,6 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from evolve.answers import is_empty, same_rows
-from evolve.api.resources import Resources, own_errors
 from evolve.curation.verdicts import apply_ratings
 from evolve.errors import InputError
 from evolve.files import checked_text, question_line
@@ -22,6 +21,7 @@ from evolve.store.ratings import SCORES, Call, Rating, answer_id
 from evolve.store.records import Question
 from evolve.store.tables import RECORDS
 from evolve.training.trees import tool_of
+from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
 
 _ROWS_SHOWN = 100

@@ -8,9 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from evolve.api.answering import usual_models
-from evolve.api.exporting import export_trees
-from evolve.api.resources import Resources
 from evolve.errors import InputError
 from evolve.files import home_expanded
 from evolve.models.gateway import Gateway
@@ -26,6 +23,9 @@ from evolve.training.export import NothingToExportError, Selection
 from evolve.training.tuning.plan import PLAN, Stage
 from evolve.training.tuning.running import check_installed, tune, work_folder
 from evolve.workbench import Workbench
+from evolve.workspace.answering import usual_models
+from evolve.workspace.exporting import export_trees
+from evolve.workspace.resources import Resources
 
 Tell = Callable[[str], None]
 

@@ -5,12 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-from evolve.api.resources import Resources
 from evolve.errors import EvolveError
 from evolve.models.checkup import check_model
 from evolve.models.protocol import Model
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.settings import Config, Settings, load_settings
+from evolve.workspace.resources import Resources
 from sandbox import SandboxError, open_sandbox
 from toolstore import StoreError
 from toolstore.embedding import DEFAULT_EMBEDDER, SentenceEmbedder

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from evolve.answers import is_empty
-from evolve.api.resources import Resources, named_source
 from evolve.errors import InputError
 from evolve.files import QuestionLine, question_line, read_questions
 from evolve.store.records import Question, Trajectory, key_of
+from evolve.workspace.resources import Resources, named_source
 
 
 class Questions:

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from evolve.api.resources import Resources
 from evolve.store.records import SourceRecord
+from evolve.workspace.resources import Resources
 from toolstore import train_retriever
 from toolstore.training import Tell
 

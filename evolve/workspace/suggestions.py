@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from evolve.api.resources import Resources, own_errors
 from evolve.solver.asking import Answer
 from evolve.workbench import Workbench
+from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
 from toolstore.records import filled
 

@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from evolve.api.answering import campaign_models
-from evolve.api.resources import Resources, own_errors
 from evolve.campaign import share
 from evolve.errors import EvolveError, InputError
 from evolve.explorer.explorer import Unit
@@ -21,6 +19,8 @@ from evolve.settings import Settings
 from evolve.store.records import CampaignRecord
 from evolve.workbench import Workbench
 from evolve.working import Harvest, Worker
+from evolve.workspace.answering import campaign_models
+from evolve.workspace.resources import Resources, own_errors
 
 LOCAL = "local"
 _TRIES = 5

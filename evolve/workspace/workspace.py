@@ -8,19 +8,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self, get_args
 
-from evolve.api import retriever
-from evolve.api.answering import Answering, Mode, Models, campaign_models, listed
-from evolve.api.cluster import Cluster, connected
-from evolve.api.exporting import export_trees
-from evolve.api.notes import Notes
-from evolve.api.questions import Questions
-from evolve.api.ratings import Ratings
-from evolve.api.reporting import write_report
-from evolve.api.resources import Resources, own_errors
-from evolve.api.rounds import Rounds
-from evolve.api.status import status_of
-from evolve.api.tools import Tools
-from evolve.api.training import Tell, Trainer, tune_on_files, with_base
 from evolve.campaign import Allowance, Campaign, Progress, share
 from evolve.errors import InputError
 from evolve.files import checked_text, home_expanded, question_line, read_questions
@@ -35,6 +22,19 @@ from evolve.training.export import Selection
 from evolve.training.scoring import compared, score
 from evolve.training.tuning.plan import Stage
 from evolve.training.tuning.running import check_installed
+from evolve.workspace import retriever
+from evolve.workspace.answering import Answering, Mode, Models, campaign_models, listed
+from evolve.workspace.cluster import Cluster, connected
+from evolve.workspace.exporting import export_trees
+from evolve.workspace.notes import Notes
+from evolve.workspace.questions import Questions
+from evolve.workspace.ratings import Ratings
+from evolve.workspace.reporting import write_report
+from evolve.workspace.resources import Resources, own_errors
+from evolve.workspace.rounds import Rounds
+from evolve.workspace.status import status_of
+from evolve.workspace.tools import Tools
+from evolve.workspace.training import Tell, Trainer, tune_on_files, with_base
 
 _DEFAULT_QUESTIONS = 100
 _VERDICT = {"held_out", "before", "after", "adopted"}

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from evolve.api.resources import Resources, own_errors
 from evolve.errors import EvolveError
 from evolve.files import home_expanded, write_lines
 from evolve.reporting.chapter import Chapter
 from evolve.reporting.page import page
 from evolve.sources.protocol import Survey
 from evolve.store.records import SourceRecord
+from evolve.workspace.resources import Resources, own_errors
 
 _MOST_SOURCES = 10
 

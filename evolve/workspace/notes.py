@@ -3,11 +3,11 @@
 import builtins
 from collections.abc import Callable
 
-from evolve.api.resources import Resources
 from evolve.errors import InputError
 from evolve.files import checked_text
 from evolve.notebook import LONGEST_PROCEDURE, note_of
 from evolve.store.records import Note
+from evolve.workspace.resources import Resources
 
 _LONGEST_NOTE = 2_000
 

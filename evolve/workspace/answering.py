@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from evolve.api.resources import Resources, named_source, own_errors
 from evolve.errors import InputError
 from evolve.files import QuestionLine
 from evolve.matching.fast import Guess
@@ -14,6 +13,7 @@ from evolve.models.trained import trained
 from evolve.settings import Config, load_settings, without_address
 from evolve.solver.asking import Answer, Asker
 from evolve.workbench import Workbench
+from evolve.workspace.resources import Resources, named_source, own_errors
 
 Mode = Literal["auto", "fast", "slow"]
 Models = str | Sequence[str] | None

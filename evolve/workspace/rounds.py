@@ -3,15 +3,15 @@
 from contextlib import suppress
 from pathlib import Path
 
-from evolve.api import retriever
-from evolve.api.resources import Resources
-from evolve.api.training import Tell, Trainer, with_base
 from evolve.models.gateway import Gateway
 from evolve.models.trained import trained
 from evolve.prompts.templates import SOLVER
 from evolve.store.records import CampaignRecord, Update
 from evolve.training.export import NothingToExportError
 from evolve.workbench import Workbench
+from evolve.workspace import retriever
+from evolve.workspace.resources import Resources
+from evolve.workspace.training import Tell, Trainer, with_base
 from toolstore import StoreError
 
 
