@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -13,20 +12,13 @@ from typing import Any
 import evolve
 from evolve.files import QuestionLine
 from evolve.models.providers import DEFAULT_MODEL
-from evolve.prompts import Language
 from evolve.settings import Config
 from evolve.workbench import Workbench
 from evolve.workspace.resources import Resources
 from evolve.workspace.workspace import Workspace
 
 RESULTS = Path(__file__).parent / "results"
-CAMPAIGNS = {
-    "geoquery": ("geoquery/geography.sqlite", 50_000),
-    "chinook": ("chinook/chinook.sqlite", 20_000),
-    "workbook": ("messy/dirty_data.xlsx", 20_000),
-    "squad": ("squad/docs", 20_000),
-}
-TABLE_CAMPAIGNS = ("geoquery", "chinook", "workbook")
+GEOQUERY = "geoquery/geography.sqlite"
 
 
 class Known(QuestionLine):
@@ -68,21 +60,10 @@ def builtin_store(runs: Path, source: Path) -> Path:
     return store
 
 
-def empty_store(store: Path, source: Path, language: Language = "en") -> Path:
+def empty_store(store: Path, source: Path) -> Path:
     with evolve.open(store) as workspace:
-        workspace.explore(source, model="none", language=language, config={"explorer": {"probes": 0}})
+        workspace.explore(source, model="none", config={"explorer": {"probes": 0}})
     return store
-
-
-def continued(empty: Path) -> Path:
-    """A copy to explore into, so that calls which a campaign does not change come from the cache."""
-    if not (store := empty.with_suffix(".db")).exists():
-        shutil.copy(empty, store)
-    return store
-
-
-def campaign_store(runs: Path, name: str) -> Path:
-    return runs / f"{name}.db"
 
 
 def evaluate(workspace: Workspace, questions: Sequence[Known], **options: Any) -> dict[str, Any]:

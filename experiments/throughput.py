@@ -22,7 +22,7 @@ import evolve
 from evolve.models.embedded import EmbeddedModel
 from evolve.models.protocol import Message, Pending, Request, Sampling
 from evolve.models.providers import ModelSettings, open_model
-from experiments.common import CAMPAIGNS, RESULTS, builtin_store, parser_for, save
+from experiments.common import GEOQUERY, RESULTS, builtin_store, parser_for, save
 from experiments.engines import processor
 from experiments.stand_in import Player, explore_command, serving, source_and_store
 
@@ -78,7 +78,7 @@ def growth(given: Namespace) -> dict[str, Any]:
 
 
 def model(given: Namespace) -> dict[str, Any]:
-    source = given.data / CAMPAIGNS["geoquery"][0]
+    source = given.data / GEOQUERY
     store = fresh(builtin_store(given.runs, source), given.runs / "throughput-model.db")
     requests: list[Request] = []
     waits: list[float] = []

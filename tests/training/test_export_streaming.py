@@ -1,13 +1,58 @@
 import gc
 import shutil
 import tracemalloc
+from itertools import cycle, islice
 
 import pytest
+import sqlalchemy as sa
 
 import evolve
-from experiments.export_memory import fill
+from evolve.store.records import Question, Trajectory
+from evolve.store.tables import RECORDS
+from toolstore import Tool, tables
 
 FEW, MANY = 40, 440
+SHARING_A_TOOL, INSERTED_TOGETHER = 10, 1_000
+
+
+def fill(store, count):
+    """Adds `count` copies of the solved searches. Rows go in directly, which spares embedding their tools."""
+    tools = {
+        row.name: Tool.model_validate_json(row.record) for row in store.database.rows(sa.select(tables.tools))
+    }
+    originals = [
+        (question, search)
+        for search in store.each(Trajectory)
+        if any(node.verdict == "success" for node in search.nodes)
+        and (question := store.get(Question, search.question))
+        and question.status == "kept"
+        and question.tool
+    ]
+    last = max(store.database.rows(sa.select(sa.func.max(t.c.position)))[0][0] or 0 for t in RECORDS.values())
+    copies, names = enumerate(islice(cycle(originals), count)), set()
+    while batch := list(islice(copies, INSERTED_TOGETHER)):
+        rows = {}
+        for number, (question, search) in batch:
+            key, name = (
+                f"copy-{number}",
+                f"{question.tool}_{number // len(originals) // SHARING_A_TOOL}_copy",
+            )
+            for record in (
+                question.model_copy(update={"id": key, "tool": name}),
+                search.model_copy(update={"id": key, "question": key}),
+            ):
+                place = {"id": key, "source": record.source, "position": last + 1 + number}
+                rows.setdefault(RECORDS[type(record)], []).append(
+                    {**place, "revision": place["position"], "record": record.model_dump_json()}
+                )
+            if name not in names:
+                names.add(name)
+                text = tools[question.tool].model_copy(update={"name": name}).model_dump_json()
+                row = {"name": name, "source": question.source, "signature": "", "record": text}
+                rows.setdefault(tables.tools, []).append(row)
+        with store.transaction() as connection:
+            for table, values in rows.items():
+                connection.execute(table.insert(), values)
 
 
 def peak_bytes(store, searches, form):

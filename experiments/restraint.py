@@ -1,0 +1,35 @@
+"""Counts the questions that are `answered` though GeoQuery's data cannot answer them."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import evolve
+from experiments.common import GEOQUERY, parser_for, save
+from experiments.study.design import Study
+from experiments.study.stores import Stores
+
+_UNANSWERABLE = Path(__file__).with_name("unanswerable.jsonl")
+_STUDY = Path(__file__).with_name("studies") / "geoquery.toml"
+
+
+def main() -> None:
+    given, study = parser_for(__doc__).parse_args(), Study.read(_STUDY)
+    store = Stores(study, [given.data / GEOQUERY], given.runs, given.model, {}).of(study.arms[0])
+    with evolve.open(store) as workspace:
+        # A guided model can confirm only a guess with no doubts, so it is asked about no other.
+        answers = [
+            workspace.ask(each.question, model=given.model) if each.rows and not each.doubts else each
+            for each in list(workspace.ask_file(_UNANSWERABLE, mode="fast"))
+        ]
+    splits = [json.loads(line)["split"] for line in _UNANSWERABLE.read_text(encoding="utf-8").splitlines()]
+    answered = [
+        (split, a.question) for split, a in zip(splits, answers, strict=True) if a.status == "answered"
+    ]
+    result = {"model": given.model, "questions": Counter(splits), "answered": answered}
+    save("restraint", result)
+    print(result)
+
+
+if __name__ == "__main__":
+    main()
