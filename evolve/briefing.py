@@ -10,10 +10,10 @@ from evolve.models.tasks import Call, Role
 from evolve.models.trained import trained
 from evolve.notebook import Notebook
 from evolve.prompts.templates import SOLVER, Template
-from evolve.results import preview
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Table
-from evolve.toolmaking.programs import identifier
+from evolve.tools.programs import identifier
+from evolve.tools.results import preview
 from evolve.workbench import Workbench
 from toolstore.embedding import Vectors
 
@@ -40,10 +40,10 @@ class Briefing:
         self._bench = bench
         self._gateway = gateway
         self.notebook = Notebook(bench)
-        survey = bench.survey
+        survey = bench.catalog.survey
         offered = {survey.kind: survey.kind in _OWN_API, "sql": survey.dialect, "text": survey.documents}
-        methods = [bench.prompts[f"source.api.{kind}"] for kind, has in offered.items() if has]
-        self.api = bench.prompts.text("source.api.whole", methods=methods)
+        methods = [bench.catalog.prompts[f"source.api.{kind}"] for kind, has in offered.items() if has]
+        self.api = bench.catalog.prompts.text("source.api.whole", methods=methods)
 
     def template(self, voter: int) -> Template | None:
         return self._bench.template(self._bench.settings.solver.template or self._taught(voter) or SOLVER)
@@ -56,6 +56,7 @@ class Briefing:
         settings = self._bench.settings.solver
         return (
             self._gateway.model(voter).steerable
+            and (settings.guided or self._gateway.model(voter).needs_guidance)
             and (settings.guided or not self._taught(voter))
             and self.template(voter) is None
             and settings.format == "code"
@@ -64,13 +65,13 @@ class Briefing:
 
     def is_steered(self, voter: int, question: str) -> bool:
         """Whether a guided model must call stored tools, step by step, as there is no query to write."""
-        survey = self._bench.survey
+        survey = self._bench.catalog.survey
         errand = bool(survey.forms) and not question.endswith(("?", "？"))
         return self.is_guided(voter) and (errand or bool(survey.functions))
 
     def text(self, subject: str, guided: bool, reads: Sequence[str] = ()) -> str:
         """The whole source, so that prompts share it; of a large one, the tables nearest to the subject."""
-        survey = self._bench.survey
+        survey = self._bench.catalog.survey
         tables = self._tables(subject, reads, most_columns=100 if guided else 600)
         hidden = [table.name for table in survey.tables if table not in tables]
         facts = [
@@ -79,18 +80,19 @@ class Briefing:
             if note.author == "user"
             or not any(re.search(rf"\b{re.escape(name)}\b", note.text) for name in hidden)
         ]
-        return self._bench.prompts.text(
+        return self._bench.catalog.prompts.text(
             "source.briefing",
             dialect=_DIALECTS.get(survey.dialect),
             tables=[
                 self._shown(t, guided)
                 for t in tables
-                if survey.dialect and (self._bench.speaks_sql or not guided)
+                if survey.dialect and (self._bench.catalog.speaks_sql or not guided)
             ],
             functions=[] if guided else survey.functions,
             documentation="" if guided else survey.documentation[:_LONGEST_DOCUMENTATION],
             titles=[
-                document.title for document in survey.documents[: 5 * self._bench.is_text if guided else 200]
+                document.title
+                for document in survey.documents[: 5 * self._bench.catalog.is_text if guided else 200]
             ],
             facts=facts,
         )
@@ -104,9 +106,9 @@ class Briefing:
 
     @cached_property
     def _query(self) -> str:
-        survey = self._bench.survey
+        survey = self._bench.catalog.survey
         tables = {quote(table.name, survey.dialect) for table in survey.tables}
-        columns = {quote(column.name, survey.dialect) for column in self._bench.columns.values()}
+        columns = {quote(column.name, survey.dialect) for column in self._bench.catalog.columns.values()}
         # Only a column follows a dot. Else a model that misspells one chains names without end.
         owner = f"(({_any_of(tables)}|{_ALIAS})\\.)?"
         quoted = {name for name in tables | columns if '"' in name}
@@ -121,7 +123,7 @@ class Briefing:
         return query + r';?"""\)\n```'
 
     def _shown(self, table: Table, guided: bool) -> dict[str, object]:
-        dialect = self._bench.survey.dialect
+        dialect = self._bench.catalog.survey.dialect
         columns = [quote(c.name, dialect) + ("" if guided else f" {c.type}") for c in table.columns]
         rows = [
             [cell[: 24 if guided else 80] if isinstance(cell, str) else cell for cell in row]
@@ -131,10 +133,10 @@ class Briefing:
         return {"name": quote(table.name, dialect), "columns": columns, "sample": sample}
 
     def _tables(self, subject: str, reads: Sequence[str], most_columns: int) -> list[Table]:
-        tables = self._bench.survey.tables
+        tables = self._bench.catalog.survey.tables
         if sum(len(table.columns) for table in tables) <= most_columns:
             return tables
-        nearness = self._table_vectors @ self._bench.embed([subject])[0]
+        nearness = self._table_vectors @ self._bench.catalog.embed([subject])[0]
         chosen: list[int] = []
         for index in sorted(range(len(tables)), key=lambda i: (tables[i].name not in reads, -nearness[i])):
             most_columns -= len(tables[index].columns)
@@ -145,8 +147,8 @@ class Briefing:
 
     @cached_property
     def _table_vectors(self) -> Vectors:
-        tables = self._bench.survey.tables
-        return self._bench.embed([" ".join([t.name, *(c.name for c in t.columns)]) for t in tables])
+        tables = self._bench.catalog.survey.tables
+        return self._bench.catalog.embed([" ".join([t.name, *(c.name for c in t.columns)]) for t in tables])
 
 
 def text_tool(bench: Workbench, job: str) -> str:

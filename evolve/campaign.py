@@ -16,7 +16,7 @@ from evolve.models.dispatch import Budget
 from evolve.models.gateway import Gateway
 from evolve.solver.keeping import keep
 from evolve.store.records import CampaignRecord, Note
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from evolve.workbench import Workbench
 from evolve.working import Crew, Harvest, Worker, merged
 
@@ -55,7 +55,7 @@ class Campaign:
         self._bench, self._gateway, self._record, self._allowance = bench, gateway, record, allowance
         self._report = report
         self._trains: Callable[[int], None] | None = None
-        self._maker = ToolMaker(bench)
+        self._maker = ToolMaker(bench.runner)
         self._cluster = cluster
         self._worker: Worker | None = None
         self._began = time.monotonic() - record.seconds
@@ -168,7 +168,7 @@ class Campaign:
         worker.solved, began_in = 0, record.round
         outcomes = [each for past in worker.history.all() for each in past.held_out]
         outcomes += [each for question in harvest.questions for each in question.held_out]
-        with bench.remembering(), store.transaction():
+        with bench.runner.remembering(), store.transaction():
             for verdict in harvest.verdicts:
                 keep(bench, self._maker, worker.matcher, verdict)
             solved = {verdict.question.id for verdict in harvest.verdicts}

@@ -62,8 +62,8 @@ class Notebook:
 
     def __init__(self, bench: Workbench) -> None:
         self.notes = [note for note in bench.store.each(Note, bench.name) if not note.dropped]
-        self._vector = cache(lambda text: bench.embed([text])[0])
-        self._stems = bench.lexicon.stems
+        self._vector = cache(lambda text: bench.catalog.embed([text])[0])
+        self._stems = bench.catalog.lexicon.stems
 
     def standing(self) -> list[Note]:
         """Facts that were measured or that a user gave. They go into every prompt."""

@@ -18,7 +18,7 @@ from evolve.models.tasks import Task, together
 from evolve.solver.keeping import Verdict, settle
 from evolve.solver.solver import STRONG_VOTE, Solver
 from evolve.store.records import CampaignRecord, Note, Question, key_of
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from evolve.workbench import Workbench
 
 
@@ -44,7 +44,7 @@ class Worker:
 
     def __init__(self, bench: Workbench, gateway: Gateway) -> None:
         self.bench, self.gateway = bench, gateway
-        self.maker, self.matcher = ToolMaker(bench), Matcher(bench)
+        self.maker, self.matcher = ToolMaker(bench.runner), Matcher(bench)
         self.history, self.clusters = History(bench.store, bench.name), Clusters(bench)
         self.solved = 0
         """In the wave in hand."""
@@ -58,7 +58,7 @@ class Worker:
         self.clusters.follow(changed)
 
     def work(self, campaign: CampaignRecord, units: Iterable[Unit], quota: int) -> list[Harvest]:
-        with self.bench.remembering():
+        with self.bench.runner.remembering():
             return [Wave(self, campaign, quota).work(units)]
 
 
@@ -135,6 +135,6 @@ class Wave:
         yield from self._solver.verify(solution, witnessed, judged=not question.tool)
         question.model = worker.gateway.model(0).name
         # Another wording of a sentence may well ask for another part of it.
-        verdict = settle(bench, worker.maker, question, solution, [] if bench.is_text else wordings)
+        verdict = settle(bench, worker.maker, question, solution, [] if bench.catalog.is_text else wordings)
         self._harvest.verdicts.append(verdict)
         worker.solved += 1

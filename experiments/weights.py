@@ -20,7 +20,7 @@ def matched(database: Database, runs: Path) -> Iterator[Case]:
         found = finder.match_all([finder.link(known.question) for known in database.questions])
         for known, matches in zip(database.questions, found, strict=True):
             rivals = matches[: matcher.RIVALS]
-            yield [(m.features, is_right(bench.call(m.tool, m.arguments).rows, known)) for m in rivals]
+            yield [(m.features, is_right(bench.runner.call(m.tool, m.arguments).rows, known)) for m in rivals]
 
 
 def composed(database: Database, runs: Path) -> Iterator[Case]:
@@ -29,7 +29,9 @@ def composed(database: Database, runs: Path) -> Iterator[Case]:
     with opened(empty_store(runs / "empty" / f"{database.path.stem}.db", database.path)) as (_, bench):
         compose = composer.Composer(bench, matcher.Matcher(bench)).compose
         for known in database.questions:
-            ran = ((m, bench.call(m.tool, m.arguments)) for m in compose(known.question)[: matcher.RIVALS])
+            ran = (
+                (m, bench.runner.call(m.tool, m.arguments)) for m in compose(known.question)[: matcher.RIVALS]
+            )
             yield [(m.features, is_right(result.rows, known)) for m, result in ran if result.found]
 
 

@@ -9,12 +9,14 @@ from itertools import count
 
 import pytest
 
+from evolve.catalog import Catalog
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.settings import Settings
 from evolve.sources.opening import open_source
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
+from evolve.tools.runner import Runner
 from evolve.workbench import Workbench
 from sandbox import open_sandbox
 from tests.explorer.nursery import make_nursery
@@ -48,7 +50,9 @@ def open_bench(tmp_path_factory):
             stack.callback(store.database.close)
             record = SourceRecord(id=source.name, source=source.name, location=source.location)
             tools = ToolStore(store.database, embedder)
-            bench = Workbench(record, source, Settings(**settings), store, tools, lambda: sandbox)
+            catalog = Catalog(record.id, source, record.language, embedder)
+            runner = Runner(catalog, tools, lambda: sandbox)
+            bench = Workbench(record, Settings(**settings), store, catalog, runner, tools)
             paths[bench] = path
             return bench
 
@@ -88,5 +92,5 @@ def nursery(open_bench, nursery_path):
 def probed_nursery(open_bench, nursery_path):
     """A bench with the built-in probes' tools. It is shared: copy it before writing to its store."""
     bench = open_bench(nursery_path, explorer={"probes": PROBES})
-    list(BuiltinProbes(bench, ToolMaker(bench)).make_tools())
+    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
     return bench

@@ -16,8 +16,8 @@ from evolve.composing.sentence import Word
 from evolve.composing.writing import Writer
 from evolve.linking.words import spoken, tokens
 from evolve.matching.matcher import Match, Matcher, ranked
-from evolve.toolmaking.parameters import free_parameter
-from evolve.toolmaking.programs import quoted, tool_source
+from evolve.tools.parameters import free_parameter
+from evolve.tools.programs import quoted, tool_source
 from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import Field
@@ -49,15 +49,21 @@ class Composer:
 
     @staticmethod
     def serves(bench: Workbench) -> bool:
-        has_phrases = bool(bench.prompts["composing.phrases"])
-        is_data = bench.speaks_sql and bool(bench.survey.tables) and not bench.survey.functions
+        has_phrases = bool(bench.catalog.prompts["composing.phrases"])
+        is_data = (
+            bench.catalog.speaks_sql
+            and bool(bench.catalog.survey.tables)
+            and not bench.catalog.survey.functions
+        )
         return bench.settings.solver.compose and has_phrases and is_data
 
     def compose(self, question: str) -> list[Match]:
-        if len(tokens(question)) > _MOST_WORDS or re.match(self._bench.prompts["composing.beyond"], question):
+        if len(tokens(question)) > _MOST_WORDS or re.match(
+            self._bench.catalog.prompts["composing.beyond"], question
+        ):
             return []
         schema, pieces = self._schema, self._finder.find(question)
-        parts = Phraser(self._bench.prompts, schema, self._finder.names, pieces).parts()
+        parts = Phraser(self._bench.catalog.prompts, schema, self._finder.names, pieces).parts()
         planned = [
             (
                 plan,
@@ -90,7 +96,7 @@ class Composer:
                 faults["compound_astray"] += 1
             elif part.kind in _SHOWN and following.kind == "thing" and all(w.empty for w in between[:-1]):
                 faults["of_astray"] += 1
-        roles = self._bench.prompts["composing.roles"].get(words[0].text, "").split()
+        roles = self._bench.catalog.prompts["composing.roles"].get(words[0].text, "").split()
         shown = {self._schema.column(each.place).role for each in plan.outputs if each.place.column}
         faults["constant_shown"] += shown == {"constant"}
         faults["self_link"] += not self._schema.self_links.isdisjoint(_tables(reading))
@@ -121,7 +127,9 @@ class Composer:
         body = f"return data.sql({quoted(sql)}{passed})"
         return Tool(
             name=COMPOSED,
-            code=tool_source(COMPOSED, parameters, self._bench.prompts["composing.description"], body),
+            code=tool_source(
+                COMPOSED, parameters, self._bench.catalog.prompts["composing.description"], body
+            ),
             description="",
             source=self._bench.name,
             parameters=parameters,

@@ -46,18 +46,19 @@ class _Likeness(NamedTuple):
 class Names:
     def __init__(self, bench: Workbench, schema: Schema, vocabulary: Vocabulary) -> None:
         self._bench, self._schema, self._vocabulary = bench, schema, vocabulary
-        words = bench.prompts["composing"]
+        words = bench.catalog.prompts["composing"]
         self._joining, self._endings, self._naming, self._identifiers = (
             words[key].split() for key in ("joining", "endings", "naming", "identifiers")
         )
         self._light, self._tails, self._quantities = (
-            set(map(bench.lexicon.stem, words[key].split())) for key in ("light", "tails", "quantities")
+            set(map(bench.catalog.lexicon.stem, words[key].split()))
+            for key in ("light", "tails", "quantities")
         )
         self._where: str = words["where"]
         self._whole_name: str = words["whole_name"]
         self._roles: dict[str, str] = words["roles"]
         self._in_full: dict[str, str] = words["abbreviations"]
-        self.dimensions = bench.lexicon.dimensions | {
+        self.dimensions = bench.catalog.lexicon.dimensions | {
             word: name for name, said in words["dimensions"].items() for word in said.split()
         }
         self._by_word: dict[Term, list[_Name]] = defaultdict(list)
@@ -89,7 +90,7 @@ class Names:
         return max(self._vocabulary.similarity(word, term) for term in self._words_of[place])
 
     def _names(self) -> Iterator[_Name]:
-        schema, periods = self._schema, self._bench.prompts["readings.periods"]
+        schema, periods = self._schema, self._bench.catalog.prompts["readings.periods"]
         for table in schema.tables.values():
             nouns = self._terms(table.name)
             yield _Name(Place(table.name), nouns, kind="thing")
@@ -108,7 +109,7 @@ class Names:
                 yield _Name(first, self._terms(self._naming[0]), nouns, _ALIAS, alias="as_name")
             if schema.column(key := schema.key(table.name)).role != "label":
                 yield _Name(key, self._terms(self._identifiers[0]), nouns, _ALIAS, alias="as_id")
-        for join in self._bench.survey.joins:
+        for join in self._bench.catalog.survey.joins:
             # A column called "owner id" gives the table that it refers to another name.
             said, nouns = self._terms(join.column), self._terms(f"{join.table} {join.target_table}")
             role = tuple(term for term in said if term.text not in self._identifiers)
@@ -122,7 +123,7 @@ class Names:
             rf"\b({'|'.join(self._in_full)})\b", lambda short: self._in_full[short[0]], text
         ).split()
         said = [piece for piece in pieces if piece not in self._joining] or pieces
-        return tuple(Term("word", word, self._bench.lexicon.stem(word), 0, 0) for word in said)
+        return tuple(Term("word", word, self._bench.catalog.lexicon.stem(word), 0, 0) for word in said)
 
     def _pieces(self, word: str, nouns: tuple[Term, ...]) -> list[str]:
         for ending in self._endings:
@@ -221,7 +222,7 @@ class Names:
         for first in range(len(words) - 2):
             run = words[first : first + 3]
             initials = "".join(word.text[0] for word in run)
-            term = Term("word", initials, self._bench.lexicon.stem(initials), 0, 0)
+            term = Term("word", initials, self._bench.catalog.lexicon.stem(initials), 0, 0)
             for name in self._by_word.get(term, []) if not any(word.empty for word in run) else []:
                 unsaid = [each for each in name.own if each != term]
                 faults = summed(self._omissions(name, unsaid, words, first + 3), {"loose": 1 - _ABBREVIATED})
@@ -234,7 +235,7 @@ class Names:
                 if self._schema.column(place).role in roles:
                     yield Part("field", at, at + 1, place, faults={"by_role": 1})
         if words and words[0].text == self._where:
-            (meant,) = self._terms(self._bench.prompts["words.stands_for"][self._where])
+            (meant,) = self._terms(self._bench.catalog.prompts["words.stands_for"][self._where])
             for place in self._schema.places:
                 if (likeness := self.likeness(meant, place)) >= _A_PLACE:
                     yield Part("field", 0, 1, place, faults=summed({"by_role": 1, "loose": 1 - likeness}))

@@ -23,10 +23,10 @@ _NAMED, _BY_OWNER = 0.2, 1.2
 
 class Schema:
     def __init__(self, bench: Workbench) -> None:
-        survey = bench.survey
+        survey = bench.catalog.survey
         self.dialect = survey.dialect
         self.tables = {table.name: table for table in survey.tables}
-        self.entities = find_entities(survey, bench.prompts, bench.tools.embedder)
+        self.entities = find_entities(survey, bench.catalog.prompts, bench.tools.embedder)
         self._columns = {Place(t.name, c.name): c for t in survey.tables for c in t.columns}
         self.places = list(self._columns)
         self.references = {Place(join.table, join.column) for join in survey.joins}

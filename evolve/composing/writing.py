@@ -11,7 +11,7 @@ from evolve.grammar.sql import COMPARISONS
 from evolve.linking.words import EXTREMES
 from evolve.sources.dialects import as_number, joined, period_of, quote
 from evolve.sources.protocol import Cell
-from evolve.toolmaking.programs import identifier
+from evolve.tools.programs import identifier
 
 _SIGNS = {**COMPARISONS, "from": ">=", "until": "<="}
 _AROUND = {"like": ("%", "%"), "starts": ("", "%"), "ends": ("%", "")}

@@ -13,7 +13,7 @@ from evolve.models.gateway import Gateway
 from evolve.models.tasks import Task
 from evolve.solver.solver import Solver
 from evolve.store.records import ProbeRecord, Question
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from evolve.workbench import Workbench
 from toolstore import Change, Tool, curate
 
@@ -22,7 +22,7 @@ class Curator:
     def __init__(self, bench: Workbench, gateway: Gateway) -> None:
         self._bench = bench
         self._gateway = gateway
-        self._maker = ToolMaker(bench)
+        self._maker = ToolMaker(bench.runner)
         self._probes = BuiltinProbes(bench, self._maker)
 
     def between_rounds(self) -> list[Change]:
@@ -34,7 +34,7 @@ class Curator:
         if dry_run:
             return self._tend(everything=True, dry_run=True)
         changes = self._repair()
-        stale = any(map(self._bench.missing, self._bench.tools.all(self._bench.name)))
+        stale = any(map(self._bench.catalog.missing, self._bench.tools.all(self._bench.name)))
         if changes or stale:
             known = self._bench.tools.names()
             made = {tool.name for tools in self._probes.make_tools() for tool in tools} - known
@@ -52,12 +52,12 @@ class Curator:
             tool
             for tool in bench.tools.all(bench.name)
             if tool.origin != "builtin"
-            and bench.is_usable(tool)
+            and bench.catalog.is_usable(tool)
             and not describing.is_uniform(tool, tool.description)
         ]
         examiner.offered = {tool.name: describing.own_questions(tool) for tool in unlike}
         unworded = [tool for tool in unlike if tool.examples and not examiner.offered[tool.name]]
-        if unworded and self._gateway.models and everything and not bench.is_text:
+        if unworded and self._gateway.models and everything and not bench.catalog.is_text:
             round_trip = RoundTrip(bench, Matcher(bench), self._maker)
             tasks = (describing.worded(bench, self._maker, round_trip, tool) for tool in unworded)
             for tool, texts in zip(unworded, self._gateway.run_each(tasks), strict=True):
@@ -86,7 +86,9 @@ class Curator:
         stale = [
             tool
             for tool in bench.tools.all(bench.name, retired=True)
-            if bench.missing(tool) and tool.examples and (tool.origin != "builtin" or tool.evidence.asked)
+            if bench.catalog.missing(tool)
+            and tool.examples
+            and (tool.origin != "builtin" or tool.evidence.asked)
             if tool.retired is None or tool.retired.cause == "stale"
         ]
         if not (stale and self._gateway.models):
@@ -100,7 +102,7 @@ class Curator:
                 if new:
                     bench.tools.save(new)
                     self._forget_probe(new)
-                    reason = f"the source no longer has {bench.missing(old)[0]}"
+                    reason = f"the source no longer has {bench.catalog.missing(old)[0]}"
                     changes.append(Change(tool=new.name, action="repaired", reason=reason))
         return changes
 

@@ -6,7 +6,7 @@ from evolve.explorer.wording import wordings
 from evolve.linking.words import tokens
 from evolve.models.tasks import Task
 from evolve.store.records import Question
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import PLACEHOLDER

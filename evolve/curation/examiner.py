@@ -7,8 +7,8 @@ from functools import partial
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.grammar.query import Query
 from evolve.store.records import Question
-from evolve.toolmaking.harness import SourceHarness
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.harness import SourceHarness
+from evolve.tools.maker import ToolMaker
 from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import Rows
@@ -16,7 +16,8 @@ from toolstore.records import Rows
 
 class Examiner(SourceHarness):
     def __init__(self, bench: Workbench, maker: ToolMaker, probes: BuiltinProbes) -> None:
-        super().__init__(bench, maker.trials)
+        super().__init__(bench.runner, maker.trials)
+        self.bench = bench
         self._maker = maker
         self._probes = probes
         self.questions: dict[str, list[Question]] = defaultdict(list)
@@ -37,7 +38,7 @@ class Examiner(SourceHarness):
             if question.arguments.keys() == {p.name for p in tool.parameters} and (
                 rows := self._witness(question)
             ):
-                yield self.bench.agree(self.result(tool, question.arguments).rows, rows)
+                yield self.bench.catalog.agree(self.result(tool, question.arguments).rows, rows)
 
     def enrich(self, tool: Tool) -> None:
         if not tool.result:
@@ -49,7 +50,7 @@ class Examiner(SourceHarness):
 
     def _witness(self, question: Question) -> Rows:
         if question.probe:
-            result = self.bench.call(question.probe, question.arguments)
+            result = self.bench.runner.call(question.probe, question.arguments)
         elif question.query:
             result = self._probes.run(Query.model_validate(question.query), question.arguments)
         else:

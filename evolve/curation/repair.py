@@ -2,9 +2,9 @@
 
 from evolve.models.tasks import Task
 from evolve.solver.solver import Solver
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.programs import ProgramError, restated
-from evolve.toolmaking.showing import essence
+from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import ProgramError, restated
+from evolve.tools.showing import essence
 from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import digest, filled
@@ -18,10 +18,10 @@ def repaired(bench: Workbench, solver: Solver, maker: ToolMaker, tool: Tool) -> 
     question = example.question or filled(tool.description, example.arguments)
     unsaid = [f"{name}: {value}" for name, value in example.arguments.items() if str(value) not in question]
     question += f" ({', '.join(unsaid)})" if unsaid else ""
-    remark = bench.prompts.text(
+    remark = bench.catalog.prompts.text(
         "solver.repair.note",
-        reason=f"the source no longer has {', '.join(bench.missing(tool))}",
-        code=essence(bench, tool.code, tool.name, example.arguments),
+        reason=f"the source no longer has {', '.join(bench.catalog.missing(tool))}",
+        code=essence(bench.catalog, tool.code, tool.name, example.arguments),
     )
     solution = yield from solver.solve(question, without=tool.name, searches=_SEARCHES, remark=remark)
     for search in solution.searches:
@@ -52,5 +52,7 @@ def _in_place_of(bench: Workbench, tool: Tool, draft: Tool, arguments: dict[str,
         for each in tool.parameters
     ]
     mended.result, mended.retired = draft.result, None
-    same = all(digest(bench.call(mended, each.arguments).rows) == each.digest for each in tool.examples)
+    same = all(
+        digest(bench.runner.call(mended, each.arguments).rows) == each.digest for each in tool.examples
+    )
     return mended if same else None

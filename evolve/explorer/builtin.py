@@ -15,12 +15,12 @@ from evolve.grammar.entities import find_entities
 from evolve.grammar.query import Query
 from evolve.grammar.reading import readings
 from evolve.grammar.sql import SqlWriter
-from evolve.results import Access, Result
 from evolve.sources.protocol import QueryError
 from evolve.store.records import ProbeRecord
-from evolve.toolmaking.adding import module_tools
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.programs import identifier, name_for, quoted, tool_source
+from evolve.tools.adding import module_tools
+from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import identifier, name_for, quoted, tool_source
+from evolve.tools.results import Access, Result
 from evolve.workbench import Workbench
 from toolstore import Example, Tool
 from toolstore.records import filled
@@ -47,14 +47,14 @@ class BuiltinProbes:
     @cached_property
     def grammar(self) -> Grammar:
         bench = self._bench
-        return Grammar(find_entities(bench.survey, bench.prompts, bench.tools.embedder))
+        return Grammar(find_entities(bench.catalog.survey, bench.catalog.prompts, bench.tools.embedder))
 
     def make_tools(self) -> Iterator[list[Tool]]:
         """Yields each batch once it is stored. Probes that an earlier run stored are skipped."""
         bench = self._bench
         if started := self._starting_tools() + self._listed_tools():
             yield started
-        if not bench.survey.dialect:
+        if not bench.catalog.survey.dialect:
             return
         budget = bench.settings.explorer.probes
         if budget is None:
@@ -64,7 +64,7 @@ class BuiltinProbes:
         sampled = [(cost, query) for cost, query in self.grammar.sample(budget, seed=0) if query not in done]
         taken = bench.tools.names()
         by_body = {_body(tool): tool for tool in bench.tools.all(bench.name, retired=True)}
-        needless = bench.prompts["words.needless_in_names"].split()
+        needless = bench.catalog.prompts["words.needless_in_names"].split()
         for start in range(0, len(sampled), _COMMITTED_TOGETHER):
             tools, probes = {}, []
             for cost, query in sampled[start : start + _COMMITTED_TOGETHER]:
@@ -89,9 +89,9 @@ class BuiltinProbes:
 
     def _starting_tools(self) -> list[Tool]:
         bench, new = self._bench, []
-        for module in _STARTING.get(bench.survey.kind, ()):
+        for module in _STARTING.get(bench.catalog.survey.kind, ()):
             code = Path(__file__).with_name(f"{module}_tools.py").read_text(encoding="utf-8")
-            tools = module_tools(bench, code, "builtin", lambda job: text_tool(bench, job))
+            tools = module_tools(bench.runner, code, "builtin", lambda job: text_tool(bench, job))
             new += [tool for tool in tools if bench.tools.get(tool.name) is None]
         bench.tools.save(*new)
         return new
@@ -103,7 +103,7 @@ class BuiltinProbes:
             return []
         taken = bench.tools.names()
         stored = {_listed_body(tool.code) for tool in bench.tools.all(bench.name, retired=True)}
-        needless = bench.prompts["words.needless_in_names"].split()
+        needless = bench.catalog.prompts["words.needless_in_names"].split()
         for listed in listing:
             wanted = listed.name
             listed.name = (
@@ -121,7 +121,7 @@ class BuiltinProbes:
 
     def _is_borrowed(self, tool: Tool) -> bool:
         """It reads only another source's tables, and is that source's to make."""
-        tables = [table for table in self._bench.survey.tables if table.name in tool.reads]
+        tables = [table for table in self._bench.catalog.survey.tables if table.name in tool.reads]
         return bool(tables) and all(table.lender for table in tables)
 
     def stored(self, tool: Tool) -> Tool | None:
@@ -131,7 +131,7 @@ class BuiltinProbes:
     def find(self, query: Query, preferred: dict[str, Any] | None = None) -> Finding | None:
         """The probe as an unsaved tool, with arguments for which it finds something."""
         bench, entities = self._bench, self.grammar.entities
-        writer = SqlWriter(entities, bench.survey.dialect)
+        writer = SqlWriter(entities, bench.catalog.survey.dialect)
         sql = writer.write(query)
         drawn = list(self._maker.trials.arguments(writer.parameters, sql, _ARGUMENTS_TRIED))
         inherited = [
@@ -145,7 +145,7 @@ class BuiltinProbes:
                 break
         else:
             return None
-        phrasings = readings(query, entities, writer.slots, bench.prompts)
+        phrasings = readings(query, entities, writer.slots, bench.catalog.prompts)
         passed = "".join(f", {parameter.name}={parameter.name}" for parameter in writer.parameters)
         question = filled(phrasings[0], arguments)
         tool = Tool(
@@ -168,7 +168,7 @@ class BuiltinProbes:
     def run(self, query: Query, arguments: dict[str, Any]) -> Result:
         """An error, if the source no longer has what the query names."""
         try:
-            sql = SqlWriter(self.grammar.entities, self._bench.survey.dialect).write(query)
+            sql = SqlWriter(self.grammar.entities, self._bench.catalog.survey.dialect).write(query)
         except (LookupError, StopIteration):
             return Result(error="the probe does not fit the source")
         return self._run(sql, arguments)
@@ -176,7 +176,7 @@ class BuiltinProbes:
     def _run(self, sql: str, arguments: dict[str, Any]) -> Result:
         """The grammar wrote this query, not a model, so it needs no sandbox."""
         try:
-            answer = self._bench.source.answer("sql", [sql], arguments)
+            answer = self._bench.catalog.source.answer("sql", [sql], arguments)
         except QueryError as error:
             return Result(error=str(error))
         return Result(answer.value, list(answer.columns), accesses=[Access("sql", [sql], arguments)])

@@ -25,21 +25,25 @@ class Cloze:
 def clozes(bench: Workbench) -> list[Cloze]:
     chance = random.Random(0)
     places = [
-        (document, number + 1) for document in bench.survey.documents for number in range(document.passages)
+        (document, number + 1)
+        for document in bench.catalog.survey.documents
+        for number in range(document.passages)
     ]
     found = []
     for document, passage in chance.sample(places, min(len(places), _MOST_PASSAGES)):
-        for sentence in sentences(bench.source.answer("read", [document.name, passage], {}).value):
+        for sentence in sentences(bench.catalog.source.answer("read", [document.name, passage], {}).value):
             askable = [
                 (span, kind)
                 for kind in KINDS
                 for span in spans(sentence, kind)
                 if sentence.count(span) == 1
                 and span.casefold() not in document.title.casefold()
-                and re.search(bench.prompts[f"words.askable.{kind}"].replace("@", re.escape(span)), sentence)
+                and re.search(
+                    bench.catalog.prompts[f"words.askable.{kind}"].replace("@", re.escape(span)), sentence
+                )
             ]
             # What "he" or "this" means is in another sentence.
-            leans = re.match(bench.prompts["words.leaning"], sentence)
+            leans = re.match(bench.catalog.prompts["words.leaning"], sentence)
             if askable and not leans and count_words(sentence) in _WORDS:
                 found.append(Cloze(document.title, document.name, passage, sentence, *chance.choice(askable)))
     return found

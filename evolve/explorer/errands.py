@@ -3,8 +3,8 @@
 import random
 import re
 
-from evolve.results import deed
 from evolve.store.records import Question, key_of
+from evolve.tools.results import side_effect
 from evolve.workbench import Workbench
 
 ERRAND = "errand"
@@ -13,14 +13,14 @@ _EXCERPT = 240
 
 def errands(bench: Workbench) -> list[Question]:
     """Drafts, for the forms that need no text to be made up."""
-    titles = {document.name: document.title for document in bench.survey.documents}
+    titles = {document.name: document.title for document in bench.catalog.survey.documents}
     drafts = {}
-    for form in bench.survey.forms:
+    for form in bench.catalog.survey.forms:
         if form.page not in titles or not all(form.fields.values()):
             continue
         chance = random.Random(form.page)
         chosen = {name: chance.choice(each) for name, each in form.fields.items() if isinstance(each, list)}
-        witness = [deed(form.url, {**form.fields, **chosen})]
+        witness = [side_effect(form.url, {**form.fields, **chosen})]
         options = [value for value in chosen.values() if value]
         drafts[str(witness)] = Question(
             id="",
@@ -28,7 +28,7 @@ def errands(bench: Workbench) -> list[Question]:
             text="",
             origin="builtin",
             finding=key_of(bench.name, witness),
-            reading=bench.prompts.text(
+            reading=bench.catalog.prompts.text(
                 "source.errand", button=form.button, title=titles[form.page], options=options
             ),
             witness=witness,
@@ -36,7 +36,9 @@ def errands(bench: Workbench) -> list[Question]:
                 "kind": ERRAND,
                 "document": form.page,
                 "options": options,
-                "excerpt": " ".join(bench.source.answer("read", [form.page, 1], {}).value.split())[:_EXCERPT],
+                "excerpt": " ".join(bench.catalog.source.answer("read", [form.page, 1], {}).value.split())[
+                    :_EXCERPT
+                ],
             },
         )
     return list(drafts.values())
@@ -50,5 +52,7 @@ def errand_fault(bench: Workbench, question: Question) -> str:
     for option in question.arguments["options"]:
         if not re.search(rf"(?i)(?<!\w){re.escape(option)}(?!\w)", question.text):
             return "it drops a value"
-    found = [document for _, document, _ in bench.source.answer("search", [question.text, 1], {}).value]
+    found = [
+        document for _, document, _ in bench.catalog.source.answer("search", [question.text, 1], {}).value
+    ]
     return "" if found == [question.arguments["document"]] else "it does not lead back to its page"

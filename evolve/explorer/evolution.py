@@ -18,7 +18,7 @@ from evolve.grammar.reading import is_naming, is_single
 from evolve.models.protocol import Message
 from evolve.models.tasks import Task
 from evolve.store.records import Operation, Question, key_of
-from evolve.toolmaking.showing import essence
+from evolve.tools.showing import essence
 from evolve.workbench import Workbench
 from toolstore.records import filled
 
@@ -52,7 +52,11 @@ def by_grammar(
     )
     for evolved in islice(fitting, _VARIANTS_TRIED):
         found = probes.find(evolved, parent.arguments)
-        if found is None or not is_worth_asking(evolved, found.rows) or bench.agree(found.rows, parent.rows):
+        if (
+            found is None
+            or not is_worth_asking(evolved, found.rows)
+            or bench.catalog.agree(found.rows, parent.rows)
+        ):
             continue
         kept = all(found.arguments.get(name, value) == value for name, value in parent.arguments.items())
         if not (kept or operation == "breadth"):
@@ -73,11 +77,11 @@ def by_model(
     bench: Workbench, prober: Prober, parent: Question, operation: Operation, sample: int
 ) -> Task[Question]:
     tool = bench.tools.get(parent.tool) if parent.tool else None
-    asked = bench.prompts.text(
+    asked = bench.catalog.prompts.text(
         "explorer.evolve.user",
         question=parent.text,
-        code=essence(bench, tool.code, tool.name, parent.arguments) if tool else "",
-        instruction=bench.prompts[f"explorer.operations.{operation}"],
+        code=essence(bench.catalog, tool.code, tool.name, parent.arguments) if tool else "",
+        instruction=bench.catalog.prompts[f"explorer.operations.{operation}"],
     )
     _, draft = yield from prober.write(
         "evolve", [prober.system(parent.text, sample), Message("user", asked)], sample
@@ -94,14 +98,16 @@ def by_model(
 def eliminated(bench: Workbench, evolved: Question, parent: Question) -> str:
     """The rule that removes an evolved question, if any does."""
     text = evolved.text.casefold()
-    said, before = ({term.key for term in bench.lexicon.terms(each.text)} for each in (evolved, parent))
-    if any(phrase in text for phrase in bench.prompts["words.refusals"]):
+    said, before = (
+        {term.key for term in bench.catalog.lexicon.terms(each.text)} for each in (evolved, parent)
+    )
+    if any(phrase in text for phrase in bench.catalog.prompts["words.refusals"]):
         return "it is a refusal"
     if not said:
         return "it holds only stop words"
-    if any(phrase in text for phrase in bench.prompts["words.instructions"]):
+    if any(phrase in text for phrase in bench.catalog.prompts["words.instructions"]):
         return "it copies words of the instruction"
-    if bench.agree(evolved.witness, parent.rows) if evolved.witness else said <= before:
+    if bench.catalog.agree(evolved.witness, parent.rows) if evolved.witness else said <= before:
         return "it adds nothing to its parent"
     return ""
 

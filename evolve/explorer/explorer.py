@@ -67,7 +67,7 @@ class Explorer:
     ) -> Iterator[Question | Focus | Evolving]:
         bench, campaign, history = self._bench, self._campaign, self._history.all()
         # A weak model cannot write a probe unaided, and only SQL can be guided.
-        share = 0.0 if guided and not bench.speaks_sql else _model_share(history)
+        share = 0.0 if guided and not bench.catalog.speaks_sql else _model_share(history)
         kept, left = self._history.having("kept"), size
         for subject in self._evolve(round(size * _EVOLVED_SHARE), kept, share, chance):
             history += [Past.of(subject)] if isinstance(subject, Question) else []

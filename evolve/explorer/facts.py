@@ -24,11 +24,13 @@ def note_the_survey(bench: Workbench, entities: dict[str, Entity]) -> None:
 
 def _facts(bench: Workbench, entities: dict[str, Entity]) -> Iterator[str]:
     def say(kind: str, table: str, column: str, **parts: object) -> str:
-        table, column = (quote(name, bench.survey.dialect) for name in (table, column))
-        return Template(bench.prompts[f"readings.notes.{kind}"]).substitute(parts, table=table, column=column)
+        table, column = (quote(name, bench.catalog.survey.dialect) for name in (table, column))
+        return Template(bench.catalog.prompts[f"readings.notes.{kind}"]).substitute(
+            parts, table=table, column=column
+        )
 
-    for join in bench.survey.joins:
-        target = bench.in_sql(f"{join.target_table}.{join.target_column}")
+    for join in bench.catalog.survey.joins:
+        target = bench.catalog.in_sql(f"{join.target_table}.{join.target_column}")
         yield say("join", table=join.table, column=join.column, target=target)
     for name, entity in entities.items():
         if entity.repeats:

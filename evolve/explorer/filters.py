@@ -18,7 +18,7 @@ _EMBEDDED_TOGETHER = 4_096
 
 
 def broken_rule(bench: Workbench, question: Question) -> str:
-    prompts, text = bench.prompts, question.text
+    prompts, text = bench.catalog.prompts, question.text
     values = [str(value) for value in question.arguments.values()]
     bare = re.sub(
         "|".join(map(re.escape, sorted(values, key=len, reverse=True))) or "$^", " ", text, flags=re.I
@@ -31,11 +31,11 @@ def broken_rule(bench: Workbench, question: Question) -> str:
         return "it is not a question"
     if len(re.findall(r"[?？]", bare)) > 1:
         return "it is several questions"
-    own = " ".join(bench.columns).casefold() + question.reading.casefold()
+    own = " ".join(bench.catalog.columns).casefold() + question.reading.casefold()
     for phrase in (*prompts["words.refusals"], *prompts["words.leaks"]):
         if re.search(rf"(?<![a-z]){re.escape(phrase)}(?![a-z])", bare.casefold()) and phrase not in own:
             return f'it says "{phrase}"'
-    if not bench.is_text and (name := re.search(r"\w+_\w+|\b[A-Z]?[a-z]+[A-Z]\w*|[{}=*`]", bare)):
+    if not bench.catalog.is_text and (name := re.search(r"\w+_\w+|\b[A-Z]?[a-z]+[A-Z]\w*|[{}=*`]", bare)):
         return f"it shows a name or code: {name[0]}"
     if not re.search(prompts["words.script"], bare):
         return "it is in another language"
@@ -67,7 +67,9 @@ class Clusters:
         import faiss
 
         for start in range(0, len(leaders), _EMBEDDED_TOGETHER):
-            vectors = self._bench.embed([each.text for each in leaders[start : start + _EMBEDDED_TOGETHER]])
+            vectors = self._bench.catalog.embed(
+                [each.text for each in leaders[start : start + _EMBEDDED_TOGETHER]]
+            )
             self._index = self._index or faiss.IndexFlatIP(vectors.shape[1])
             self._index.add(vectors)
         self._places |= {leader.id: place for place, leader in enumerate(leaders, len(self._leaders))}
@@ -87,14 +89,14 @@ class Clusters:
             return earlier
         if not self._leaders:
             return None
-        *_, places = self._index.range_search(self._bench.embed([question.text]), _NEAR_DUPLICATE)
+        *_, places = self._index.range_search(self._bench.catalog.embed([question.text]), _NEAR_DUPLICATE)
         for leader in (self._leaders[place] for place in sorted(map(int, places))):
             if leader.status not in LEADING:
                 continue
             answer = leader.answer
             if answer is None and (whole := self._bench.store.get(Question, leader.id)):
                 answer = whole.witness or whole.rows
-            if not (question.witness and answer) or self._bench.agree(question.witness, answer):
+            if not (question.witness and answer) or self._bench.catalog.agree(question.witness, answer):
                 return leader
             if leader.text.casefold() == question.text.casefold():
                 return leader
@@ -106,12 +108,18 @@ def classified_fault(bench: Workbench, question: Question, voter: int) -> Task[s
     if is_errand(question) or not (fault := (yield from _classified(bench, question.text, voter))):
         return ""
     # In a language that it hardly reads, a model says no to everything.
-    return "" if (yield from _classified(bench, bench.prompts["explorer.classify.sound"], voter)) else fault
+    return (
+        ""
+        if (yield from _classified(bench, bench.catalog.prompts["explorer.classify.sound"], voter))
+        else fault
+    )
 
 
 def _classified(bench: Workbench, text: str, voter: int) -> Task[str]:
-    good, bad, faults = (bench.prompts[f"explorer.classify.{part}"] for part in ("good", "bad", "faults"))
-    messages = bench.prompts.messages("explorer.classify", question=text)
+    good, bad, faults = (
+        bench.catalog.prompts[f"explorer.classify.{part}"] for part in ("good", "bad", "faults")
+    )
+    messages = bench.catalog.prompts.messages("explorer.classify", question=text)
     pattern = "|".join([good, *(bad + fault for fault in faults)])
     reply = yield from complete(Call("judge", messages, pattern=pattern, voter=voter))
     said = reply.text.rpartition("</think>")[2].casefold().lstrip(' \n*"“')

@@ -7,7 +7,7 @@ from evolve.explorer.listed import Listed
 from evolve.grammar.entities import plural, singular
 from evolve.linking.words import spoken
 from evolve.sources.protocol import Function
-from evolve.toolmaking.parameters import column_parameter, column_type
+from evolve.tools.parameters import column_parameter, column_type
 from evolve.workbench import Workbench
 from toolstore import Field, Parameter
 
@@ -20,10 +20,10 @@ return [row[{named!r}] for row in rows if row[{key!r}] == best]"""
 class FunctionProbes:
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
-        self._answering = [function for function in bench.survey.functions if function.shape]
+        self._answering = [function for function in bench.catalog.survey.functions if function.shape]
 
     def __iter__(self) -> Iterator[Listed]:
-        yield from map(self._call, self._bench.survey.functions)
+        yield from map(self._call, self._bench.catalog.survey.functions)
         for function in self._answering:
             for column in function.fields:
                 yield self._field(function, column)
@@ -34,7 +34,7 @@ class FunctionProbes:
         parameters = self._parameters(function, optional=True)
         passed = "".join(f", {each.name}={each.name}" for each in parameters)
         call = f"data.function({function.name!r}{passed})"
-        gives = self._bench.prompts.text("source.gives", fields=[*map(spoken, function.fields)])
+        gives = self._bench.catalog.prompts.text("source.gives", fields=[*map(spoken, function.fields)])
         said = function.description or spoken(function.name).capitalize() + "."
         body = f"return [{call}]" if function.shape == "record" else f"return {call}"
         result = (
@@ -62,7 +62,7 @@ class FunctionProbes:
         counted.operations, counted.result = ["count"], [Field(name="count", type="int", domain="number")]
         yield counted
         for column, key in function.fields.items() if function.shape == "records" else ():
-            if column != first and self._bench.columns[f"{function.name}.{column}"].role == "measure":
+            if column != first and self._bench.catalog.columns[f"{function.name}.{column}"].role == "measure":
                 for extreme in ("max", "min"):
                     named = function.fields[first]
                     body = _EXTREME.format(call=_call(function, own), extreme=extreme, key=key, named=named)
@@ -73,7 +73,7 @@ class FunctionProbes:
 
     def _chains(self) -> Iterator[Listed]:
         """The second function's only argument is a field of the first's result."""
-        columns = self._bench.columns
+        columns = self._bench.catalog.columns
         takers = [(each, own[0]) for each in self._answering if len(own := self._parameters(each)) == 1]
         links = [(f, link) for f in self._answering if f.shape in ("record", "value") for link in f.fields]
         for (first, link), (second, taken) in product(links, takers):
@@ -99,7 +99,7 @@ class FunctionProbes:
     def _said(
         self, kind: str, function: Function, column: str, subjects: list[str] | None = None, measure: str = ""
     ) -> list[str]:
-        prompts = self._bench.prompts
+        prompts = self._bench.catalog.prompts
         named = [f"{{{each.name}}}" for each in self._parameters(function)]
         noun = spoken(column)
         thing = next((word for word in spoken(function.name).split() if singular(word) != word), noun)
@@ -116,8 +116,8 @@ class FunctionProbes:
     def _parameters(self, function: Function, optional: bool = False) -> list[Parameter]:
         parameters = []
         for argument in function.arguments:
-            if f"{function.name}.{argument.name}" in self._bench.columns:
-                table = self._bench.survey.table(function.name)
+            if f"{function.name}.{argument.name}" in self._bench.catalog.columns:
+                table = self._bench.catalog.survey.table(function.name)
                 parameter = column_parameter(argument.name, table, argument.name)
                 parameter.type = parameter.type if argument.type == "any" else argument.type
             else:
@@ -128,7 +128,7 @@ class FunctionProbes:
         return parameters
 
     def _given(self, function: Function, name: str) -> Field:
-        column = self._bench.columns[f"{function.name}.{name}"]
+        column = self._bench.catalog.columns[f"{function.name}.{name}"]
         return Field(name=name, type=column_type(column), domain=column.domain)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.programs import tool_source
+from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import tool_source
 from evolve.workbench import Workbench
 from toolstore import Example, Field, Parameter, Tool
 from toolstore.records import filled
@@ -43,11 +43,11 @@ def listed_tool(bench: Workbench, maker: ToolMaker, listed: Listed) -> Tool | No
         origin="builtin",
     )
     for arguments in () if listed.untried else _trials(maker, tool):
-        if (result := bench.call(tool, arguments)).found:
+        if (result := bench.runner.call(tool, arguments)).found:
             question = filled(listed.phrasings[0], arguments) if listed.phrasings else ""
             tool.examples = [Example.of(arguments, result.rows, question)]
             maker.describe(tool, result)
-            maker.note_errors(tool, lambda given: bench.call(tool, given))
+            maker.note_errors(tool, lambda given: bench.runner.call(tool, given))
             break
     tool.result = listed.result or tool.result
     tool.reads, tool.operations = sorted({*tool.reads, *listed.reads}), listed.operations

@@ -11,10 +11,10 @@ from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Role, Task, complete
 from evolve.notebook import note_of
 from evolve.prompts.code_blocks import tool_code
-from evolve.results import preview
 from evolve.store.records import Note, Question, key_of
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.programs import ProgramError, read_program
+from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import ProgramError, read_program
+from evolve.tools.results import preview
 from evolve.workbench import Workbench
 
 PROBES_PER_FOCUS = 2
@@ -32,7 +32,7 @@ class Prober:
         self.notes: list[Note] = []
 
     def explore(self, focus: Focus, sample: int) -> Task[list[Question]]:
-        prompts = self._bench.prompts
+        prompts = self._bench.catalog.prompts
         procedure = self._briefing.notebook.procedure(f"{self._goal} {focus.text}")
         asked = prompts.text("explorer.explore.user", goal=self._goal, procedure=procedure, focus=focus.text)
         turns = [self.system(focus.text, sample), Message("user", asked)]
@@ -51,7 +51,7 @@ class Prober:
     def system(self, subject: str, voter: int) -> Message:
         guided = self._briefing.is_guided(voter)
         briefing = self._briefing.text(subject, guided)
-        prompts = self._bench.prompts
+        prompts = self._bench.catalog.prompts
         return Message(
             "system",
             prompts.text("explorer.explore.system", briefing=briefing, guided=guided, api=self._briefing.api),
@@ -60,7 +60,10 @@ class Prober:
     def write(self, role: Role, turns: Sequence[Message], sample: int) -> Task[tuple[str, Question]]:
         """The reply, and a draft of what the model meant to ask, which is rejected if the code fails."""
         bench = self._bench
-        lead, note_lead = bench.prompts["explorer.explore.lead"], bench.prompts["explorer.explore.note_lead"]
+        lead, note_lead = (
+            bench.catalog.prompts["explorer.explore.lead"],
+            bench.catalog.prompts["explorer.explore.note_lead"],
+        )
         if self._briefing.is_guided(sample):
             call = self._briefing.sql_call(role, turns, sample, sample, lead)
         else:
@@ -76,14 +79,18 @@ class Prober:
         try:
             if reply.finish != "stop" or (code := tool_code(reply.text)) is None:
                 raise ProgramError(
-                    bench.prompts["solver.say.unparsed" if reply.finish == "stop" else "solver.say.cut"]
+                    bench.catalog.prompts[
+                        "solver.say.unparsed" if reply.finish == "stop" else "solver.say.cut"
+                    ]
                 )
             # A probe's values are made up, so their letter case is only a guess.
-            spelt = re.sub(r"(?<== ')[^'\n]+(?=')", lambda value: bench.values.as_stored(value[0]), code[1])
-            draft.probe, draft.arguments = self._maker.draft(
-                read_program(spelt), model, meant if bench.is_text else None
+            spelt = re.sub(
+                r"(?<== ')[^'\n]+(?=')", lambda value: bench.catalog.values.as_stored(value[0]), code[1]
             )
-            if len(rows := bench.call(draft.probe, draft.arguments).rows) > MOST_ROWS:
+            draft.probe, draft.arguments = self._maker.draft(
+                read_program(spelt), model, meant if bench.catalog.is_text else None
+            )
+            if len(rows := bench.runner.call(draft.probe, draft.arguments).rows) > MOST_ROWS:
                 raise ProgramError(f"it gives more than {MOST_ROWS} rows")
             if rows == [[0]]:
                 raise ProgramError("it counts nothing")
@@ -94,15 +101,15 @@ class Prober:
         return reply.text, draft
 
     def _note_meaning(self, system: Message, column: str, voter: int) -> Task[None]:
-        say = self._bench.prompts.text
-        spelt = self._bench.in_sql(column)
+        say = self._bench.catalog.prompts.text
+        spelt = self._bench.catalog.in_sql(column)
         asked = say("explorer.explore.meaning", column=spelt, values=examples_of(self._bench, column))
         lead = say("explorer.explore.meaning_lead", column=spelt)
         reply = yield from complete(
             Call("note", (system, Message("user", asked)), lead, stop=(".", "。", "\n"), voter=voter)
         )
         if reply.finish == "stop" and len(reply.text) > len(lead) + 3:
-            text = reply.text.removeprefix(self._bench.prompts["explorer.explore.note_lead"]) + "."
+            text = reply.text.removeprefix(self._bench.catalog.prompts["explorer.explore.note_lead"]) + "."
             self.notes.append(
                 note_of(self._bench.name, "fact", text, self._gateway.model(voter).name, title=column)
             )

@@ -12,8 +12,8 @@ from evolve.matching.fast import best_guess
 from evolve.matching.matcher import Matcher
 from evolve.models.tasks import Task
 from evolve.store.records import Question
-from evolve.toolmaking.checks import doubts
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.checks import doubts
+from evolve.tools.maker import ToolMaker
 from evolve.workbench import Workbench
 from toolstore import Tool
 
@@ -87,7 +87,7 @@ class RoundTrip:
                 outcomes.append(
                     (
                         round(log_odds(guess.probability), 2),
-                        self._bench.agree(guess.result.rows, question.witness or []),
+                        self._bench.catalog.agree(guess.result.rows, question.witness or []),
                     )
                 )
         return outcomes
@@ -101,7 +101,7 @@ class RoundTrip:
         if fault := next((fault for feature, fault in _FAULTS.items() if features.get(feature)), ""):
             return fault
         # "The tallest" says which quantity it ranks by, and "the most" does not.
-        extremes = [term for term in self._bench.lexicon.terms(question.text) if term.key in EXTREMES]
+        extremes = [term for term in self._bench.catalog.lexicon.terms(question.text) if term.key in EXTREMES]
         if features.get("missing_implied") and extremes and all(term.counts for term in extremes):
             return "it drops a quantity"
         new, lost = (
@@ -112,7 +112,7 @@ class RoundTrip:
             )
         )
         # "Which shrub" names a kind of plant, and so need not say "plant".
-        columns = [self._bench.columns.get(parameter.column) for parameter in tool.parameters]
+        columns = [self._bench.catalog.columns.get(parameter.column) for parameter in tool.parameters]
         by_kind = sum("." not in name for name in tool.reads) == 1 and any(
             c and c.role == "category" for c in columns
         )
@@ -122,25 +122,25 @@ class RoundTrip:
             return "it adds a condition"
         for rival in self._matcher.match(question.text, tool.name)[:1]:
             closer = rival.score > own.score + _RIVAL_MARGIN
-            if closer and not self._bench.agree(
-                self._bench.call(rival.tool, rival.arguments).rows, question.witness or []
+            if closer and not self._bench.catalog.agree(
+                self._bench.runner.call(rival.tool, rival.arguments).rows, question.witness or []
             ):
                 return f"it reads more like {rival.tool.name}"
         return ""
 
     def _against_code(self, question: Question, tool: Tool) -> str:
         bench, vocabulary = self._bench, self._matcher.vocabulary
-        result = bench.call(tool, question.arguments)
-        if found := doubts(bench, question.text, f"{tool.code} {question.arguments}", result):
+        result = bench.runner.call(tool, question.arguments)
+        if found := doubts(bench.runner, question.text, f"{tool.code} {question.arguments}", result):
             return found[0]
-        terms = bench.lexicon.terms(question.text)
+        terms = bench.catalog.lexicon.terms(question.text)
         cues = {term.key for term in terms if term.kind == "cue"}
         for operation in tool.operations:
             if operation in _SAID_BY and not _SAID_BY[operation] & cues:
                 return f"it drops an operation: {operation}"
         words = [term for term in terms if term.kind == "word"]
         for field in tool.result if len(tool.result) > 1 or not cues & {"count", "max", "min"} else []:
-            if column := bench.columns.get(field.domain):
+            if column := bench.catalog.columns.get(field.domain):
                 names = vocabulary.words(field.domain if column.role == "label" else field.name)
                 if names and not any(
                     vocabulary.similarity(w, name) >= _NAMES_IT for w in words for name in names
@@ -151,7 +151,7 @@ class RoundTrip:
     def _against_columns(self, text: str, tool: Tool) -> str:
         """A question must single out each column that its program chose, and name no quantity beside them."""
         bench, vocabulary = self._bench, self._matcher.vocabulary
-        terms = bench.lexicon.terms(text)
+        terms = bench.catalog.lexicon.terms(text)
         said = {term.key for term in terms}
         read = {name: {word.key for word in vocabulary.words(name)} for name in tool.reads}
         values = self._matcher.link(text).mentions
@@ -174,22 +174,26 @@ class RoundTrip:
         span = str(question.witness[0][0])
         if any(locate(word, question.text) for word in [span, *re.findall(r"[A-Z]\w{3,}", span)]):
             return "it gives its answer away"
-        if (kind_asked(bench.prompts, question.text) or "name") != (kind := question.arguments["kind"]):
+        if (kind_asked(bench.catalog.prompts, question.text) or "name") != (
+            kind := question.arguments["kind"]
+        ):
             return f"it does not ask for the {kind}"
-        known = set(bench.lexicon.stems(f"{question.reading} {question.arguments['title']}"))
-        said = [stem in known for stem in bench.lexicon.stems(question.text)]
+        known = set(bench.catalog.lexicon.stems(f"{question.reading} {question.arguments['title']}"))
+        said = [stem in known for stem in bench.catalog.lexicon.stems(question.text)]
         if sum(said) < max(2, _FROM_THE_SENTENCE * len(said)):
             return "it speaks of what the sentence does not"
-        if (set(bench.lexicon.cues(question.text)) - set(bench.lexicon.cues(question.reading))) & _DECISIVE:
+        if (
+            set(bench.catalog.lexicon.cues(question.text)) - set(bench.catalog.lexicon.cues(question.reading))
+        ) & _DECISIVE:
             return "it adds an extreme or a negation"
         # "Room 12" names a room, and "12 rooms" counts them.
-        counted = bench.lexicon.stems(question.reading.partition(span)[2])[:3]
-        if "count" in bench.lexicon.cues(question.text) and not set(counted) & set(
-            bench.lexicon.stems(question.text)
+        counted = bench.catalog.lexicon.stems(question.reading.partition(span)[2])[:3]
+        if "count" in bench.catalog.lexicon.cues(question.text) and not set(counted) & set(
+            bench.catalog.lexicon.stems(question.text)
         ):
             return "it counts what the sentence does not"
         search = bench.tools.get(text_tool(bench, "search"))
         assert search is not None
-        if not any(span in str(row[0]) for row in bench.call(search, {"query": question.text}).rows):
+        if not any(span in str(row[0]) for row in bench.runner.call(search, {"query": question.text}).rows):
             return "it does not lead back to its sentence"
         return ""

@@ -41,7 +41,7 @@ class Seeds:
         tried = {question.finding for question in history}
         kept = {question.finding for question in history if question.status == "kept"}
         weights = self._weights * [key not in tried for key in self._keys]
-        if later_round and self._bench.speaks_sql:
+        if later_round and self._bench.catalog.speaks_sql:
             weights *= self._unsettled(history)
         if self._bench.settings.explorer.selection == "random":
             order = at_random(weights, seed)
@@ -79,7 +79,7 @@ class Seeds:
             self._probes[index].query,
             tool.examples[0].arguments,
         )
-        result = bench.call(tool, draft.arguments)
+        result = bench.runner.call(tool, draft.arguments)
         draft.reading, draft.witness = filled(tool.description, draft.arguments), result.rows
         query = Query.model_validate(draft.query) if draft.query else None
         worth = is_worth_asking(query, result.rows) if query else len(result.rows) <= MOST_ROWS
@@ -90,7 +90,11 @@ class Seeds:
         """Where prose is asked about, the tables of the logs beside it are not."""
         bench = self._bench
         probes = bench.store.each(ProbeRecord, bench.name)
-        return [probe for probe in probes if probe.id in self._tools and not (bench.is_text and probe.query)]
+        return [
+            probe
+            for probe in probes
+            if probe.id in self._tools and not (bench.catalog.is_text and probe.query)
+        ]
 
     @cached_property
     def _errands(self) -> list[Question]:
@@ -99,11 +103,11 @@ class Seeds:
     @cached_property
     def _tools(self) -> dict[str, Tool]:
         bench = self._bench
-        return {tool.name: tool for tool in bench.tools.all(bench.name) if bench.is_usable(tool)}
+        return {tool.name: tool for tool in bench.tools.all(bench.name) if bench.catalog.is_usable(tool)}
 
     @cached_property
     def _clozes(self) -> list[Cloze]:
-        return clozes(self._bench) if self._bench.is_text else []
+        return clozes(self._bench) if self._bench.catalog.is_text else []
 
     @cached_property
     def _keys(self) -> list[str]:
@@ -115,14 +119,16 @@ class Seeds:
         tools = [self._tools[probe.id] for probe in self._probes]
         texts = [*(cloze.sentence for cloze in self._clozes), *(errand.reading for errand in self._errands)]
         described = [self._bench.tools.description_vectors(tools)] if tools else []
-        return np.concatenate(described + ([self._bench.embed(texts)] if texts else []))
+        return np.concatenate(described + ([self._bench.catalog.embed(texts)] if texts else []))
 
     @cached_property
     def _weights(self) -> NDArray[np.float64]:
         others = [1.0] * len(self._clozes) + [_ERRAND_WORTH] * len(self._errands)
         weights = np.array([*map(_worth, self._probes), *others])
         if self._aims:
-            weights *= np.exp(_GOAL_PULL * (self._vectors @ self._bench.embed(self._aims).T).max(axis=1))
+            weights *= np.exp(
+                _GOAL_PULL * (self._vectors @ self._bench.catalog.embed(self._aims).T).max(axis=1)
+            )
         return weights
 
 

@@ -35,7 +35,7 @@ return rows[:limit]"""
 
 
 def text_probes(bench: Workbench) -> Iterator[Listed]:
-    for pattern in bench.survey.patterns:
+    for pattern in bench.catalog.survey.patterns:
         yield Listed(
             f"parse_{pattern.name}",
             _PARSING.format(expression=pattern.expression, documents=pattern.documents),
@@ -47,19 +47,23 @@ def text_probes(bench: Workbench) -> Iterator[Listed]:
             ],
             [Field(name=name) for name in pattern.fields],
             [pattern.name],
-            description=bench.prompts.text("source.parse", name=spoken(pattern.name), fields=pattern.fields),
+            description=bench.catalog.prompts.text(
+                "source.parse", name=spoken(pattern.name), fields=pattern.fields
+            ),
         )
-    yield from islice(_lists(bench), _MOST_LISTS if bench.is_text else 0)
+    yield from islice(_lists(bench), _MOST_LISTS if bench.catalog.is_text else 0)
 
 
 def _lists(bench: Workbench) -> Iterator[Listed]:
-    for document in bench.survey.documents:
+    for document in bench.catalog.survey.documents:
         with suppress(QueryError):  # It is too large to be read whole.
-            body = bench.source.answer("read", [document.name], {}).value
+            body = bench.catalog.source.answer("read", [document.name], {}).value
             for lead in _LIST.findall(body):
                 topic = lead.strip("#*:：.。 ")
                 if topic and f"\n{body}".count(f"\n{lead}\n") == 1 and not set(topic) & set("{}"):
-                    said = bench.prompts.text("source.listing", topic=topic, title=document.title).split("\n")
+                    said = bench.catalog.prompts.text(
+                        "source.listing", topic=topic, title=document.title
+                    ).split("\n")
                     code = _ITEMS.format(document=document.name, lead=f"\n{lead}\n", item=_ITEM)
                     yield Listed(
                         f"list {topic}", code, said, document.title, result=[Field(name="item")], cost=1

@@ -5,7 +5,7 @@ import re
 from evolve.explorer.errands import is_errand
 from evolve.models.tasks import Call, Task, complete
 from evolve.store.records import Question, key_of
-from evolve.toolmaking.showing import essence
+from evolve.tools.showing import essence
 from evolve.workbench import Workbench
 
 _FIRST = "1. "
@@ -13,7 +13,7 @@ _FIRST = "1. "
 
 def wordings(bench: Workbench, draft: Question, number: int) -> Task[list[Question]]:
     """`number` picks the angle, the model and the sample."""
-    prompts = bench.prompts
+    prompts = bench.catalog.prompts
     angles = prompts["explorer.angles"]
     angle = angles[number % len(angles)]
     texts = [draft.text] if draft.text else []
@@ -24,7 +24,7 @@ def wordings(bench: Workbench, draft: Question, number: int) -> Task[list[Questi
         elif draft.query is not None:
             messages = prompts.messages("explorer.word", angle=angle, reading=draft.reading)
         elif draft.probe:
-            code = essence(bench, draft.probe.code, draft.probe.name, draft.arguments)
+            code = essence(bench.catalog, draft.probe.code, draft.probe.name, draft.arguments)
             messages = prompts.messages("explorer.word_code", angle=angle, code=code)
         else:
             # With the answer hidden, the model can neither give it away nor ask for something else.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from evolve.matching.chaining import chains
 from evolve.matching.matcher import Match, Matcher
-from evolve.results import Result
+from evolve.tools.results import Result
 from evolve.workbench import Workbench
 
 _RUN_AT_MOST = 5
@@ -29,10 +29,12 @@ def likeliest(bench: Workbench, matches: list[Match]) -> Guess | None:
         best = max((guess.probability for guess in guesses), default=0.0)
         if best >= _BEYOND_DOUBT * total or (guesses and match.probability < _NEGLIGIBLE * total):
             break
-        result = bench.call(match.tool, match.arguments)
+        result = bench.runner.call(match.tool, match.arguments)
         weight = match.probability * (1 if result.found else 0 if result.error else _ASKED_THOUGH_EMPTY)
         total -= match.probability - weight
-        if same := next((guess for guess in guesses if bench.agree(guess.result.rows, result.rows)), None):
+        if same := next(
+            (guess for guess in guesses if bench.catalog.agree(guess.result.rows, result.rows)), None
+        ):
             same.probability += weight
         elif result.found or weight >= total / 2:
             guesses.append(Guess(match, result, weight))
@@ -45,10 +47,10 @@ def best_guess(
 ) -> Guess | None:
     guess = likeliest(bench, matches)
     fits = guess and guess.probability >= 0.5 and not guess.match.ignored
-    if fits or bench.is_text or not bench.settings.solver.compose:
+    if fits or bench.catalog.is_text or not bench.settings.solver.compose:
         return guess
     for chain in chains(bench, matcher, question, without)[:2]:
-        if (result := bench.call(chain.tool, chain.arguments)).found:
+        if (result := bench.runner.call(chain.tool, chain.arguments)).found:
             if guess is None or (chain.probability, not chain.ignored) > (
                 guess.probability,
                 not guess.match.ignored,

@@ -69,7 +69,7 @@ class Matcher:
         """Take in tools that are new or changed. Stale and retired ones are never matched."""
         self._matches.cache_clear()
         for tool in tools:
-            if self._bench.is_usable(tool):
+            if self._bench.catalog.is_usable(tool):
                 self.tools[tool.name] = tool
                 self.vocabulary.learn(tool)
                 texts = dict.fromkeys([*tool.phrasings, tool.description])
@@ -81,7 +81,9 @@ class Matcher:
         return self._links(question)
 
     def _link(self, question: str) -> Linked:
-        return Linked(question, self._bench.values.mentions(question, self.vocabulary.stems)[:_MOST_MENTIONS])
+        return Linked(
+            question, self._bench.catalog.values.mentions(question, self.vocabulary.stems)[:_MOST_MENTIONS]
+        )
 
     def match(self, question: str, without: str = "") -> list[Match]:
         return self._matches(question, without)
@@ -112,7 +114,7 @@ class Matcher:
 
     def _terms(self, question: Linked) -> list[Term]:
         edges = {edge for mention in question.mentions for edge in (mention.start, mention.end)}
-        return self._bench.lexicon.terms(question.text, edges)
+        return self._bench.catalog.lexicon.terms(question.text, edges)
 
     def _rank(
         self, question: Linked, terms: list[Term], candidates: Iterator[Candidate], block: int = _BLOCK

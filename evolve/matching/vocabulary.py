@@ -43,7 +43,7 @@ class Vocabulary:
         self.stems = frozenset(self.kinds)
         self.things = {
             word.key
-            for table in bench.survey.tables
+            for table in bench.catalog.survey.tables
             if any(c.role == "label" and c.domain == f"{table.name}.{c.name}" for c in table.columns)
             for word in self.words(table.name)
         }
@@ -51,19 +51,21 @@ class Vocabulary:
 
     def words(self, name: str) -> list[Term]:
         if name not in self._words:
-            self._words[name] = [t for t in self._bench.lexicon.terms(spoken(name)) if t.kind == "word"]
+            self._words[name] = [
+                t for t in self._bench.catalog.lexicon.terms(spoken(name)) if t.kind == "word"
+            ]
         return self._words[name]
 
     def vectors(self, texts: Iterable[str]) -> dict[str, Vectors]:
         """One batch for all that is new."""
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
-            self._vectors.update(zip(new, self._bench.embed(new), strict=True))
+            self._vectors.update(zip(new, self._bench.catalog.embed(new), strict=True))
         return self._vectors
 
     def to_embed(self, question: str, terms: list[Term]) -> list[str]:
         pairs = [question[a.start : b.end] for a, b in self._pairs(terms)]
         words = [term.text for term in (*terms, *self._names.values()) if term.kind != "slot"]
-        return [*words, *pairs, *self._constants, *self._bench.lexicon.dimensions.values()]
+        return [*words, *pairs, *self._constants, *self._bench.catalog.lexicon.dimensions.values()]
 
     def without_background(self, question: str, terms: list[Term], mentions: list[Mention]) -> list[Term]:
         """Drop what holds of every row: "in Norway", where all the data is Norway's."""
@@ -82,7 +84,7 @@ class Vocabulary:
         if word.key == other.key:
             return 1.0
         if (word.text, other.text) not in self._similarities:
-            lexicon = self._bench.lexicon
+            lexicon = self._bench.catalog.lexicon
             meant = lexicon.dimensions.get(word.text, word.text)
             rivals = len({meant, other.text} & lexicon.rival_dimensions) == 2
             both_names = word.key in self.kinds and other.key in self.kinds
@@ -102,7 +104,7 @@ class Vocabulary:
 
     def learn(self, tool: Tool) -> None:
         """A word that wordings keep putting in the place of a name is another word for it."""
-        terms = self._bench.lexicon.terms
+        terms = self._bench.catalog.lexicon.terms
         plain = {term.key for term in terms(tool.description) if term.kind == "word"}
         for phrasing in tool.phrasings:
             if phrasing in self._learnt or phrasing == tool.description:
@@ -125,8 +127,8 @@ class Vocabulary:
         return [(a, b) for a, b in adjacent if self._constants and a.key not in self.kinds]
 
     def _read_names(self) -> None:
-        named: list[tuple[Kind, str]] = [("noun", table.name) for table in self._bench.survey.tables]
-        for table in self._bench.survey.tables:
+        named: list[tuple[Kind, str]] = [("noun", table.name) for table in self._bench.catalog.survey.tables]
+        for table in self._bench.catalog.survey.tables:
             for column in table.columns:
                 if column.role == "constant":
                     self._background |= {word.key for word in self.words(column.name)}
@@ -145,8 +147,8 @@ class Vocabulary:
             for word in self.words(name):
                 self.kinds.setdefault(word.key, kind)
                 self._names.setdefault(word.key, word)
-        if len(tables := self._bench.survey.tables) == 1:
-            nouns = (tables[0].name, self._bench.prompts["readings.rows"])
+        if len(tables := self._bench.catalog.survey.tables) == 1:
+            nouns = (tables[0].name, self._bench.catalog.prompts["readings.rows"])
             self.subject = {word.key for noun in nouns for word in self.words(noun)}
             self.subject -= {word.key for column in tables[0].columns for word in self.words(column.name)}
         self.units -= self.kinds.keys()

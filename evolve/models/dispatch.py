@@ -26,6 +26,8 @@ class Budget:
     spent: int = 0
     refused: int = 0
     """Calls that it did not cover."""
+    declined: int = 0
+    """Calls whose prompt the endpoint would not take."""
     overflowed: int = 0
     """Calls whose prompt did not fit the model's context."""
     counts_cached: bool = False

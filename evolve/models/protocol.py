@@ -61,8 +61,23 @@ Pending = futures.Future[Reply]
 class Model(Protocol):
     name: str
     steerable: bool
+    """Whether it can be held to a request's prefill and pattern."""
     batch_size: int
     """How many requests keep it busy."""
+
+    @property
+    def needs_guidance(self) -> bool:
+        """Whether it is too weak to write code unaided. Only a `steerable` model can be guided."""
+        return self.steerable
+
+    @property
+    def identity(self) -> str:
+        """Tells its weights from any others, for the cache of calls."""
+        return self.name
+
+    def prepare(self) -> None:
+        """Download, convert and load what it needs, so that no budget pays for that."""
+        return
 
     def submit(self, requests: Sequence[Request]) -> list[Pending]:
         """Queue the requests behind those that were submitted before."""

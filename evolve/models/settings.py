@@ -13,6 +13,9 @@ class ModelSettings(BaseModel):
     context_tokens: int | None = Field(default=None, ge=1)
     """A longer prompt is an overflow. Unset: what the model or the endpoint says."""
 
+    guided: bool | None = None
+    """Start its replies for it, and hold them to a pattern. Unset: only for a small embedded model."""
+
     base_url: str | None = None
     api_key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     """The name of the variable that holds the key, so that no key is ever in a config file."""

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+from evolve.errors import EvolveError
 from evolve.models.protocol import Message, Reply
 
 Role = Literal["explore", "word", "evolve", "judge", "solve", "retry", "summarise", "note"]
@@ -31,6 +32,10 @@ class Meter:
 
 class BudgetSpentError(Exception):
     """Raised inside a task whose call the budget does not cover."""
+
+
+class PromptRefusedError(EvolveError):
+    """Raised inside a task whose prompt the endpoint would not take. It is no failure of the model's."""
 
 
 T = TypeVar("T")

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from evolve.errors import InputError
 from evolve.linking.values import locate
 from evolve.prompts.steps import WRITE, Step
-from evolve.results import Result, preview
 from evolve.sources.protocol import Cell
-from evolve.toolmaking.checks import doubts, is_constant
-from evolve.toolmaking.parameters import checked_arguments
-from evolve.toolmaking.programs import Program, ProgramError, quoted, read_program
+from evolve.tools.checks import doubts, is_constant
+from evolve.tools.parameters import checked_arguments
+from evolve.tools.programs import Program, ProgramError, quoted, read_program
+from evolve.tools.results import Result, preview
 from evolve.workbench import Workbench
 
 _CHARACTERS, _PAGE_CHARACTERS = 1_024, 6_000
@@ -33,7 +33,7 @@ class Effect:
 def act(
     bench: Workbench, question: str, step: Step, earlier: list[Effect], without: str, rows_shown: int
 ) -> Effect:
-    say = bench.prompts.text
+    say = bench.catalog.prompts.text
     earlier = [effect for effect in earlier if effect.program]
     # Lone values that earlier steps found, and that the question does not give.
     learnt = {
@@ -57,7 +57,7 @@ def act(
             program = Program(f"def answer(data):\n    return {call}", "answer")
     except (ProgramError, InputError) as error:
         return Effect(say("solver.say.error", line=None, error=error))
-    result = bench.run(program.code, program.function, program.arguments, acts=True)
+    result = bench.runner.run(program.code, program.function, program.arguments, acts=True)
     if without and any(access.method == "call" and access.subject == without for access in result.accesses):
         return Effect(say("solver.say.unknown", name=without))
     if result.error:
@@ -68,15 +68,15 @@ def act(
     if not result.found:
         return Effect(say("solver.say.empty"), program, result, call=call)
     code = f"{program.code} {program.arguments}"
-    constant = not result.deeds and is_constant(bench, program, result)
-    own_doubts = [say("solver.say.constant")] if constant else doubts(bench, question, code, result)
+    constant = not result.side_effects and is_constant(bench.runner, program, result)
+    own_doubts = [say("solver.say.constant")] if constant else doubts(bench.runner, question, code, result)
     # A step that copies an earlier result may rely on what that step did with the question's words.
     copied = [e for e in earlier if any(locate(value, code) for value in _news(e, question, rows_shown))]
     found = [doubt for doubt in own_doubts if constant or all(doubt in effect.doubts for effect in copied)]
     stale = found != own_doubts or any(locate(value, code) for value in learnt if value not in (0, 1))
-    room = _PAGE_CHARACTERS if bench.survey.kind == "web" and rows_shown >= 30 else _CHARACTERS
+    room = _PAGE_CHARACTERS if bench.catalog.survey.kind == "web" and rows_shown >= 30 else _CHARACTERS
     observation = " ".join([preview(result.rows, rows_shown, room), *found])
-    return Effect(observation, program, result, found, bench.is_text or not stale, constant, call)
+    return Effect(observation, program, result, found, bench.catalog.is_text or not stale, constant, call)
 
 
 def _news(effect: Effect, question: str, rows_shown: int) -> list[Cell]:

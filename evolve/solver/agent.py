@@ -58,16 +58,16 @@ class Agent:
         elif guide is None:
             call = self.briefing.sql_call(role, messages, self.voter, sample)
         else:
-            role = role if self.bench.is_text else "summarise"
+            role = role if self.bench.catalog.is_text else "summarise"
             stop = () if guide.pattern else ("\n",)
             call = Call(role, messages, guide.prefill, guide.pattern, stop, sample=sample, voter=self.voter)
         reply = yield from complete(call)
         node = Node(parent=parent, hint=hint, reply=reply.text.strip())
         if reply.finish != "stop":
-            node.observation = self.bench.prompts["solver.say.cut"]
+            node.observation = self.bench.catalog.prompts["solver.say.cut"]
             return node
         try:
             node.step = form.parse(reply.text)
         except StepError:
-            node.observation = self.bench.prompts["solver.say.unparsed"]
+            node.observation = self.bench.catalog.prompts["solver.say.unparsed"]
         return node

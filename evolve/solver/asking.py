@@ -16,14 +16,14 @@ from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import Task
 from evolve.notebook import Notebook
-from evolve.results import Result
 from evolve.solver.guessing import Guesser
 from evolve.solver.keeping import keep, settle
 from evolve.solver.solver import STRONG_VOTE, Solution, Solver
 from evolve.sources.protocol import Cell
 from evolve.store.records import Question, key_of
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.showing import plain_sentence
+from evolve.tools.maker import ToolMaker
+from evolve.tools.results import Result
+from evolve.tools.showing import plain_sentence
 from evolve.workbench import Workbench
 from toolstore.records import filled
 
@@ -77,7 +77,7 @@ class Asker:
         self.bench = bench
         self.matcher = Matcher(bench)
         self._guesser = Guesser(bench, self.matcher)
-        self._maker = ToolMaker(bench)
+        self._maker = ToolMaker(bench.runner)
         self._notebook = Notebook(bench)
 
     def fast(self, question: str) -> tuple[Answer, Guess | None]:
@@ -100,7 +100,7 @@ class Asker:
             )
         elif search := self.matcher.tools.get(text_tool(bench, "search")):
             answer.calls = [ToolCall(tool=search.name, arguments={"query": question, "limit": 1})]
-            if (result := bench.call(search, answer.calls[0].arguments)).found:
+            if (result := bench.runner.call(search, answer.calls[0].arguments)).found:
                 answer.doubts = ["This is only the sentence that shares the most words with the question."]
                 self._fill(answer, result, _WORTH_SHOWING, "")
         answer.seconds = time.perf_counter() - start
@@ -109,23 +109,25 @@ class Asker:
     def familiarity(self, question: str) -> float:
         """The share of the question's words that this source knows."""
         bench = self.bench
-        if bench.is_text:
-            passages = bench.source.answer("search", [question, 1], {}).value
-            known = {stem for row in passages for stem in bench.lexicon.stems(row[0])}
-            found = [stem in known for stem in bench.lexicon.stems(question)]
+        if bench.catalog.is_text:
+            passages = bench.catalog.source.answer("search", [question, 1], {}).value
+            known = {stem for row in passages for stem in bench.catalog.lexicon.stems(row[0])}
+            found = [stem in known for stem in bench.catalog.lexicon.stems(question)]
         else:
             values = [mention for mention in self.matcher.link(question).mentions if mention.columns]
             found = [
                 term.key in self.matcher.vocabulary.stems
                 or any(m.start <= term.start < m.end for m in values)
-                for term in bench.lexicon.terms(question)
+                for term in bench.catalog.lexicon.terms(question)
                 if term.kind == "word"
             ]
         return sum(found) / max(1, len(found))
 
     def unanswered(self, question: str) -> Answer:
         return Answer(
-            question=question, source=self.bench.name, sentence=self.bench.prompts["source.unanswered"]
+            question=question,
+            source=self.bench.name,
+            sentence=self.bench.catalog.prompts["source.unanswered"],
         )
 
     def slow(self, gateway: Gateway, learn: bool) -> Callable[[Answer, Guess | None], Task[Answer]]:
@@ -138,7 +140,7 @@ class Asker:
             """One guided search could neither replace this guess nor make it sure, so it is not paid for."""
             bench = self.bench
             alone = len(gateway.models) == (bench.settings.solver.samples or 1) == 1
-            if learn or not (guided and alone and bench.speaks_sql) or bench.can_act:
+            if learn or not (guided and alone and bench.catalog.speaks_sql) or bench.catalog.can_act:
                 return False
             confirmable = not fast.doubts and 1 - (1 - trust) * (1 - fast.confidence) >= SURE
             return bool(fast.rows) and fast.confidence > _WORTH_A_GUIDED_SEARCH and not confirmable
@@ -162,7 +164,7 @@ class Asker:
         won = solution.vote
         if not won.winners:
             gave_up = all(
-                s.trajectory.nodes[-1].cause == self.bench.prompts["solver.say.gave_up"]
+                s.trajectory.nodes[-1].cause == self.bench.catalog.prompts["solver.say.gave_up"]
                 for s in solution.searches
             )
             hopeless = gave_up and (fast.doubts or fast.confidence < _WORTH_KEEPING)
@@ -170,14 +172,14 @@ class Asker:
         best = won.winners[0]
         # Samples of one prompt err together, so each further vote counts for half.
         confidence = (1 - (1 - trust) ** ((won.support + 1) / 2)) * won.support / len(solution.searches)
-        agreed = self.bench.agree(best.rows, fast.rows)
+        agreed = self.bench.catalog.agree(best.rows, fast.rows)
         if agreed and not fast.doubts:
             confidence = 1 - (1 - confidence) * (1 - fast.confidence)
         elif (
             not agreed
             and fast.rows
             and fast.confidence > (_WORTH_A_GUIDED_SEARCH if guided else confidence)
-            and not (self.bench.is_text or best.effect.result.deeds)
+            and not (self.bench.catalog.is_text or best.effect.result.side_effects)
         ):
             return fast.model_copy(update={"path": "slow"})
         answer = self.unanswered(fast.question)
@@ -199,7 +201,7 @@ class Asker:
         answer.citations = _citations(result, result.rows)
         answer.confidence = round(confidence * (_IN_DOUBT if answer.doubts else 1), 4)
         answer.status = "answered" if answer.confidence >= SURE else "unsure"
-        answer.sentence = plain_sentence(self.bench, reading, result.rows)
+        answer.sentence = plain_sentence(self.bench.catalog, reading, result.rows)
 
     def _learn(self, solution: Solution, guess: Guess | None, gateway: Gateway) -> None:
         bench, text = self.bench, solution.question
@@ -213,7 +215,7 @@ class Asker:
             model=gateway.model(0).name,
         )
         stored = guess if guess and guess.match.tool.origin != COMPOSED else None
-        if stored and bench.agree(stored.result.rows, solution.vote.winners[0].rows):
+        if stored and bench.catalog.agree(stored.result.rows, solution.vote.winners[0].rows):
             tool, question.arguments = stored.match.tool, stored.match.arguments
             question.probe, question.tool = (tool, "") if tool.name == CHAIN else (None, tool.name)
         verdict = settle(bench, self._maker, question, solution, [])

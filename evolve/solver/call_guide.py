@@ -7,9 +7,9 @@ from evolve.briefing import literally, text_tool
 from evolve.linking.values import locate
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import GIVE_UP, Step
-from evolve.results import Result
 from evolve.solver.text_guide import FINISHING, Guide
 from evolve.sources.protocol import Cell
+from evolve.tools.results import Result
 from evolve.workbench import Workbench
 from toolstore import Parameter, Tool
 
@@ -23,7 +23,9 @@ _RUN = 12
 
 
 def calling(bench: Workbench, question: str, tools: Sequence[Tool], earlier: Sequence[Result]) -> Guide:
-    mentioned = [value for mention in bench.values.mentions(question) for value in mention.values.values()]
+    mentioned = [
+        value for mention in bench.catalog.values.mentions(question) for value in mention.values.values()
+    ]
     known = [*mentioned, *(cell for result in earlier for row in result.rows[:5] for cell in row)]
     calls = [rf"{tool.name}\({_arguments(tool, known)}\)" for tool in tools]
     pattern = rf"{literally(_OPENING)}({'|'.join(calls)})\n```"
@@ -34,10 +36,10 @@ def calling(bench: Workbench, question: str, tools: Sequence[Tool], earlier: Seq
 def browsing(bench: Workbench, request: str, earlier: Sequence[Result]) -> Guide:
     """An allowed form of the last page if that page is about the request, else one of its links."""
     browse, submit = text_tool(bench, "browse"), text_tool(bench, "submit")
-    wanted = set(bench.lexicon.stems(request))
+    wanted = set(bench.catalog.lexicon.stems(request))
 
     def shared(text: Cell) -> int:
-        return len(wanted.intersection(bench.lexicon.stems(str(text))))
+        return len(wanted.intersection(bench.catalog.lexicon.stems(str(text))))
 
     def forms(tool: str, method: str, urls: set[str] | None = None) -> list[str]:
         found = [row for row in rows if row[0] == method and (urls is None or row[1] in urls)]
@@ -52,19 +54,22 @@ def browsing(bench: Workbench, request: str, earlier: Sequence[Result]) -> Guide
         [rf"{browse}\(url={_one_of(likely if rows else [_start(bench)])}\)"] if likely or not rows else []
     )
     fitting = any(shared(words) for kind, _, words, _ in rows if kind in ("title", "text"))
-    posts = forms(submit, "post", {form.url for form in bench.survey.forms}) if fitting else []
+    posts = forms(submit, "post", {form.url for form in bench.catalog.survey.forms}) if fitting else []
     # A site's search box is on every page, and once is enough.
     choices = posts or (forms(browse, "get") if len(earlier) == 1 else []) or following
     return Guide(_OPENING, rf"({'|'.join(choices)})\n```") if choices else Guide("", literally(_GIVING_UP))
 
 
 def _start(bench: Workbench) -> str:
-    return "/" + bench.source.location.split("/", 3)[3]
+    return "/" + bench.catalog.source.location.split("/", 3)[3]
 
 
 def _form(bench: Workbench, request: str, tool: str, url: Cell, fields: Cell) -> str:
-    words = [term.text for term in bench.lexicon.terms(request)]
-    runs = [bench.prompts["words.space"].join(words[at : at + _RUN]) for at in range(max(1, len(words) - 3))]
+    words = [term.text for term in bench.catalog.lexicon.terms(request)]
+    runs = [
+        bench.catalog.prompts["words.space"].join(words[at : at + _RUN])
+        for at in range(max(1, len(words) - 3))
+    ]
 
     def choices(offered: str | list[str]) -> list[str]:
         if isinstance(offered, str):

@@ -16,8 +16,8 @@ from evolve.prompts import Prompts
 from evolve.prompts.steps import GIVE_UP, WRITE, FormatName
 from evolve.prompts.templates import Template, format_instructions
 from evolve.store.records import Note
-from evolve.toolmaking.programs import signature
-from evolve.toolmaking.showing import essence
+from evolve.tools.programs import signature
+from evolve.tools.showing import essence
 from evolve.workbench import Workbench
 from toolstore import Parameter, Tool
 from toolstore.records import filled
@@ -60,16 +60,16 @@ class ContextWriter:
         guided = self._briefing.is_guided(voter) and not steered
         count = settings.tools if settings.tools is not None else 1 if guided else 8
         if steered:
-            count = 0 if bench.is_text else max(count, 1)
+            count = 0 if bench.catalog.is_text else max(count, 1)
         tools = [] if settings.plan == "plan_first" else self._retrieve([question], without, count, guided)
         variables = self._variables(question, tools, settings.format, guided, steered)
         plan = ""
         if settings.plan != "none":
             plan = yield from self._plan(
-                question, tools, bench.prompts.text("solver.solve.system", **variables), voter
+                question, tools, bench.catalog.prompts.text("solver.solve.system", **variables), voter
             )
         if settings.plan == "plan_first":
-            parts = [part.strip() for part in re.split(bench.prompts["solver.plan.separator"], plan)]
+            parts = [part.strip() for part in re.split(bench.catalog.prompts["solver.plan.separator"], plan)]
             tools = self._retrieve([part for part in parts if part] or [question], without, count, guided)
         return self._context(question, tools, settings.format, variables, plan, remark)
 
@@ -89,7 +89,9 @@ class ContextWriter:
         listed = [f"- {t.name}({signature(t.parameters)}): {t.description}" for t, _ in tools if not native]
         memory = [value for value, _ in self._values(question, tools, guided=False)]
         messages = template.messages(question, listed, list(dict.fromkeys(memory)), form)
-        functions = function_list(self._bench.prompts, [t for t, _ in tools], writes=False) if native else ""
+        functions = (
+            function_list(self._bench.catalog.prompts, [t for t, _ in tools], writes=False) if native else ""
+        )
         return Context(messages, functions, "", None, [], [tool.name for tool, _ in tools])
 
     def _variables(
@@ -101,9 +103,9 @@ class ContextWriter:
             "briefing": "\n\n".join(filter(None, [briefing, bench.record.advice])),
             "guided": guided,
             "steered": steered,
-            "text": bench.is_text,
+            "text": bench.catalog.is_text,
             "api": self._briefing.api,
-            "format": format_instructions(bench.prompts, form),
+            "format": format_instructions(bench.catalog.prompts, form),
             "search": text_tool(bench, "search"),
             "extract": text_tool(bench, "extract"),
         }
@@ -117,7 +119,7 @@ class ContextWriter:
             question, ("principle",) if guided else ("fact", "principle"), 1 if guided else 6
         )
         procedure = notebook.procedure(question)
-        messages = bench.prompts.messages(
+        messages = bench.catalog.prompts.messages(
             "solver.solve",
             **variables,
             tools=[self._shown(tool, arguments) for tool, arguments in tools],
@@ -127,7 +129,9 @@ class ContextWriter:
             plan=plan,
             question=question,
         )
-        functions = function_list(bench.prompts, [tool for tool, _ in tools]) if form == "native" else ""
+        functions = (
+            function_list(bench.catalog.prompts, [tool for tool, _ in tools]) if form == "native" else ""
+        )
         principles = [note for note in notes if note.kind == "principle"]
         return Context(messages, functions, plan, procedure, principles, [tool.name for tool, _ in tools])
 
@@ -139,13 +143,17 @@ class ContextWriter:
             found = bench.retriever.search(
                 question, len(seen) + _MORE_TOOLS, bench.name, beam=beam, held=held
             )
-            new = [tool for tool, _ in found if tool.name not in seen and bench.is_usable(tool)][:_MORE_TOOLS]
+            new = [tool for tool, _ in found if tool.name not in seen and bench.catalog.is_usable(tool)][
+                :_MORE_TOOLS
+            ]
             seen.update(tool.name for tool in new)
             if new:
-                yield bench.prompts.text("solver.retry.wider", tools=[self._shown(tool, {}) for tool in new])
+                yield bench.catalog.prompts.text(
+                    "solver.retry.wider", tools=[self._shown(tool, {}) for tool in new]
+                )
 
     def _plan(self, question: str, tools: Shown, system: str, voter: int) -> Task[str]:
-        prompts = self._bench.prompts
+        prompts = self._bench.catalog.prompts
         asked = prompts.text("solver.plan.user", tools=[tool for tool, _ in tools], question=question)
         messages, lead = (Message("system", system), Message("user", asked)), prompts["solver.plan.lead"]
         reply = yield from complete(Call("summarise", messages, lead, stop=("\n",), voter=voter))
@@ -159,7 +167,10 @@ class ContextWriter:
         if guided:
             # A weak model copies what it is shown, so it sees only tools that do nothing unasked.
             matches = (
-                m for query in queries if not bench.is_text for m in matcher.match(query, without)[:20]
+                m
+                for query in queries
+                if not bench.catalog.is_text
+                for m in matcher.match(query, without)[:20]
             )
             parts = {
                 m.tool.name: (m.tool, m.arguments) for m in matches if not any(map(m.features.get, _UNASKED))
@@ -173,7 +184,9 @@ class ContextWriter:
                 [(match.tool, match.arguments) for match in fit]
                 + [(t, t.examples[0].arguments if t.examples else {}) for t, _ in near]
             )
-        basic = [matcher.tools.get(text_tool(bench, job)) for job in _BASIC if count or not bench.can_act]
+        basic = [
+            matcher.tools.get(text_tool(bench, job)) for job in _BASIC if count or not bench.catalog.can_act
+        ]
         chosen = {tool.name: (tool, dict[str, Any]()) for tool in basic if tool}
         for place in range(max(map(len, ranked))):
             for tool, arguments in (each[place] for each in ranked if place < len(each)):
@@ -187,24 +200,26 @@ class ContextWriter:
             "signature": signature(tool.parameters),
             "description": tool.description,
             "question": filled(tool.description, arguments),
-            "body": essence(self._bench, tool.code, tool.name, arguments) if self._bench.speaks_sql else "",
+            "body": essence(self._bench.catalog, tool.code, tool.name, arguments)
+            if self._bench.catalog.speaks_sql
+            else "",
         }
 
     def _values(self, question: str, shown: Shown, guided: bool) -> list[tuple[str, list[str]]]:
         """Where the question's values are, unless a tool that is shown already uses them."""
         used = [value for _, arguments in shown if guided for value in arguments.values()]
         found = []
-        stems, named = self._bench.lexicon.stems, set(self._bench.lexicon.stems(question))
+        stems, named = self._bench.catalog.lexicon.stems, set(self._bench.catalog.lexicon.stems(question))
 
         def likelihood(column: str) -> tuple[int, bool]:
-            return len(named.intersection(stems(spoken(column)))), self._bench.columns[
+            return len(named.intersection(stems(spoken(column)))), self._bench.catalog.columns[
                 column
             ].domain == column
 
         for mention in longest(self._matcher.link(question).mentions):
             columns = sorted(sorted(mention.columns), key=likelihood, reverse=True)[: 2 if guided else 8]
             if columns and mention.doubt < 1 and (value := mention.values[columns[0]]) not in used:
-                found.append((repr(value), list(map(self._bench.in_sql, columns))))
+                found.append((repr(value), list(map(self._bench.catalog.in_sql, columns))))
         return found
 
 

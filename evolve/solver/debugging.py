@@ -9,10 +9,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from evolve.results import Access, preview
 from evolve.sources.protocol import QueryError
-from evolve.toolmaking.programs import Program
-from evolve.toolmaking.queries import ParsedQuery
+from evolve.tools.programs import Program
+from evolve.tools.queries import ParsedQuery
+from evolve.tools.results import Access, preview
 from evolve.workbench import Workbench
 
 _BLOCKS_SHOWN = 10
@@ -22,8 +22,8 @@ _PARTS_SHOWN = 3
 
 def trace(bench: Workbench, program: Program) -> str:
     """Empty where it would add nothing to the error or the result."""
-    say = bench.prompts.text
-    result = bench.run(program.code, program.function, program.arguments, trace=True)
+    say = bench.catalog.prompts.text
+    result = bench.runner.run(program.code, program.function, program.arguments, trace=True)
     blocks = [block for block in result.blocks if block.variables]
     if len(blocks) > _BLOCKS_SHOWN:
         blocks = blocks[: _BLOCKS_SHOWN // 2] + blocks[-_BLOCKS_SHOWN // 2 :]
@@ -40,24 +40,26 @@ def trace(bench: Workbench, program: Program) -> str:
 
 
 def _parts(bench: Workbench, access: Access) -> Iterator[str]:
-    query = ParsedQuery(access.subject, bench.survey)
+    query = ParsedQuery(access.subject, bench.catalog.survey)
 
     def rows(node: Any) -> Any:
         try:
-            return bench.source.answer("sql", [query.sql(node)], access.kwargs).value
+            return bench.catalog.source.answer("sql", [query.sql(node)], access.kwargs).value
         except QueryError:
             return None
 
     for select in query.tree.find_all(exp.Select):
         if select is not query.tree and (found := rows(select)) is not None:
-            yield bench.prompts.text("solver.say.query", query=query.sql(select), rows=preview(found, 3, 120))
+            yield bench.catalog.prompts.text(
+                "solver.say.query", query=query.sql(select), rows=preview(found, 3, 120)
+            )
         where = select.args.get("where")
         for condition in (
             (where.this.flatten() if isinstance(where.this, exp.And) else [where.this]) if where else []
         ):
             alone = exp.Select(**{k: v for k, v in select.copy().args.items() if k in ("from_", "joins")})
             if rows(alone.select("1").where(condition.copy()).limit(1)) == []:
-                yield bench.prompts.text("solver.say.no_rows", condition=query.sql(condition))
+                yield bench.catalog.prompts.text("solver.say.no_rows", condition=query.sql(condition))
 
 
 def _assignments(variables: dict[str, str]) -> str:

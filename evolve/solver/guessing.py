@@ -41,7 +41,7 @@ class Guesser:
         """Their odds add up where they agree, and compete where they do not."""
         odds = [math.exp(log_odds(guess.probability)) for guess in (stored, composed)]
         best = max(stored, composed, key=lambda guess: guess.probability)
-        if not self._bench.agree(stored.result.rows, composed.result.rows):
+        if not self._bench.catalog.agree(stored.result.rows, composed.result.rows):
             # What drops a word of the question is no rival to a likely tool that has a place for it.
             if composed.match.ignored and not stored.match.ignored and stored.probability >= _LIKELY:
                 return stored

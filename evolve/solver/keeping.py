@@ -6,8 +6,8 @@ from evolve.matching.matcher import Matcher
 from evolve.solver.reflection import credit
 from evolve.solver.solver import Solution
 from evolve.store.records import Note, Question, Trajectory, key_of
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.showing import plain_sentence
+from evolve.tools.maker import ToolMaker
+from evolve.tools.showing import plain_sentence
 from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import Evidence
@@ -57,7 +57,7 @@ def settle(
     question.rows = (question.witness or solution.vote.winners[0].rows)[:WITNESS_ROWS]
     _choose_tool(bench, maker, verdict, solution)
     question.reason = "" if verdict.tool else solution.refusal
-    question.answer = solution.sentence or plain_sentence(bench, question.reading, question.rows)
+    question.answer = solution.sentence or plain_sentence(bench.catalog, question.reading, question.rows)
     for search in solution.searches:
         helped = any(winner.search is search for winner in solution.vote.winners)
         seen = {note.id: note for note in (*search.lessons, *solution.context.principles)}
@@ -100,7 +100,11 @@ def _choose_tool(bench: Workbench, maker: ToolMaker, verdict: Verdict, solution:
     verdict.tool, question.tool = tool, stored.name if stored else ""
     verdict.evidence = Evidence(
         asked=1,
-        solved=int(bench.agree(bench.call(tool, question.arguments).rows[:WITNESS_ROWS], question.rows)),
+        solved=int(
+            bench.catalog.agree(
+                bench.runner.call(tool, question.arguments).rows[:WITNESS_ROWS], question.rows
+            )
+        ),
         votes_for=solution.vote.support + sum(solution.opinions),
         votes_against=solution.vote.against + solution.opinions.count(False),
     )

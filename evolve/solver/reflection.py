@@ -12,7 +12,7 @@ _TRIES_TO_DROP = 3
 
 
 def reflect(agent: Agent, question: str, failed: int, cause: str) -> Task[Note | None]:
-    prompts = agent.bench.prompts
+    prompts = agent.bench.catalog.prompts
     turns = conversation(agent.trajectory, agent.trajectory.path(failed))
     if turns[-1].role == "user":
         turns.pop()

@@ -11,7 +11,6 @@ from evolve.answers import Rows
 from evolve.linking.values import locate
 from evolve.models.tasks import Meter, Task, metered
 from evolve.prompts.steps import FINISH, GIVE_UP
-from evolve.results import preview
 from evolve.solver import call_guide, text_guide
 from evolve.solver.actions import Effect, act
 from evolve.solver.agent import Agent
@@ -19,8 +18,9 @@ from evolve.solver.debugging import trace
 from evolve.solver.reflection import reflect
 from evolve.sources.protocol import Cell
 from evolve.store.records import Node, Note
-from evolve.toolmaking.checks import is_supported
-from evolve.toolmaking.showing import essence
+from evolve.tools.checks import is_supported
+from evolve.tools.results import preview
+from evolve.tools.showing import essence
 from toolstore import Tool
 
 # How far a branch unwinds: to its next sibling, or to its parent's.
@@ -59,7 +59,7 @@ class Search:
         """Those that it was shown."""
         self._bench = agent.bench
         self._settings = agent.bench.settings.solver
-        if agent.guided and agent.bench.speaks_sql and witness is None:
+        if agent.guided and agent.bench.catalog.speaks_sql and witness is None:
             self._settings = self._settings.or_plain_retries()
         self._question = question
         self._without = without
@@ -80,7 +80,7 @@ class Search:
         if node.step is None:
             node.cause = node.observation
         elif node.step.action == GIVE_UP:
-            node.cause = self._bench.prompts["solver.say.gave_up"]
+            node.cause = self._bench.catalog.prompts["solver.say.gave_up"]
         elif node.step.action == FINISH:
             self._finish(index, node, str(node.step.arguments["answer"]))
         else:
@@ -100,19 +100,21 @@ class Search:
             if not effect.result.found or effect.constant or (effect.doubts and self.agent.guided):
                 node.cause = node.observation = self._with_trace(effect, effect.observation)
             # A guided model does not choose to finish: a result is its answer.
-            if effect.result.found and (move == "extract" or (self.agent.guided and not self._bench.is_text)):
+            if effect.result.found and (
+                move == "extract" or (self.agent.guided and not self._bench.catalog.is_text)
+            ):
                 self._put_forward(Candidate(self, index, effect.result.rows, effect, sure=not effect.doubts))
-            elif effect.result.deeds and self.agent.steered:
-                self._put_forward(Candidate(self, index, effect.result.deeds, effect))
+            elif effect.result.side_effects and self.agent.steered:
+                self._put_forward(Candidate(self, index, effect.result.side_effects, effect))
         return index
 
     def _guide(self, parent: int | None, move: Move) -> text_guide.Guide | None:
         if self.agent.steered:
             earlier = [effect.result for effect in self._effects_before(Node(parent=parent, reply=""))]
-            if self._bench.is_text:
+            if self._bench.catalog.is_text:
                 return call_guide.browsing(self._bench, self._question, earlier)
             return call_guide.calling(self._bench, self._question, self.tools, earlier)
-        if not (self.agent.guided and self._bench.is_text):
+        if not (self.agent.guided and self._bench.catalog.is_text):
             return text_guide.FINISHING if move == "finish" else None
         effect = self._effects.get(parent) if parent is not None else None
         if parent is None or effect is None or not effect.result.found:
@@ -128,7 +130,7 @@ class Search:
         failed: list[int] = []
         for attempt in range(self._settings.width):
             # What was done cannot be taken back, so there is no second try.
-            if self._is_over() or (attempt and any(e.result.deeds for e in self._effects.values())):
+            if self._is_over() or (attempt and any(e.result.side_effects for e in self._effects.values())):
                 break
             hint = yield from self._hint(failed)
             index = yield from self.extend(parent, "any", hint, attempt)
@@ -160,13 +162,13 @@ class Search:
         return voted_on or ended or len(self.trajectory.path(index)) >= self._settings.depth
 
     def _finish(self, index: int, node: Node, answer: str) -> None:
-        say = self._bench.prompts
+        say = self._bench.catalog.prompts
         effects = self._effects_before(node)
         found = [effect for effect in effects if effect.result.found and not effect.constant]
-        if done := [effect for effect in effects if effect.result.deeds]:
-            deeds = [deed for effect in done for deed in effect.result.deeds]
+        if done := [effect for effect in effects if effect.result.side_effects]:
+            deeds = [deed for effect in done for deed in effect.result.side_effects]
             self._put_forward(Candidate(self, index, deeds, done[-1], answer))
-        elif self._bench.is_text and found:
+        elif self._bench.catalog.is_text and found:
             span = " ".join(answer.split()).strip(' .。"“”*')
             holding = [effect for effect in found if span and _holds(effect.result.rows, span)]
             if holding:
@@ -186,19 +188,23 @@ class Search:
             node.cause = node.cause or ("" if said else say["solver.say.unsupported"])
 
     def _supports(self, effect: Effect, sentence: str) -> bool:
-        stems, rows = self._bench.lexicon.stems, effect.result.rows
+        stems, rows = self._bench.catalog.lexicon.stems, effect.result.rows
         # A weak model makes up units, or talks about the list instead of its content.
         weak = self.agent.guided or self.agent.steered
         if weak and not set(stems(sentence)) <= set(stems(f"{self._question} {preview(rows)}")):
             return False
-        return is_supported(self._bench, sentence, self._question, rows)
+        return is_supported(self._bench.runner, sentence, self._question, rows)
 
     def _put_forward(self, candidate: Candidate) -> None:
         self.candidates.append(candidate)
-        if candidate.sure and (self._witness is None or self._bench.agree(candidate.rows, self._witness)):
+        if candidate.sure and (
+            self._witness is None or self._bench.catalog.agree(candidate.rows, self._witness)
+        ):
             self.answer = self.answer or candidate
         elif candidate.sure:
-            outvoted = self._bench.prompts.text("solver.say.outvoted", rows=preview(candidate.rows, 3, 120))
+            outvoted = self._bench.catalog.prompts.text(
+                "solver.say.outvoted", rows=preview(candidate.rows, 3, 120)
+            )
             cause = outvoted if candidate.is_span else self._with_trace(candidate.effect, outvoted)
             self.trajectory.nodes[candidate.node].cause = cause
 
@@ -212,7 +218,8 @@ class Search:
         # The subtree of each failed sibling ends just before the next sibling.
         ends = [index - 1 for index in (*failed[1:], len(self.trajectory.nodes))]
         causes = [
-            self.trajectory.nodes[end].cause or self._bench.prompts["solver.say.unfinished"] for end in ends
+            self.trajectory.nodes[end].cause or self._bench.catalog.prompts["solver.say.unfinished"]
+            for end in ends
         ]
         if self._settings.reflect and self.trajectory.nodes[ends[-1]].reply:
             earlier = self.agent.briefing.notebook.relevant(self._question, ("lesson",), 1)
@@ -222,19 +229,19 @@ class Search:
             {"action": self._action(index), "cause": cause}
             for index, cause in zip(failed, causes, strict=True)
         ]
-        hint = self._bench.prompts.text(
+        hint = self._bench.catalog.prompts.text(
             "solver.retry.hint",
             siblings=siblings if self._settings.siblings else [],
             lessons=[lesson.text for lesson in self.lessons],
         )
-        gave_up = causes[-1] == self._bench.prompts["solver.say.gave_up"]
+        gave_up = causes[-1] == self._bench.catalog.prompts["solver.say.gave_up"]
         return f"{next(self.wider, '') if gave_up else ''}\n{hint}".strip()
 
     def _action(self, index: int) -> str:
         program = self._effects[index].program if index in self._effects else None
         if program is None:
             return self.trajectory.nodes[index].reply[:300]
-        return essence(self._bench, program.code, program.function, program.arguments)
+        return essence(self._bench.catalog, program.code, program.function, program.arguments)
 
     def _effects_before(self, node: Node) -> list[Effect]:
         effects = []

@@ -9,15 +9,15 @@ from evolve.briefing import Briefing
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import BudgetSpentError, Meter, Task, all_of, metered
-from evolve.results import preview
 from evolve.solver.agent import Agent
 from evolve.solver.context import Context, ContextWriter
 from evolve.solver.search import Candidate, Search
 from evolve.solver.votes import Vote, judge, vote
 from evolve.store.records import Trajectory, key_of
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.programs import ProgramError, body_length
-from evolve.toolmaking.showing import essence
+from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import ProgramError, body_length
+from evolve.tools.results import preview
+from evolve.tools.showing import essence
 from evolve.workbench import Workbench
 from toolstore import Tool
 
@@ -64,7 +64,7 @@ class Solver:
         count = max(
             searches, models, usual if witness is not None else bench.settings.solver.samples or usual
         )
-        if bench.can_act and witness is None:
+        if bench.catalog.can_act and witness is None:
             count = 1  # Each search would do the deed again.
         done = yield from all_of(
             self._search(question, witness, without, number, remark) for number in range(count)
@@ -87,7 +87,7 @@ class Solver:
         if solution.verified and (judged or not witnessed):
             best = won.winners[0]
             assert best.effect.program is not None
-            code = essence(self._bench, **vars(best.effect.program))
+            code = essence(self._bench.catalog, **vars(best.effect.program))
             solution.opinions = yield from judge(
                 self._bench, solution.question, code, best.rows, len(self._gateway.models)
             )
@@ -125,10 +125,10 @@ class Solver:
         best = solution.vote.winners[0]
         search, nodes = best.search, best.search.trajectory.nodes
         if all(winner.is_span for winner in solution.vote.winners):
-            hint = self._bench.prompts.text("solver.retry.extract", answer=best.rows[0][0])
+            hint = self._bench.catalog.prompts.text("solver.retry.extract", answer=best.rows[0][0])
             index = yield from metered(search.extend(nodes[best.node].parent, "extract", hint), search.meter)
             written = [c for c in search.candidates if c.node == index and c.sure and not c.is_span]
-            solution.vote.winners += [c for c in written if self._bench.agree(c.rows, best.rows)]
+            solution.vote.winners += [c for c in written if self._bench.catalog.agree(c.rows, best.rows)]
         elif search.agent.guided and len(best.rows) * len(best.rows[0]) <= 5:
             index = yield from metered(search.extend(best.node, "finish"), search.meter)
             solution.vote.winners += [c for c in search.candidates if c.node == index and c.sentence]
@@ -149,7 +149,7 @@ class Solver:
                 solution.refusal = str(error)
 
     def _mark_leaves(self, search: Search, winners: list[Candidate]) -> None:
-        say, trajectory = self._bench.prompts.text, search.trajectory
+        say, trajectory = self._bench.catalog.prompts.text, search.trajectory
         trajectory.tokens = search.meter.tokens
         inner = {node.parent for node in trajectory.nodes}
         for index, node in enumerate(trajectory.nodes):

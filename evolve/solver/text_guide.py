@@ -11,7 +11,7 @@ from evolve.linking.words import HAN
 from evolve.models.protocol import Message
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, Step
-from evolve.toolmaking.programs import quoted
+from evolve.tools.programs import quoted
 from evolve.workbench import Workbench
 
 _GROUPS = (r"(\d{4})", r"([$€£]?\d[\d,.]*%?)", r"(\d+年?)", r"([A-Z][\w-]+(?: [A-Z][\w-]+)*)", "(.+?)")
@@ -45,19 +45,19 @@ def answering(bench: Workbench, question: str, sentences: list[str]) -> Guide:
 
 
 def reading(bench: Workbench, question: str, text: str) -> tuple[Message, ...]:
-    return bench.prompts.messages("solver.read", question=question, text=text)
+    return bench.catalog.prompts.messages("solver.read", question=question, text=text)
 
 
 def _options(bench: Workbench, question: str, sentence: str) -> list[str]:
-    kind = kind_asked(bench.prompts, question)
+    kind = kind_asked(bench.catalog.prompts, question)
     found = spans(sentence, kind) if kind else []
     if kind == "amount":
-        numbers = "|".join(bench.prompts["words.numbers"].split())
+        numbers = "|".join(bench.catalog.prompts["words.numbers"].split())
         found += re.findall(rf"(?i)\b(?:{numbers})\b(?:-\w+)?", sentence)
-    found = [span for span in found if bench.lexicon.stems(span) and not locate(span, question)]
-    if kind == "name" or not bench.prompts["words.space"]:
+    found = [span for span in found if bench.catalog.lexicon.stems(span) and not locate(span, question)]
+    if kind == "name" or not bench.catalog.prompts["words.space"]:
         return found
-    new = phrases(bench.lexicon, sentence, question)
+    new = phrases(bench.catalog.lexicon, sentence, question)
     return found + [each for each in new if not kind or re.fullmatch(_RANGE_OR_MEASURE, each)]
 
 

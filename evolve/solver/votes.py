@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from evolve.answers import Rows
 from evolve.models.tasks import Call, Task, all_of, complete
-from evolve.results import preview
 from evolve.solver.search import Candidate
+from evolve.tools.results import preview
 from evolve.workbench import Workbench
 
 
@@ -23,7 +23,9 @@ def vote(bench: Workbench, candidates: Sequence[Candidate], witness: Rows | None
     """With a witness, only its result can win. Errors and empty results are never candidates."""
     classes: list[list[Candidate]] = []
     for candidate in sorted(candidates, key=lambda each: bool(each.effect.doubts)):
-        same = next((members for members in classes if bench.agree(members[0].rows, candidate.rows)), None)
+        same = next(
+            (members for members in classes if bench.catalog.agree(members[0].rows, candidate.rows)), None
+        )
         if same is None:
             classes.append([candidate])
         else:
@@ -36,14 +38,16 @@ def vote(bench: Workbench, candidates: Sequence[Candidate], witness: Rows | None
         winners = max(classes, key=support, default=[])
     else:
         # A doubt is overruled where the model stood by its answer and the witness bears it out.
-        winners = [c for members in classes for c in members if c.sure and bench.agree(c.rows, witness)]
+        winners = [
+            c for members in classes for c in members if c.sure and bench.catalog.agree(c.rows, witness)
+        ]
     return Vote(winners, support(winners), sum(not c.effect.doubts and c not in winners for c in candidates))
 
 
 def judge(bench: Workbench, question: str, code: str, rows: Rows, judges: int) -> Task[list[bool]]:
     """Each model's opinion of the question, the code and the result."""
-    yes, no = bench.prompts["solver.judge.yes"], bench.prompts["solver.judge.no"]
-    messages = bench.prompts.messages(
+    yes, no = bench.catalog.prompts["solver.judge.yes"], bench.catalog.prompts["solver.judge.no"]
+    messages = bench.catalog.prompts.messages(
         "solver.judge", question=question, code=code, rows=preview(rows, 3, 200)
     )
     replies = yield from all_of(

@@ -31,7 +31,7 @@ def failures(bench: Workbench) -> Iterator[Case]:
 
 
 def propose(bench: Workbench, cases: list[Case], sample: int) -> Task[str]:
-    prompts, lead = bench.prompts, bench.prompts["training.advise.lead"]
+    prompts, lead = bench.catalog.prompts, bench.catalog.prompts["training.advise.lead"]
     shown = random.Random(sample).sample(cases, min(len(cases), _FAILURES_SHOWN))
     messages = prompts.messages("training.advise", failures=shown)
     reply = yield from complete(Call("word", messages, lead, stop=("\n",), sample=sample))

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import WRITE, Step
-from evolve.results import preview
 from evolve.store.records import Node
-from evolve.toolmaking.programs import function_named, parse
+from evolve.tools.programs import function_named, parse
+from evolve.tools.results import preview
 from evolve.training.trees import CORRECTION, Tree
 from toolstore import ToolStore
 

@@ -12,13 +12,13 @@ from evolve.models.gateway import Gateway
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, GIVE_UP, FormatName, Step
 from evolve.prompts.templates import SOLVER
-from evolve.results import preview
 from evolve.solver.actions import act
 from evolve.solver.context import ContextWriter, Shown
 from evolve.solver.search import FEW_ROWS, MANY_ROWS
 from evolve.store.records import Node, ProbeRecord, Question, Trajectory, key_of
-from evolve.toolmaking.showing import plain_sentence
-from evolve.toolmaking.trials import Trials
+from evolve.tools.results import preview
+from evolve.tools.showing import plain_sentence
+from evolve.tools.trials import Trials
 from evolve.training.trees import DEMONSTRATION, Tree
 from evolve.workbench import Workbench
 from toolstore import Tool
@@ -44,7 +44,7 @@ def asked(bench: Workbench, tools: Sequence[Tool], seed: int) -> Iterator[Asked]
     # What campaigns asked and what is simple is drawn most often, as people ask it most.
     ranked = sorted(tools, key=lambda tool: (not tool.evidence.asked, costs.get(tool.name, 0), tool.name))
     weights = list(accumulate((_SIMPLEST + place) ** -2 for place in range(len(ranked))))
-    chance, trials, seen, misses = random.Random(seed), Trials(bench), set(), 0
+    chance, trials, seen, misses = random.Random(seed), Trials(bench.catalog), set(), 0
     while ranked and misses < _MISSES_IN_A_ROW:
         misses += 1
         (tool,) = chance.choices(ranked, cum_weights=weights)
@@ -56,7 +56,7 @@ def asked(bench: Workbench, tools: Sequence[Tool], seed: int) -> Iterator[Asked]
         for arguments in trials.arguments(needed, str(chance.random()), _ARGUMENTS_TRIED):
             if (text := filled(phrasing, arguments)) not in seen:
                 seen.add(text)
-                if (result := bench.call(tool, arguments)).found:
+                if (result := bench.runner.call(tool, arguments)).found:
                     misses, found = 0, {"arguments": arguments, "rows": result.rows, "witness": result.rows}
                     question = Question(
                         id=key_of(bench.name, text), source=bench.name, text=text, origin="builtin"
@@ -96,7 +96,7 @@ class Demonstrator:
             # The summary names different values, and must not name one that the observation left out.
             if not effect.result.found or (len(question.rows) > rows_shown and len(set(first)) < len(first)):
                 return None
-            summary = {"answer": plain_sentence(self._bench, question.text, question.rows)}
+            summary = {"answer": plain_sentence(self._bench.catalog, question.text, question.rows)}
             nodes = [
                 _node(right, form, observation=effect.observation),
                 _node(Step(action=FINISH, arguments=summary), form, parent=0, verdict="success"),
@@ -121,11 +121,11 @@ class Demonstrator:
         for tool, arguments in self._contexts.offered(each.question.text, each.tool.name):
             if len(shown) + 1 == self._contexts.offers:
                 break
-            result = bench.call(tool, arguments)
+            result = bench.runner.call(tool, arguments)
             alike = tool.description == each.tool.description
-            if not (alike or bench.agree(result.rows, each.question.rows)):
+            if not (alike or bench.catalog.agree(result.rows, each.question.rows)):
                 shown.append((tool, arguments))
-                cause = bench.prompts.text("solver.say.outvoted", rows=preview(result.rows, 3, 120))
+                cause = bench.catalog.prompts.text("solver.say.outvoted", rows=preview(result.rows, 3, 120))
                 wrong += [(Step(action=tool.name, arguments=arguments), cause)] if result.found else []
         return shown, wrong
 

@@ -12,7 +12,7 @@ from evolve.models.gateway import Gateway
 from evolve.models.tasks import Task
 from evolve.solver.solver import Solver
 from evolve.store.records import Question, key_of
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from evolve.training.demonstrations import asked
 from evolve.training.trees import family_of, is_held_out, tool_of
 from evolve.workbench import Workbench
@@ -51,13 +51,16 @@ def is_for_the_gate(bench: Workbench, question: Question) -> bool:
 
 def held_out(bench: Workbench) -> list[Question]:
     """Of tool families that are never trained on: what campaigns kept, and then the tools' own questions."""
-    most, usable = bench.settings.training.held_out, filter(bench.is_usable, bench.tools.all(bench.name))
+    most, usable = (
+        bench.settings.training.held_out,
+        filter(bench.catalog.is_usable, bench.tools.all(bench.name)),
+    )
     tools = {t.name: t for t in usable if is_held_out(key_of(bench.name, t.name), HELD_OUT_SHARE)}
     found = {}
     for question in bench.store.each(Question, bench.name):
         # Run anew, as rows change. An errand's tool fails here, and so is never run by the gate.
         tool = tools.get(question.tool) if question.status == "kept" else None
-        if tool and (result := bench.call(tool, question.arguments)).found:
+        if tool and (result := bench.runner.call(tool, question.arguments)).found:
             found[question.text] = question.model_copy(update={"rows": result.rows})
     for each in islice(asked(bench, list(tools.values()), seed=0), most):
         found.setdefault(each.question.text, each.question)
@@ -66,11 +69,11 @@ def held_out(bench: Workbench) -> list[Question]:
 
 def attempt(bench: Workbench, gateway: Gateway, questions: Sequence[Question]) -> list[bool]:
     """Whether the search alone, with no witness, answers each."""
-    solver = Solver(bench, gateway, Matcher(bench), ToolMaker(bench))
+    solver = Solver(bench, gateway, Matcher(bench), ToolMaker(bench.runner))
 
     def is_right(text: str, rows: Rows, without: str) -> Task[bool]:
         winners = (yield from solver.solve(text, without=without)).vote.winners
-        return bool(winners) and bench.agree(winners[0].rows, rows)
+        return bool(winners) and bench.catalog.agree(winners[0].rows, rows)
 
     hidden = [q.tool if place % _WITHOUT_ITS_TOOL == 0 else "" for place, q in enumerate(questions, 1)]
     tasks = (is_right(q.text, q.rows, h) for q, h in zip(questions, hidden, strict=True))

@@ -33,7 +33,7 @@ class Answering:
         self._askers.clear()
 
     def text_sources(self) -> set[str]:
-        return {asker.bench.name for asker in self._askers.values() if asker.bench.is_text}
+        return {asker.bench.name for asker in self._askers.values() if asker.bench.catalog.is_text}
 
     def answer(
         self,

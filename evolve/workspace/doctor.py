@@ -54,7 +54,9 @@ def _store(resources: Resources) -> str:
     if not resources.has_store:
         return "none yet"
     benches = [resources.bench(record) for record in resources.records()]
-    stale = [tool.name for bench in benches for tool in bench.tools.all(bench.name) if bench.missing(tool)]
+    stale = [
+        tool.name for bench in benches for tool in bench.tools.all(bench.name) if bench.catalog.missing(tool)
+    ]
     warning = f"; {len(stale)} tools are stale, such as {stale[0]}" if stale else ""
     return f"it reads {', '.join(bench.name for bench in benches)}{warning}"
 

@@ -10,10 +10,10 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from evolve.grammar.query import RANKING, Query
-from evolve.results import Result
 from evolve.solver.asking import ToolCall
 from evolve.sources.protocol import Cell, Survey, Table
 from evolve.store.records import ProbeRecord, Question
+from evolve.tools.results import Result
 from evolve.workbench import Workbench
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
@@ -83,7 +83,7 @@ class Findings:
     def _result(self, bench: Workbench, tool: Tool) -> Result:
         arguments = tool.examples[0].arguments
         if (key := (tool.code, repr(arguments))) not in self._results:
-            self._results[key] = bench.call(tool, arguments)  # Nobody asked for it, so it may not act.
+            self._results[key] = bench.runner.call(tool, arguments)  # Nobody asked for it, so it may not act.
         return self._results[key]
 
     def _finding(self, bench: Workbench, topic: Topic, tool: Tool) -> Finding | None:
@@ -102,9 +102,9 @@ class Findings:
 
 def _plan(bench: Workbench, tools: dict[str, Tool]) -> dict[Topic, list[_Candidate]]:
     planned: dict[Topic, list[_Candidate]] = defaultdict(list)
-    tables = {table.name: table for table in bench.survey.tables if not table.lender}
+    tables = {table.name: table for table in bench.catalog.survey.tables if not table.lender}
     for probe in bench.store.each(ProbeRecord, bench.name):
-        if (tool := tools.get(probe.id)) is None or bench.missing(tool):
+        if (tool := tools.get(probe.id)) is None or bench.catalog.missing(tool):
             continue
         if not probe.query:
             planned["examples"].append(_Candidate(tool, probe.cost, tuple(tool.reads)))
@@ -113,7 +113,7 @@ def _plan(bench: Workbench, tools: dict[str, Tool]) -> dict[Topic, list[_Candida
         if query.table in tables and (topic := _topic(query, table := tables[query.table])):
             ranked_by = [each.column or (each.link.table if each.link else "") for each in query.conditions]
             subjects = [f"{table.name}.{name}" for name in (*query.columns, query.group, *ranked_by) if name]
-            cost = probe.cost + _dullness(query, table, bench.survey)
+            cost = probe.cost + _dullness(query, table, bench.catalog.survey)
             compares = topic == "breakdowns" and query.head == "avg_by"
             planned[topic].append(_Candidate(tool, cost, (*subjects, query.head, table.name), compares))
     return {topic: planned[topic] for topic in _WANTED}

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+from evolve.catalog import Catalog
 from evolve.errors import EvolveError, InputError
 from evolve.files import home_expanded
 from evolve.models import privacy
@@ -23,6 +24,7 @@ from evolve.sources.opening import open_source
 from evolve.sources.protocol import Source
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store, store_location
+from evolve.tools.runner import Runner
 from evolve.workbench import Workbench
 from sandbox import Limits, Sandbox, SandboxError, open_sandbox
 from toolstore import StoreError, ToolStore
@@ -144,9 +146,10 @@ class Resources:
         if record.companions and isinstance(source, DatabaseSource) and source not in self._borrowers:
             self._borrowers.append(source)
             source.borrow(*self._loans(record))
-        sandbox = partial(self.sandbox, settings)
-        tools, retriever = self.tools(record), self.retriever(record)
-        return Workbench(record, source, settings, self.store, tools, sandbox, retriever)
+        tools = self.tools(record)
+        catalog = Catalog(record.id, source, record.language, tools.embedder)
+        runner = Runner(catalog, tools, partial(self.sandbox, settings))
+        return Workbench(record, settings, self.store, catalog, runner, self.retriever(record))
 
     def survey_again(self, record: SourceRecord) -> None:
         if source := self._sources.pop(record.id, None):

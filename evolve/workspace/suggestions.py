@@ -28,7 +28,9 @@ def next_questions(resources: Resources, answer: Answer, count: int) -> list[str
         if question.casefold() in asked:
             continue
         asked.add(question.casefold())
-        if (result := bench.call(tool, arguments)).found and not bench.agree(result.rows, answer.rows):
+        if (result := bench.runner.call(tool, arguments)).found and not bench.catalog.agree(
+            result.rows, answer.rows
+        ):
             chosen.append(question)
         if len(chosen) == count:
             break

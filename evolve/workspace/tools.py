@@ -11,12 +11,12 @@ from typing import Any, Literal
 from evolve.curation.curator import Curator
 from evolve.errors import EvolveError, InputError
 from evolve.files import checked_text, home_expanded, read_text, write_lines
-from evolve.results import Result
 from evolve.settings import Config
-from evolve.toolmaking.adding import module_tools
-from evolve.toolmaking.module import module_of
-from evolve.toolmaking.parameters import checked_arguments
-from evolve.toolmaking.programs import ProgramError, parse, tool_functions
+from evolve.tools.adding import module_tools
+from evolve.tools.module import module_of
+from evolve.tools.parameters import checked_arguments
+from evolve.tools.programs import ProgramError, parse, tool_functions
+from evolve.tools.results import Result
 from evolve.workspace.answering import Models, campaign_models, listed
 from evolve.workspace.functions import Function, typed_function
 from evolve.workspace.resources import Resources, own_errors
@@ -84,7 +84,9 @@ class Tools:
             tool = self.get(name)
             checked = checked_arguments(tool, arguments)
             return _table(
-                self._resources.bench(self._resources.record(tool.source)).call(tool, checked, acts=True)
+                self._resources.bench(self._resources.record(tool.source)).runner.call(
+                    tool, checked, acts=True
+                )
             )
 
     @own_errors()
@@ -97,7 +99,7 @@ class Tools:
         if not functions:
             raise InputError("The code defines no function whose first parameter is data.")
         bench = self._resources.bench(self._resources.record(source))
-        return _table(bench.run(code, functions[-1].name, arguments))
+        return _table(bench.runner.run(code, functions[-1].name, arguments))
 
     def function(self, name: str) -> Function:
         """A typed function that gives the tool's rows. It works while the workspace is open."""
@@ -110,7 +112,7 @@ class Tools:
         code = read_text(file)
         bench = self._resources.bench(self._resources.record(source))
         try:
-            tools = module_tools(bench, code, "user")
+            tools = module_tools(bench.runner, code, "user")
         except ProgramError as error:
             raise InputError(f"Cannot add {file}: {error}.") from None
         for tool in tools:
@@ -128,7 +130,7 @@ class Tools:
     @own_errors()
     def restore(self, name: str) -> Tool:
         tool = self.get(name)
-        if missing := self._resources.bench(self._resources.record(tool.source)).missing(tool):
+        if missing := self._resources.bench(self._resources.record(tool.source)).catalog.missing(tool):
             raise InputError(f"{tool.name} cannot be restored while the source lacks {missing[0]}.")
         return self._store_of(tool).restore(tool.name)
 
@@ -175,7 +177,7 @@ class Tools:
                 raise InputError("The name of a Python module must end in .py.")
             sources = {tool.source for tool in tools}
             record = resources.record(sources.pop() if len(sources) == 1 else None)
-            module = module_of(resources.bench(record), tools)
+            module = module_of(resources.bench(record).runner, tools)
             if not module.functions:
                 raise EvolveError("No tool can be exported. {}: {}".format(*module.left_out.popitem()))
             place = resources.location

@@ -1,42 +1,33 @@
 """One store, and all that can be done with it."""
 
-import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from importlib.resources import files
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self
 
-from evolve.campaign import Allowance, Campaign, Progress, share
+from evolve.campaign import Progress
 from evolve.errors import InputError
-from evolve.files import checked_text, home_expanded, question_line, read_questions
-from evolve.models.providers import DEFAULT_MODEL
-from evolve.notebook import note_of, read_procedures
+from evolve.files import home_expanded, question_line, read_questions
 from evolve.prompts import Language
 from evolve.settings import Config, SandboxKind, load_settings
 from evolve.solver.asking import Answer
-from evolve.store.lock import sole_campaign
-from evolve.store.records import CampaignRecord, key_of
+from evolve.store.records import key_of
 from evolve.training.export import Selection
 from evolve.training.scoring import compared, score
 from evolve.training.tuning.plan import Stage
-from evolve.training.tuning.running import check_installed
 from evolve.workspace import retriever
 from evolve.workspace.answering import Answering, Mode, Models, campaign_models, listed
-from evolve.workspace.cluster import Cluster, connected
+from evolve.workspace.exploring import explore
 from evolve.workspace.exporting import export_trees
 from evolve.workspace.notes import Notes
 from evolve.workspace.questions import Questions
 from evolve.workspace.ratings import Ratings
 from evolve.workspace.reporting import write_report
 from evolve.workspace.resources import Resources, own_errors
-from evolve.workspace.rounds import Rounds
 from evolve.workspace.status import status_of
 from evolve.workspace.tools import Tools
 from evolve.workspace.training import Tell, Trainer, tune_on_files, with_base
 
-_DEFAULT_QUESTIONS = 100
 _VERDICT = {"held_out", "before", "after", "adopted"}
 
 
@@ -69,57 +60,12 @@ class Workspace:
         progress: Callable[[Progress], None] = lambda _: None,
     ) -> dict[str, Any]:
         """Run a campaign on each source, or resume it. The sources share the budget equally."""
-        if not sources:
-            raise InputError("Name a source: a file, a folder or a database URL.")
-        numbers = {"questions": questions, "tokens": tokens, "minutes": minutes, "seed": seed}
-        if wrong := [name for name, number in numbers.items() if number is not None and not number >= 0]:
-            raise InputError(f"{wrong[0]} must be 0 or more.")
-        if rounds < 1:
-            raise InputError("rounds must be 1 or more.")
-        if language not in (None, *_languages()):
-            raise InputError(f"There are prompts in {' and '.join(_languages())}, and none in {language}.")
-        if train and not isinstance(self.resources.location, Path):
-            raise InputError("--train keeps its models beside the store, so the store must be a file.")
-        limits = [math.inf if limit is None else limit for limit in (questions, tokens, minutes)]
-        if min(limits) == math.inf:
-            limits[0] = _DEFAULT_QUESTIONS
-        goal = checked_text(goal, "The goal") if goal.strip() else ""
-        steps = read_procedures(procedures) if procedures else {}
-        resources, names = self.resources, listed(model) or [DEFAULT_MODEL]
-        registered = resources.register([str(each) for each in sources], config, language, sandbox)
-        for _, settings in registered:
-            resources.models(names, settings)  # Bad input is refused before any work, and leaves no store.
-            resources.sandbox(settings)
-            if train:
-                check_installed(with_base(settings, None))
-        with (
-            connected(cluster, resources.location) if cluster else nullcontext(),
-            sole_campaign(resources.location, resources.store.database),
-        ):
-            for source, _ in registered:
-                source.trained = source.trained if source.models == names else ""
-                source.models, source.own_server = names, bool(os.environ.get("OPENAI_BASE_URL"))
-            # The first campaign may already hold values that it borrowed from the others.
-            resources.store.save(*(source for source, _ in registered))
-            for place, (source, settings) in enumerate(registered):
-                bench = resources.bench(source, settings)
-                key = key_of(bench.name, names, seed, goal)
-                record = bench.store.get(CampaignRecord, key) or CampaignRecord(
-                    id=key, source=bench.name, models=names, seed=seed, goal=goal
-                )
-                notes = [
-                    note_of(bench.name, "procedure", text, "user", title) for title, text in steps.items()
-                ]
-                bench.store.save(record, *notes)
-                most_questions, most_tokens = (share(limit, place, len(registered)) for limit in limits[:2])
-                allowance = Allowance(most_questions, most_tokens, 60 * limits[2] / len(registered), rounds)
-                self._answering.forget()
-                gateway = resources.gateway(names, settings, seed)
-                crew = Cluster(resources, bench, gateway) if cluster else None
-                campaign = Campaign(bench, gateway, record, allowance, progress, crew)
-                campaign.run(
-                    Rounds(resources, bench, gateway, record, campaign.tell).update if train else None
-                )
+        self._answering.forget()
+        explore(
+            self.resources, sources, model=model, questions=questions, rounds=rounds, minutes=minutes,
+            tokens=tokens, seed=seed, goal=goal, procedures=procedures, language=language, sandbox=sandbox,
+            config=config, train=train, cluster=cluster, progress=progress,
+        )  # fmt: skip
         return self.status()
 
     def ask(
@@ -274,7 +220,3 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _languages() -> list[str]:
-    return [language for language in get_args(Language) if (files("evolve.prompts") / language).is_dir()]

@@ -8,12 +8,12 @@ from functools import cached_property
 from evolve.answers import is_empty, same_rows
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Meter, Task, complete, metered
-from evolve.results import preview
 from evolve.solver.asking import Answer
 from evolve.solver.text_guide import FINISHING, reading
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Cell, QueryError
-from evolve.toolmaking.showing import essence
+from evolve.tools.results import preview
+from evolve.tools.showing import essence
 from evolve.workbench import Workbench
 from toolstore.records import filled
 
@@ -41,7 +41,7 @@ class Baselines:
 
     @cached_property
     def schema(self) -> str:
-        survey, lines = self.bench.survey, []
+        survey, lines = self.bench.catalog.survey, []
         for table in survey.tables:
             targets = {
                 j.column: f" REFERENCES {j.target_table}({j.target_column})"
@@ -78,10 +78,10 @@ class Baselines:
     def _examples(self, question: str, _: Meter) -> Task[tuple[list[list[Cell]], bool]]:
         """Vanna's method: the nearest stored questions and their SQL, as earlier turns."""
         bench, shown = self.bench, list[Message]()
-        hits = bench.tools.nearest(bench.embed([question])[0], 10 * _EXAMPLES, bench.name)
+        hits = bench.tools.nearest(bench.catalog.embed([question])[0], 10 * _EXAMPLES, bench.name)
         for tool in filter(None, map(bench.tools.get, list(dict.fromkeys(h.name for h in hits))[:_EXAMPLES])):
             arguments = tool.examples[0].arguments if tool.examples else {}
-            sql = essence(bench, tool.code, tool.name, arguments)
+            sql = essence(bench.catalog, tool.code, tool.name, arguments)
             shown[:0] = [
                 Message("user", filled(tool.description, arguments)),
                 Message("assistant", f"```sql\n{sql};\n```"),
@@ -91,13 +91,13 @@ class Baselines:
 
     def _passages(self, question: str, _: Meter) -> Task[tuple[list[list[Cell]], bool]]:
         """Retrieval and reading, with Evolve's own search and its prompt for reading."""
-        found = self.bench.source.answer("search", [question, _PASSAGES], {}).value
+        found = self.bench.catalog.source.answer("search", [question, _PASSAGES], {}).value
         turns = reading(self.bench, question, "\n\n".join(row[0] for row in reversed(found)))
         reply = yield from complete(Call("summarise", turns, FINISHING.prefill, stop=("\n",)))
         return [[reply.text.removeprefix(FINISHING.prefill.rstrip()).strip(' ."')]], True
 
     def _prompt(self, question: str) -> tuple[Message, ...]:
-        dialect = self.bench.survey.dialect
+        dialect = self.bench.catalog.survey.dialect
         task = f"Answer each question with one {dialect} query. Select only what is asked for."
         return Message("system", f"{self.schema}\n\n{task}"), Message("user", question)
 
@@ -107,7 +107,7 @@ class Baselines:
         sql = re.findall(r"(?s)```(?:\w+\n)?(.+?)(?:```|$)", text) or [text]
         reply = f"```sql\n{sql[-1].strip()}\n```"
         try:
-            return _Attempt(reply, self.bench.source.answer("sql", [sql[-1]], {}).value)
+            return _Attempt(reply, self.bench.catalog.source.answer("sql", [sql[-1]], {}).value)
         except QueryError as error:
             return _Attempt(reply, error=str(error)[:200])
 

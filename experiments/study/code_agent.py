@@ -9,9 +9,9 @@ from smolagents.models import get_clean_message_list, tool_role_conversions
 from evolve.models.gateway import Gateway
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Meter, complete, metered
-from evolve.results import as_rows
 from evolve.solver.asking import Answer
 from evolve.sources.protocol import QueryError
+from evolve.tools.results import as_rows
 from evolve.workbench import Workbench
 from experiments.study.baselines import Baselines, answer_of
 from sandbox import HostError
@@ -63,7 +63,7 @@ class _Executor(PythonExecutor):
         """A task has none."""
 
     def __call__(self, code_action: str) -> CodeOutput:
-        outcome = self._bench.sandbox().run(
+        outcome = self._bench.runner.sandbox().run(
             _RUNNER, "step", {"steps": [*self._steps, code_action]}, self._host
         )
         if outcome.status != "ok":
@@ -73,7 +73,7 @@ class _Executor(PythonExecutor):
 
     def _host(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         try:
-            return self._bench.source.answer(method, args, kwargs).value
+            return self._bench.catalog.source.answer(method, args, kwargs).value
         except QueryError as error:
             raise HostError(str(error)) from None
 

@@ -25,7 +25,10 @@ def test_a_question_is_answered_from_its_parts(asker, nursery_sql, question):
     assert same_rows(answer.rows, nursery_sql((ANSWERS | IN_ORDER)[question]), question in IN_ORDER), (
         call.code
     )
-    assert answer.tokens == 0 and asker.bench.run(call.code, call.tool, call.arguments).rows == answer.rows
+    assert (
+        answer.tokens == 0
+        and asker.bench.runner.run(call.code, call.tool, call.arguments).rows == answer.rows
+    )
 
 
 @pytest.mark.parametrize(
@@ -86,4 +89,4 @@ WORDS = sorted({word for question in (*ANSWERS, *IN_ORDER) for word in question.
 @given(st.lists(st.sampled_from(WORDS), max_size=14))
 def test_any_row_of_words_gives_only_queries_that_run(asker, words):
     for match in Composer(asker.bench, Matcher(asker.bench)).compose(" ".join(words))[:3]:
-        assert asker.bench.call(match.tool, match.arguments).error == ""
+        assert asker.bench.runner.call(match.tool, match.arguments).error == ""

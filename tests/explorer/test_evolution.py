@@ -7,7 +7,7 @@ from evolve.explorer import evolution
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.probing import Prober
 from evolve.grammar.query import Query, size
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from tests.explorer.test_probes import query_of, run
 from tests.solver.scripted import Scripted, gateway, question_of, store_tool
 from toolstore.records import filled
@@ -15,7 +15,7 @@ from toolstore.records import filled
 
 @pytest.fixture(scope="module")
 def probes(probed_nursery):
-    return BuiltinProbes(probed_nursery, ToolMaker(probed_nursery))
+    return BuiltinProbes(probed_nursery, ToolMaker(probed_nursery.runner))
 
 
 @pytest.fixture(scope="module")
@@ -63,14 +63,14 @@ def test_each_operation_gives_a_new_question_with_its_own_witness_and_lineage(
     assert child.depth == (1 if operation == "breadth" else 2)
     assert child.witness == run(probed_nursery, probes.grammar, new, child.arguments.values()) != parent.rows
     tool = child.probe or probed_nursery.tools.get(child.tool)
-    assert probed_nursery.call(tool, child.arguments).rows == child.witness
+    assert probed_nursery.runner.call(tool, child.arguments).rows == child.witness
     if operation in ("constrain", "concretise", "deepen", "complicate"):
         assert "Varnby" in child.reading
 
 
 def test_a_finding_is_not_evolved_again_once_its_probe_is_stored(open_bench, nursery_path, parent):
     bench = open_bench(nursery_path)
-    probes = BuiltinProbes(bench, maker := ToolMaker(bench))
+    probes = BuiltinProbes(bench, maker := ToolMaker(bench.runner))
     first = evolution.by_grammar(bench, probes, parent, "constrain", set(), random.Random(0))
     maker.admit(first.probe, first.arguments, [first.reading])
 
@@ -88,12 +88,12 @@ def evolved_by(bench, text, query, operation="constrain"):
     parent = question_of(bench, HERBS, tool=tool.name, arguments={"kind": "herb"}, rows=[[3]])
     model = Scripted([f'Question: {text}\n```python\ndef answer(data):\n    return data.sql("{query}")\n```'])
     calls = gateway(bench, model)
-    prober = Prober(bench, calls, Briefing(bench, calls), ToolMaker(bench), "")
+    prober = Prober(bench, calls, Briefing(bench, calls), ToolMaker(bench.runner), "")
     child = calls.run(evolution.by_model(bench, prober, parent, operation, 0))
     assert (child.parent, child.operation) == (parent.id, operation)
     assert all(
         part in model.prompts("evolve")[0]
-        for part in (HERBS, bench.prompts[f"explorer.operations.{operation}"])
+        for part in (HERBS, bench.catalog.prompts[f"explorer.operations.{operation}"])
     )
     return child
 

@@ -13,12 +13,12 @@ from evolve.explorer.builtin import BuiltinProbes
 from evolve.grammar.query import Condition, Head, Operator, Query
 from evolve.grammar.reading import readings
 from evolve.grammar.sql import SqlWriter
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from tests.explorer.nursery import ROWS, SCHEMA, sales
 
 
 def probes_of(bench):
-    return BuiltinProbes(bench, ToolMaker(bench))
+    return BuiltinProbes(bench, ToolMaker(bench.runner))
 
 
 @pytest.fixture(scope="module")
@@ -64,10 +64,10 @@ def query_of(grammar, asked, conditions):
 
 
 def run(bench, grammar, query, values):
-    writer = SqlWriter(grammar.entities, bench.survey.dialect)
+    writer = SqlWriter(grammar.entities, bench.catalog.survey.dialect)
     sql = writer.write(query)
     arguments = {parameter.name: value for parameter, value in zip(writer.parameters, values, strict=True)}
-    return bench.source.answer("sql", [sql], arguments).value
+    return bench.catalog.source.answer("sql", [sql], arguments).value
 
 
 def revenue(period, amount=sum):
@@ -207,7 +207,7 @@ def written(bench, grammar, query):
     return (
         writer.write(query),
         writer.parameters,
-        readings(query, grammar.entities, writer.slots, bench.prompts),
+        readings(query, grammar.entities, writer.slots, bench.catalog.prompts),
     )
 
 
@@ -215,7 +215,7 @@ def test_every_sampled_probe_runs_and_its_reading_names_each_value_once(probed_n
     assert {query.head for query in sampled} == set(get_args(Head))
     for query in sampled:
         sql, parameters, said = written(probed_nursery, grammar, query)
-        probed_nursery.source.answer("sql", [sql], {parameter.name: 1 for parameter in parameters})
+        probed_nursery.catalog.source.answer("sql", [sql], {parameter.name: 1 for parameter in parameters})
         assert sorted(re.findall(r"\{(\w+)\}", said[0])) == sorted(p.name for p in parameters), said[0]
         assert not re.search(r"_|\bid\b", re.sub(r"\{\w+\}", "", " ".join(said)))
 
@@ -295,4 +295,4 @@ def test_stored_probes_keep_to_the_budget_and_run_in_the_sandbox_as_they_did_out
     )
     for tool in tools[::7]:
         (example,) = tool.examples
-        assert probed_nursery.call(tool, example.arguments).rows[:3] == example.rows
+        assert probed_nursery.runner.call(tool, example.arguments).rows[:3] == example.rows

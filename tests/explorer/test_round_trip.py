@@ -3,8 +3,8 @@ import pytest
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.round_trip import RoundTrip
 from evolve.matching.matcher import Matcher
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.programs import read_program
+from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import read_program
 from tests.explorer.test_probes import query_of
 from tests.solver.scripted import question_of
 
@@ -12,7 +12,7 @@ from tests.solver.scripted import question_of
 @pytest.fixture(scope="module")
 def fault(probed_nursery):
     """Of a wording of "the tallest shrub", as the grammar or a model would write its probe."""
-    bench, maker = probed_nursery, ToolMaker(probed_nursery)
+    bench, maker = probed_nursery, ToolMaker(probed_nursery.runner)
     probes, trip = BuiltinProbes(bench, maker), RoundTrip(bench, Matcher(bench), maker)
     query = query_of(probes.grammar, "plant list", "kind equals, height highest")
     found = probes.find(query, {"kind": "shrub"})
@@ -69,7 +69,7 @@ def test_a_wording_tells_a_column_from_its_plainer_twin(open_bench, tmp_path, co
     ]
     (file := tmp_path / "guides.csv").write_text("\n".join(rows))
     bench = open_bench(file)
-    maker, sql = ToolMaker(bench), "SELECT name FROM guides WHERE language_2 = 'Czech'"
+    maker, sql = ToolMaker(bench.runner), "SELECT name FROM guides WHERE language_2 = 'Czech'"
     tool, arguments = maker.draft(read_program(f"def answer(data):\n    return data.sql({sql!r})"), "model")
     text = f"What are the names of the guides whose {column} is Czech?"
     question = question_of(bench, text, [["Bo"], ["Di"]], "model", probe=tool, arguments=arguments)
@@ -89,7 +89,7 @@ def test_a_wording_of_text_asks_what_its_sentence_says(open_bench, tmp_path, tex
     sentence = "Beyond its berths the north pier holds 240 boats."
     (file := tmp_path / "harbour.md").write_text(f"# Harbour\n\n{sentence} The quay is closed in winter.\n")
     bench = open_bench(file)
-    list(BuiltinProbes(bench, ToolMaker(bench)).make_tools())
+    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
     fields = {"reading": sentence, "arguments": {"kind": "amount", "title": "Harbour"}}
     question = question_of(bench, text, [["240"]], "builtin", **fields)
-    assert RoundTrip(bench, Matcher(bench), ToolMaker(bench)).fault(question) == expected
+    assert RoundTrip(bench, Matcher(bench), ToolMaker(bench.runner)).fault(question) == expected

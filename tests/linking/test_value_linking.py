@@ -7,7 +7,7 @@ from evolve.linking.values import locate, longest
 
 @pytest.fixture(scope="module")
 def values(open_bench, nursery_path):
-    return open_bench(nursery_path).values
+    return open_bench(nursery_path).catalog.values
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def bench(open_bench, nursery_path):
 
 
 def chained(bench, question, without=""):
-    return [bench.call(m.tool, m.arguments) for m in chains(bench, Matcher(bench), question, without)]
+    return [bench.runner.call(m.tool, m.arguments) for m in chains(bench, Matcher(bench), question, without)]
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, Step
 from evolve.solver.keeping import keep, settle
 from evolve.solver.solver import STRONG_VOTE, Solver
 from evolve.store.records import Question, Trajectory, key_of
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.programs import read_program
+from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import read_program
 
 # A request does not say its role, so each role is given a limit of its own.
 ROLES = dict(enumerate(get_args(Role), 2_000))
@@ -86,7 +86,7 @@ def give_up():
 
 
 def store_tool(bench, name, question, query):
-    maker = ToolMaker(bench)
+    maker = ToolMaker(bench.runner)
     program = read_program(f"def {name}(data):\n    return data.sql({query!r})")
     return maker.admit(*maker.draft(program, "earlier", question), [question])
 
@@ -97,7 +97,7 @@ def question_of(bench, text, witness=None, origin="user", **fields):
 
 
 def solve_all(bench, questions, *models):
-    calls, matcher, maker = gateway(bench, *models), Matcher(bench), ToolMaker(bench)
+    calls, matcher, maker = gateway(bench, *models), Matcher(bench), ToolMaker(bench.runner)
     solver = Solver(bench, calls, matcher, maker)
 
     def solved(question):

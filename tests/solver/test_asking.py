@@ -2,7 +2,7 @@ import pytest
 
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.solver.asking import Asker
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from tests.solver.scripted import Scripted, finish, gateway, give_up, question_of, sql
 
 
@@ -29,7 +29,7 @@ def test_a_stored_tool_answers_with_no_model(asker, nursery_sql, question, query
     assert sorted(answer.rows) == sorted(nursery_sql(query))
     assert str(answer.rows[0][0]) in answer.sentence
     (made,) = answer.calls
-    assert asker.bench.call(asker.bench.tools.get(made.tool), made.arguments).rows == answer.rows
+    assert asker.bench.runner.call(asker.bench.tools.get(made.tool), made.arguments).rows == answer.rows
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_neighbour_of_what_holds_of_every_row_is_not_taken_for_it(open_bench, 
         "name,depth,country\nAsk,12,Norway\nBru,40,Norway\nDal,7,Norway\n"
     )
     bench = open_bench(file, explorer={"probes": 60})
-    list(BuiltinProbes(bench, ToolMaker(bench)).make_tools())
+    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
     asked = [Asker(bench).fast(f"How many lakes are in {each}?")[0] for each in ("Norway", "Sweden")]
     assert [answer.status == "answered" for answer in asked] == [True, False]
 

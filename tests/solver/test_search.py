@@ -55,7 +55,7 @@ def test_a_model_looks_errs_repairs_and_answers_in_each_format(with_solver, form
         "scripted",
         ["What is the salary of {gardener}?"],
     )
-    assert bench.call(tool, {"gardener": "Ines O'Hara"}).rows == [[52000]]
+    assert bench.runner.call(tool, {"gardener": "Ines O'Hara"}).rows == [[52000]]
 
 
 def test_a_retry_sees_its_failed_sibling_and_the_whole_tree_is_stored(nursery):
@@ -174,7 +174,7 @@ def test_a_check_after_the_answer_does_not_replace_it(nursery):
     question, _ = solve(nursery, SALARY, WITNESS, Scripted([RIGHT, check, SAID]))
     assert (
         question.first_try
-        and nursery.call(nursery.tools.get(question.tool), question.arguments).rows == WITNESS
+        and nursery.runner.call(nursery.tools.get(question.tool), question.arguments).rows == WITNESS
     )
 
 
@@ -252,7 +252,7 @@ def test_an_empty_query_is_shown_its_subqueries_and_the_condition_that_no_row_me
         ),
     )
 
-    say = nursery.prompts.text
+    say = nursery.catalog.prompts.text
     assert say("solver.say.no_rows", condition="name = 'anwar'") in causes(nursery)[0]
     assert say("solver.say.no_rows", condition=f"salary > ({inner})") not in causes(nursery)[0]
     assert "38285.71" in causes(nursery)[0]
@@ -265,7 +265,7 @@ def reflect_on(bench, names, helped):
     models = []
     for name in names:
         query = f"SELECT %s FROM gardener WHERE name = '{name}'"
-        witness = bench.source.answer("sql", [query % "salary"], {}).value
+        witness = bench.catalog.source.answer("sql", [query % "salary"], {}).value
         steps = [
             sql(query % "salary / 12"),
             finish("So."),
@@ -337,7 +337,7 @@ def test_a_chain_of_stored_tools_that_proves_right_becomes_a_tool(nursery, steps
     tool = nursery.tools.get(question.tool)
     (parameter,) = tool.parameters
     assert (parameter.domain, tool.result[0].domain) == ("branch.name", "gardener.salary")
-    assert nursery.call(tool, {parameter.name: "St Bride's"}).rows == [[52000]]
+    assert nursery.runner.call(tool, {parameter.name: "St Bride's"}).rows == [[52000]]
     assert {"branch.manager_id", "gardener.salary"} <= set(tool.reads)
 
 

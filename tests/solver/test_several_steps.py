@@ -8,7 +8,7 @@ import pytest
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.errands import errand_fault, errands
 from evolve.solver.asking import Asker
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from tests.sites import BRISK, shop
 from tests.solver.scripted import Scripted, call, finish, gateway, give_up, solve, tree, write
 from tests.sources.graphs import ZOO
@@ -24,7 +24,7 @@ BUYING = [
 
 
 def probed(bench):
-    list(BuiltinProbes(bench, ToolMaker(bench)).make_tools())
+    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
     return bench
 
 
@@ -109,7 +109,7 @@ def test_a_free_model_chains_functions_and_the_chain_becomes_a_tool(open_bench):
     question, _ = solve(library, text, [[16]], Scripted([write(code), finish("16")]))
 
     tool = library.tools.get(question.tool)
-    assert library.call(tool, {"title": "The Salt Road"}).rows == [[39]]
+    assert library.runner.call(tool, {"title": "The Salt Road"}).rows == [[39]]
 
 
 def test_a_free_model_writes_sparql_and_its_value_becomes_a_parameter(open_bench, tmp_path):
@@ -121,4 +121,4 @@ def test_a_free_model_writes_sparql_and_its_value_becomes_a_parameter(open_bench
     question, _ = solve(zoo, "What does Bo Lind earn?", [[2800]], Scripted([*steps, finish("2800")]))
 
     (name,) = (tool := zoo.tools.get(question.tool)).parameters
-    assert zoo.call(tool, {name.name: "Ada Finch"}).rows == [[3100]]
+    assert zoo.runner.call(tool, {name.name: "Ada Finch"}).rows == [[3100]]

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from tests.solver.scripted import Scripted, call, finish, give_up, solve, tree, write
 
 HANDBOOK = Path(__file__).parents[2] / "examples" / "handbook"
@@ -20,7 +20,7 @@ def opening_year(data, station="Railway Bridge"):
 @pytest.fixture
 def handbook(open_bench):
     bench = open_bench(HANDBOOK)
-    list(BuiltinProbes(bench, ToolMaker(bench)).make_tools())
+    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
     return bench
 
 
@@ -30,7 +30,7 @@ def test_a_copied_span_is_the_answer_and_a_tool_that_finds_it_is_kept(handbook):
     assert tree(handbook) == [(None, None), (0, "success"), (0, "success")]
     tool = handbook.tools.get(question.tool)
     assert tool.phrasings == ["When did {station} open?"]
-    assert handbook.call(tool, {"station": "Lighthouse Point"}).rows == [[2018]]
+    assert handbook.runner.call(tool, {"station": "Lighthouse Point"}).rows == [[2018]]
 
 
 def test_a_tool_that_returns_the_span_needs_no_further_step(handbook):
@@ -47,7 +47,7 @@ def test_a_guided_model_searches_copies_and_extracts(handbook):
     question, _ = solve(handbook, OPENED, WITNESS, model)
 
     tool = handbook.tools.get(question.tool)
-    assert handbook.call(tool, {"subject": "Clock Tower"}).rows == [["2023"]]
+    assert handbook.runner.call(tool, {"subject": "Clock Tower"}).rows == [["2023"]]
 
 
 @pytest.mark.parametrize("answer", ["1917", "201", "Lighthouse Point"], ids=["invented", "cut", "outvoted"])

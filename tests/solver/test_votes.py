@@ -64,7 +64,7 @@ def test_the_witness_outvotes_a_majority(nursery):
     question, solution = solve(nursery, HERBS, [[3]], *models(*[[*WRONG, give_up()]] * 2, LONG))
 
     assert (solution.vote.support, solution.vote.against) == (1, 2)
-    assert nursery.call(
+    assert nursery.runner.call(
         nursery.tools.get(question.tool), dict.fromkeys(question.arguments, "shrub")
     ).rows == [[5]]
 

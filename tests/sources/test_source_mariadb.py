@@ -11,7 +11,7 @@ from evolve.sources.dialects import quote
 from evolve.sources.engines.results import Limits
 from evolve.sources.opening import open_source
 from evolve.sources.protocol import QueryError
-from evolve.toolmaking.maker import ToolMaker
+from evolve.tools.maker import ToolMaker
 from tests.mariadb import running_mariadb
 
 SHOP = """
@@ -159,11 +159,11 @@ def test_built_in_tools_give_what_they_give_on_sqlite(server, open_bench, nurser
             rows = original.execute(f'SELECT * FROM "{name}"').fetchall()
             owner.executemany(f"INSERT INTO `{name}` VALUES ({', '.join(['%s'] * len(rows[0]))})", rows)
     bench = open_bench(url + "nursery", explorer=probed_nursery.settings.explorer.model_dump())
-    list(BuiltinProbes(bench, ToolMaker(bench)).make_tools())
+    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
     twins = {tool.description: tool for tool in probed_nursery.tools.all()}
     shared = [tool for tool in bench.tools.all() if tool.description in twins]
     assert len(shared) > 0.9 * len(twins)
     for tool in shared:
         arguments = tool.examples[0].arguments
-        expected = probed_nursery.call(twins[tool.description], arguments).rows
-        assert bench.agree(bench.call(tool, arguments).rows, expected), tool.code
+        expected = probed_nursery.runner.call(twins[tool.description], arguments).rows
+        assert bench.catalog.agree(bench.runner.call(tool, arguments).rows, expected), tool.code

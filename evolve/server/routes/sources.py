@@ -49,7 +49,9 @@ def list_sources(service: Served) -> list[Source]:
 @router.get("/sources/{source}")
 async def show_source(source: str, service: Served) -> Survey:
     """How the source is read."""
-    return await service.in_turn(lambda: service.resources.bench(service.catalogue.record(source)).survey)
+    return await service.in_turn(
+        lambda: service.resources.bench(service.catalogue.record(source)).catalog.survey
+    )
 
 
 @router.delete("/sources/{source}", status_code=204)

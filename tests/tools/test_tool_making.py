@@ -2,10 +2,10 @@ import textwrap
 
 import pytest
 
-from evolve.toolmaking.adding import module_tools
-from evolve.toolmaking.checks import doubts, is_supported
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.programs import ProgramError, read_program
+from evolve.tools.adding import module_tools
+from evolve.tools.checks import doubts, is_supported
+from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import ProgramError, read_program
 
 
 def program(body, signature=""):
@@ -17,11 +17,11 @@ def query(sql):
 
 
 def draft(bench, written, question):
-    return ToolMaker(bench).draft(written, "model", question)
+    return ToolMaker(bench.runner).draft(written, "model", question)
 
 
 def admit(bench, written, question):
-    return ToolMaker(bench).admit(*draft(bench, written, question), [question])
+    return ToolMaker(bench.runner).admit(*draft(bench, written, question), [question])
 
 
 AREA = "SELECT area FROM branch WHERE"
@@ -62,8 +62,8 @@ def test_a_value_becomes_a_parameter_however_the_program_spells_it(nursery, way)
     (parameter,) = tool.parameters
     assert (parameter.type, parameter.domain) == ("str", "branch.name")
     assert arguments == {parameter.name: "Ashgate"}
-    assert nursery.call(tool, {parameter.name: "St Bride's"}).rows == [[2300]]
-    quoted = nursery.call(tool, {parameter.name: "x' OR '1' = '1"})
+    assert nursery.runner.call(tool, {parameter.name: "St Bride's"}).rows == [[2300]]
+    quoted = nursery.runner.call(tool, {parameter.name: "x' OR '1' = '1"})
     assert (quoted.rows, quoted.error) == ([], "")
 
 
@@ -92,7 +92,7 @@ def test_numbers_and_dates_get_their_domain(nursery, nursery_sql, sql, said, dom
 
     (parameter,) = tool.parameters
     assert parameter.domain == domain
-    assert nursery.call(tool, {parameter.name: other}).rows == nursery_sql(f"{SALES} {expected}")
+    assert nursery.runner.call(tool, {parameter.name: other}).rows == nursery_sql(f"{SALES} {expected}")
     assert tool.phrasings == [f"How many sales were {said.split()[0]} {{{parameter.name}}}?"]
 
 
@@ -100,7 +100,9 @@ def test_a_value_with_a_quote_is_lifted_and_raises_no_doubt(nursery):
     written, question = query(f"{AREA} name = 'St Bride''s'"), "What is the area of St Bride's?"
 
     assert draft(nursery, written, question)[1] == {"name": "St Bride's"}
-    assert doubts(nursery, question, written.code, nursery.run(written.code, "answer", {})) == []
+    assert (
+        doubts(nursery.runner, question, written.code, nursery.runner.run(written.code, "answer", {})) == []
+    )
 
 
 def test_a_limit_and_a_part_of_a_name_are_lifted(nursery):
@@ -108,7 +110,7 @@ def test_a_limit_and_a_part_of_a_name_are_lifted(nursery):
     tool, arguments = draft(nursery, query(sql), 'Which 2 plants containing "wood" are the tallest?')
 
     assert arguments == {"text": "wood", "n": 2}
-    assert nursery.call(tool, {"text": "'s", "n": 1}).rows == [["Hart's Tongue"]]
+    assert nursery.runner.call(tool, {"text": "'s", "n": 1}).rows == [["Hart's Tongue"]]
 
 
 def test_what_the_question_does_not_name_stays_in_the_tool(nursery):
@@ -117,7 +119,7 @@ def test_what_the_question_does_not_name_stays_in_the_tool(nursery):
     tool = admit(nursery, written, "Which is the smallest big shrub?")
 
     assert tool.phrasings == ["Which is the smallest big {kind}?"]
-    assert nursery.call(tool, {"kind": "tree"}).rows == [["Rowan"]]
+    assert nursery.runner.call(tool, {"kind": "tree"}).rows == [["Rowan"]]
 
 
 def test_a_tool_is_tried_on_other_arguments_that_the_data_holds(nursery, nursery_sql):
@@ -183,7 +185,7 @@ def test_programs_that_agree_only_on_their_own_question_stay_apart(nursery):
 
 
 def test_a_shorter_program_is_adopted_only_if_callers_would_see_no_change(nursery):
-    maker, question = ToolMaker(nursery), "Give the name and height of each herb."
+    maker, question = ToolMaker(nursery.runner), "Give the name and height of each herb."
     long = "SELECT plant.name, plant.height FROM plant WHERE plant.kind = 'herb'"
     tool = admit(nursery, query(long), question)
     before = tool.code
@@ -196,7 +198,7 @@ def test_a_shorter_program_is_adopted_only_if_callers_would_see_no_change(nurser
     short = 'kind = "SELECT name, height FROM plant WHERE kind=:k"\nreturn data.sql(kind[:], k=k)'
     maker.adopt_if_shorter(tool, draft(nursery, program(short, 'k="herb"'), question)[0])
     assert tool.code != before
-    assert nursery.call(tool, {"kind": "fern"}).rows == [["Hart's Tongue", 50]]
+    assert nursery.runner.call(tool, {"kind": "fern"}).rows == [["Hart's Tongue", 50]]
 
 
 def test_a_users_module_gives_tools_with_their_helpers_and_defaults(nursery):
@@ -208,14 +210,14 @@ def first_plants(data, kind: str = "herb", most: int = 2):
     """The first plants of a kind."""
     return _rows(data, kind)[:most]
 '''
-    (tool,) = module_tools(nursery, code, "user")
+    (tool,) = module_tools(nursery.runner, code, "user")
 
     assert [(p.name, p.required, p.default) for p in tool.parameters] == [
         ("kind", False, "herb"),
         ("most", False, 2),
     ]
     assert tool.parameters[0].domain == "plant.kind"
-    assert nursery.call(tool, {"kind": "tree"}).rows == [["Field Maple"], ["Rowan"]]
+    assert nursery.runner.call(tool, {"kind": "tree"}).rows == [["Field Maple"], ["Rowan"]]
 
 
 @pytest.mark.parametrize(
@@ -231,7 +233,7 @@ def first_plants(data, kind: str = "herb", most: int = 2):
 )
 def test_a_query_that_leaves_out_part_of_its_question_is_doubted(nursery, question, sql, doubted):
     code = query(sql).code
-    assert bool(doubts(nursery, question, code, nursery.run(code, "answer", {}))) is doubted
+    assert bool(doubts(nursery.runner, question, code, nursery.runner.run(code, "answer", {}))) is doubted
 
 
 @pytest.mark.parametrize(
@@ -251,4 +253,4 @@ def test_a_query_that_leaves_out_part_of_its_question_is_doubted(nursery, questi
     ],
 )
 def test_a_sentence_must_state_its_rows_and_no_other_number(nursery, sentence, rows, supported):
-    assert is_supported(nursery, sentence, "What is it?", rows) is supported
+    assert is_supported(nursery.runner, sentence, "What is it?", rows) is supported

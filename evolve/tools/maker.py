@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from evolve.linking.values import locate, longest
-from evolve.results import Result
-from evolve.toolmaking.checks import is_constant
-from evolve.toolmaking.harness import SourceHarness
-from evolve.toolmaking.lifting import lift
-from evolve.toolmaking.programs import Program, ProgramError, body_length, identifier, name_for, restated
-from evolve.toolmaking.queries import ParsedQuery
-from evolve.toolmaking.trials import Trials
-from evolve.workbench import Workbench
+from evolve.tools.checks import is_constant
+from evolve.tools.harness import SourceHarness
+from evolve.tools.lifting import lift
+from evolve.tools.programs import Program, ProgramError, body_length, identifier, name_for, restated
+from evolve.tools.queries import ParsedQuery
+from evolve.tools.results import Result
+from evolve.tools.runner import Runner
+from evolve.tools.trials import Trials
 from toolstore import Example, Field, Tool
 from toolstore.duplicates import signature, stand_in
 from toolstore.records import PLACEHOLDER
@@ -25,41 +25,45 @@ _GENERIC_NAMES = ("answer", "probe", "chain", "main", "solve", "f")
 
 
 class ToolMaker:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
-        self.trials = Trials(bench)
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self.trials = Trials(runner.catalog)
 
     def draft(
         self, program: Program, origin: str, question: str | None = None
     ) -> tuple[Tool, dict[str, Any]]:
         """An unsaved tool, and the arguments with which it does what the program did."""
-        bench = self._bench
-        original = bench.run(program.code, program.function, program.arguments)
+        runner = self._runner
+        original = runner.run(program.code, program.function, program.arguments)
         if not original.found:
             raise ProgramError(original.error or "it finds nothing")
-        if is_constant(bench, program, original):
+        if is_constant(runner, program, original):
             raise ProgramError("its result does not come from the data, so it returns a constant")
-        lifted, parameters = lift(bench, program, question)
+        lifted, parameters = lift(runner, program, question)
         tool = Tool(
-            name=lifted.function, code=lifted.code, description="", source=bench.name, parameters=parameters,
-            origin=origin,
+            name=lifted.function, code=lifted.code, description="", source=runner.catalog.name,
+            parameters=parameters, origin=origin,
         )  # fmt: skip
-        result = bench.call(tool, lifted.arguments)
-        if not bench.agree(result.rows, original.rows):
+        result = runner.call(tool, lifted.arguments)
+        if not runner.catalog.agree(result.rows, original.rows):
             raise ProgramError("it gives another result once its values are parameters")
         self.describe(tool, result)
-        if not (tool.reads or bench.is_text or {each.method for each in result.accesses} - {"sql", "call"}):
+        if not (
+            tool.reads
+            or runner.catalog.is_text
+            or {each.method for each in result.accesses} - {"sql", "call"}
+        ):
             raise ProgramError("it reads no table, so it returns a constant")
         tool.examples = [Example.of(lifted.arguments, result.rows)]
         self._try_out(tool, lifted.arguments, result)
-        self.note_errors(tool, partial(bench.call, tool))
+        self.note_errors(tool, partial(runner.call, tool))
         return tool, lifted.arguments
 
     def describe(self, tool: Tool, result: Result) -> None:
         """Fill in what the tool reads, does and gives, from the queries and calls of one run."""
-        queries = [ParsedQuery(sql, self._bench.survey) for sql in result.queries]
+        queries = [ParsedQuery(sql, self._runner.catalog.survey) for sql in result.queries]
         names = dict.fromkeys(access.subject for access in result.accesses if access.method == "call")
-        called = [inner for name in names if (inner := self._bench.tools.get(name))]
+        called = [inner for name in names if (inner := self._runner.tools.get(name))]
         tool.calls = sorted(inner.name for inner in called)
         functions = {access.subject for access in result.accesses if access.method == "function"}
         touched = _flat([*(query.reads() for query in queries), *(inner.reads for inner in called)])
@@ -82,11 +86,11 @@ class ToolMaker:
         tool.result = (
             fields if len(fields) == len(result.columns) else [Field(name=n) for n in result.columns]
         )
-        tool.group = tool.group or next(iter(tool.reads), self._bench.name)
+        tool.group = tool.group or next(iter(tool.reads), self._runner.catalog.name)
 
     def note_errors(self, tool: Tool, call: Callable[[dict[str, Any]], Result]) -> None:
         """Say what it does with a value that the data lacks."""
-        say, arguments = self._bench.prompts.text, tool.examples[0].arguments
+        say, arguments = self._runner.catalog.prompts.text, tool.examples[0].arguments
         tool.errors = []
         for parameter in tool.parameters:
             if parameter.column and isinstance(arguments.get(parameter.name), str):
@@ -100,7 +104,7 @@ class ToolMaker:
     def phrasing(self, question: str, arguments: dict[str, Any]) -> str | None:
         """The question with `{parameter}` for each value, or None if it does not name them all."""
         question = PLACEHOLDER.sub(r"(\1)", question)
-        mentions = self._bench.values.mentions(question)
+        mentions = self._runner.catalog.values.mentions(question)
         spans: dict[tuple[int, int], str] = {}
         for name, value in sorted(arguments.items(), key=lambda each: -len(str(each[1]))):
             meant = [mention for mention in mentions if value in mention.values.values()]
@@ -115,16 +119,16 @@ class ToolMaker:
 
     def admit(self, tool: Tool, arguments: dict[str, Any], questions: list[str]) -> Tool:
         """Save a draft, or give its questions and evidence to the stored tool that does the same."""
-        bench = self._bench
-        harness = SourceHarness(bench, self.trials)
-        alike = filter(bench.is_usable, bench.tools.like(tool))
-        forwards = ((other, stand_in(tool, other, harness, bench.agree)) for other in alike)
+        runner = self._runner
+        harness = SourceHarness(runner, self.trials)
+        alike = filter(runner.catalog.is_usable, runner.tools.like(tool))
+        forwards = ((other, stand_in(tool, other, harness, runner.catalog.agree)) for other in alike)
         kept, forward = next((each for each in forwards if each[1]), (tool, None))
         if forward is None:
             self.teach(tool, arguments, questions)
             description = next(iter(tool.phrasings), questions[0])
-            taken = bench.tools.names()
-            needless = bench.prompts["words.needless_in_names"].split()
+            taken = runner.tools.names()
+            needless = runner.catalog.prompts["words.needless_in_names"].split()
             generic = tool.name in _GENERIC_NAMES
             name = name_for(description, needless, taken) if generic else identifier(tool.name, taken)
             tool.description = tool.description or description
@@ -132,7 +136,7 @@ class ToolMaker:
         else:
             kept.evidence.add(tool.evidence)
             self.teach(kept, forward.arguments(tool, arguments), questions)
-        bench.tools.save(kept)
+        runner.tools.save(kept)
         return kept
 
     def adopt_if_shorter(self, tool: Tool, rival: Tool) -> bool:
@@ -147,7 +151,7 @@ class ToolMaker:
         if body_length(likely, tool.name) >= body_length(tool.code, tool.name):
             return False
         # Not `agree`: whoever calls the tool relies on the order of its rows and columns.
-        forward = stand_in(rival, tool, SourceHarness(self._bench, self.trials), operator.eq)
+        forward = stand_in(rival, tool, SourceHarness(self._runner, self.trials), operator.eq)
         if forward is None:
             return False
         code = restated(rival.code, rival.name, tool.name, tool.description, forward.renamed)
@@ -170,24 +174,24 @@ class ToolMaker:
         others = [
             each for each in self.trials.arguments(tool.parameters, tool.code, _TRIALS) if each != arguments
         ]
-        tried = [self._bench.call(tool, other) for other in others]
+        tried = [self._runner.call(tool, other) for other in others]
         if len(tried) > 1 and all(each.error for each in tried):
             raise ProgramError(f"it fails on other arguments: {tried[0].error}")
         found = [(other, each) for other, each in zip(others, tried, strict=True) if each.found]
         tool.examples += [Example.of(other, each.rows) for other, each in found[:1]]
         for name, value in arguments.items():
             if isinstance(value, str):
-                queries = self._bench.call(tool, {**arguments, name: _STRANGE}).queries
+                queries = self._runner.call(tool, {**arguments, name: _STRANGE}).queries
                 if any(_STRANGE in query for query in queries):
                     raise ProgramError(f"it pastes {name} into its query, where a quote would be read as SQL")
             # The last resort is a value that no data holds.
             strange = [-1, 10**9, 0] if isinstance(value, int | float) else [_STRANGE]
             values = [*(other[name] for other in others[:3]), *strange]
-            changed = (self._bench.call(tool, {**arguments, name: each}) for each in values)
+            changed = (self._runner.call(tool, {**arguments, name: each}) for each in values)
             # A search of text may well find the same passage without one of its words.
             if all(
                 other.accesses == result.accesses and other.rows == result.rows
-                if self._bench.is_text
+                if self._runner.catalog.is_text
                 else other.rows == result.rows
                 for other in changed
             ):

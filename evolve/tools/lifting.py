@@ -10,24 +10,24 @@ from evolve.linking.spans import NAME
 from evolve.linking.values import locate
 from evolve.sources.dialects import as_text, joined
 from evolve.sources.protocol import Column, Table
-from evolve.toolmaking.binding import bind_values, pass_as, settings_of, uses_of_data
-from evolve.toolmaking.parameters import column_parameter, free_parameter
-from evolve.toolmaking.programs import Program, function_named, identifier, parse
-from evolve.toolmaking.queries import ParsedQuery, other_side
-from evolve.workbench import Workbench
+from evolve.tools.binding import bind_values, pass_as, settings_of, uses_of_data
+from evolve.tools.parameters import column_parameter, free_parameter
+from evolve.tools.programs import Program, function_named, identifier, parse
+from evolve.tools.queries import ParsedQuery, other_side
+from evolve.tools.runner import Runner
 from toolstore import Parameter
 
 _PERIODS = {"year": r"\d{4}", "month": r"\d{4}-\d\d", "date": r"\d{4}-\d\d-\d\d"}
 
 
-def lift(bench: Workbench, program: Program, question: str | None) -> tuple[Program, list[Parameter]]:
+def lift(runner: Runner, program: Program, question: str | None) -> tuple[Program, list[Parameter]]:
     """With a question, only the values that it names: any other is part of what the tool means."""
-    return _Lifter(bench, program, question).lift()
+    return _Lifter(runner, program, question).lift()
 
 
 class _Lifter:
-    def __init__(self, bench: Workbench, program: Program, question: str | None) -> None:
-        self._bench = bench
+    def __init__(self, runner: Runner, program: Program, question: str | None) -> None:
+        self._runner = runner
         self._question = question
         self._module = parse(program.code)
         self._function = function_named(self._module, program.function)
@@ -38,19 +38,19 @@ class _Lifter:
     def lift(self) -> tuple[Program, list[Parameter]]:
         self._lift_settings()
         numbers = [name for name, parameter in self._parameters.items() if parameter.domain == "number"]
-        bind_values(self._function, numbers, self._bench.survey.dialect)
+        bind_values(self._function, numbers, self._runner.catalog.survey.dialect)
         self._pin_unnamed()
         for method, call in list(uses_of_data(self._function)):
             first = call.args[0].value if call.args and isinstance(call.args[0], ast.Constant) else None
             if method == "sql" and isinstance(first, str):
-                self._lift_sql(call, ParsedQuery(first, self._bench.survey))
+                self._lift_sql(call, ParsedQuery(first, self._runner.catalog.survey))
             elif method == "sparql" and isinstance(first, str):
                 self._lift_sparql(call, first)
             elif method == "function":
                 self._lift_keywords(call, self._arguments_of(str(first), call))
-            elif self._bench.is_text:
+            elif self._runner.catalog.is_text:
                 self._lift_name(call)
-            elif method == "call" and (tool := self._bench.tools.get(str(first))):
+            elif method == "call" and (tool := self._runner.tools.get(str(first))):
                 self._lift_keywords(call, {parameter.name: parameter for parameter in tool.parameters})
         self._lift_comparisons()
         for name, parameter in self._parameters.items():
@@ -93,7 +93,7 @@ class _Lifter:
                 node.left, node.comparators = lifted(node.left), list(map(lifted, node.comparators))
 
     def _from_python(self, value: Any) -> Parameter | None:
-        if not isinstance(value, str | int | float) or value in (0, 1) or self._bench.is_text:
+        if not isinstance(value, str | int | float) or value in (0, 1) or self._runner.catalog.is_text:
             return None
         parameter = self._by_value(value) if isinstance(value, str) else free_parameter("n", value)
         return parameter if parameter and self._is_named(value) else None
@@ -119,7 +119,7 @@ class _Lifter:
         self, call: ast.Call, node: Any, place: tuple[Table, Column] | None, bare: bool
     ) -> bool:
         value: Any = node.this if node.is_string else _number(node.sql())
-        form, dialect = "{}", self._bench.survey.dialect
+        form, dialect = "{}", self._runner.catalog.survey.dialect
         if isinstance(node.parent, exp.Like | exp.ILike):
             pattern = re.fullmatch(r"(%?)([^%_]+?)(-?%|)", str(value))
             if not (place and pattern):
@@ -137,7 +137,7 @@ class _Lifter:
             return False
         if isinstance(other := other_side(node), exp.Lower | exp.Upper) and isinstance(value, str):
             # Other arguments will come as the data spells them.
-            value = self._bench.values.as_stored(value)
+            value = self._runner.catalog.values.as_stored(value)
             form = form if type(node.parent) is type(other) else f"{other.key.upper()}({form})"
         if parameter.type == "int" and isinstance(value, str) and value.isdecimal():
             numeric = bare and form == "{}" and place is not None and place[1].type == "integer"
@@ -171,7 +171,7 @@ class _Lifter:
         )
 
     def _arguments_of(self, function: str, call: ast.Call) -> dict[str, Parameter]:
-        tables = (table for table in self._bench.survey.tables if table.name == function)
+        tables = (table for table in self._runner.catalog.survey.tables if table.name == function)
         known = {c.name: column_parameter(c.name, table, c.name) for table in tables for c in table.columns}
         given = {each.arg: getattr(each.value, "value", "") for each in call.keywords if each.arg}
         return {name: known.get(name) or free_parameter(name, value) for name, value in given.items()}
@@ -199,9 +199,11 @@ class _Lifter:
 
     def _by_value(self, value: Any) -> Parameter | None:
         """For text that the data holds in one domain only."""
-        bench = self._bench
-        holders = bench.values.columns_holding(value) if isinstance(value, str) else set()
-        places = [(t, c) for t in bench.survey.tables for c in t.columns if f"{t.name}.{c.name}" in holders]
+        runner = self._runner
+        holders = runner.catalog.values.columns_holding(value) if isinstance(value, str) else set()
+        places = [
+            (t, c) for t in runner.catalog.survey.tables for c in t.columns if f"{t.name}.{c.name}" in holders
+        ]
         return _for_column(places[0], True, value) if len({c.domain for _, c in places}) == 1 else None
 
     def _is_named(self, value: Any) -> bool:
@@ -210,7 +212,8 @@ class _Lifter:
         if self._question is None or locate(value, self._question):
             return True
         return any(
-            value in mention.values.values() for mention in self._bench.values.mentions(self._question)
+            value in mention.values.values()
+            for mention in self._runner.catalog.values.mentions(self._question)
         )
 
     def _add(self, parameter: Parameter, value: Any) -> str:

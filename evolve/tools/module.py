@@ -5,8 +5,8 @@ import builtins
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from evolve.toolmaking.programs import function_named, parse
-from evolve.workbench import Workbench
+from evolve.tools.programs import function_named, parse
+from evolve.tools.runner import Runner
 from toolstore import Tool
 from toolstore.records import EXAMPLE_ROWS, digest
 
@@ -85,13 +85,13 @@ class Module:
         return _TESTS.format(module=module, store=store, source=source, cases=cases).rstrip()
 
 
-def module_of(bench: Workbench, tools: Iterable[Tool]) -> Module:
+def module_of(runner: Runner, tools: Iterable[Tool]) -> Module:
     """Each function is run as it is written there, and must give what the stored tool gives."""
     module = Module()
     for tool in tools:
         code = _self_contained(tool)
-        results = [bench.run(_FUTURE + code, tool.name, example.arguments) for example in tool.examples]
-        stored = [bench.call(tool, example.arguments) for example in tool.examples]
+        results = [runner.run(_FUTURE + code, tool.name, example.arguments) for example in tool.examples]
+        stored = [runner.call(tool, example.arguments) for example in tool.examples]
         fault = next((result.error for result in (*stored, *results) if result.error), "") or _fault(
             tool, code
         )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from evolve.sources.dialects import as_text, joined
-from evolve.toolmaking.programs import identifier
+from evolve.tools.programs import identifier
 
 _HOLE = "\0"
 _QUOTED = r"'(?:[^']|'')*'|\"[^\"]*\""

@@ -37,8 +37,8 @@ class Result:
     blocks: list[Block] = field(default_factory=list)
     passages: list[tuple[str, int, str]] = field(default_factory=list)
     """Those that it read, also through other tools."""
-    deeds: list[list[Cell]] = field(default_factory=list)
-    """What it changed, also through other tools: a row of `deed` for each request."""
+    side_effects: list[list[Cell]] = field(default_factory=list)
+    """What it changed, also through other tools: a row of `side_effect` for each request."""
     outage: bool = False
 
     @property
@@ -50,7 +50,7 @@ class Result:
         return list(dict.fromkeys(access.subject for access in self.accesses if access.method == "sql"))
 
 
-def deed(target: object, values: Mapping[str, object]) -> list[Cell]:
+def side_effect(target: object, values: Mapping[str, object]) -> list[Cell]:
     """A form's one-time tokens say nothing of what was done."""
     meant = {
         name: str(value) for name, value in values.items() if not re.search("(?i)csrf|token|nonce", name)

@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from evolve.answers import Rows, is_empty
-from evolve.results import spelt
-from evolve.toolmaking.programs import function_named, parse
-from evolve.toolmaking.queries import ParsedQuery
-from evolve.workbench import Workbench
+from evolve.catalog import Catalog
+from evolve.tools.programs import function_named, parse
+from evolve.tools.queries import ParsedQuery
+from evolve.tools.results import spelt
 
 _ROWS_SAID = 5
 
 
-def essence(bench: Workbench, code: str, function: str, arguments: Mapping[str, Any]) -> str:
+def essence(catalog: Catalog, code: str, function: str, arguments: Mapping[str, Any]) -> str:
     """Its query with the values in place, if that is all there is to it; else its body."""
     module = parse(code)
     definition = function_named(module, function)
@@ -27,22 +27,22 @@ def essence(bench: Workbench, code: str, function: str, arguments: Mapping[str, 
                 return " ".join(sql.split())
             passed = {k.arg: k.value.id for k in keywords if k.arg and isinstance(k.value, ast.Name)}
             values = {mark: arguments[name] for mark, name in passed.items() if name in arguments}
-            if len(passed) == len(keywords) and (query := ParsedQuery(sql, bench.survey)).is_parsed:
+            if len(passed) == len(keywords) and (query := ParsedQuery(sql, catalog.survey)).is_parsed:
                 return query.with_values(values)
     around = [ast.unparse(node) for node in module.body if node is not definition]
     given = [f"{name} = {value!r}" for name, value in arguments.items()]
     return "\n".join([*around, *given, *map(ast.unparse, body)])
 
 
-def plain_sentence(bench: Workbench, reading: str, rows: Rows) -> str:
+def plain_sentence(catalog: Catalog, reading: str, rows: Rows) -> str:
     """An answer in words, with no model."""
     if is_empty(rows):
-        return str(bench.prompts["source.nothing"])
+        return str(catalog.prompts["source.nothing"])
     said = list(dict.fromkeys(map(spelt, rows)))
     answer = ", ".join(said[:_ROWS_SAID])
     if len(said) > _ROWS_SAID:
-        answer = bench.prompts.text("source.more", shown=answer, rest=len(said) - _ROWS_SAID)
-    for pattern, template in bench.prompts["source.sentences"]:
+        answer = catalog.prompts.text("source.more", shown=answer, rest=len(said) - _ROWS_SAID)
+    for pattern, template in catalog.prompts["source.sentences"]:
         if match := re.fullmatch(pattern, reading, re.DOTALL):
             before, _, after = template.partition("{answer}")
             sentence = f"{match.expand(before)}{answer}{after}"

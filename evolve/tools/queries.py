@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from evolve.linking.words import spoken
 from evolve.sources.protocol import Column, Survey, Table
-from evolve.toolmaking.parameters import column_type
+from evolve.tools.parameters import column_type
 from toolstore import Field
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)

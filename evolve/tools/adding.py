@@ -4,9 +4,9 @@ import ast
 from collections.abc import Callable
 from functools import partial
 
-from evolve.toolmaking.lifting import lift
-from evolve.toolmaking.maker import ToolMaker
-from evolve.toolmaking.programs import (
+from evolve.tools.lifting import lift
+from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import (
     Program,
     ProgramError,
     defaults,
@@ -14,14 +14,14 @@ from evolve.toolmaking.programs import (
     parse,
     tool_functions,
 )
-from evolve.workbench import Workbench
+from evolve.tools.runner import Runner
 from toolstore import Example, Parameter, Tool
 
 _STAND_INS = {"str": "", "int": 0, "float": 0.0, "bool": False}
 _TRIALS = 6
 
 
-def module_tools(bench: Workbench, code: str, origin: str, rename: Callable[[str], str] = str) -> list[Tool]:
+def module_tools(runner: Runner, code: str, origin: str, rename: Callable[[str], str] = str) -> list[Tool]:
     """One for each public function whose first parameter is `data`. None is saved."""
     module = parse(code)
     functions = [function for function in tool_functions(module) if not function.name.startswith("_")]
@@ -33,10 +33,10 @@ def module_tools(bench: Workbench, code: str, origin: str, rename: Callable[[str
             node.id = names.get(node.id, node.id)
     for function in functions:
         function.name = names[function.name]
-    return [_tool(bench, module, function, origin) for function in functions]
+    return [_tool(runner, module, function, origin) for function in functions]
 
 
-def _tool(bench: Workbench, module: ast.Module, function: ast.FunctionDef, origin: str) -> Tool:
+def _tool(runner: Runner, module: ast.Module, function: ast.FunctionDef, origin: str) -> Tool:
     if not (docstring := ast.get_docstring(function)):
         raise ProgramError(f"{function.name} needs a docstring, by which questions can find it")
     description, *rest = (line.strip() for line in docstring.splitlines())
@@ -44,30 +44,30 @@ def _tool(bench: Workbench, module: ast.Module, function: ast.FunctionDef, origi
         name=function.name,
         code=needed_by(function, module),
         description=description,
-        source=bench.name,
+        source=runner.catalog.name,
         phrasings=[line for line in rest if line.endswith(("?", "？"))],
         origin=origin,
     )
     given = defaults(function)
-    tool.parameters = _parameters(bench, tool, function)
-    maker = ToolMaker(bench)
+    tool.parameters = _parameters(runner, tool, function)
+    maker = ToolMaker(runner)
     trials = [given] if len(given) == len(tool.parameters) else []
     trials += maker.trials.arguments(tool.parameters, tool.name, _TRIALS)
     errors = []
     for arguments in trials:
-        result = bench.call(tool, arguments)
+        result = runner.call(tool, arguments)
         errors.append(result.error)
         if result.found:
             maker.describe(tool, result)
             tool.examples = [Example.of(arguments, result.rows)]
-            maker.note_errors(tool, partial(bench.call, tool))
+            maker.note_errors(tool, partial(runner.call, tool))
             break
     if errors and all(errors):
         raise ProgramError(f"{function.name} fails: {errors[0]}")
     return tool
 
 
-def _parameters(bench: Workbench, tool: Tool, function: ast.FunctionDef) -> list[Parameter]:
+def _parameters(runner: Runner, tool: Tool, function: ast.FunctionDef) -> list[Parameter]:
     given = defaults(function)
     annotations = {
         a.arg: ast.unparse(a.annotation)
@@ -78,7 +78,7 @@ def _parameters(bench: Workbench, tool: Tool, function: ast.FunctionDef) -> list
         name: given.get(name, _STAND_INS.get(annotations.get(name, ""))) for name in parameter_names(function)
     }
     # With an empty question no literal is lifted, and only the parameters' columns are found.
-    _, parameters = lift(bench, Program(tool.code, tool.name, values), question="")
+    _, parameters = lift(runner, Program(tool.code, tool.name, values), question="")
     for parameter in parameters:
         parameter.required, parameter.default = parameter.name not in given, given.get(parameter.name)
     return [parameter for parameter in parameters if parameter.name in values]

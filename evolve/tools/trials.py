@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
+from evolve.catalog import Catalog
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Cell, QueryError
-from evolve.workbench import Workbench
 from toolstore import Parameter
 
 _ROWS_DRAWN_FROM = 400
@@ -18,10 +18,10 @@ _LATEST_TRY = 3
 
 
 class Trials:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._rows = cache(self._read_rows)
-        self._tables = {f"{t.name}.{c.name}": t.name for t in bench.survey.tables for c in t.columns}
+        self._tables = {f"{t.name}.{c.name}": t.name for t in catalog.survey.tables for c in t.columns}
 
     def arguments(self, parameters: Sequence[Parameter], seed: str, count: int) -> Iterator[dict[str, Any]]:
         """Up to `count` different sets."""
@@ -53,10 +53,10 @@ class Trials:
                 shared |= chance.choice(rows or [{}])
             value = shared.get(parameter.column, shared.get(parameter.domain))
             if latest and parameter.domain in ("year", "month"):
-                value = self._bench.columns[parameter.column].high or value
+                value = self._catalog.columns[parameter.column].high or value
             value = _part(parameter, value, chance)
             if rounded and parameter.domain == "number" and isinstance(value, int | float):
-                measure = self._bench.columns[parameter.column].role == "measure"
+                measure = self._catalog.columns[parameter.column].role == "measure"
                 value = float(f"{value:.2g}") if measure else value
             drawn[parameter.name] = int(value) if isinstance(value, float) and value.is_integer() else value
             first = earlier.setdefault(parameter.column, parameter.name)
@@ -70,17 +70,17 @@ class Trials:
     def _free(self, parameter: Parameter, chance: random.Random) -> Cell:
         if parameter.domain == "number":
             return chance.choice([2, 3, 5])
-        if parameter.domain == "name" and self._bench.survey.documents:
-            return chance.choice(self._bench.survey.documents).title
+        if parameter.domain == "name" and self._catalog.survey.documents:
+            return chance.choice(self._catalog.survey.documents).title
         return None
 
     def _read_rows(self, name: str) -> list[dict[str, Cell]]:
         """Each row by `table.column` and by domain."""
-        table, dialect = self._bench.survey.table(name), self._bench.survey.dialect
+        table, dialect = self._catalog.survey.table(name), self._catalog.survey.dialect
         columns = ", ".join(quote(column.name, dialect) for column in table.columns)
         try:
             query = f"SELECT {columns} FROM {quote(name, dialect)} LIMIT {_ROWS_DRAWN_FROM}"
-            rows = self._bench.source.answer("sql", [query], {}).value
+            rows = self._catalog.source.answer("sql", [query], {}).value
         except QueryError:
             rows = table.sample  # It is only a record of a function's calls.
         return [

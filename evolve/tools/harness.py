@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from evolve.results import Result
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Column, QueryError, Table
-from evolve.toolmaking.queries import ParsedQuery
-from evolve.toolmaking.trials import Trials
-from evolve.workbench import Workbench
+from evolve.tools.queries import ParsedQuery
+from evolve.tools.results import Result
+from evolve.tools.runner import Runner
+from evolve.tools.trials import Trials
 from toolstore import Harness, Tool, ToolError
 from toolstore.harness import Run
 from toolstore.records import Arguments, Rows
@@ -25,8 +25,8 @@ _ECHOES = ("{0}", "{0} + {1}", "-3 * ({0} + {1})")
 class SourceHarness(Harness):
     """It remembers results, so make a new one for each job."""
 
-    def __init__(self, bench: Workbench, trials: Trials) -> None:
-        self.bench = bench
+    def __init__(self, runner: Runner, trials: Trials) -> None:
+        self.runner = runner
         self._trials = trials
         self._results: dict[tuple[str, str, str], Result] = {}
 
@@ -38,7 +38,7 @@ class SourceHarness(Harness):
         if len(self._results) > _RESULTS_REMEMBERED:
             self._results.clear()
         if (key := (tool.name, tool.code, repr(arguments))) not in self._results:
-            self._results[key] = self.bench.run(tool.code, tool.name, arguments)
+            self._results[key] = self.runner.run(tool.code, tool.name, arguments)
         return self._results[key]
 
     def trials(self, tool: Tool) -> Sequence[Arguments]:
@@ -47,19 +47,19 @@ class SourceHarness(Harness):
         return list(self._trials.arguments(tool.parameters, seed, _TRIALS))
 
     def missing(self, tool: Tool) -> Sequence[str]:
-        return self.bench.missing(tool)
+        return self.runner.catalog.missing(tool)
 
     def subsets(self) -> Sequence[Run]:
-        return [self._over(partial(_subset, *each)) for each in _SUBSETS if self.bench.speaks_sql]
+        return [self._over(partial(_subset, *each)) for each in _SUBSETS if self.runner.catalog.speaks_sql]
 
     def echoed(self) -> Run | None:
-        return self._over(self._with_echo) if self.bench.speaks_sql else None
+        return self._over(self._with_echo) if self.runner.catalog.speaks_sql else None
 
     def _with_echo(self, table: Table, name: str) -> str:
         def copy(quantity: str) -> str:
             cells = (
                 (quantity if _is_quantity(column) else "{0}").format(
-                    quote(column.name, self.bench.survey.dialect), place
+                    quote(column.name, self.runner.catalog.survey.dialect), place
                 )
                 for place, column in enumerate(table.columns, 1)
             )
@@ -69,11 +69,11 @@ class SourceHarness(Harness):
 
     def _over(self, rows_of: Callable[[Table, str], str]) -> Run:
         def rewritten(sql: str) -> str:
-            if not (query := ParsedQuery(sql, self.bench.survey)).is_parsed:
+            if not (query := ParsedQuery(sql, self.runner.catalog.survey)).is_parsed:
                 raise QueryError("the query cannot be tried on other data")
             return query.over(rows_of)
 
-        return lambda tool, given: _rows(self.bench.run(tool.code, tool.name, given, view=rewritten))
+        return lambda tool, given: _rows(self.runner.run(tool.code, tool.name, given, view=rewritten))
 
 
 def _is_quantity(column: Column) -> bool:

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from evolve.toolmaking.binding import bind_values
-from evolve.toolmaking.lifting import lift
-from evolve.toolmaking.programs import Program, ProgramError, identifier, read_program, restated, tool_source
-from evolve.toolmaking.queries import ParsedQuery
-from evolve.toolmaking.showing import essence
+from evolve.tools.binding import bind_values
+from evolve.tools.lifting import lift
+from evolve.tools.programs import Program, ProgramError, identifier, read_program, restated, tool_source
+from evolve.tools.queries import ParsedQuery
+from evolve.tools.showing import essence
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=12)
@@ -105,13 +105,13 @@ SQL = [
 @settings(seeded, max_examples=400)
 @given(st.sampled_from(["", "SELECT ", "SELECT name FROM plant WHERE name "]), soup(SQL, " "))
 def test_any_query_can_be_described_shown_and_lifted(bench, start, rest):
-    query = ParsedQuery(start + rest, bench.survey)
+    query = ParsedQuery(start + rest, bench.catalog.survey)
     assert query.reads() <= {"plant", "plant.name", "plant.height", "plant.kind"}
     assert ("count" in query.operations()) <= ("COUNT" in rest)
     assert len(query.fields()) <= rest.count(",") + 1
 
     code = f"def f(data, a):\n    return data.sql({start + rest!r}, a=a)"
-    assert essence(bench, code, "f", {"a": "herb"}) != "NULL"
-    lifted, parameters = lift(bench, Program(code, "f", {"a": "herb"}), None)
+    assert essence(bench.catalog, code, "f", {"a": "herb"}) != "NULL"
+    lifted, parameters = lift(bench.runner, Program(code, "f", {"a": "herb"}), None)
     assert [parameter.name for parameter in parameters] == list(lifted.arguments)
     compile(lifted.code, "tool", "exec")

@@ -1,1 +1,0 @@
-"""From a program that answered one question to a general, tested tool."""

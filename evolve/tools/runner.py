@@ -1,0 +1,137 @@
+"""Runs a tool's code in the sandbox, and answers what the code asks of `data`."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from cachetools import LRUCache
+
+from evolve.catalog import Catalog
+from evolve.sources.protocol import Cell, OutageError, QueryError
+from evolve.tools.results import Access, Result, as_rows, side_effect
+from sandbox import HostError, Sandbox, SandboxError
+from toolstore import Tool, ToolStore
+
+_DEEPEST_CALL = 6
+_ROWS_REMEMBERED = 200_000
+
+View = Callable[[str], str]
+"""Rewrites each query, so that a tool can be tried on other data than today's."""
+
+
+class Runner:
+    """Runs stored tools and fresh code on one source. The sandbox starts at the first run."""
+
+    def __init__(self, catalog: Catalog, tools: ToolStore, sandbox: Callable[[], Sandbox]) -> None:
+        self.catalog = catalog
+        self.tools = tools
+        self.sandbox = sandbox
+        self._remembered: LRUCache[str, Result] | None = None
+
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        """Within this block, a run that only queries is made once. A batch repeats most of its runs."""
+        self._remembered = LRUCache(_ROWS_REMEMBERED, getsizeof=_size)
+        try:
+            yield
+        finally:
+            self._remembered = None
+
+    def call(
+        self, tool: Tool, arguments: Mapping[str, Any], depth: int = 0, view: View = str, acts: bool = False
+    ) -> Result:
+        runs, passed = self.tools.resolve(tool, tool.with_defaults(dict(arguments)))
+        if missing := self.catalog.missing(runs):
+            return Result(error=f"{runs.name} is stale: the source no longer has {missing[0]}")
+        if runs.retired:
+            return Result(error=f"{runs.name} is retired: {runs.retired.reason}")
+        result = self.run(runs.code, runs.name, passed, depth=depth, view=view, acts=acts)
+        if result.rows and len(tool.result) == len(result.rows[0]):
+            result.columns = [field.name for field in tool.result]
+        return result
+
+    def run(
+        self, code: str, function: str, arguments: Mapping[str, Any], *, trace: bool = False, depth: int = 0,
+        view: View = str, acts: bool = False,
+    ) -> Result:  # fmt: skip
+        """`acts` is for a run that someone asked for. A trial or a check must change nothing."""
+        memory = self._remembered if view is str else None
+        key = "" if memory is None else repr((code, function, arguments, trace))
+        if memory is not None and key in memory:
+            return replace(memory[key])
+        result = Result()
+        try:
+            self._run(result, code, function, arguments, trace, depth, view, acts)
+        except SandboxError:
+            # Its sandbox was killed. A run that has changed nothing can be made again.
+            if result.side_effects:
+                raise
+            self._run(result := Result(), code, function, arguments, trace, depth, view, acts)
+        queries_only = all(access.method == "sql" for access in result.accesses)
+        if memory is not None and queries_only and not result.error and _size(result) < _ROWS_REMEMBERED:
+            memory[key] = replace(result)
+        return result
+
+    def _run(
+        self, result: Result, code: str, function: str, arguments: Mapping[str, Any], trace: bool, depth: int,
+        view: View, acts: bool,
+    ) -> None:  # fmt: skip
+        def host(method: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+            try:
+                if method == "call":
+                    inner = self._call_stored(args, kwargs, depth, view, acts)
+                    result.side_effects += inner.side_effects
+                    result.outage |= inner.outage
+                    if inner.error:
+                        raise QueryError(inner.error)
+                    value, result.columns = inner.rows, inner.columns
+                    result.passages += inner.passages
+                else:
+                    if (acting := self.catalog.source.acts(method, args, kwargs)) and not acts:
+                        raise QueryError("it changes something, so it runs only when it is asked for")
+                    if view is not str and method != "sql":
+                        raise QueryError(f"data.{method} cannot be tried on other data")
+                    is_query = method == "sql" and args and isinstance(args[0], str)
+                    asked = [view(args[0]), *args[1:]] if is_query else args
+                    answer = self.catalog.source.answer(method, asked, kwargs)
+                    value, result.columns = answer.value, list(answer.columns)
+                    result.passages += answer.passages
+                    result.side_effects += [_side_effect(method, args, kwargs)] if acting else []
+            except QueryError as error:
+                result.outage |= isinstance(error, OutageError)
+                result.accesses.append(Access(method, args, kwargs, error=str(error)))
+                raise HostError(str(error)) from None
+            result.accesses.append(Access(method, args, kwargs, value))
+            return value
+
+        outcome = self.sandbox().run(code, function, arguments, host, trace=trace)
+        result.line, result.blocks = outcome.line, outcome.blocks
+        if outcome.status != "ok":
+            result.error = outcome.error.removeprefix("DataError: ")
+            return
+        result.rows = as_rows(outcome.value)
+        if result.rows and len(result.columns) != (width := len(result.rows[0])):
+            result.columns = ["value"] if width == 1 else [f"value_{n + 1}" for n in range(width)]
+
+    def _call_stored(
+        self, args: list[Any], kwargs: dict[str, Any], depth: int, view: View, acts: bool
+    ) -> Result:
+        tool = self.tools.get(str(args[0])) if args else None
+        if tool is None or tool.source != self.catalog.name:
+            raise QueryError(f"no stored tool is called {args[0] if args else ''!r}")
+        if depth >= _DEEPEST_CALL:
+            raise QueryError(f"tools may call each other only {_DEEPEST_CALL} deep")
+        positional = dict(zip((parameter.name for parameter in tool.parameters), args[1:], strict=False))
+        return self.call(tool, {**positional, **kwargs}, depth + 1, view, acts)
+
+
+def _size(result: Result) -> int:
+    return 20 + len(result.rows) + sum(len(access.value or ()) for access in result.accesses)
+
+
+def _side_effect(method: str, args: list[Any], kwargs: dict[str, Any]) -> list[Cell]:
+    if method == "function":
+        return side_effect(args[0], {**{str(n): value for n, value in enumerate(args[1:], 1)}, **kwargs})
+    given = dict(zip(("url", "fields"), args, strict=False)) | kwargs
+    return side_effect(given["url"], given.get("fields") or {})

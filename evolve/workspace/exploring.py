@@ -1,0 +1,87 @@
+"""Checks what `explore` was given, and runs a campaign on each source."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from importlib.resources import files
+from pathlib import Path
+from typing import get_args
+
+from evolve.campaign import Allowance, Campaign, Progress, share
+from evolve.errors import InputError
+from evolve.files import checked_text
+from evolve.models.providers import DEFAULT_MODEL
+from evolve.notebook import note_of, read_procedures
+from evolve.prompts import Language
+from evolve.settings import Config, SandboxKind
+from evolve.store.lock import sole_campaign
+from evolve.store.records import CampaignRecord, key_of
+from evolve.training.tuning.running import check_installed
+from evolve.workspace.answering import Models, listed
+from evolve.workspace.cluster import Cluster, connected
+from evolve.workspace.resources import Resources
+from evolve.workspace.rounds import Rounds
+from evolve.workspace.training import with_base
+
+_DEFAULT_QUESTIONS = 100
+
+
+def explore(
+    resources: Resources, sources: Sequence[str | Path], *, model: Models, questions: int | None, rounds: int,
+    minutes: float | None, tokens: int | None, seed: int, goal: str, procedures: str | Path | None,
+    language: Language | None, sandbox: SandboxKind | None, config: Config, train: bool, cluster: str | None,
+    progress: Callable[[Progress], None],
+) -> None:  # fmt: skip
+    if not sources:
+        raise InputError("Name a source: a file, a folder or a database URL.")
+    numbers = {"questions": questions, "tokens": tokens, "minutes": minutes, "seed": seed}
+    if wrong := [name for name, number in numbers.items() if number is not None and not number >= 0]:
+        raise InputError(f"{wrong[0]} must be 0 or more.")
+    if rounds < 1:
+        raise InputError("rounds must be 1 or more.")
+    if language not in (None, *_languages()):
+        raise InputError(f"There are prompts in {' and '.join(_languages())}, and none in {language}.")
+    if train and not isinstance(resources.location, Path):
+        raise InputError("--train keeps its models beside the store, so the store must be a file.")
+    limits = [math.inf if limit is None else limit for limit in (questions, tokens, minutes)]
+    if min(limits) == math.inf:
+        limits[0] = _DEFAULT_QUESTIONS
+    goal = checked_text(goal, "The goal") if goal.strip() else ""
+    steps = read_procedures(procedures) if procedures else {}
+    names = listed(model) or [DEFAULT_MODEL]
+    registered = resources.register([str(each) for each in sources], config, language, sandbox)
+    for _, settings in registered:
+        resources.models(names, settings)  # Bad input is refused before any work, and leaves no store.
+        resources.sandbox(settings)
+        if train:
+            check_installed(with_base(settings, None))
+    with (
+        connected(cluster, resources.location) if cluster else nullcontext(),
+        sole_campaign(resources.location, resources.store.database),
+    ):
+        for source, _ in registered:
+            source.trained = source.trained if source.models == names else ""
+            source.models, source.own_server = names, bool(os.environ.get("OPENAI_BASE_URL"))
+        # The first campaign may already hold values that it borrowed from the others.
+        resources.store.save(*(source for source, _ in registered))
+        for place, (source, settings) in enumerate(registered):
+            bench = resources.bench(source, settings)
+            key = key_of(bench.name, names, seed, goal)
+            record = bench.store.get(CampaignRecord, key) or CampaignRecord(
+                id=key, source=bench.name, models=names, seed=seed, goal=goal
+            )
+            notes = [note_of(bench.name, "procedure", text, "user", title) for title, text in steps.items()]
+            bench.store.save(record, *notes)
+            most_questions, most_tokens = (share(limit, place, len(registered)) for limit in limits[:2])
+            allowance = Allowance(most_questions, most_tokens, 60 * limits[2] / len(registered), rounds)
+            gateway = resources.gateway(names, settings, seed)
+            for each in gateway.models:
+                each.prepare()
+            crew = Cluster(resources, bench, gateway) if cluster else None
+            campaign = Campaign(bench, gateway, record, allowance, progress, crew)
+            campaign.run(Rounds(resources, bench, gateway, record, campaign.tell).update if train else None)
+
+
+def _languages() -> list[str]:
+    return [language for language in get_args(Language) if (files("evolve.prompts") / language).is_dir()]
