@@ -35,7 +35,8 @@ def inspect(
         say("")
     for join in survey.joins:
         how = "declared" if join.declared else "inferred"
-        say(f"{join.table}.{join.column} -> {join.target_table}.{join.target_column} ({how})")
+        pairs = (f"{join.table}.{own} -> {join.target_table}.{target}" for own, target in join.pairs())
+        say(f"{' and '.join(pairs)} ({how})")
     if survey.documents:
         say_table(
             ["document", "passages", "words", "title"],

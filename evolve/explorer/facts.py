@@ -31,7 +31,11 @@ def _facts(bench: Workbench, entities: dict[str, Entity]) -> Iterator[str]:
 
     for join in bench.catalog.survey.joins:
         target = bench.catalog.in_sql(f"{join.target_table}.{join.target_column}")
-        yield say("join", table=join.table, column=join.column, target=target)
+        also = " AND ".join(
+            " = ".join(map(bench.catalog.in_sql, (f"{join.table}.{own}", f"{join.target_table}.{other}")))
+            for own, other in join.also
+        )
+        yield say("composite_join" if also else "join", join.table, join.column, target=target, also=also)
     for name, entity in entities.items():
         if entity.repeats:
             yield say("repeats", thing=entity.noun, table=name, column=entity.identity[0])

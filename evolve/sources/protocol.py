@@ -65,6 +65,12 @@ class Join(BaseModel):
     target_table: str
     target_column: str
     declared: bool
+    also: list[tuple[str, str]] = []
+    """The further columns of a key that has several, each with its target. All must match."""
+
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each referring column, with the column that it refers to."""
+        return [(self.column, self.target_column), *self.also]
 
 
 class Document(BaseModel):

@@ -46,7 +46,7 @@ class Baselines:
             targets = {
                 j.column: f" REFERENCES {j.target_table}({j.target_column})"
                 for j in survey.joins
-                if j.table == table.name
+                if j.table == table.name and not j.also
             }
             columns = (
                 f"{quote(c.name, survey.dialect)} {c.type}{targets.get(c.name, '')}" for c in table.columns

@@ -70,10 +70,10 @@ def test_declared_keys_in_a_chain_a_circle_and_together(tmp_path):
         INSERT INTO a VALUES (1), (2); INSERT INTO b VALUES (1), (2); INSERT INTO c VALUES (1, 1), (2, 1);
     """
     survey = surveyed(tmp_path, "sqlite", script)
-    assert joins(survey) == {"a.id > b.id", "b.id > a.id", "c.x > b.id"}
+    assert joins(survey) == {"a.id > b.id", "b.id > a.id", "c.x > b.id", "c.y > d.y"}
     assert len({survey.table(name).columns[0].domain for name in "abc"}) == 1
     assert survey.table("d").primary_key == ["y", "x"]
-    assert "(x, y) together" in survey.warnings[0]
+    assert [join.pairs() for join in survey.joins if join.also] == [[("y", "y"), ("x", "x")]]
 
 
 def test_chinese_names(tmp_path, dialect):

@@ -12,29 +12,33 @@ from evolve.sources.survey.profiles import SURVEY_LIMITS, Profile, TableProfile
 from evolve.sources.survey.roles import is_name_part, is_own_name
 
 References = dict[Profile, Profile]
+Key = tuple[tuple[Profile, Profile], ...]
+"""Each column of a foreign key, with the column that it refers to."""
 
 _CONTAINMENT = 2 / 3
 _VALUES_TRIED = 200
 _GENERIC = IDENTIFYING | NUMBERING | {"name", "title", "label"}
 
 
-def declared_references(tables: list[TableProfile]) -> list[tuple[Profile, Profile]]:
-    """Foreign keys of one column. SQLite keeps them as typed: in any case, and to tables that are gone."""
+def declared_keys(tables: list[TableProfile]) -> list[Key]:
+    """The foreign keys. SQLite keeps them as typed: in any case, and to tables that are gone."""
     columns = [column for table in tables for column in table.columns]
     named = {(column.table.name.lower(), column.name.lower()): column for column in columns}
-    named |= {(column.table.name.lower(), ""): column for column in columns if column.is_primary_key}
     exact = {(column.table.name, column.name): column for column in columns}
+    primary = {table.declaration.name.lower(): table.declaration.primary_key for table in tables}
 
-    def find(table: str, column: str) -> Profile | None:
-        return exact.get((table, column)) or named.get((table.lower(), column.lower()))
+    def find(table: str, names: list[str]) -> list[Profile]:
+        found = (exact.get((table, name)) or named.get((table.lower(), name.lower())) for name in names)
+        return [column for column in found if column]
 
-    pairs = [
-        (find(table.declaration.name, key.columns[0]), find(key.target_table, "".join(key.target_columns)))
-        for table in tables
-        for key in table.declaration.foreign_keys
-        if len(key.columns) == 1
-    ]
-    return [(one, other) for one, other in dict.fromkeys(pairs) if one and other and one is not other]
+    keys: list[Key] = []
+    for table in tables:
+        for key in table.declaration.foreign_keys:
+            own = find(table.declaration.name, key.columns)
+            targets = find(key.target_table, key.target_columns or primary.get(key.target_table.lower(), []))
+            if len(own) == len(targets) == len(key.columns) and own != targets:
+                keys.append(tuple(zip(own, targets, strict=True)))
+    return list(dict.fromkeys(keys))
 
 
 def chain(column: Profile, references: References) -> list[Profile]:

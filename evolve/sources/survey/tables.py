@@ -4,7 +4,7 @@ import heapq
 
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.protocol import Cell, Column, Join, QueryError, Table
-from evolve.sources.survey.joins import References, declared_references, domain, infer_references
+from evolve.sources.survey.joins import Key, References, declared_keys, domain, infer_references
 from evolve.sources.survey.profiles import CLIP, Profile, TableProfile, profile_table
 from evolve.sources.survey.roles import assign_roles, choose_label
 
@@ -12,8 +12,9 @@ from evolve.sources.survey.roles import assign_roles, choose_label
 def survey_tables(engine: Engine, catalog: list[Declaration]) -> tuple[list[Table], list[Join], list[str]]:
     """The tables, their joins, and warnings about what could not be read in full."""
     profiles, warnings = _profile_all(engine, catalog)
-    declared = declared_references(profiles)
-    references = dict(declared)
+    declared = declared_keys(profiles)
+    references = dict(key[0] for key in declared if len(key) == 1)
+    composite = {pair for key in declared if len(key) > 1 for pair in key}
     for table in profiles:
         assign_roles(table.columns)
         _mark_keys(table, references)
@@ -25,8 +26,10 @@ def survey_tables(engine: Engine, catalog: list[Declaration]) -> tuple[list[Tabl
     references |= inferred
     for table in profiles:
         _mark_keys(table, references)
-    joins = [_join(source, target, declared=True) for source, target in declared]
-    joins += [_join(source, target, declared=False) for source, target in inferred.items()]
+    for column in (column for pair in composite for column in pair if column.role == "measure"):
+        column.role = "key"
+    joins = [_join(_telling_first(key, declared), declared=True) for key in declared]
+    joins += [_join((pair,), declared=False) for pair in inferred.items() if pair not in composite]
     return [_table(table, references) for table in profiles], joins, warnings
 
 
@@ -41,12 +44,6 @@ def _profile_all(engine: Engine, catalog: list[Declaration]) -> tuple[list[Table
         profiles.append(profile)
         if profile.estimated:
             warnings.append(f"{table.name} is large: its figures are estimated from a sample.")
-        warnings += [
-            f"{table.name} refers to {key.target_table} by ({', '.join(key.columns)}) together, "
-            "which is not listed among the joins."
-            for key in table.foreign_keys
-            if len(key.columns) > 1
-        ]
     return profiles, warnings
 
 
@@ -61,13 +58,23 @@ def _mark_keys(table: TableProfile, references: References) -> None:
             column.role = "key"
 
 
-def _join(source: Profile, target: Profile, declared: bool) -> Join:
+def _telling_first(key: Key, declared: list[Key]) -> Key:
+    """Put first the column that best stands for the key: one that other keys lack, with many values."""
+    if len(key) == 1:
+        return key
+    shared = {column for other in declared if other != key for column, _ in other}
+    return tuple(sorted(key, key=lambda pair: (pair[0] in shared, -pair[0].distinct)))
+
+
+def _join(key: Key, declared: bool) -> Join:
+    (source, target), *rest = key
     return Join(
         table=source.table.name,
         column=source.name,
         target_table=target.table.name,
         target_column=target.name,
         declared=declared,
+        also=[(one.name, other.name) for one, other in rest],
     )
 
 

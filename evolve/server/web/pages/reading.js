@@ -36,7 +36,8 @@ function part(title, columns, rows) {
 
 export function reading(survey, open) {
   const { joins, documents, functions, warnings } = survey;
-  const join = (each) => [`${each.table}.${each.column}`, `${each.target_table}.${each.target_column}`, each.declared ? "declared" : "inferred"];
+  const key = (table, columns) => columns.map((column) => `${table}.${column}`).join(", ");
+  const join = (each) => [key(each.table, [each.column, ...each.also.map(([own]) => own)]), key(each.target_table, [each.target_column, ...each.also.map(([, target]) => target)]), each.declared ? "declared" : "inferred"];
   return h(
     "details.card.reading",
     { open },
