@@ -59,59 +59,66 @@ class TableProfile:
     estimated: bool = False
 
 
-def profile_table(engine: Engine, table: Declaration) -> TableProfile:
+def read_sample(engine: Engine, table: Declaration, limits: Limits = SURVEY_LIMITS) -> tuple[Rows, int]:
+    """All the rows of a small table or a sample of a large one, and the number of rows that it has."""
     relation = quote(table.name, engine.dialect)
     rows = table.estimated_rows
     if rows <= COUNTED_ROWS:
-        ((rows,),) = engine.run(f"SELECT COUNT(*) FROM {relation}", [], SURVEY_LIMITS).value
+        ((rows,),) = engine.run(f"SELECT COUNT(*) FROM {relation}", [], limits).value
     size = min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, len(table.columns)))
-    select = f"SELECT {', '.join(quote(name, engine.dialect) for name in table.columns)} FROM {relation}"
-    read = _spread_sample(engine, table, select, size, rows) if rows > size else []
+    read: Rows = []
+    if rows > size:
+        with suppress(QueryError):  # Views, and SQLite's tables without a rowid, may not allow it.
+            read = engine.run(f"{_spread_query(engine, table, size, rows)} LIMIT {size}", [], limits).value
     if len(read) < size // 4:
-        read = engine.run(f"{select} LIMIT {size}", [], SURVEY_LIMITS).value
-    rows = max(rows, len(read))
+        read = engine.run(f"{_select(table, engine.dialect)} {relation} LIMIT {size}", [], limits).value
+    return read, max(rows, len(read))
+
+
+def profile_table(engine: Engine, table: Declaration) -> TableProfile:
+    read, rows = read_sample(engine, table)
     columns = [
         _profile(table, name, [row[place] for row in read], rows) for place, name in enumerate(table.columns)
     ]
     profile = TableProfile(table, rows, read[:5], columns, estimated=len(read) < rows)
     if profile.estimated and rows * len(columns) <= COUNTED_CELLS:
         with suppress(QueryError):
-            _count_in_engine(engine, relation, columns)
+            _count_in_engine(engine, quote(table.name, engine.dialect), columns)
             profile.estimated = False
     return profile
 
 
-def _spread_sample(engine: Engine, table: Declaration, select: str, size: int, rows: int) -> Rows:
-    """Rows from all over the table, the same each time: its first rows may all be of one kind."""
+def _select(table: Declaration, dialect: str) -> str:
+    return f"SELECT {', '.join(quote(name, dialect) for name in table.columns)} FROM"
+
+
+def _spread_query(engine: Engine, table: Declaration, size: int, rows: int) -> str:
+    """A query for rows from all over the table, the same each time: its first rows may be of one kind."""
+    relation = quote(table.name, engine.dialect)
     if table.screened:  # It has no rowid, and no pages to draw from.
-        numbered = f"SELECT *, ROW_NUMBER() OVER () AS _place_ FROM {quote(table.name, engine.dialect)}"
-        select = (
-            f"SELECT {', '.join(quote(name, engine.dialect) for name in table.columns)} FROM ({numbered}) t"
-        )
-    with suppress(QueryError):  # Views, and SQLite's tables without a rowid, may not allow it.
-        if table.screened:
-            clause = f"WHERE _place_ % 1000003 * 618033 % 1000003 < {1000003 * size // rows}"
-        elif engine.dialect == "sqlite":
-            relation = quote(table.name, engine.dialect)
-            ends = f"SELECT (SELECT MIN(_rowid_) FROM {relation}), (SELECT MAX(_rowid_) FROM {relation})"
-            ((low, high),) = engine.run(ends, [], SURVEY_LIMITS).value
-            if high - low < 2 * rows:
-                chosen = random.Random(0).sample(range(low, high + 1), size)
-                clause = f"WHERE _rowid_ IN ({', '.join(map(str, chosen))})"
-            else:
-                clause = f"WHERE ABS(_rowid_ % 1000003) * 618033 % 1000003 < {1000003 * size // rows}"
-        elif engine.dialect == "duckdb":
-            clause = f"WHERE hash(rowid) % {rows} < {size * 9 // 10}"
-            if table.view:
-                clause = f"USING SAMPLE reservoir({size} ROWS) REPEATABLE (0)"
-        elif engine.dialect == "mysql":
-            clause = f"WHERE RAND(0) < {0.9 * size / rows:.12f}"
-        else:
-            method = "SYSTEM" if rows > COUNTED_ROWS else "BERNOULLI"  # Whole pages, without a full scan.
-            clause = f"TABLESAMPLE {method} ({90 * size / rows:.9f}) REPEATABLE (0)"
-        sample: Rows = engine.run(f"{select} {clause} LIMIT {size}", [], SURVEY_LIMITS).value
-        return sample
-    return []
+        relation = f"(SELECT *, ROW_NUMBER() OVER () AS _place_ FROM {relation}) t"
+        clause = f"WHERE _place_ % 1000003 * 618033 % 1000003 < {1000003 * size // rows}"
+    elif engine.dialect == "sqlite":
+        clause = _spread_by_rowid(engine, relation, size, rows)
+    elif engine.dialect == "duckdb" and table.view:
+        clause = f"USING SAMPLE reservoir({size} ROWS) REPEATABLE (0)"
+    elif engine.dialect == "duckdb":
+        clause = f"WHERE hash(rowid) % {rows} < {size * 9 // 10}"
+    elif engine.dialect == "mysql":
+        clause = f"WHERE RAND(0) < {0.9 * size / rows:.12f}"
+    else:
+        method = "SYSTEM" if rows > COUNTED_ROWS else "BERNOULLI"  # Whole pages, without a full scan.
+        clause = f"TABLESAMPLE {method} ({90 * size / rows:.9f}) REPEATABLE (0)"
+    return f"{_select(table, engine.dialect)} {relation} {clause}"
+
+
+def _spread_by_rowid(engine: Engine, relation: str, size: int, rows: int) -> str:
+    ends = f"SELECT (SELECT MIN(_rowid_) FROM {relation}), (SELECT MAX(_rowid_) FROM {relation})"
+    ((low, high),) = engine.run(ends, [], SURVEY_LIMITS).value
+    if high - low < 2 * rows:
+        chosen = random.Random(0).sample(range(low, high + 1), size)
+        return f"WHERE _rowid_ IN ({', '.join(map(str, chosen))})"
+    return f"WHERE ABS(_rowid_ % 1000003) * 618033 % 1000003 < {1000003 * size // rows}"
 
 
 def _profile(table: Declaration, name: str, cells: list[Cell], rows: int) -> Profile:
