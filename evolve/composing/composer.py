@@ -16,7 +16,7 @@ from evolve.composing.sentence import Word
 from evolve.composing.writing import Writer
 from evolve.linking.words import spoken, tokens
 from evolve.matching.matcher import Match, Matcher, ranked
-from evolve.tools.parameters import free_parameter
+from evolve.sources.domains import free_parameter
 from evolve.tools.programs import quoted, tool_source
 from evolve.workbench import Workbench
 from toolstore import Tool

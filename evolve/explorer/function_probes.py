@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import islice, product
 
 from evolve.explorer.listed import Listed
-from evolve.grammar.entities import plural, singular
+from evolve.linking.plurals import plural, singular
 from evolve.linking.words import spoken
+from evolve.sources.domains import column_parameter, column_type
 from evolve.sources.protocol import Function
-from evolve.tools.parameters import column_parameter, column_type
 from evolve.workbench import Workbench
 from toolstore import Field, Parameter
 

@@ -2,19 +2,15 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
-from unittest.mock import patch
 
 from evolve.grammar.query import Link
+from evolve.linking.plurals import plural, singular
 from evolve.linking.words import spoken, without_unit
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Column, Join, Survey, Table
 from toolstore.embedding import Embedder
 
 _FILLER = re.compile(r"\b(id|key|code|no|name|tbl|dim|ref|list|data|info)\b")
-_PLURALISED = re.compile(r"[a-z]{2}$")
-_UNCOUNTABLE = ("ed", " by", " to", " on", " at", " in", " of", " for", " from")
 
 
 @dataclass
@@ -44,28 +40,6 @@ class Entity:
         if any(each.name == column for each in self.having("measure")):
             column = without_unit(column, (each.name for each in self.table.columns))
         return spoken(column).removeprefix(self.noun + " ")
-
-
-@cache
-def _inflector() -> Any:
-    # Instrumenting its functions for checks of type would take five seconds.
-    with patch("typeguard.typechecked", lambda function: function):
-        import inflect
-
-    return inflect.engine()
-
-
-@cache
-def singular(noun: str) -> str:
-    plural_looking = _PLURALISED.search(noun) and not noun.endswith(("ss", "us", "is"))
-    return str(_inflector().singular_noun(noun) or noun) if plural_looking else noun
-
-
-@cache
-def plural(noun: str) -> str:
-    if not _PLURALISED.search(noun) or singular(noun) != noun or noun.endswith(_UNCOUNTABLE):
-        return noun
-    return str(_inflector().plural_noun(noun))
 
 
 def of_one(clause: str) -> str:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from string import Template
 
-from evolve.grammar.entities import Entity, of_one, plural
+from evolve.grammar.entities import Entity, of_one
 from evolve.grammar.query import CHANGES, RANKING, Condition, Link, Query
 from evolve.grammar.sql import compared_amount, group_link
+from evolve.linking.plurals import plural
 from evolve.prompts import Prompts
 
 _VARIANTS = 3

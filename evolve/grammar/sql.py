@@ -4,7 +4,7 @@ from evolve.grammar.entities import Entity
 from evolve.grammar.query import CHANGES, RANKING, Condition, Link, Query
 from evolve.linking.words import spoken
 from evolve.sources.dialects import as_number, as_text, joined, period_of, quote
-from evolve.tools.parameters import column_parameter
+from evolve.sources.domains import column_parameter
 from evolve.tools.programs import identifier
 from toolstore import Parameter
 

@@ -9,9 +9,9 @@ from sqlglot import exp
 from evolve.linking.spans import NAME
 from evolve.linking.values import locate
 from evolve.sources.dialects import as_text, joined
+from evolve.sources.domains import column_parameter, free_parameter
 from evolve.sources.protocol import Column, Table
 from evolve.tools.binding import bind_values, pass_as, settings_of, uses_of_data
-from evolve.tools.parameters import column_parameter, free_parameter
 from evolve.tools.programs import Program, function_named, identifier, parse
 from evolve.tools.queries import ParsedQuery, other_side
 from evolve.tools.runner import Runner

@@ -8,8 +8,8 @@ import sqlglot
 from sqlglot import exp
 
 from evolve.linking.words import spoken
+from evolve.sources.domains import column_type
 from evolve.sources.protocol import Column, Survey, Table
-from evolve.tools.parameters import column_type
 from toolstore import Field
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
