@@ -44,7 +44,7 @@ class Worker:
 
     def __init__(self, bench: Workbench, gateway: Gateway) -> None:
         self.bench, self.gateway = bench, gateway
-        self.maker, self.matcher = ToolMaker(bench.runner), Matcher(bench)
+        self.maker, self.matcher = ToolMaker(bench.runner), Matcher(bench.catalog, bench.tools)
         self.history, self.clusters = History(bench.store, bench.name), Clusters(bench)
         self.solved = 0
         """In the wave in hand."""

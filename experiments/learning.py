@@ -30,7 +30,9 @@ _UNSEEN = "toolllama"
 def first_retrieved(store: Path, database: Database) -> list[bool]:
     """The first of the tools that the model is shown, with the arguments that the matcher binds."""
     with opened(store) as (_, bench):
-        contexts = ContextWriter(bench, Briefing(bench, Gateway([], bench.store)), Matcher(bench))
+        contexts = ContextWriter(
+            bench, Briefing(bench, Gateway([], bench.store)), Matcher(bench.catalog, bench.tools)
+        )
         found = [bench.runner.call(*contexts.offered(known.question)[0]).rows for known in database.questions]
     return [
         any(same_rows(rows, each, known.ordered) for each in [known.answer or [], *known.alternatives])

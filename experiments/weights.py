@@ -16,7 +16,7 @@ _COMPOSER_PRIOR, _COMPOSER_STRENGTH = Path(__file__).with_name("composer_prior.t
 
 def matched(database: Database, runs: Path) -> Iterator[Case]:
     with opened(builtin_store(runs, database.path)) as (_, bench):
-        finder = matcher.Matcher(bench)
+        finder = matcher.Matcher(bench.catalog, bench.tools)
         found = finder.match_all([finder.link(known.question) for known in database.questions])
         for known, matches in zip(database.questions, found, strict=True):
             rivals = matches[: matcher.RIVALS]
@@ -27,7 +27,7 @@ def composed(database: Database, runs: Path) -> Iterator[Case]:
     """Those that find nothing are left out, as running them rules them out."""
     (runs / "empty").mkdir(parents=True, exist_ok=True)
     with opened(empty_store(runs / "empty" / f"{database.path.stem}.db", database.path)) as (_, bench):
-        compose = composer.Composer(bench, matcher.Matcher(bench)).compose
+        compose = composer.Composer(bench, matcher.Matcher(bench.catalog, bench.tools)).compose
         for known in database.questions:
             ran = (
                 (m, bench.runner.call(m.tool, m.arguments)) for m in compose(known.question)[: matcher.RIVALS]

@@ -45,7 +45,7 @@ class Composer:
     def __init__(self, bench: Workbench, matcher: Matcher) -> None:
         self._bench = bench
         self._schema = Schema(bench)
-        self._finder = Finder(bench, self._schema, matcher)
+        self._finder = Finder(bench.catalog, self._schema, matcher)
 
     @staticmethod
     def serves(bench: Workbench) -> bool:

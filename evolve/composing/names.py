@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
+from evolve.catalog import Catalog
 from evolve.composing.parts import Faults, Kind, Part, Place, score, summed
 from evolve.composing.schema import Schema
 from evolve.composing.sentence import Word
 from evolve.linking.words import Term, spoken, without_unit
 from evolve.matching.vocabulary import Vocabulary
-from evolve.workbench import Workbench
 
 _LONGEST_RUN = 7
 _RELATED = 0.42
@@ -44,21 +44,20 @@ class _Likeness(NamedTuple):
 
 
 class Names:
-    def __init__(self, bench: Workbench, schema: Schema, vocabulary: Vocabulary) -> None:
-        self._bench, self._schema, self._vocabulary = bench, schema, vocabulary
-        words = bench.catalog.prompts["composing"]
+    def __init__(self, catalog: Catalog, schema: Schema, vocabulary: Vocabulary) -> None:
+        self._catalog, self._schema, self._vocabulary = catalog, schema, vocabulary
+        words = catalog.prompts["composing"]
         self._joining, self._endings, self._naming, self._identifiers = (
             words[key].split() for key in ("joining", "endings", "naming", "identifiers")
         )
         self._light, self._tails, self._quantities = (
-            set(map(bench.catalog.lexicon.stem, words[key].split()))
-            for key in ("light", "tails", "quantities")
+            set(map(catalog.lexicon.stem, words[key].split())) for key in ("light", "tails", "quantities")
         )
         self._where: str = words["where"]
         self._whole_name: str = words["whole_name"]
         self._roles: dict[str, str] = words["roles"]
         self._in_full: dict[str, str] = words["abbreviations"]
-        self.dimensions = bench.catalog.lexicon.dimensions | {
+        self.dimensions = catalog.lexicon.dimensions | {
             word: name for name, said in words["dimensions"].items() for word in said.split()
         }
         self._by_word: dict[Term, list[_Name]] = defaultdict(list)
@@ -90,7 +89,7 @@ class Names:
         return max(self._vocabulary.similarity(word, term) for term in self._words_of[place])
 
     def _names(self) -> Iterator[_Name]:
-        schema, periods = self._schema, self._bench.catalog.prompts["readings.periods"]
+        schema, periods = self._schema, self._catalog.prompts["readings.periods"]
         for table in schema.tables.values():
             nouns = self._terms(table.name)
             yield _Name(Place(table.name), nouns, kind="thing")
@@ -109,7 +108,7 @@ class Names:
                 yield _Name(first, self._terms(self._naming[0]), nouns, _ALIAS, alias="as_name")
             if schema.column(key := schema.key(table.name)).role != "label":
                 yield _Name(key, self._terms(self._identifiers[0]), nouns, _ALIAS, alias="as_id")
-        for join in self._bench.catalog.survey.joins:
+        for join in self._catalog.survey.joins:
             # A column called "owner id" gives the table that it refers to another name.
             said, nouns = self._terms(join.column), self._terms(f"{join.table} {join.target_table}")
             role = tuple(term for term in said if term.text not in self._identifiers)
@@ -123,7 +122,7 @@ class Names:
             rf"\b({'|'.join(self._in_full)})\b", lambda short: self._in_full[short[0]], text
         ).split()
         said = [piece for piece in pieces if piece not in self._joining] or pieces
-        return tuple(Term("word", word, self._bench.catalog.lexicon.stem(word), 0, 0) for word in said)
+        return tuple(Term("word", word, self._catalog.lexicon.stem(word), 0, 0) for word in said)
 
     def _pieces(self, word: str, nouns: tuple[Term, ...]) -> list[str]:
         for ending in self._endings:
@@ -222,7 +221,7 @@ class Names:
         for first in range(len(words) - 2):
             run = words[first : first + 3]
             initials = "".join(word.text[0] for word in run)
-            term = Term("word", initials, self._bench.catalog.lexicon.stem(initials), 0, 0)
+            term = Term("word", initials, self._catalog.lexicon.stem(initials), 0, 0)
             for name in self._by_word.get(term, []) if not any(word.empty for word in run) else []:
                 unsaid = [each for each in name.own if each != term]
                 faults = summed(self._omissions(name, unsaid, words, first + 3), {"loose": 1 - _ABBREVIATED})
@@ -235,7 +234,7 @@ class Names:
                 if self._schema.column(place).role in roles:
                     yield Part("field", at, at + 1, place, faults={"by_role": 1})
         if words and words[0].text == self._where:
-            (meant,) = self._terms(self._bench.catalog.prompts["words.stands_for"][self._where])
+            (meant,) = self._terms(self._catalog.prompts["words.stands_for"][self._where])
             for place in self._schema.places:
                 if (likeness := self.likeness(meant, place)) >= _A_PLACE:
                     yield Part("field", 0, 1, place, faults=summed({"by_role": 1, "loose": 1 - likeness}))

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from evolve.catalog import Catalog
 from evolve.composing.names import Names
 from evolve.composing.parts import Kind, Part, summed
 from evolve.composing.schema import Schema
@@ -12,7 +13,6 @@ from evolve.composing.sentence import Splitter, Word
 from evolve.linking.values import Mention
 from evolve.linking.words import EXTREMES, tokens
 from evolve.matching.matcher import Matcher
-from evolve.workbench import Workbench
 
 SEARCHES = ("like", "starts", "ends")
 
@@ -34,13 +34,13 @@ class Pieces:
 
 
 class Finder:
-    def __init__(self, bench: Workbench, schema: Schema, matcher: Matcher) -> None:
-        self._bench, self._schema, self._matcher = bench, schema, matcher
-        self._splitter = Splitter(bench.catalog.prompts, bench.catalog.lexicon)
-        self.names = Names(bench, schema, matcher.vocabulary)
+    def __init__(self, catalog: Catalog, schema: Schema, matcher: Matcher) -> None:
+        self._catalog, self._schema, self._matcher = catalog, schema, matcher
+        self._splitter = Splitter(catalog.prompts, catalog.lexicon)
+        self.names = Names(catalog, schema, matcher.vocabulary)
         self._places = {f"{place.table}.{place.column}": place for place in schema.places}
         self._cues: dict[tuple[str, ...], set[str]] = defaultdict(set)
-        for cues in (bench.catalog.prompts["words.cues"], bench.catalog.prompts["composing.cues"]):
+        for cues in (catalog.prompts["words.cues"], catalog.prompts["composing.cues"]):
             for cue, phrases in cues.items():
                 for phrase in phrases.split(","):
                     self._cues[tuple(token for token, _, _ in tokens(phrase))].add(cue)
@@ -107,7 +107,7 @@ class Finder:
         is_pronoun = (
             first
             and words[first].empty
-            and words[first - 1].text == self._bench.catalog.prompts["composing.article"]
+            and words[first - 1].text == self._catalog.prompts["composing.article"]
         )
         if not mention.columns and not is_pronoun:
             domain = next(
@@ -123,7 +123,7 @@ class Finder:
             for at, fault in enumerate(left)
             if fault in ("left_proper", "left_modifier", "left_unknown", "left_asked")
         ]
-        adjective = self._bench.catalog.prompts["composing.adjective"]
+        adjective = self._catalog.prompts["composing.adjective"]
         needed = any(re.fullmatch(adjective, words[at].text) for at in strange)
         vectors = self._matcher.vocabulary.vectors(v.casefold() for _, v in self._categories if needed)
         for at in strange:
@@ -149,7 +149,7 @@ class Finder:
                 elif not _is_weak(part):
                     kinds[at].add(part.kind)
         said, stems = Counter(word.term.key for word in words), self.names.stems
-        verb = re.compile(self._bench.catalog.prompts["composing.verb"], re.IGNORECASE)
+        verb = re.compile(self._catalog.prompts["composing.verb"], re.IGNORECASE)
 
         def fault(at: int, word: Word) -> str:
             known = word.term.key in stems

@@ -58,7 +58,7 @@ class Curator:
         examiner.offered = {tool.name: describing.own_questions(tool) for tool in unlike}
         unworded = [tool for tool in unlike if tool.examples and not examiner.offered[tool.name]]
         if unworded and self._gateway.models and everything and not bench.catalog.is_text:
-            round_trip = RoundTrip(bench, Matcher(bench), self._maker)
+            round_trip = RoundTrip(bench, Matcher(bench.catalog, bench.tools), self._maker)
             tasks = (describing.worded(bench, self._maker, round_trip, tool) for tool in unworded)
             for tool, texts in zip(unworded, self._gateway.run_each(tasks), strict=True):
                 examiner.offered[tool.name] = texts or []
@@ -93,7 +93,7 @@ class Curator:
         ]
         if not (stale and self._gateway.models):
             return []
-        solver = Solver(bench, self._gateway, Matcher(bench), self._maker)
+        solver = Solver(bench, self._gateway, Matcher(bench.catalog, bench.tools), self._maker)
         repairs: list[Task[Tool | None]] = [repaired(bench, solver, self._maker, tool) for tool in stale]
         mended = self._gateway.run_each(repairs)
         changes = []

@@ -81,8 +81,13 @@ class RoundTrip:
         """How the matcher does on a wording that it has not learnt, with the right tool and without."""
         outcomes = []
         for without in dict.fromkeys(["", question.tool]) if question.witness and question.query else []:
-            matches = self._matcher.match(question.text, without)
-            guess = best_guess(self._bench, self._matcher, question.text, matches, without)
+            guess = best_guess(
+                self._bench.runner,
+                self._matcher,
+                question.text,
+                without,
+                chained=self._bench.settings.solver.compose,
+            )
             if guess and not guess.match.ignored:
                 outcomes.append(
                     (

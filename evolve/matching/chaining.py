@@ -5,7 +5,7 @@ import math
 from evolve.linking.values import Mention
 from evolve.matching.matcher import Linked, Match, Matcher
 from evolve.tools.programs import identifier, quoted, tool_source
-from evolve.workbench import Workbench
+from evolve.tools.runner import Runner
 from toolstore import Tool
 
 CHAIN = "chain"
@@ -16,11 +16,9 @@ _MOST_VALUES = 60
 _OVER_ALL_ROWS = {"count", "sum", "avg", "max", "min", "not", "each", "sort", "ratio"}
 
 
-def chains(
-    bench: Workbench, matcher: Matcher, question: str, without: str = "", depth: int = 2
-) -> list[Match]:
+def chains(runner: Runner, matcher: Matcher, question: str, without: str = "", depth: int = 2) -> list[Match]:
     """Matches in which the question ends by describing a value, not naming it. The likeliest first."""
-    terms = bench.catalog.lexicon.terms(question)
+    terms = runner.catalog.lexicon.terms(question)
     whole = matcher.link(question)
     opening = [
         t for t in terms[1:-1] if t.kind == "cue" or matcher.vocabulary.kinds.get(t.key) in ("noun", "column")
@@ -28,26 +26,28 @@ def chains(
     cuts = [t.start for t in opening if not any(m.start < t.start < m.end for m in whole.mentions)][
         -_CUTS_TRIED:
     ]
-    endings = [bench.catalog.prompts.text("readings.asked", phrase=question[cut:]) for cut in cuts]
+    endings = [runner.catalog.prompts.text("readings.asked", phrase=question[cut:]) for cut in cuts]
     inners: list[tuple[int, Match]] = []
     for cut, ending, matches in zip(
         cuts, endings, matcher.match_all([matcher.link(ending) for ending in endings], without), strict=True
     ):
         fits = matches and matches[0].probability > 0.5 and not matches[0].ignored
         if depth > 1 and cut == cuts[0] and not fits:
-            matches = chains(bench, matcher, ending, without, depth - 1) or matches
+            matches = chains(runner, matcher, ending, without, depth - 1) or matches
         inners += [(cut, m) for m in matches[:1] if m.probability >= _LIKELY and len(m.tool.result) == 1]
     starts = []
     for cut, inner in inners:
         domain = inner.tool.result[0].domain
-        columns = frozenset(name for name, column in bench.catalog.columns.items() if column.domain == domain)
+        columns = frozenset(
+            name for name, column in runner.catalog.columns.items() if column.domain == domain
+        )
         described = Mention(cut, cut + 1, {domain: _PENDING}, columns)
         starts.append(Linked(question[:cut] + "X", [*(m for m in whole.mentions if m.end <= cut), described]))
     found = []
     for (_, inner), outers in zip(inners, matcher.match_all(starts, without), strict=True):
         outer = next((match for match in outers if _PENDING in match.arguments.values()), None)
         if outer and outer.probability >= _LIKELY:
-            values = len({row[0] for row in bench.runner.call(inner.tool, inner.arguments).rows})
+            values = len({row[0] for row in runner.call(inner.tool, inner.arguments).rows})
             # A count or an extreme for each value is not the count or the extreme over them all.
             if values == 1 or (
                 0 < values <= _MOST_VALUES and _OVER_ALL_ROWS.isdisjoint(outer.tool.operations)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evolve.matching.chaining import chains
 from evolve.matching.matcher import Match, Matcher
 from evolve.tools.results import Result
-from evolve.workbench import Workbench
+from evolve.tools.runner import Runner
 
 _RUN_AT_MOST = 5
 _BEYOND_DOUBT = 0.8
@@ -22,18 +22,18 @@ class Guess:
     """Of all the matches that give this result."""
 
 
-def likeliest(bench: Workbench, matches: list[Match]) -> Guess | None:
+def likeliest(runner: Runner, matches: list[Match]) -> Guess | None:
     guesses: list[Guess] = []
     total = 1.0
     for match in matches[:_RUN_AT_MOST]:
         best = max((guess.probability for guess in guesses), default=0.0)
         if best >= _BEYOND_DOUBT * total or (guesses and match.probability < _NEGLIGIBLE * total):
             break
-        result = bench.runner.call(match.tool, match.arguments)
+        result = runner.call(match.tool, match.arguments)
         weight = match.probability * (1 if result.found else 0 if result.error else _ASKED_THOUGH_EMPTY)
         total -= match.probability - weight
         if same := next(
-            (guess for guess in guesses if bench.catalog.agree(guess.result.rows, result.rows)), None
+            (guess for guess in guesses if runner.catalog.agree(guess.result.rows, result.rows)), None
         ):
             same.probability += weight
         elif result.found or weight >= total / 2:
@@ -43,14 +43,14 @@ def likeliest(bench: Workbench, matches: list[Match]) -> Guess | None:
 
 
 def best_guess(
-    bench: Workbench, matcher: Matcher, question: str, matches: list[Match], without: str = ""
+    runner: Runner, matcher: Matcher, question: str, without: str = "", *, chained: bool
 ) -> Guess | None:
-    guess = likeliest(bench, matches)
+    guess = likeliest(runner, matcher.match(question, without))
     fits = guess and guess.probability >= 0.5 and not guess.match.ignored
-    if fits or bench.catalog.is_text or not bench.settings.solver.compose:
+    if fits or runner.catalog.is_text or not chained:
         return guess
-    for chain in chains(bench, matcher, question, without)[:2]:
-        if (result := bench.runner.call(chain.tool, chain.arguments)).found:
+    for chain in chains(runner, matcher, question, without)[:2]:
+        if (result := runner.call(chain.tool, chain.arguments)).found:
             if guess is None or (chain.probability, not chain.ignored) > (
                 guess.probability,
                 not guess.match.ignored,

@@ -6,10 +6,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 
+from evolve.catalog import Catalog
 from evolve.linking.values import Mention
 from evolve.linking.words import EXTREMES, Term
 from evolve.matching.vocabulary import Vocabulary
-from evolve.workbench import Workbench
 from toolstore import Tool
 
 _RELATED = 0.4
@@ -41,18 +41,14 @@ class Comparison:
 
 
 class Comparer:
-    def __init__(self, bench: Workbench, vocabulary: Vocabulary) -> None:
-        self._bench = bench
+    def __init__(self, catalog: Catalog, vocabulary: Vocabulary) -> None:
+        self._catalog = catalog
         self._vocabulary = vocabulary
-        self._ages, self._times = (
-            set(bench.catalog.prompts[f"words.{key}"].split()) for key in ("ages", "times")
-        )
-        self._preposition = re.compile(
-            rf" (?:{'|'.join(bench.catalog.prompts['words.prepositions'].split())})\b"
-        )
+        self._ages, self._times = (set(catalog.prompts[f"words.{key}"].split()) for key in ("ages", "times"))
+        self._preposition = re.compile(rf" (?:{'|'.join(catalog.prompts['words.prepositions'].split())})\b")
 
     def phrasing(self, tool: Tool, text: str) -> Phrasing:
-        words, columns = self._vocabulary.words, self._bench.catalog.columns
+        words, columns = self._vocabulary.words, self._catalog.columns
         labels = {
             p.name: {
                 word.key for name in (p.column.partition(".")[2], p.domain, p.name) for word in words(name)
@@ -65,9 +61,7 @@ class Comparer:
         understood = self._vocabulary.units | (
             set() if nouns or "count" in tool.operations else self._vocabulary.subject
         )
-        terms = [
-            t for t in self._bench.catalog.lexicon.terms(text) if t.kind != "word" or t.key not in understood
-        ]
+        terms = [t for t in self._catalog.lexicon.terms(text) if t.kind != "word" or t.key not in understood]
         return Phrasing(
             understood=understood,
             tool=tool,
@@ -168,9 +162,9 @@ class Comparer:
             if any(word.key == term.key for word in phrasing.gives):
                 return "result"
             return "noun" if kind == "noun" else "column"
-        if term.text == self._bench.catalog.prompts["readings.person"] and not phrasing.gives_measure:
+        if term.text == self._catalog.prompts["readings.person"] and not phrasing.gives_measure:
             return "result"
-        if term.text in self._bench.catalog.lexicon.degrees:
+        if term.text in self._catalog.lexicon.degrees:
             return "degree" if phrasing.gives_measure else "modifier"
         if following and following.start - term.end == 1 and following.key in self._vocabulary.kinds:
             return "modifier"
@@ -193,7 +187,7 @@ class Comparer:
     ) -> None:
         said, kinds = phrasing.terms, self._vocabulary.kinds
         # "The heaviest" and "how heavy" leave the quantity to be understood.
-        hints = [t for t in asked if t.key in EXTREMES or t.text in self._bench.catalog.lexicon.degrees]
+        hints = [t for t in asked if t.key in EXTREMES or t.text in self._catalog.lexicon.degrees]
         by_degree = any(hint.kind == "word" for hint in hints)
         measures = {measure.key for measure in phrasing.measures}
         for index, term in enumerate(said):
@@ -237,12 +231,12 @@ class Comparer:
                 )
         heads = [
             index
-            for index in self._bench.catalog.lexicon.heads_first(asked)
+            for index in self._catalog.lexicon.heads_first(asked)
             if (index in pairs or asked[index].key in self._vocabulary.kinds)
             and not self._qualifies(asked, index, "noun", "measure")
         ]
         if heads:
-            first = next(iter(self._bench.catalog.lexicon.heads_first(said)), None)
+            first = next(iter(self._catalog.lexicon.heads_first(said)), None)
             features["head_astray"] = pairs.get(heads[0]) != first
             if "count" not in (term.key for term in said):
                 gives = phrasing.gives if first is None else [*phrasing.gives, said[first]]
@@ -264,7 +258,7 @@ class Comparer:
             features["typo"] += mention.doubt
             if mention.columns:
                 features["absent"] += parameter.column not in mention.columns
-                domains = [self._bench.catalog.columns[column].domain for column in mention.columns]
+                domains = [self._catalog.columns[column].domain for column in mention.columns]
                 features["minor_sense"] += 1 - domains.count(parameter.domain) / max(
                     map(domains.count, domains)
                 )

@@ -9,12 +9,12 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
+from evolve.catalog import Catalog
 from evolve.linking.values import Mention, longest
 from evolve.linking.words import Term
 from evolve.matching.features import Comparer, Phrasing
 from evolve.matching.vocabulary import Vocabulary
-from evolve.workbench import Workbench
-from toolstore import Tool
+from toolstore import Tool, ToolStore
 from toolstore.records import masked
 
 WEIGHTS: dict[str, float] = tomllib.loads(
@@ -54,22 +54,22 @@ class Linked:
 
 
 class Matcher:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
-        self.vocabulary = Vocabulary(bench)
-        self.comparer = Comparer(bench, self.vocabulary)
+    def __init__(self, catalog: Catalog, tools: ToolStore) -> None:
+        self._catalog, self._store = catalog, tools
+        self.vocabulary = Vocabulary(catalog)
+        self.comparer = Comparer(catalog, self.vocabulary)
         self.tools: dict[str, Tool] = {}
         self._texts: dict[tuple[str, str], list[str]] = {}
         self._phrasings: dict[tuple[str, str], Phrasing] = {}
         self._links = lru_cache(_QUESTIONS_REMEMBERED)(self._link)
         self._matches = lru_cache(_QUESTIONS_REMEMBERED)(self._match)
-        self.know(*bench.tools.all(bench.name))
+        self.know(*tools.all(catalog.name))
 
     def know(self, *tools: Tool) -> None:
         """Take in tools that are new or changed. Stale and retired ones are never matched."""
         self._matches.cache_clear()
         for tool in tools:
-            if self._bench.catalog.is_usable(tool):
+            if self._catalog.is_usable(tool):
                 self.tools[tool.name] = tool
                 self.vocabulary.learn(tool)
                 texts = dict.fromkeys([*tool.phrasings, tool.description])
@@ -82,7 +82,7 @@ class Matcher:
 
     def _link(self, question: str) -> Linked:
         return Linked(
-            question, self._bench.catalog.values.mentions(question, self.vocabulary.stems)[:_MOST_MENTIONS]
+            question, self._catalog.values.mentions(question, self.vocabulary.stems)[:_MOST_MENTIONS]
         )
 
     def match(self, question: str, without: str = "") -> list[Match]:
@@ -114,7 +114,7 @@ class Matcher:
 
     def _terms(self, question: Linked) -> list[Term]:
         edges = {edge for mention in question.mentions for edge in (mention.start, mention.end)}
-        return self._bench.catalog.lexicon.terms(question.text, edges)
+        return self._catalog.lexicon.terms(question.text, edges)
 
     def _rank(
         self, question: Linked, terms: list[Term], candidates: Iterator[Candidate], block: int = _BLOCK
@@ -152,7 +152,7 @@ class Matcher:
         hits = [
             hit
             for t in texts
-            for hit in self._bench.tools.nearest(vectors[t], _TEXTS_RETRIEVED, self._bench.name)
+            for hit in self._store.nearest(vectors[t], _TEXTS_RETRIEVED, self._catalog.name)
         ]
         domains = {domain for mention in question.mentions for domain in mention.values}
         seen = set()

@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from evolve.catalog import Catalog
 from evolve.linking.values import Mention
 from evolve.linking.words import Term, spoken, without_unit
-from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.embedding import Vectors
 
@@ -21,8 +21,8 @@ _SAME_AS_CONSTANT = 0.82
 
 
 class Vocabulary:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._vectors: dict[str, Vectors] = {}
         self._words: dict[str, list[Term]] = {}
         self._similarities: dict[tuple[str, str], float] = {}
@@ -43,7 +43,7 @@ class Vocabulary:
         self.stems = frozenset(self.kinds)
         self.things = {
             word.key
-            for table in bench.catalog.survey.tables
+            for table in catalog.survey.tables
             if any(c.role == "label" and c.domain == f"{table.name}.{c.name}" for c in table.columns)
             for word in self.words(table.name)
         }
@@ -51,21 +51,19 @@ class Vocabulary:
 
     def words(self, name: str) -> list[Term]:
         if name not in self._words:
-            self._words[name] = [
-                t for t in self._bench.catalog.lexicon.terms(spoken(name)) if t.kind == "word"
-            ]
+            self._words[name] = [t for t in self._catalog.lexicon.terms(spoken(name)) if t.kind == "word"]
         return self._words[name]
 
     def vectors(self, texts: Iterable[str]) -> dict[str, Vectors]:
         """One batch for all that is new."""
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
-            self._vectors.update(zip(new, self._bench.catalog.embed(new), strict=True))
+            self._vectors.update(zip(new, self._catalog.embed(new), strict=True))
         return self._vectors
 
     def to_embed(self, question: str, terms: list[Term]) -> list[str]:
         pairs = [question[a.start : b.end] for a, b in self._pairs(terms)]
         words = [term.text for term in (*terms, *self._names.values()) if term.kind != "slot"]
-        return [*words, *pairs, *self._constants, *self._bench.catalog.lexicon.dimensions.values()]
+        return [*words, *pairs, *self._constants, *self._catalog.lexicon.dimensions.values()]
 
     def without_background(self, question: str, terms: list[Term], mentions: list[Mention]) -> list[Term]:
         """Drop what holds of every row: "in Norway", where all the data is Norway's."""
@@ -84,7 +82,7 @@ class Vocabulary:
         if word.key == other.key:
             return 1.0
         if (word.text, other.text) not in self._similarities:
-            lexicon = self._bench.catalog.lexicon
+            lexicon = self._catalog.lexicon
             meant = lexicon.dimensions.get(word.text, word.text)
             rivals = len({meant, other.text} & lexicon.rival_dimensions) == 2
             both_names = word.key in self.kinds and other.key in self.kinds
@@ -104,7 +102,7 @@ class Vocabulary:
 
     def learn(self, tool: Tool) -> None:
         """A word that wordings keep putting in the place of a name is another word for it."""
-        terms = self._bench.catalog.lexicon.terms
+        terms = self._catalog.lexicon.terms
         plain = {term.key for term in terms(tool.description) if term.kind == "word"}
         for phrasing in tool.phrasings:
             if phrasing in self._learnt or phrasing == tool.description:
@@ -127,8 +125,8 @@ class Vocabulary:
         return [(a, b) for a, b in adjacent if self._constants and a.key not in self.kinds]
 
     def _read_names(self) -> None:
-        named: list[tuple[Kind, str]] = [("noun", table.name) for table in self._bench.catalog.survey.tables]
-        for table in self._bench.catalog.survey.tables:
+        named: list[tuple[Kind, str]] = [("noun", table.name) for table in self._catalog.survey.tables]
+        for table in self._catalog.survey.tables:
             for column in table.columns:
                 if column.role == "constant":
                     self._background |= {word.key for word in self.words(column.name)}
@@ -147,8 +145,8 @@ class Vocabulary:
             for word in self.words(name):
                 self.kinds.setdefault(word.key, kind)
                 self._names.setdefault(word.key, word)
-        if len(tables := self._bench.catalog.survey.tables) == 1:
-            nouns = (tables[0].name, self._bench.catalog.prompts["readings.rows"])
+        if len(tables := self._catalog.survey.tables) == 1:
+            nouns = (tables[0].name, self._catalog.prompts["readings.rows"])
             self.subject = {word.key for noun in nouns for word in self.words(noun)}
             self.subject -= {word.key for column in tables[0].columns for word in self.words(column.name)}
         self.units -= self.kinds.keys()

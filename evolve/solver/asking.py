@@ -75,7 +75,7 @@ class Answer(BaseModel):
 class Asker:
     def __init__(self, bench: Workbench) -> None:
         self.bench = bench
-        self.matcher = Matcher(bench)
+        self.matcher = Matcher(bench.catalog, bench.tools)
         self._guesser = Guesser(bench, self.matcher)
         self._maker = ToolMaker(bench.runner)
         self._notebook = Notebook(bench)

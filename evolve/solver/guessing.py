@@ -25,13 +25,15 @@ class Guesser:
         return self._pooled(stored, composed) if stored and composed else stored or composed
 
     def stored(self, question: str) -> Guess | None:
-        guess = best_guess(self._bench, self._matcher, question, self._matcher.match(question))
+        guess = best_guess(
+            self._bench.runner, self._matcher, question, chained=self._bench.settings.solver.compose
+        )
         return guess and replace(
             guess, probability=calibrated(guess.probability, self._bench.record.calibration)
         )
 
     def composed(self, question: str) -> Guess | None:
-        return likeliest(self._bench, self._composer.compose(question)) if self._composer else None
+        return likeliest(self._bench.runner, self._composer.compose(question)) if self._composer else None
 
     @cached_property
     def _composer(self) -> Composer | None:

@@ -70,7 +70,7 @@ class Demonstrator:
         self._bench = bench
         self._forms = forms
         self._templates = [(name, bench.template(name)) for name in templates]
-        self._matcher = Matcher(bench)
+        self._matcher = Matcher(bench.catalog, bench.tools)
         self._contexts = ContextWriter(bench, Briefing(bench, Gateway([], bench.store)), self._matcher)
         self.tools = list(self._matcher.tools.values())
 

@@ -69,7 +69,7 @@ def held_out(bench: Workbench) -> list[Question]:
 
 def attempt(bench: Workbench, gateway: Gateway, questions: Sequence[Question]) -> list[bool]:
     """Whether the search alone, with no witness, answers each."""
-    solver = Solver(bench, gateway, Matcher(bench), ToolMaker(bench.runner))
+    solver = Solver(bench, gateway, Matcher(bench.catalog, bench.tools), ToolMaker(bench.runner))
 
     def is_right(text: str, rows: Rows, without: str) -> Task[bool]:
         winners = (yield from solver.solve(text, without=without)).vote.winners

@@ -13,7 +13,7 @@ from tests.solver.scripted import question_of
 def fault(probed_nursery):
     """Of a wording of "the tallest shrub", as the grammar or a model would write its probe."""
     bench, maker = probed_nursery, ToolMaker(probed_nursery.runner)
-    probes, trip = BuiltinProbes(bench, maker), RoundTrip(bench, Matcher(bench), maker)
+    probes, trip = BuiltinProbes(bench, maker), RoundTrip(bench, Matcher(bench.catalog, bench.tools), maker)
     query = query_of(probes.grammar, "plant list", "kind equals, height highest")
     found = probes.find(query, {"kind": "shrub"})
     sql = "SELECT name FROM plant WHERE kind = 'shrub' ORDER BY height DESC LIMIT 1"
@@ -73,7 +73,7 @@ def test_a_wording_tells_a_column_from_its_plainer_twin(open_bench, tmp_path, co
     tool, arguments = maker.draft(read_program(f"def answer(data):\n    return data.sql({sql!r})"), "model")
     text = f"What are the names of the guides whose {column} is Czech?"
     question = question_of(bench, text, [["Bo"], ["Di"]], "model", probe=tool, arguments=arguments)
-    assert RoundTrip(bench, Matcher(bench), maker).fault(question) == expected
+    assert RoundTrip(bench, Matcher(bench.catalog, bench.tools), maker).fault(question) == expected
 
 
 @pytest.mark.parametrize(
@@ -92,4 +92,7 @@ def test_a_wording_of_text_asks_what_its_sentence_says(open_bench, tmp_path, tex
     list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
     fields = {"reading": sentence, "arguments": {"kind": "amount", "title": "Harbour"}}
     question = question_of(bench, text, [["240"]], "builtin", **fields)
-    assert RoundTrip(bench, Matcher(bench), ToolMaker(bench.runner)).fault(question) == expected
+    assert (
+        RoundTrip(bench, Matcher(bench.catalog, bench.tools), ToolMaker(bench.runner)).fault(question)
+        == expected
+    )

@@ -37,7 +37,10 @@ def bench(open_bench, nursery_path):
 
 
 def chained(bench, question, without=""):
-    return [bench.runner.call(m.tool, m.arguments) for m in chains(bench, Matcher(bench), question, without)]
+    return [
+        bench.runner.call(m.tool, m.arguments)
+        for m in chains(bench.runner, Matcher(bench.catalog, bench.tools), question, without)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,11 @@ def question_of(bench, text, witness=None, origin="user", **fields):
 
 
 def solve_all(bench, questions, *models):
-    calls, matcher, maker = gateway(bench, *models), Matcher(bench), ToolMaker(bench.runner)
+    calls, matcher, maker = (
+        gateway(bench, *models),
+        Matcher(bench.catalog, bench.tools),
+        ToolMaker(bench.runner),
+    )
     solver = Solver(bench, calls, matcher, maker)
 
     def solved(question):
