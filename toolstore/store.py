@@ -30,7 +30,7 @@ class ToolStore:
         self._database = database if isinstance(database, Database) else Database(database)
         self._database.migrate(Path(__file__).parent / "migrations", "tools_version")
         self.embedder = embedder or SentenceEmbedder()
-        self._indexes: dict[str | None, Index] = {}
+        self._indexes: dict[str | None, tuple[Index, tuple[int, int]]] = {}
         self._seen = (0, 0)
 
     def save(self, *tools: Tool) -> None:
@@ -125,11 +125,9 @@ class ToolStore:
             ranked = dict(ranking.rank(query, vector, limit, among))
             records = self._database.rows(_BY_NAME, names=list(ranked))
             found = {tool.name: tool for tool in (Tool.model_validate_json(row.record) for row in records)}
-            # The index learns only here that a tool has retired, moved or dropped a text.
-            outdated = [
-                index.keep_only(name, found[name].texts() if source in (None, found[name].source) else [])
-                for name in ranked
-            ]
+            # The index learns only here that a tool has gone, retired, moved or dropped a text.
+            texts = {name: tool.texts() for name, tool in found.items() if source in (None, tool.source)}
+            outdated = [index.keep_only(name, texts.get(name, [])) for name in ranked]
             if not any(outdated):
                 return [(found[name], score) for name, score in ranked.items()]
 
@@ -151,6 +149,17 @@ class ToolStore:
         """It changes whenever a tool gets other code or texts, retires or returns."""
         return tuple(self._database.rows(_REVISION)[0])
 
+    def remove_source(self, source: str) -> None:
+        """Delete a source's tools, retired ones too, with their versions and vectors."""
+        own = tables.tools.c.source == source
+        with self._database.transaction() as connection:
+            for table in (tables.vectors, tables.versions):
+                connection.execute(
+                    table.delete().where(table.c.name.in_(sa.select(tables.tools.c.name).where(own)))
+                )
+            connection.execute(tables.tools.delete().where(own))
+        self._indexes.clear()
+
     def forget_embedder(self, name: str) -> None:
         with self._database.transaction() as connection:
             connection.execute(tables.vectors.delete().where(tables.vectors.c.embedder == name))
@@ -166,10 +175,17 @@ class ToolStore:
 
     def _index(self, source: str | None) -> Index:
         self._embed_what_others_saved()
-        if source not in self._indexes:
-            self._indexes[source] = Index(self._database, self.embedder.name, source)
-        self._indexes[source].catch_up(self._seen)
-        return self._indexes[source]
+        index, seen = self._indexes.get(source, (None, self._seen))
+        if index is None or (seen != self._seen and not self._has_vectors(source, up_to=seen[1])):
+            index = Index(self._database, self.embedder.name, source)  # Its source may have been removed.
+        self._indexes[source] = index, self._seen
+        index.catch_up(self._seen)
+        return index
+
+    def _has_vectors(self, source: str | None, up_to: int) -> bool:
+        vectors, tools = tables.vectors.c, tables.tools.c
+        query = sa.select(vectors.id).where(vectors.id <= up_to, vectors.name == tools.name).limit(1)
+        return bool(self._database.rows(query if source is None else query.where(tools.source == source)))
 
     def _select(self, condition: sa.ColumnElement[bool]) -> list[Tool]:
         query = sa.select(tables.tools.c.record).where(condition).order_by(tables.tools.c.name)

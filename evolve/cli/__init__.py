@@ -20,6 +20,7 @@ from evolve.cli import (
     questions,
     report,
     serve,
+    sources,
     status,
     tools,
     train,
@@ -44,6 +45,7 @@ app.command()(report.report)
 app.command()(doctor.doctor)
 app.command()(serve.serve)
 app.command()(mcp.mcp)
+app.add_typer(sources.app, name="sources")
 app.add_typer(tools.app, name="tools")
 app.add_typer(train.app, name="train")
 app.add_typer(questions.app, name="questions")

@@ -40,6 +40,14 @@ def cached_copy(
     return copy, warnings
 
 
+def forget_copies(source: str) -> None:
+    """Delete every copy that was made of a source."""
+    for record in cache_folder().glob("*/*/record.json"):
+        with suppress(OSError):  # Another process may be sweeping it.
+            if json.loads(record.read_bytes()).get("source") == source:
+                shutil.rmtree(record.parent)
+
+
 def fingerprint(files: Iterable[Path], reader: str, most_bytes: int) -> str:
     """Of the contents, since a copy can keep a file's size and time, and of the code beside `reader`."""
     digest = hashlib.sha256()

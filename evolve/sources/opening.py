@@ -1,5 +1,6 @@
 """Opens a source by what it holds, and failing that by its name."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -34,6 +35,15 @@ def open_source(
     if _URL.match(location):
         return _open_url(location)
     return _open_path(location, reading, access)
+
+
+def path_of(location: str) -> Path | None:
+    """The file or folder that a location names. None for a server or a site."""
+    if location.lower().startswith(("sqlite", "duckdb")) and _URL.match(location):
+        from evolve.sources.urls import parse_url
+
+        location = parse_url(location).database or ""
+    return None if _URL.match(location) else Path(os.path.realpath(os.path.expanduser(location)))  # noqa: PTH111
 
 
 def _open_site(location: str, access: AccessSettings) -> Source:

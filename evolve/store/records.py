@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -44,6 +45,8 @@ class Update(BaseModel):
 
 class SourceRecord(Record):
     location: str
+    file_stem: str = ""
+    """Its file's name before it was renamed, less the suffix. A CSV file's table keeps that name."""
     language: Language = "en"
     models: list[str] = []
     settings: dict[str, Any] = {}
@@ -61,6 +64,11 @@ class SourceRecord(Record):
     templates: list[Template] = []
     updates: list[Update] = []
     calibration: tuple[float, float] = (1.0, 0.0)
+
+    @property
+    def stem(self) -> str:
+        """The name under which its file was first read. Nothing for a URL."""
+        return self.file_stem or ("" if "://" in self.location else Path(self.location).stem)
 
 
 class CampaignRecord(Record):

@@ -1,10 +1,12 @@
 """Reads and writes records, in the order in which they were first saved."""
 
 import json
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar, get_args
 
 import sqlalchemy as sa
 
@@ -12,13 +14,20 @@ from evolve.errors import InputError
 from evolve.files import home_expanded
 from evolve.models.protocol import Reply
 from evolve.sources.urls import parse_url, without_password
-from evolve.store.records import Record
+from evolve.store.records import CampaignRecord, Record, SourceRecord
 from evolve.store.tables import RECORDS, calls
 from toolstore.database import Database, StoreError
 
 R = TypeVar("R", bound=Record)
 
+Spending = Literal["ask", "curate", "train"]
+
 _PAGE = 500
+
+
+def payer_of(job: Spending, source: str) -> str:
+    """What a reply outside a campaign is kept under, so that it is removed with its source."""
+    return f"{job}:{source}"
 
 
 def store_location(location: str | Path) -> str | Path:
@@ -38,6 +47,7 @@ def store_location(location: str | Path) -> str | Path:
 class Store:
     def __init__(self, location: str | Path, create: bool = True) -> None:
         shown = without_password(parse_url(str(location))) if "://" in str(location) else location
+        self._path = None if "://" in str(location) else Path(location).resolve()
         try:
             self.database = Database(location)
         except ImportError as error:
@@ -76,6 +86,37 @@ class Store:
     def remove(self, kind: type[R], key: str) -> None:
         with self.transaction() as connection:
             connection.execute(RECORDS[kind].delete().where(RECORDS[kind].c.id == key))
+
+    def remove_source(self, source: SourceRecord) -> None:
+        """Delete its records, its place among companions, and each reply not known to be another's."""
+        with self.transaction() as connection:
+            for table in RECORDS.values():
+                connection.execute(table.delete().where(table.c.source == source.id))
+            others = self.all(SourceRecord)
+            for other in others:
+                if source.location in other.companions:
+                    other.companions.remove(source.location)
+                    self.save(other)
+            campaigns = sa.select(RECORDS[CampaignRecord].c.id)
+            payers = [payer_of(job, other.id) for other in others for job in get_args(Spending)]
+            connection.execute(
+                calls.delete().where(calls.c.payer.not_in(campaigns), calls.c.payer.not_in(payers))
+            )
+
+    def scrub(self) -> None:
+        """Rewrite a SQLite store, whose free pages still hold what was deleted."""
+        if self._path:
+            # A reader may be in the way, or the disk full. The rows are gone all the same.
+            with suppress(sqlite3.OperationalError), closing(sqlite3.connect(self._path)) as connection:
+                connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def count(self, kind: type[R], source: str) -> int:
+        table = RECORDS[kind]
+        return int(self.database.rows(sa.select(sa.func.count()).where(table.c.source == source))[0][0])
+
+    def revision(self, kind: type[R]) -> object:
+        """It changes when a record of that kind is saved or removed."""
+        return tuple(self.database.rows(sa.select(sa.func.max(RECORDS[kind].c.revision), sa.func.count()))[0])
 
     def get(self, kind: type[R], key: str) -> R | None:
         table = RECORDS[kind]

@@ -12,8 +12,10 @@ from evolve.models.providers import DEFAULT_MODEL
 from evolve.models.trained import trained
 from evolve.settings import Config, load_settings, without_address
 from evolve.solver.asking import Answer, Asker
+from evolve.store.store import payer_of
 from evolve.workbench import Workbench
-from evolve.workspace.resources import Resources, named_source, own_errors
+from evolve.workspace.identity import named_source
+from evolve.workspace.resources import Resources, own_errors
 
 Mode = Literal["auto", "fast", "slow"]
 Models = str | Sequence[str] | None
@@ -104,7 +106,7 @@ class Answering:
         self, asker: Asker, names: list[str], learn: bool, doubted: list[tuple[Answer, Guess | None]]
     ) -> list[Answer]:
         gateway = self._resources.gateway(names, asker.bench.settings)
-        gateway.payer, began = "ask", time.perf_counter()
+        gateway.payer, began = payer_of("ask", asker.bench.name), time.perf_counter()
         improve = asker.slow(gateway, learn)
         answers = list(filter(None, gateway.run_each(improve(*each) for each in doubted)))
         for answer, (fast, _) in zip(answers, doubted, strict=True):

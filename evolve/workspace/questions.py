@@ -8,7 +8,8 @@ from evolve.answers import is_empty
 from evolve.errors import InputError
 from evolve.files import QuestionLine, question_line, read_questions
 from evolve.store.records import Question, Trajectory, key_of
-from evolve.workspace.resources import Resources, named_source
+from evolve.workspace.identity import named_source
+from evolve.workspace.resources import Resources
 
 
 class Questions:

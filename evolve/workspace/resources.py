@@ -18,14 +18,14 @@ from evolve.models.providers import ModelSettings, open_model, silence_telemetry
 from evolve.prompts import Language, Prompts
 from evolve.settings import Config, SandboxKind, SandboxSettings, Settings, load_settings, to_remember
 from evolve.sources import hidden_names
-from evolve.sources.borrowing import Loan
 from evolve.sources.database import DatabaseSource
-from evolve.sources.opening import open_source
 from evolve.sources.protocol import Source
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store, store_location
 from evolve.tools.runner import Runner
 from evolve.workbench import Workbench
+from evolve.workspace.identity import record_for, refuse_the_store
+from evolve.workspace.opened import OpenSources
 from sandbox import Limits, Sandbox, SandboxError, open_sandbox
 from toolstore import StoreError, ToolStore
 from toolstore.embedding import SentenceEmbedder
@@ -53,8 +53,7 @@ class Resources:
         self._open = ExitStack()
         self._may_create = False
         self._quiet, self._notices = quiet, set[str]()
-        self._sources: dict[str, Source] = {}
-        self._borrowers: list[Source] = []
+        self.sources = OpenSources(lambda: self.store, self.hidden_in)
         self._sandbox = cache(self._start_sandbox)
         self._model = cache(self._open_model)
         self._tool_store = cache(lambda embedder: ToolStore(self.store.database, _embedder(embedder)))
@@ -92,18 +91,20 @@ class Resources:
         self, locations: Sequence[str], config: Config, language: Language | None, sandbox: SandboxKind | None
     ) -> list[tuple[SourceRecord, Settings]]:
         """Sources that may be new to the store, each once. Nothing is saved, and no store is made yet."""
-        if isinstance(self.location, Path) and self.location.resolve() in map(_absolute, locations):
-            raise InputError("The store cannot be the source itself: sources are never written to.")
+        refuse_the_store(self.location, locations)
         self._may_create = True
         records = {record.id: record for record in self.store.all(SourceRecord)} if self.has_store else {}
         stored = set(records)
         registered, joinable, to_hide = {}, set(), list[str]()
         for location in locations:
             places = (str(_absolute(location)), location, f"{location}/")
-            earlier = next((record.settings for record in records.values() if record.location in places), {})
-            opened = load_settings(config, earlier)
-            source = self._open_source(location, opened)
-            record = _record_for(source, records)
+            earlier = next((record for record in records.values() if record.location in places), None)
+            first = load_settings(config, earlier.settings if earlier else {})
+            stem = earlier.file_stem if earlier else ""
+            opened = self.sources.open(location, first, stem)
+            self._open.callback(opened.source.close)
+            source = opened.source
+            record = record_for(source, records.values())
             if language and language != record.language and record.id in stored:
                 raise InputError(
                     f"{record.id} was explored in {record.language}. Use another store for {language}."
@@ -112,9 +113,11 @@ class Resources:
             if isinstance(source, DatabaseSource):
                 joinable.add(record.id)
             settings = load_settings(config, record.settings)
-            if (settings.reading, settings.access) != (opened.reading, opened.access):
+            if (settings.reading, settings.access, record.file_stem) != (first.reading, first.access, stem):
                 source.close()
-                source = self._open_source(location, settings)
+                opened = self.sources.open(location, settings, record.file_stem)
+                self._open.callback(opened.source.close)
+                source = opened.source
             to_hide += settings.hidden_columns
             hidden = hidden_names.matching(source, settings.hidden_columns)
             if record.id in stored:
@@ -129,9 +132,8 @@ class Resources:
                 chosen["sandbox"] = {**settings.sandbox.model_dump(), "kind": sandbox}
             settings = load_settings(chosen, settings.model_dump(exclude_unset=True))
             record.settings = to_remember(settings)
-            if superseded := self._sources.pop(record.id, None):
-                superseded.close()
-            self._sources[record.id] = source
+            opened.hidden = hidden
+            self.sources.keep(record, settings, opened)
             records[record.id], registered[record.id] = record, (record, settings)
         hidden_names.require_matched(to_hide, _hidden_in(*records.values()))
         tabular = [record for record, _ in registered.values() if record.id in joinable]
@@ -142,18 +144,14 @@ class Resources:
 
     def bench(self, record: SourceRecord, config: Config = None) -> Workbench:
         settings = load_settings(config, record.settings)
-        source = self._source(record, settings)
-        if record.companions and isinstance(source, DatabaseSource) and source not in self._borrowers:
-            self._borrowers.append(source)
-            source.borrow(*self._loans(record))
+        source = self.sources.get(record, settings)
         tools = self.tools(record)
         catalog = Catalog(record.id, source, record.language, tools.embedder)
         runner = Runner(catalog, tools, partial(self.sandbox, settings))
         return Workbench(record, settings, self.store, catalog, runner, self.retriever(record))
 
     def survey_again(self, record: SourceRecord) -> None:
-        if source := self._sources.pop(record.id, None):
-            source.close()
+        self.sources.forget(record.id)
 
     def refuse_to_overwrite(self, out: str | Path) -> None:
         path = home_expanded(out).resolve()
@@ -202,46 +200,14 @@ class Resources:
         return Gateway(models, self.store, sampling, seed)
 
     def close(self) -> None:
+        self.sources.close()
         self._open.close()
 
-    def _source(self, record: SourceRecord, settings: Settings) -> Source:
-        if source := self._sources.get(record.id):
-            self._checked_hidden(source, record, settings)
-            return source
-        source = self._open_source(record.location, settings)
-        try:
-            hidden_names.hide(source, self._checked_hidden(source, record, settings))
-        except InputError:
-            source.close()  # A server would otherwise keep an engine for each request that it refuses.
-            raise
-        self._sources[record.id] = source
-        return source
-
-    def _checked_hidden(self, source: Source, record: SourceRecord, settings: Settings) -> list[str]:
+    def hidden_in(self, source: Source, record: SourceRecord, settings: Settings) -> list[str]:
         hidden = _still_hidden(source, record, settings)
         if others := [name for name in settings.hidden_columns if name not in hidden]:
             hidden_names.require_matched(others, _hidden_in(*self.store.all(SourceRecord)))
         return hidden
-
-    def _open_source(self, location: str, settings: Settings) -> Source:
-        source = open_source(location, settings.reading or None, settings.access)
-        self._open.callback(source.close)
-        return source
-
-    def _loans(self, borrower: SourceRecord) -> tuple[list[Loan], list[str]]:
-        """Without a companion, only the tools that read its tables are stale."""
-        loans, warnings = list[Loan](), []
-        for location in borrower.companions:
-            opened = (source for source in self._sources.values() if source.location == location)
-            stored = (record for record in self.store.all(SourceRecord) if record.location == location)
-            try:
-                lender = next(opened, None) or next(
-                    (self._source(r, load_settings(r.settings)) for r in stored), None
-                )
-                loans += lender.loans() if isinstance(lender, DatabaseSource) else []
-            except InputError as error:
-                warnings.append(f"A source that it joins is left out: {error}")
-        return loans, warnings
 
     def _start_sandbox(self, settings: SandboxSettings) -> Sandbox:
         sandbox = open_sandbox(settings.kind, Limits(seconds=settings.seconds, memory_mb=settings.memory_mb))
@@ -252,13 +218,6 @@ class Resources:
         model = open_model(name, settings, own_endpoints)
         self._open.callback(model.close)
         return model
-
-
-def named_source(records: Sequence[SourceRecord], name: str) -> SourceRecord | None:
-    """The one that a line of a file means, by its name in the store or by the end of its path."""
-    by_path = [record for record in records if name and record.location.endswith(f"/{name.lstrip('/')}")]
-    named = [record for record in records if record.id == name] or by_path
-    return named[0] if len(named) == 1 else None
 
 
 def _settings_of(names: Sequence[str], settings: Settings) -> list[tuple[str, ModelSettings]]:
@@ -277,14 +236,3 @@ def _still_hidden(source: Source, record: SourceRecord, settings: Settings) -> l
 
 def _absolute(location: str) -> Path:
     return home_expanded(location).resolve()
-
-
-def _record_for(source: Source, records: dict[str, SourceRecord]) -> SourceRecord:
-    if known := next((record for record in records.values() if record.location == source.location), None):
-        return known
-    namesake = records.get(source.name)
-    if namesake and "://" not in namesake.location and not Path(namesake.location).exists():
-        return namesake.model_copy(update={"location": source.location})  # It was moved.
-    names = (source.name, *(f"{source.name}_{number}" for number in range(2, len(records) + 2)))
-    name = next(name for name in names if name not in records)
-    return SourceRecord(id=name, source=name, location=source.location)

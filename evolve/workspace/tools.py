@@ -12,6 +12,7 @@ from evolve.curation.curator import Curator
 from evolve.errors import EvolveError, InputError
 from evolve.files import checked_text, home_expanded, read_text, write_lines
 from evolve.settings import Config
+from evolve.store.store import payer_of
 from evolve.tools.adding import module_tools
 from evolve.tools.module import module_of
 from evolve.tools.parameters import checked_arguments
@@ -149,7 +150,7 @@ class Tools:
             bench = resources.bench(record, config)
             names = [] if dry_run else listed(model) or campaign_models(bench, needed=False)
             gateway = resources.gateway(names, bench.settings)
-            gateway.payer, gateway.budget.tokens = "curate", left
+            gateway.payer, gateway.budget.tokens = payer_of("curate", record.id), left
             changes += Curator(bench, gateway).in_full(dry_run)
             left -= gateway.budget.spent
         return changes

@@ -17,6 +17,7 @@ from evolve.models.trained import Trained
 from evolve.prompts import Language
 from evolve.settings import Settings, TrainingSettings
 from evolve.store.records import Question, SourceRecord, Update
+from evolve.store.store import payer_of
 from evolve.training import advice, gate
 from evolve.training.drafting import draft
 from evolve.training.export import NothingToExportError, Selection
@@ -136,7 +137,7 @@ class Trainer:
 
     def _gateway(self, models: list[str]) -> Gateway:
         gateway = self._resources.gateway(models, self._bench.settings)
-        gateway.payer = "train"
+        gateway.payer = payer_of("train", self._bench.name)
         return gateway
 
     def _keep(self, update: Update, **if_adopted: str) -> Update:

@@ -24,6 +24,7 @@ from evolve.workspace.questions import Questions
 from evolve.workspace.ratings import Ratings
 from evolve.workspace.reporting import write_report
 from evolve.workspace.resources import Resources, own_errors
+from evolve.workspace.sources import Sources
 from evolve.workspace.status import status_of
 from evolve.workspace.tools import Tools
 from evolve.workspace.training import Tell, Trainer, tune_on_files, with_base
@@ -35,6 +36,7 @@ class Workspace:
     def __init__(self, store: str | Path, private: bool = False) -> None:
         self.resources = Resources(store, private)
         self._answering = Answering(self.resources)
+        self.sources = Sources(self.resources, self._answering.forget)
         self.tools = Tools(self.resources, self._answering.forget)
         self.questions = Questions(self.resources)
         self.notes = Notes(self.resources, self._answering.forget)

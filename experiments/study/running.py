@@ -5,7 +5,8 @@ from typing import Any
 import evolve
 from evolve.training.scoring import score
 from evolve.workbench import Workbench
-from evolve.workspace.resources import Resources, named_source
+from evolve.workspace.identity import named_source
+from evolve.workspace.resources import Resources
 from experiments.common import Database, evaluate
 from experiments.engines import processor
 from experiments.study.baselines import Baselines

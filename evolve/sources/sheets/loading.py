@@ -74,6 +74,7 @@ class _Loader:
         enforce("bytes", file.stat().st_size)
         with file.open("rb") as stream:
             signature = stream.read(4)
+        stem = file.stem if self.in_folder else self.reading.table or file.stem
         if signature in SIGNATURES:
             book = Workbook(file)
             in_folder = "{stem} {title}" if len(book.titles) > 1 else "{stem}"
@@ -87,7 +88,7 @@ class _Loader:
                     self.warnings.append(f"{name}: left out as a sheet of notes (override: ranges).")
                 else:
                     self._write_sheet(name, grid)
-        elif (name := self._claim(file.stem)) in self.reading.skip:
+        elif (name := self._claim(stem)) in self.reading.skip:
             return
         elif reader := _TYPED.get(file.suffix.lower()):
             self._copy(name, file, reader)

@@ -44,6 +44,8 @@ class SheetReading(BaseModel):
 
 
 class Reading(SheetReading):
+    table: str = ""
+    """The name of the table in a lone CSV, Parquet or JSON Lines file. Unset: the file's own."""
     skip: list[str] = []
     sheet: dict[str, SheetReading] = {}
 

@@ -1,0 +1,116 @@
+"""Lists a store's sources, points one at a new place, and removes one."""
+
+import builtins
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+
+from pydantic import BaseModel
+
+from evolve.errors import InputError
+from evolve.settings import load_settings
+from evolve.sources import hidden_names
+from evolve.sources.copies import forget_copies
+from evolve.sources.opening import path_of
+from evolve.sources.protocol import Survey
+from evolve.store.lock import sole_campaign
+from evolve.store.records import CampaignRecord, Question, SourceRecord
+from evolve.workspace.identity import move, refuse_the_store
+from evolve.workspace.resources import Resources, own_errors
+from toolstore import Tool
+
+
+class SourceSummary(BaseModel):
+    """One source of a store, as `evolve sources` shows it."""
+
+    name: str
+    location: str
+    """An absolute path, or a URL without its password."""
+    missing: bool
+    """Nothing is at its path. A server or a site is not asked, and never counts as missing."""
+    tools: int
+    questions: int
+    hidden_columns: list[str]
+
+
+class Sources:
+    """What `workspace.sources` offers. None of it writes to a source."""
+
+    def __init__(self, resources: Resources, changed: Callable[[], None]) -> None:
+        self._resources = resources
+        self._changed = changed
+
+    @own_errors()
+    def list(self) -> builtins.list[SourceSummary]:
+        return [self._summary(record) for record in self._resources.store.all(SourceRecord)]
+
+    @own_errors()
+    def repoint(self, name: str, location: str | os.PathLike[str]) -> SourceSummary:
+        """Read a source from another place. What was learnt is kept, and what was hidden stays hidden."""
+        resources, address = self._resources, os.fspath(location)
+        refuse_the_store(resources.location, [address])
+        with self._between_campaigns(name), resources.turn, ExitStack() as unless_kept:
+            records = {record.id: record for record in resources.records()}
+            record, settings = records[name], load_settings(records[name].settings)
+            opened = resources.sources.open(address, settings, record.stem)
+            unless_kept.callback(opened.source.close)
+            place = opened.source.location
+            if taken := [
+                each.id for each in records.values() if each is not record and each.location == place
+            ]:
+                raise InputError(f"{place} is already the source {taken[0]}. Remove one of the two first.")
+            move(record, place, records.values())
+            opened.hidden = resources.hidden_in(opened.source, record, settings)
+            hidden_names.hide(opened.source, opened.hidden)
+            if _fits_none(opened.source.survey(), resources.tools(record).all(name)):
+                raise InputError(
+                    f"{place} has none of the tables that the tools of {name} read. "
+                    "To add it as a new source, run `evolve explore` on it."
+                )
+            resources.store.save(*records.values())
+            resources.sources.keep(record, settings, opened)
+            unless_kept.pop_all()
+        self._changed()
+        return self._summary(record)
+
+    @own_errors()
+    def remove(self, name: str) -> SourceSummary:
+        """Delete all that the store and the cache hold of a source, and say what that was."""
+        resources, store = self._resources, self._resources.store
+        with self._between_campaigns(name), resources.turn:
+            with store.transaction():
+                record = resources.record(name)
+                summary, tools = self._summary(record), resources.tools(record)
+                tools.remove_source(name)
+                tools.forget_embedder(record.retriever)
+                store.remove_source(record)
+            resources.sources.forget(name)
+            self._changed()
+            forget_copies(record.location)
+            store.scrub()
+        return summary
+
+    def _between_campaigns(self, name: str) -> AbstractContextManager[None]:
+        """A running campaign would write its source back. One that was never explored is not in it."""
+        resources = self._resources
+        record = resources.record(name)
+        if record.companions or resources.store.count(CampaignRecord, name):
+            return sole_campaign(resources.location, resources.store.database)
+        return nullcontext()
+
+    def _summary(self, record: SourceRecord) -> SourceSummary:
+        path = path_of(record.location)
+        return SourceSummary(
+            name=record.id,
+            location=record.location,
+            missing=path is not None and not os.path.exists(path),  # noqa: PTH110 (never raises)
+            tools=len(self._resources.tools(record).all(record.id)),
+            questions=self._resources.store.count(Question, record.id),
+            hidden_columns=record.settings.get("hidden_columns", []),
+        )
+
+
+def _fits_none(survey: Survey, tools: list[Tool]) -> bool:
+    read = {name for tool in tools for name in tool.reads}
+    present = [*(table.name for table in survey.tables), *(function.name for function in survey.functions)]
+    return bool(read) and not survey.documents and read.isdisjoint(present)
