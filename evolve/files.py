@@ -13,6 +13,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from evolve.errors import InputError
 from evolve.sources.protocol import Cell
+from toolstore import private
 
 LARGEST_FILE_BYTES = 64_000_000
 LONGEST_QUESTION = 2_000
@@ -52,19 +53,12 @@ def is_stream(out: str | Path) -> bool:
 
 @contextmanager
 def replacing(out: str | Path) -> Iterator[TextIO]:
-    """A file is replaced whole or not at all. A pipe or a device is written to, never replaced."""
+    """A file is private, and is replaced whole or not at all. A pipe or a device is only written to."""
     try:
-        in_place = is_stream(out)
-        path = home_expanded(out) if in_place else home_expanded(out).resolve()
-        partial = path if in_place else path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            with partial.open("w", encoding="utf-8") as file:
-                yield file
-            if not in_place:
-                partial.replace(path)
-        finally:
-            if not in_place:
-                partial.unlink(missing_ok=True)
+        path = home_expanded(out)
+        opened = path.open("w", encoding="utf-8") if is_stream(out) else private.replacing(path.resolve())
+        with opened as file:
+            yield file
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from None
 

@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+
+from toolstore.private import private_file
 
 _WRITE_LOCK = 0x746F6F6C
 
@@ -16,6 +18,12 @@ class StoreError(Exception):
 
 
 class Database:
+    """A SQLite file or a server's database.
+
+    A new file is private, and SQLite gives its journal the same mode. It has no write-ahead log, so all that
+    is committed is in the file itself.
+    """
+
     def __init__(self, location: str | Path) -> None:
         text = str(location)
         url = sa.make_url(text) if "://" in text else sa.URL.create("sqlite", database=text)
@@ -27,6 +35,9 @@ class Database:
         """What was read before the latest one may never have been committed."""
         if self._is_sqlite:
             sa.event.listen(self._engine, "connect", _configure_sqlite)
+            if url.database not in (None, "", ":memory:") and "uri" not in url.query:
+                with suppress(OSError):  # SQLite says what is wrong when it is first used.
+                    private_file(Path(str(url.database)))
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[sa.Connection]:
@@ -89,6 +100,12 @@ class Database:
                     scripts.get_revision(revision).module.upgrade()
             context.stamp(scripts, "head")
 
+    def leave_write_ahead_log(self) -> None:
+        """Move a SQLite log's commits into the file, and stop using one. Not if others have it open."""
+        if self._is_sqlite:
+            with self._engine.connect() as connection, suppress(sa.exc.OperationalError):
+                connection.exec_driver_sql("PRAGMA journal_mode = DELETE")
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -114,3 +131,5 @@ def without_password(url: sa.URL) -> str:
 def _configure_sqlite(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # `transaction` issues BEGIN itself, so that DDL is atomic too.
     connection.execute("PRAGMA busy_timeout = 60000")
+    # A large transaction would otherwise write early, and shut readers out until it ends.
+    connection.execute("PRAGMA cache_spill = OFF")

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from toolstore.database import StoreError
 from toolstore.embedding import Embedder, SentenceEmbedder
+from toolstore.private import make_private, private_folder
 from toolstore.ranking import Ranking
 from toolstore.records import Tool, masked
 
@@ -61,7 +62,8 @@ def train_retriever(
     progress("ranking the held-out questions again")
     after = _reciprocal_rank(ranking_of(texts, model), model, held_out)
     if after > before:
-        model.model.save(str(out), create_model_card=False)
+        model.model.save(str(private_folder(Path(out))), create_model_card=False)
+        make_private(Path(out))
     return Training(
         pairs=len(pairs) - count, held_out=count, before=before, after=after, adopted=after > before
     )

@@ -15,6 +15,7 @@ from filelock import FileLock
 from evolve.cache import cache_folder
 from evolve.models.offline import silence_telemetry
 from evolve.models.protocol import ModelError
+from toolstore.private import private_folder
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def converted_folder(origin: str, weights: str) -> Path:
     if target.exists():
         return target
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        private_folder(target.parent)  # A trained model has learnt a source's values.
         with FileLock(f"{target}.lock"):
             if not target.exists():
                 _convert(origin, target, weights)

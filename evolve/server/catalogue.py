@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from evolve.server.policy import Policy
 from evolve.settings import load_settings
 from evolve.store.records import CampaignRecord, Note, Question, SourceRecord
 from evolve.workspace.resources import Resources
+from toolstore.private import private_file, private_folder, scratch_folder
 
 MOST_UPLOADS = 100
 _LONGEST_NAME_BYTES = 200
@@ -73,9 +73,10 @@ class Catalogue:
         if sum(map(self.is_upload, self.records())) >= MOST_UPLOADS:
             raise RefusedError(409, f"This server holds {MOST_UPLOADS} uploads, and takes no more.")
         try:
-            self._uploads.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".partial-", dir=self._uploads) as folder:
-                yield Path(folder, name)
+            if not self._uploads.exists():
+                private_folder(self._uploads)
+            with scratch_folder(self._uploads) as folder:
+                yield private_file(folder / name)
         except OSError as error:
             raise EvolveError(f"Cannot keep the upload: {error.strerror}.") from None
 
@@ -85,7 +86,7 @@ class Catalogue:
             digest = hashlib.file_digest(file, lambda: hashlib.sha256(received.name.encode())).hexdigest()
         path = received.parent.with_name(digest[:16]) / received.name
         if is_new := not path.exists():
-            path.parent.mkdir(exist_ok=True)
+            private_folder(path.parent)
             received.rename(path)
         try:
             return self._add(str(path))[0]

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,6 +12,7 @@ from filelock import FileLock
 
 from evolve.cache import cache_folder
 from evolve.errors import InputError
+from toolstore.private import make_private, private_folder, scratch_folder
 
 _DAY = 86_400
 _COPIES_KEPT = 10
@@ -23,11 +23,8 @@ def cached_copy(
 ) -> tuple[Path, list[str]]:
     """The file that `build` writes, and its warnings. A new `name` replaces the copy of that variant."""
     try:
-        root = cache_folder() / kind
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        root.chmod(0o700)
-        folder = root / hashlib.sha256(repr((source, variant)).encode()).hexdigest()[:16]
-        folder.mkdir(mode=0o700, exist_ok=True)
+        root = private_folder(cache_folder() / kind)
+        folder = private_folder(root / hashlib.sha256(repr((source, variant)).encode()).hexdigest()[:16])
         with FileLock(folder / "lock", mode=0o600):
             copy, record = folder / name, folder / "record.json"
             if not (copy.exists() and record.exists()):
@@ -64,13 +61,11 @@ def _rebuild(copy: Path, record: Path, source: str, build: Callable[[Path], list
     folder = copy.parent
     for stale in folder.glob(f"*{copy.suffix}"):
         stale.unlink()
-    for abandoned in folder.glob("draft*"):
-        shutil.rmtree(abandoned)
-    with tempfile.TemporaryDirectory(dir=folder, prefix="draft") as scratch:
+    with scratch_folder(folder) as scratch:
         draft, draft_record = Path(scratch, f"draft{copy.suffix}"), Path(scratch, record.name)
         draft_record.write_text(json.dumps({"source": source, "warnings": build(draft)}))
+        make_private(scratch)
         for made, place in ((draft_record, record), (draft, copy)):
-            made.chmod(0o600)
             made.replace(place)
 
 

@@ -1,15 +1,14 @@
 """A store takes one campaign at a time. The hold ends with its process, however that ends."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from evolve.errors import EvolveError
-from toolstore.database import Database
+from toolstore.private import private_file
 
 _CAMPAIGN_LOCK = 0x65766F6C
 
@@ -21,33 +20,22 @@ class BusyError(EvolveError):
         )
 
 
-def sole_campaign(location: str | Path, database: Database) -> AbstractContextManager[None]:
-    return _file_held(location, database) if isinstance(location, Path) else _server_held(location)
+def sole_campaign(location: str | Path) -> AbstractContextManager[None]:
+    return _file_held(location) if isinstance(location, Path) else _server_held(location)
 
 
 @contextmanager
-def _file_held(path: Path, database: Database) -> Iterator[None]:
+def _file_held(path: Path) -> Iterator[None]:
     try:
-        held = FileLock(f"{path.resolve()}.lock").acquire(blocking=False)
+        # Anyone who can open the lock can hold it, so it is as private as the store.
+        mode = private_file(path).stat().st_mode & 0o666
+        held = FileLock(f"{path.resolve()}.lock", mode=mode).acquire(blocking=False)
     except Timeout:
         raise BusyError from None
     except OSError as error:
         raise EvolveError(f"Cannot write beside the store {path}: {error.strerror}.") from None
     with held:
-        # Readers and the saving of replies then never wait for each other.
-        _try(path, "PRAGMA journal_mode = WAL")
-        try:
-            yield
-        finally:
-            # At rest a store is one file. The mode changes only if nobody else has it open.
-            database.close()
-            _try(path, "PRAGMA wal_checkpoint(TRUNCATE)", "PRAGMA journal_mode = DELETE")
-
-
-def _try(path: Path, *pragmas: str) -> None:
-    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path)) as connection:
-        for pragma in pragmas:
-            connection.execute(pragma)
+        yield
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from evolve.models.protocol import Reply
 from evolve.sources.urls import parse_url, without_password
 from evolve.store.records import CampaignRecord, Record, SourceRecord
 from evolve.store.tables import RECORDS, calls
+from evolve.store.upkeep import secure
 from toolstore.database import Database, StoreError
 
 R = TypeVar("R", bound=Record)
@@ -62,6 +63,8 @@ class Store:
             if not (tables or create):
                 raise InputError(f"There is no store at {shown}. Make one with `evolve explore SOURCE`.")
             self.database.migrate(Path(__file__).parent / "migrations", "evolve_version")
+            if "://" not in str(location):
+                secure(Path(location), self.database)
         except (sa.exc.DBAPIError, StoreError, InputError) as error:
             self.database.close()
             if isinstance(error, sa.exc.DBAPIError):

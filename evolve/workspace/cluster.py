@@ -21,6 +21,7 @@ from evolve.workbench import Workbench
 from evolve.working import Harvest, Worker
 from evolve.workspace.answering import campaign_models
 from evolve.workspace.resources import Resources, own_errors
+from toolstore.private import scratch_folder
 
 LOCAL = "local"
 _TRIES = 5
@@ -50,16 +51,22 @@ def connected(address: str, store: str | Path) -> Iterator[None]:
         import ray
     except ImportError:
         raise InputError("A cluster needs Ray: pip install 'evolve-tools[cluster]'.") from None
-    try:
-        # Even with statistics off, that server would ask cloud providers' metadata addresses where it runs.
-        with patch("ray._private.node.Node.start_api_server"):
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise EvolveError(f"Cannot join the cluster {address}: {_cause(error)}") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
+    with ExitStack() as stack:
+        own: dict[str, Any] = {}
+        if address == LOCAL:
+            # Ray's logs and spilled results may quote the data, and its own folder is open to everyone.
+            (parent := Path(os.environ.get("RAY_TMPDIR", "/tmp"))).mkdir(parents=True, exist_ok=True)
+            own["_temp_dir"] = str(stack.enter_context(scratch_folder(parent)))
+        try:
+            # Even with statistics off, that server would ask cloud providers' metadata addresses.
+            with patch("ray._private.node.Node.start_api_server"):
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise EvolveError(f"Cannot join the cluster {address}: {_cause(error)}") from None
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 class Cluster:

@@ -58,7 +58,7 @@ def explore(
             check_installed(with_base(settings, None))
     with (
         connected(cluster, resources.location) if cluster else nullcontext(),
-        sole_campaign(resources.location, resources.store.database),
+        sole_campaign(resources.location),
     ):
         for source, _ in registered:
             source.trained = source.trained if source.models == names else ""

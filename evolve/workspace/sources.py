@@ -95,7 +95,7 @@ class Sources:
         resources = self._resources
         record = resources.record(name)
         if record.companions or resources.store.count(CampaignRecord, name):
-            return sole_campaign(resources.location, resources.store.database)
+            return sole_campaign(resources.location)
         return nullcontext()
 
     def _summary(self, record: SourceRecord) -> SourceSummary:

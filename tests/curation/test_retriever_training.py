@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 from tests.campaign.garden import run
+from tests.modes import open_to_others
 
 PLACES = [
     f"{kind} {thing}"
@@ -29,6 +30,7 @@ def test_a_trained_retriever_is_adopted_and_the_store_works_without_its_folder(s
     trained = run("tools", "search", question, "--json").json
     assert trained[0]["name"] == "second" and trained != plain
 
+    assert open_to_others(Path(result["out"]).parent) == []
     shutil.rmtree(result["out"])
     assert run("tools", "search", question, "--json").json == plain
 

@@ -169,7 +169,7 @@ def test_schemathesis_finds_no_server_error(policy_for):
             check()
 
         # The store is held, so that the campaigns which it starts only wait.
-        with sole_campaign(resources.location, resources.store.database):
+        with sole_campaign(resources.location):
             for operation in schema.get_all_operations():
                 fuzz(operation.ok())
             assert {200, 400, 404, 422} <= statuses

@@ -61,7 +61,7 @@ def test_a_triggered_campaign_outlives_many_clients_a_stop_and_a_restart(server,
 
 def test_a_campaign_waits_for_the_store_and_fails_if_its_model_is_no_longer_allowed(policy_for):
     with Running(policy_for(trigger_token=TRIGGER, token=TRIGGER[::-1])) as server:
-        with sole_campaign(server.service.resources.location, server.service.resources.store.database):
+        with sole_campaign(server.service.resources.location):
             key = server.post("/api/campaigns", source="garden", model=MODEL)["id"]
             assert "waits for another campaign" in until(lambda: server.campaign(key)["error"])
             server.policy = replace(server.policy, models=("none",))

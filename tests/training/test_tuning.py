@@ -15,6 +15,7 @@ from evolve.training.tuning.masking import IGNORED, Masker
 from evolve.training.tuning.stages import lora_for
 from experiments.mixtral import SMALL, make_mixtral
 from tests.campaign.garden import run
+from tests.modes import open_to_others
 
 TURNS = [
     {"role": "system", "content": "Use the tools."},
@@ -108,6 +109,7 @@ def test_a_stopped_training_resumes_and_both_losses_fall(mixtral, hub):
         path.name for path in Path("tuned").iterdir()
     }
     assert Path("tuned/model.safetensors").read_bytes() != (mixtral / "model.safetensors").read_bytes()
+    assert open_to_others(Path("tuned")) == []
     # TRL reports each training to the hub, unless that is turned off.
     assert not hub and not Path("absent.db").exists()
 

@@ -1,17 +1,18 @@
 import json
-import shutil
+import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, BinaryIO, Literal
 
 from fastapi import APIRouter, Query
-from fastapi.responses import FileResponse, Response
-from starlette.background import BackgroundTask
+from fastapi.responses import Response, StreamingResponse
 
 from evolve.server.routes.fields import InSource
 from evolve.server.service import Served
 from evolve.training.export import ExportFormat
 from evolve.workspace.reporting import report_page
+from toolstore.private import scratch_folder
 
 router = APIRouter(tags=["downloads"])
 
@@ -29,23 +30,20 @@ async def export_trajectories(
 ) -> Response:
     """As `evolve export`, without the data card."""
 
-    def write() -> Path:
+    def write() -> BinaryIO:
+        """The file loses its name at once, so it is gone however the download ends."""
         service.check_source(source)
-        out = Path(tempfile.mkdtemp(prefix="evolve-export-"), "export")
-        try:
+        with scratch_folder(Path(tempfile.gettempdir())) as folder:
+            out = folder / "export"
             service.workspace.export(
                 out, source=source, format=format, outcome=outcome, demonstrations=demonstrations
             )
-        except BaseException:
-            shutil.rmtree(out.parent)
-            raise
-        return out
+            return out.open("rb")
 
-    path = await service.in_turn(write)
+    file = await service.in_turn(write)
     name = f"{format}.json" if format == "toolbench" else f"{format}.jsonl"
-    return FileResponse(
-        path, media_type=_BYTES, filename=name, background=BackgroundTask(shutil.rmtree, path.parent)
-    )
+    headers = _saved_as(name) | {"content-length": str(os.fstat(file.fileno()).st_size)}
+    return StreamingResponse(_chunks(file), media_type=_BYTES, headers=headers)
 
 
 @router.get("/exports/tools", response_class=Response, responses=_A_FILE)
@@ -68,6 +66,14 @@ async def export_report(service: Served, source: InSource = None) -> Response:
 
 
 def _attachment(name: str, text: str) -> Response:
-    return Response(
-        text, media_type=_BYTES, headers={"content-disposition": f'attachment; filename="{name}"'}
-    )
+    return Response(text, media_type=_BYTES, headers=_saved_as(name))
+
+
+def _saved_as(name: str) -> dict[str, str]:
+    return {"content-disposition": f'attachment; filename="{name}"'}
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(1 << 20):
+            yield chunk

@@ -20,6 +20,7 @@ from evolve.files import write_lines
 from evolve.models.trained import NOTE, Trained, trained
 from evolve.settings import TrainingSettings
 from evolve.training.tuning.plan import CAUSE, PLAN, REPORT, Plan, Stage
+from toolstore.private import private_file, private_folder
 
 WORK = "training"
 _NEWS = "evolve: "
@@ -59,9 +60,8 @@ def work_folder(out: Path) -> Iterator[Path]:
     try:
         if out.exists() and any(out.iterdir()) and not (work / "lock").exists():
             raise InputError(f"{out} holds other files. Name a new folder with --out.")
-        work.mkdir(parents=True, exist_ok=True)
-        (work / "lock").touch()
-        with FileLock(work / "lock.held", blocking=False):
+        private_file(private_folder(private_folder(out) / WORK) / "lock")
+        with FileLock(work / "lock.held", mode=0o600, blocking=False):
             yield work
     except Timeout:
         raise InputError(f"Another process is training in {out}.") from None
@@ -130,10 +130,11 @@ def _run(plan: Plan, job: str, stage: Stage, tell: Callable[[str], None]) -> Non
     module = ["-m", "evolve.training.tuning.stages", job, stage, str(plan.work / PLAN)]
     cause.unlink(missing_ok=True)
     with (
-        log.open("a", encoding="utf-8") as errors,
+        private_file(log).open("a", encoding="utf-8") as errors,
         subprocess.Popen(
             [sys.executable, "-P", *launcher, *module],
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, text=True, errors="replace",
+            umask=0o077,
         ) as child,
     ):  # fmt: skip
         try:
