@@ -59,7 +59,7 @@ class Campaign:
         self._cluster = cluster
         self._worker: Worker | None = None
         self._began = time.monotonic() - record.seconds
-        gateway.payer, gateway.on_reply = record.id, self.tell
+        gateway.payer, gateway.resumes, gateway.on_reply = record.id, True, self.tell
         gateway.budget = Budget(
             allowance.tokens, self._began + allowance.seconds, sum(bench.store.tokens(record.id).values())
         )

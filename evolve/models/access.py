@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
@@ -38,6 +39,15 @@ class Access:
     @property
     def address(self) -> str:
         return without_credentials(self.url)
+
+    def lacks(self, model: str, nearest: Sequence[str] = ()) -> str:
+        """The message for a model that this endpoint does not have."""
+        listed = f" It lists {', '.join(nearest)}." if nearest else ""
+        setting = "OPENAI_BASE_URL" if self.url == _HOSTED["openai"] else "its base_url"
+        elsewhere = (
+            f", or set {setting} if it runs on your own server" if self.url in _HOSTED.values() else ""
+        )
+        return f"{self.address} has no model named {model}.{listed} Check the name{elsewhere}."
 
     def without_secrets(self, text: str) -> str:
         parts = urlsplit(self.url)

@@ -2,13 +2,15 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from evolve.models.chat import first_stop, with_functions_as_text, without_system_turn
-from evolve.models.protocol import Reply, Request
+from evolve.models.gbnf import gbnf
+from evolve.models.protocol import Message, Reply, Request
 from evolve.models.refusals import RefusalError
 
 _MOST_STOPS = 4
@@ -22,14 +24,22 @@ _FEATURES = {
     "seed": r"\b(random_)?seed\b",
     "tools": r"not support tools|tool.choice|function calling is not",
     "system": r"roles must alternate|system (role|message)s? .{0,10}not supported",
+    "chat_template_kwargs": r"chat_template(_kwargs)?\b",
 }
+HOLDING_FIELDS: dict[str, Callable[[str], object]] = {
+    "structured_outputs": lambda pattern: {"regex": pattern},
+    "grammar": gbnf,
+}
+"""How vLLM and llama.cpp's server each take a pattern."""
 
 
 class Dialect:
     """Writes requests without the features that this server has refused."""
 
     def __init__(self, model: str) -> None:
-        self._model = model
+        self.model = model
+        self.holding_field = ""
+        """One of `HOLDING_FIELDS`. Empty if the model is not held to a prefill and a pattern."""
         self._refused: set[str] = set()
 
     def learn(self, refusal: RefusalError) -> None:
@@ -53,8 +63,15 @@ class Dialect:
                 messages = with_functions_as_text(messages, request.functions)
         if "system" in self._refused:
             messages = without_system_turn(messages)
+        if self.holding_field:
+            fields["chat_template_kwargs"] = {"enable_thinking": False}
+            if request.pattern:
+                fields[self.holding_field] = HOLDING_FIELDS[self.holding_field](request.pattern)
+            if request.prefill:
+                messages = (*messages, Message("assistant", request.prefill))
+                fields |= {"continue_final_message": True, "add_generation_prompt": False}
         return {
-            "model": self._model,
+            "model": self.model,
             # Text read from a damaged file can hold lone surrogates, which UTF-8 cannot carry.
             "messages": [
                 {"role": turn.role, "content": turn.content.encode(errors="replace").decode()}
@@ -88,11 +105,18 @@ class _Chunk(BaseModel):
 class _Turn(BaseModel):
     content: str | list[_Chunk] | None = None
     tool_calls: list[_Call] | None = None
+    refusal: str | None = None
 
 
 class _Choice(BaseModel):
-    message: _Turn
+    message: _Turn | None = None
     finish_reason: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_message(self) -> Self:
+        if self.message is None and self.finish_reason != "content_filter":
+            raise ValueError("Only a filtered reply may lack a message.")
+        return self
 
 
 class _PromptDetails(BaseModel):
@@ -109,16 +133,24 @@ class Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
 
+    @property
+    def is_filtered(self) -> bool:
+        choice = self.choices[0]
+        return choice.finish_reason == "content_filter" or bool(choice.message and choice.message.refusal)
+
     def reply(self, request: Request) -> Reply:
         choice, usage = self.choices[0], self.usage or _Usage()
-        content = choice.message.content or ""
+        message = choice.message or _Turn()
+        content = message.content or ""
         written = content if isinstance(content, str) else "".join(chunk.text for chunk in content)
+        # Some releases of llama.cpp repeat the prefill.
+        written = written.removeprefix(request.prefill)
         stop = first_stop(written, request.stop)
-        calls = "".join(call.function.as_text() for call in choice.message.tool_calls or ())
-        cut = choice.finish_reason in ("length", "model_length", "content_filter")
+        calls = "".join(call.function.as_text() for call in message.tool_calls or ())
+        cut = choice.finish_reason in ("length", "model_length")
         prompt = "".join(turn.content for turn in request.messages) + request.functions
         return Reply(
-            text=written[:stop] + calls,
+            text=request.prefill + written[:stop] + calls,
             finish="length" if cut and stop is None else "stop",
             prompt_tokens=usage.prompt_tokens or _estimate(prompt),
             cached_tokens=(usage.prompt_tokens_details or _PromptDetails()).cached_tokens or 0,

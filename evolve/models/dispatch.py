@@ -1,6 +1,7 @@
 """Sends calls as far as the budget allows, and saves each reply as it arrives."""
 
 import math
+import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -9,6 +10,7 @@ from functools import partial
 from typing import Protocol
 
 from evolve.models.protocol import Model, Pending, Reply, Request
+from evolve.models.reasoning import without_reasoning
 from evolve.models.tasks import Role
 
 
@@ -16,6 +18,19 @@ class CallCache(Protocol):
     def reply(self, key: str) -> Reply | None: ...
 
     def keep_reply(self, key: str, payer: str, model: str, role: str, reply: Reply) -> None: ...
+
+
+class MemoryCache:
+    """Holds replies that no later run may be given."""
+
+    def __init__(self) -> None:
+        self._replies: dict[str, Reply] = {}
+
+    def reply(self, key: str) -> Reply | None:
+        return self._replies.get(key)
+
+    def keep_reply(self, key: str, payer: str, model: str, role: str, reply: Reply) -> None:
+        self._replies[key] = reply
 
 
 @dataclass
@@ -44,6 +59,7 @@ class Ticket:
     model: Model
     role: Role
     request: Request
+    cache: CallCache
     reserved: int = 0
     pending: Pending | None = None
     saved: Pending = field(default_factory=Pending)
@@ -52,8 +68,8 @@ class Ticket:
 class Dispatcher:
     """Collect tickets in the order in which they were sent. The budget then decides alike in every run."""
 
-    def __init__(self, cache: CallCache, payer: str, budget: Budget, on_reply: Callable[[], None]) -> None:
-        self._cache, self._payer, self._budget, self._on_reply = cache, payer, budget, on_reply
+    def __init__(self, payer: str, budget: Budget, on_reply: Callable[[], None]) -> None:
+        self._payer, self._budget, self._on_reply = payer, budget, on_reply
         self._unpaid: dict[str, Ticket] = {}
         self._held: deque[Ticket] = deque()
         self._reserved = 0
@@ -63,7 +79,7 @@ class Dispatcher:
         for ticket in tickets:
             if ticket.key in self._unpaid:
                 ticket = self._unpaid[ticket.key]
-            elif reply := self._cache.reply(ticket.key):
+            elif reply := ticket.cache.reply(ticket.key):
                 ticket.saved.set_result(reply)
                 self._budget.spent += reply.computed_tokens * self._budget.counts_cached
             else:
@@ -107,9 +123,12 @@ class Dispatcher:
         """It runs in the model's thread, so that a reply is safe however busy the tasks are."""
         if not done.cancelled():
             try:
-                # An overflow costs nothing to repeat, and a larger context mends it.
-                if (reply := done.result()).finish != "overflow" or reply.computed_tokens:
-                    self._cache.keep_reply(ticket.key, self._payer, ticket.model.name, ticket.role, reply)
+                reply = without_reasoning(done.result(), ticket.request, not ticket.model.needs_guidance)
+                # A change at the server mends an overflow or a refusal, so only its cost is kept.
+                replays = reply.finish in ("stop", "length")
+                if replays or reply.computed_tokens:
+                    key = ticket.key if replays else secrets.token_hex(32)
+                    ticket.cache.keep_reply(key, self._payer, ticket.model.name, ticket.role, reply)
                 ticket.saved.set_result(reply)
             except Exception as error:
                 ticket.saved.set_exception(error)
@@ -132,6 +151,7 @@ class Dispatcher:
         elif ticket.saved.exception() is None:
             self._budget.spent += ticket.saved.result().computed_tokens
             self._budget.overflowed += ticket.saved.result().finish == "overflow"
+            self._budget.declined += ticket.saved.result().finish == "refused"
 
     def _cancel(self) -> None:
         for model in {ticket.model for ticket in self._unpaid.values()}:

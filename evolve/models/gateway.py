@@ -8,9 +8,9 @@ from contextlib import closing
 from dataclasses import asdict
 from itertools import count
 
-from evolve.models.dispatch import Budget, CallCache, Dispatcher, Ticket
-from evolve.models.protocol import Model, Reply, Request, Sampling
-from evolve.models.tasks import BudgetSpentError, Call, Role, T, Task, boxed
+from evolve.models.dispatch import Budget, CallCache, Dispatcher, MemoryCache, Ticket
+from evolve.models.protocol import Model, ModelError, Reply, Request, Sampling
+from evolve.models.tasks import BudgetSpentError, Call, PromptRefusedError, Role, T, Task, boxed, unboxed
 from evolve.models.trained import trained
 
 SAMPLING: dict[Role, Sampling] = {
@@ -23,15 +23,19 @@ SAMPLING: dict[Role, Sampling] = {
     "summarise": Sampling(max_tokens=48),
     "note": Sampling(max_tokens=40),
 }
-# A model that cannot be steered thinks aloud first, and is usually fast enough to be let.
+# A model that needs no guidance may think aloud first, and is usually fast enough to be let.
 _ROOM_TO_THINK = 1_500
 # Calls that are out, for each that the models take at once. The spare ones cover a slow reply.
 _QUEUE_DEPTH = 3
 # Up to this many slots, their number changes nothing but the speed.
 _USUAL_SLOTS = 64
+# An endpoint that refuses this many different prompts, and answers none, is taken to refuse them all.
+_MOST_REFUSALS = 5
 
 
 class Gateway:
+    """Runs tasks against the models of one run: a campaign, a batch of questions, or one side of a gate."""
+
     def __init__(
         self,
         models: Sequence[Model],
@@ -41,9 +45,12 @@ class Gateway:
     ) -> None:
         self.models = models
         self.payer = ""
+        self.resumes = False
+        """Set by a campaign, which must find the replies that it paid for when it is run again."""
         self.budget = Budget()
         self.on_reply: Callable[[], None] = lambda: None
-        self._cache = cache
+        self._cache, self._memory = cache, MemoryCache()
+        self._refused: dict[Model, dict[int, str]] = {}
         self._sampling = sampling or {}
         self._seed = seed
 
@@ -52,32 +59,39 @@ class Gateway:
 
     def run(self, task: Task[T]) -> T:
         (result,) = self.run_each([boxed(task)])
-        if result is None:
-            raise BudgetSpentError
-        return result[0]
+        return unboxed(result)
 
     def run_each(self, tasks: Iterable[Task[T]]) -> list[T | None]:
-        """Tasks start as the models have room. One that the budget cuts short gives None.
+        """Tasks start as the models have room. One that is cut short or refused gives None.
 
         They resume in the order in which they asked, not that in which replies arrive, so a run repeats.
         """
         # A folder may be trained anew under the same name.
-        identities = {m.name: note.id if (note := trained(m.name)) else m.name for m in self.models}
+        identities = {m.name: note.id if (note := trained(m.name)) else m.identity for m in self.models}
         results: dict[int, T] = {}
+        answering: set[Model] = set()
         turns: deque[tuple[int, Task[T], list[Ticket]]] = deque()
         depth = _QUEUE_DEPTH * max(_USUAL_SLOTS, sum(model.batch_size for model in self.models))
         upcoming, numbers = iter(tasks), count()
-        dispatcher = Dispatcher(self._cache, self.payer, self.budget, self.on_reply)
+        dispatcher = Dispatcher(self.payer, self.budget, self.on_reply)
 
         def advance(number: int, task: Task[T], replies: list[Reply | None] | None) -> None:
             try:
                 calls = next(task) if replies is None else task.send(replies)
             except StopIteration as end:
                 results[number] = end.value
-            except BudgetSpentError:
+            except (BudgetSpentError, PromptRefusedError):
                 pass
             else:
                 turns.append((number, task, dispatcher.send(self._ticket(c, identities) for c in calls)))
+
+        def collect(ticket: Ticket) -> Reply | None:
+            reply = dispatcher.collect(ticket)
+            if reply and reply.finish == "refused":
+                self._refused.setdefault(ticket.model, {})[hash(ticket.request.messages)] = reply.text
+            elif reply:
+                answering.add(ticket.model)
+            return reply
 
         with closing(dispatcher):
             while True:
@@ -85,22 +99,37 @@ class Gateway:
                     advance(next(numbers), task, None)
                 elif turns:
                     number, task, tickets = turns.popleft()
-                    advance(number, task, [dispatcher.collect(ticket) for ticket in tickets])
+                    advance(number, task, list(map(collect, tickets)))
                 else:
+                    self._stop_if_all_are_refused(answering)
                     return [results.get(number) for number in range(next(numbers))]
+
+    def _stop_if_all_are_refused(self, answering: set[Model]) -> None:
+        """Whole batches are judged, as a few prompts that quote one bad row may well come in a row."""
+        self._refused = {model: causes for model, causes in self._refused.items() if model not in answering}
+        for causes in self._refused.values():
+            if len(causes) >= _MOST_REFUSALS:
+                raise ModelError(
+                    f"{len(causes):,} prompts were refused, and none answered. {causes.popitem()[1]}"
+                )
 
     def _ticket(self, call: Call, identities: dict[str, str]) -> Ticket:
         model = self.model(call.voter)
         request = self._request(call, model)
-        key = hashlib.sha256(json.dumps([identities[model.name], asdict(request)]).encode()).hexdigest()
-        return Ticket(key, model, call.role, request)
+        # An endpoint's weights may change unseen. Its replies replay only so that a campaign can resume.
+        owner = [] if model.weights_known else [self.payer]
+        cache = self._cache if model.weights_known or self.resumes else self._memory
+        key = hashlib.sha256(
+            json.dumps([identities[model.name], *owner, asdict(request)]).encode()
+        ).hexdigest()
+        return Ticket(key, model, call.role, request, cache)
 
     def _request(self, call: Call, model: Model) -> Request:
         settings = asdict(SAMPLING[call.role])
-        if not model.steerable:
+        if not model.needs_guidance:
             settings["max_tokens"] += _ROOM_TO_THINK
         sampling = Sampling(**{**settings, **self._sampling.get(call.role, {})})
-        # Greedy replies do not depend on the seed, so campaigns share them.
+        # Greedy replies do not depend on the seed, so they are shared across seeds.
         seed = self._seed * 1_000 + call.sample if sampling.temperature else 0
         if not model.steerable:
             return Request(call.messages, sampling, seed=seed, functions=call.functions)

@@ -1,11 +1,13 @@
 """Mistral's API, through the `mistralai` SDK."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import httpx2
 from mistralai.client import Mistral
-from mistralai.client.errors import MistralError
+from mistralai.client.errors import MistralError, ResponseValidationError
 from mistralai.client.utils.logger import NoOpLogger
 
 from evolve.models.access import Access, SecretsFilter
@@ -32,16 +34,30 @@ class MistralClient:
             debug_logger=NoOpLogger(),  # Under MISTRAL_DEBUG, its own would print the key.
         )
 
+    async def models(self) -> str:
+        with _as_refusal():
+            try:
+                listed = (await self._sdk.models.list_async()).model_dump(mode="json")
+            except ResponseValidationError as error:
+                return error.body  # Other servers' lists lack Mistral's own fields.
+        # The SDK wraps an entry whose type it does not know.
+        return json.dumps({"data": [entry.get("raw", entry) for entry in listed.get("data") or []]})
+
     async def complete(self, body: dict[str, Any]) -> str:
         fields = {"random_seed" if name == "seed" else name: value for name, value in body.items()}
-        try:
-            response = await self._sdk.chat.complete_async(**fields)
-        except MistralError as error:
-            raise RefusalError(error.status_code, error.body, error.headers) from None
-        except httpx2.RequestError as error:
-            raise RefusalError(None, str(error) or "the connection broke") from None
-        return response.model_dump_json()
+        with _as_refusal():
+            return (await self._sdk.chat.complete_async(**fields)).model_dump_json()
 
     async def close(self) -> None:
         await self._http.aclose()
         self._filter.remove()
+
+
+@contextmanager
+def _as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except MistralError as error:
+        raise RefusalError(error.status_code, error.body, error.headers) from None
+    except httpx2.RequestError as error:
+        raise RefusalError(None, str(error) or "the connection broke") from None

@@ -44,8 +44,9 @@ class Request:
 class Reply:
     text: str
     """The whole reply, with any prefill that was obeyed, up to the first stop text."""
-    finish: Literal["stop", "length", "overflow"]
-    """`length`: cut at the limit, so not an answer. `overflow`: the prompt does not fit the context."""
+    finish: Literal["stop", "length", "overflow", "refused"]
+    """`length`: cut at the limit, so not an answer. `overflow`: the prompt does not fit the context.
+    `refused`: the endpoint would not answer this prompt, and the text says why."""
     prompt_tokens: int
     cached_tokens: int
     output_tokens: int
@@ -72,8 +73,13 @@ class Model(Protocol):
 
     @property
     def identity(self) -> str:
-        """Tells its weights from any others, for the cache of calls."""
+        """Tells it from other models, for the cache of calls."""
         return self.name
+
+    @property
+    def weights_known(self) -> bool:
+        """Whether its `identity` changes when its weights do. Only then is a reply of use to a later run."""
+        return True
 
     def prepare(self) -> None:
         """Download, convert and load what it needs, so that no budget pays for that."""

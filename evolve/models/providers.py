@@ -31,6 +31,11 @@ def open_model(
             from evolve.models.openai_client import OpenAIClient
 
             return RemoteModel(name, settings, partial(OpenAIClient, own_endpoints=own_endpoints))
+        if settings.guided:
+            raise InputError(
+                f"Mistral's API cannot hold {name} to a pattern. Remove `guided = true` from its settings, "
+                f"or name it openai/{model} if vLLM or llama.cpp serves it."
+            )
         from evolve.models.mistral_client import MistralClient
 
         return RemoteModel(name, settings, partial(MistralClient, own_endpoints=own_endpoints))

@@ -12,15 +12,24 @@ from evolve.models.access import Access
 
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|maximum model length|(prompt|input) (is )?too long"
-    r"|range of input length|prompt exceeds max length",
+    r"|range of input length|prompt exceeds max length|exceeded model token limit",
     re.IGNORECASE,
 )
 _UNKNOWN_MODEL = re.compile(
-    r"invalid[ _]model|model_not_found|model\b.{0,200}(not found|not exist)", re.IGNORECASE
+    r"invalid[ _]model|model_not_found|DeploymentNotFound|model\b.{0,200}(not found|not exist)", re.IGNORECASE
 )
+FILTERED = "its content filter stopped it"
+# Faults of one prompt or its reply. The server's own words are not repeated, as they may quote either.
+_OF_ONE_PROMPT = {
+    r"content_filter|content_policy_violation|data_?inspection_?failed|invalid_prompt": FILTERED,
+    r"max_tokens or model output limit was reached": "its reasoning used up max_tokens",
+    r"error parsing tool call|tool call parsing failed|tool_use_failed": "it could not parse a call",
+}
 
 
 class RefusalError(Exception):
+    """A request that got no completion, with what the server said."""
+
     def __init__(self, status: int | None, body: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(status)
         self.status = status
@@ -37,7 +46,24 @@ class RefusalError(Exception):
         return self.status == 413 or (self.is_about_request and bool(_OVERFLOW.search(self.body)))
 
     @property
+    def is_unknown_model(self) -> bool:
+        return self.status in (400, 404) and bool(_UNKNOWN_MODEL.search(self.body))
+
+    @property
+    def fault_of_prompt(self) -> str:
+        """Why the server refused this one prompt, if it is known to take others."""
+        causes = (cause for words, cause in _OF_ONE_PROMPT.items() if re.search(words, self.body, re.I))
+        return next(causes, "") if self.status in (400, 403, 422, 500) else ""
+
+    @property
+    def may_be_of_prompt(self) -> bool:
+        """Each vendor words its filter differently, and some answer 403 or 451."""
+        return self.status in (400, 403, 422, 451) and not self.is_unknown_model
+
+    @property
     def may_pass(self) -> bool:
+        if self.status == 501 or self.fault_of_prompt:
+            return False
         if self.status == 429:
             return "insufficient_quota" not in self.body
         return self.status is None or self.status in (408, 409) or self.status >= 500
@@ -53,17 +79,19 @@ class RefusalError(Exception):
                 found = found.get(key) or found
         return " ".join(str(found).split())
 
+    def quoted(self, access: Access) -> str:
+        return access.without_secrets(self.reason)[:200].rstrip(".") or "no reason given"
+
     def explain(self, name: str, access: Access) -> str:
-        place = access.address
-        reason = access.without_secrets(self.reason)[:200].rstrip(".") or "no reason given"
+        place, reason = access.address, self.quoted(access)
         if self.status is None:
             return f"Cannot reach {place} for {name}: {reason}. Check the address and that the server runs."
         # Servers quote parts of a wrong key, so their words are left out.
         if self.status in (401, 403):
             advice = f"Check {access.key_variable}" if access.key_variable else "Set api_key_env for it"
             return f"{place} refused the key for {name} (HTTP {self.status}). {advice}."
-        if self.status in (400, 404) and _UNKNOWN_MODEL.search(self.body):
-            return f"{place} has no model named {name.partition('/')[2]}. Check the name."
+        if self.is_unknown_model:
+            return access.lacks(name.partition("/")[2])
         if 300 <= self.status < 400:
             return f"{place} redirects {name} elsewhere, which is not followed. Give the final address."
         if self.status in (200, 404, 405):

@@ -3,19 +3,25 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
 from pydantic import ValidationError
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential, wait_random
 
+from evolve.models import handshake
 from evolve.models.access import Access
 from evolve.models.completions import Completion, Dialect
 from evolve.models.protocol import Model, ModelError, Pending, Reply, Request
-from evolve.models.refusals import RefusalError
+from evolve.models.refusals import FILTERED, RefusalError
 from evolve.models.settings import ModelSettings
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _OVERFLOW = Reply("", "overflow", 0, 0, 0)
 _LONGEST_BACKOFF_SECONDS = 60
@@ -27,6 +33,11 @@ _TEMPLATE_TOKENS, _TURN_TOKENS, _FUNCTION_TEMPLATE_TOKENS = 96, 8, 256
 
 
 class Client(Protocol):
+    """A vendor's SDK, reduced to the two requests that Evolve makes."""
+
+    async def models(self) -> str:
+        """Return the JSON of the list of models, or raise `RefusalError`."""
+
     async def complete(self, body: dict[str, Any]) -> str:
         """Send one chat completion request and return the reply's JSON, or raise `RefusalError`."""
 
@@ -34,23 +45,34 @@ class Client(Protocol):
 
 
 class RemoteModel(Model):
-    steerable = False
+    """A model on a server. It is sent no data until the server has shown that it has the model."""
 
     def __init__(self, name: str, settings: ModelSettings, connect: Callable[[Access], Client]) -> None:
         self.name = name
+        self.steerable = bool(settings.guided)
         self.batch_size = settings.concurrency or 8
         self._settings = settings
         self._access = Access.of(name, settings)
         self._connect = connect
         self._dialect = Dialect(name.partition("/")[2])
-        self._has_answered = False
+        self._has_answered = self._is_checked = False
         self._session: _Session | None = None
         self._lock = threading.Lock()
 
+    @property
+    def identity(self) -> str:
+        return f"{self.name} at {self._access.address}"
+
+    @property
+    def weights_known(self) -> bool:
+        return False
+
+    def prepare(self) -> None:
+        self._checked_session()
+
     def submit(self, requests: Sequence[Request]) -> list[Pending]:
-        with self._lock:
-            session = self._session = self._session or _Session(self._connect(self._access), self.batch_size)
-        return [asyncio.run_coroutine_threadsafe(self._reply(session, r), session.loop) for r in requests]
+        session = self._checked_session()
+        return [self._start(session, partial(self._reply, session, request)) for request in requests]
 
     def most_tokens(self, requests: Sequence[Request]) -> list[int]:
         """The server's tokenizer is unknown, but no token is shorter than a byte."""
@@ -68,51 +90,99 @@ class RemoteModel(Model):
         if session:
             session.close()
 
+    def _checked_session(self) -> "_Session":
+        with self._lock:
+            session = self._session = self._session or _Session(self._connect(self._access), self.batch_size)
+        if not self._is_checked:
+            self._start(session, partial(self._check, session.client)).result()
+            self._is_checked = True
+        return session
+
+    def _start(self, session: "_Session", work: Callable[[], Awaitable[T]]) -> Future[T]:
+        async def explained() -> T:
+            try:
+                return await work()
+            except RefusalError as refusal:
+                # The SDK's own exception may quote the key, so it is not chained.
+                raise ModelError(refusal.explain(self.name, self._access)) from None
+            except asyncio.CancelledError:
+                if session.closing:
+                    raise ModelError(f"{self.name} was closed in the middle of a batch.") from None
+                raise
+
+        return asyncio.run_coroutine_threadsafe(explained(), session.loop)
+
+    async def _check(self, client: Client) -> None:
+        ask = partial(self._ask, client)
+        await handshake.require_model(self._dialect, await self._listing(client), ask, self._access)
+        if self.steerable:
+            await handshake.require_holding(self._dialect, ask, self._access)
+
+    async def _listing(self, client: Client) -> handshake.Listing | None:
+        """None if the server has no list, or will not show it to this key."""
+        try:
+            listed = await self._retrying(min(self._settings.retries, 1))(self._timed, client.models)
+            return handshake.Listing.model_validate_json(listed)
+        except ValidationError:
+            return None
+        except RefusalError as refusal:
+            if refusal.status is None:
+                raise
+            return None
+
     async def _reply(self, session: "_Session", request: Request) -> Reply:
         context = self._settings.context_tokens
         if context and _fewest_tokens(request) >= context:
             return _OVERFLOW
-        try:
-            async with session.slots:
-                completion = await self._negotiate(session.client, request)
-        except asyncio.CancelledError:
-            if session.closing:
-                raise ModelError(f"{self.name} was closed in the middle of a batch.") from None
-            raise
-        if completion is None:
-            return _OVERFLOW
-        reply = completion.reply(request)
-        if _was_cut(request, completion.usage.prompt_tokens if completion.usage else None, context):
-            return Reply("", "overflow", reply.prompt_tokens, reply.cached_tokens, reply.output_tokens)
-        return reply
+        if not self.steerable:
+            request = replace(request, prefill="", pattern="")
+        async with session.slots:
+            try:
+                return await self._ask(session.client, self._dialect, request)
+            except RefusalError as refusal:
+                if not refusal.may_be_of_prompt:
+                    raise
+                # A fault that any prompt meets, such as an unpaid bill, is raised here and ends the run.
+                await self._ask(session.client, self._dialect, handshake.without_data(request))
+                return self._refused(f"HTTP {refusal.status}, {refusal.quoted(self._access)}")
 
-    async def _negotiate(self, client: Client, request: Request) -> Completion | None:
-        """Send the request in a form that the server takes. None if its prompt is too long."""
+    async def _ask(self, client: Client, dialect: Dialect, request: Request) -> Reply:
+        """Send the request in a form that the server takes."""
         limit = request.sampling.max_tokens
         while True:
-            body = self._dialect.body(request, limit)
+            body = dialect.body(request, limit)
             try:
-                completion: Completion = await self._retrying()(self._send, client, body)
-                return completion
+                return self._read(
+                    await self._retrying(self._settings.retries)(self._send, client, body), request
+                )
             except RefusalError as refusal:
+                if refusal.fault_of_prompt:
+                    return self._refused(refusal.fault_of_prompt)
                 if refusal.is_overflow:
                     # vLLM counts the reply's limit against the context, so the prompt itself may fit.
                     limit //= 2
                     if limit < _SMALLEST_USEFUL_REPLY:
-                        return None
+                        return _OVERFLOW
                     continue
-                self._dialect.learn(refusal)
-                if self._dialect.body(request, limit) == body:
-                    # The SDK's own exception may quote the key, so it is not chained.
-                    raise ModelError(refusal.explain(self.name, self._access)) from None
+                dialect.learn(refusal)
+                if dialect.body(request, limit) == body:
+                    raise
+
+    def _read(self, completion: Completion, request: Request) -> Reply:
+        reply = completion.reply(request)
+        if completion.is_filtered:
+            return replace(reply, text=self._refused(FILTERED).text, finish="refused")
+        counted = completion.usage.prompt_tokens if completion.usage else None
+        if _was_cut(request, counted, self._settings.context_tokens):
+            return replace(reply, text="", finish="overflow")
+        return reply
+
+    def _refused(self, cause: str) -> Reply:
+        return Reply(f"{self._access.address} refused a prompt for {self.name}: {cause}.", "refused", 0, 0, 0)
 
     async def _send(self, client: Client, body: dict[str, Any]) -> Completion:
         try:
-            async with asyncio.timeout(self._settings.timeout_seconds):
-                completion = Completion.model_validate_json(await client.complete(body))
-        except TimeoutError:
-            reason = f"no reply in {self._settings.timeout_seconds:g} seconds (timeout_seconds)"
-            raise RefusalError(None, reason) from None
+            completion = Completion.model_validate_json(await self._timed(partial(client.complete, body)))
         except ValidationError:
             # From a server that has answered well before, it is a passing fault and no wrong address.
             raise RefusalError(502 if self._has_answered else 200, "the reply was malformed") from None
@@ -121,7 +191,15 @@ class RemoteModel(Model):
         self._has_answered = True
         return completion
 
-    def _retrying(self) -> AsyncRetrying:
+    async def _timed(self, request: Callable[[], Awaitable[str]]) -> str:
+        try:
+            async with asyncio.timeout(self._settings.timeout_seconds):
+                return await request()
+        except TimeoutError:
+            reason = f"no reply in {self._settings.timeout_seconds:g} seconds (timeout_seconds)"
+            raise RefusalError(None, reason) from None
+
+    def _retrying(self, retries: int) -> AsyncRetrying:
         first = self._settings.backoff_seconds
         backoff = wait_exponential(first, _LONGEST_BACKOFF_SECONDS) + wait_random(0, first)
 
@@ -129,11 +207,10 @@ class RemoteModel(Model):
             return max(_refusal(state).retry_after, backoff(state))
 
         def give_up(state: RetryCallState) -> bool:
-            refusal, retries = _refusal(state), self._settings.retries
+            refusal = _refusal(state)
             # An address that has never answered is more likely wrong than busy.
-            if refusal.status is None and not self._has_answered:
-                retries = min(retries, 1)
-            return state.attempt_number > retries or refusal.retry_after > _LONGEST_RETRY_AFTER_SECONDS
+            most = min(retries, 1) if refusal.status is None and not self._has_answered else retries
+            return state.attempt_number > most or refusal.retry_after > _LONGEST_RETRY_AFTER_SECONDS
 
         return AsyncRetrying(
             retry=retry_if_exception(lambda error: isinstance(error, RefusalError) and error.may_pass),

@@ -46,11 +46,13 @@ def complete(call: Call) -> Task[Reply]:
     (reply,) = yield [call]
     if reply is None:
         raise BudgetSpentError
+    if reply.finish == "refused":
+        raise PromptRefusedError(reply.text)
     return reply
 
 
 def together(tasks: Iterable[Task[T]]) -> Task[list[T | None]]:
-    """Advance the tasks in step. One that the budget cuts short gives None."""
+    """Advance the tasks in step. One that the budget cuts short, or whose prompt is refused, gives None."""
     running = dict(enumerate(tasks))
     results: list[T | None] = [None] * len(running)
     replies: dict[int, list[Reply | None]] = {}
@@ -62,7 +64,7 @@ def together(tasks: Iterable[Task[T]]) -> Task[list[T | None]]:
             except StopIteration as end:
                 results[index] = end.value
                 del running[index]
-            except BudgetSpentError:
+            except (BudgetSpentError, PromptRefusedError):
                 del running[index]
         if running:
             answers = iter((yield [call for batch in calls.values() for call in batch]))
@@ -72,10 +74,7 @@ def together(tasks: Iterable[Task[T]]) -> Task[list[T | None]]:
 
 def all_of(tasks: Iterable[Task[T]]) -> Task[list[T]]:
     """As `together`, for work that is of no use unless every part ends."""
-    results = yield from together(boxed(task) for task in tasks)
-    if None in results:
-        raise BudgetSpentError
-    return [result[0] for result in results if result is not None]
+    return list(map(unboxed, (yield from together(map(boxed, tasks)))))
 
 
 def metered(task: Task[T], meter: Meter) -> Task[T]:
@@ -90,5 +89,15 @@ def metered(task: Task[T], meter: Meter) -> Task[T]:
         return result
 
 
-def boxed(task: Task[T]) -> Task[tuple[T]]:
-    return ((yield from task),)
+def boxed(task: Task[T]) -> Task[tuple[T] | PromptRefusedError]:
+    """Wrap the result, so that it can be told from a task that was cut short or refused."""
+    try:
+        return ((yield from task),)
+    except PromptRefusedError as refusal:
+        return refusal
+
+
+def unboxed(result: tuple[T] | PromptRefusedError | None) -> T:
+    if not isinstance(result, tuple):
+        raise result or BudgetSpentError
+    return result[0]

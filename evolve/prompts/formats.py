@@ -11,6 +11,8 @@ from typing import Any
 from evolve.prompts.code_blocks import UNPARSABLE, fenced, first_object, statements, tool_code
 from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, FormatName, Step, StepError
 
+_TAGGED_CALL = re.compile(r"(?:<tool_call>\s*|^)<function=([\w.-]+)>", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Format:
@@ -24,7 +26,7 @@ class Format:
         return "\n" + self.observation.partition("{}")[0].strip()
 
     def parse(self, reply: str) -> Step:
-        reply = re.sub(r"(?s)^\s*<think>.*?</think>", "", reply).partition(self.stop)[0].rstrip()
+        reply = reply.partition(self.stop)[0].rstrip()
         for size in range(len(self.stop) - 1, 2, -1):
             reply = reply.removesuffix(self.stop[:size])
         # Half a surrogate pair, or nesting without end, parses but could never be stored.
@@ -153,6 +155,34 @@ def _read_xml(reply: str) -> Step | None:
     return _step(match[2], re.sub(r"</\w*>?\Z", "", match[3]), thought)
 
 
+def _read_tagged(name: str, rest: str, thought: str) -> Step | None:
+    """Read what follows `<function=NAME>`: Llama 3's JSON, or Qwen3.5's `<parameter=NAME>` tags."""
+    body, closed, _ = rest.partition("</function>")
+    lead, *tags = body.split("<parameter=")
+    if not tags:
+        return _step(name, lead, thought) if closed or lead.strip() else None
+    arguments = {}
+    for tag in tags:
+        key, _, written = tag.partition(">")
+        text, ended, _ = written.partition("</parameter>")
+        if not (ended or closed):
+            return None
+        text = text.removeprefix("\n").removesuffix("\n")
+        arguments[key.strip()] = text if name in (WRITE, FINISH) else _typed(text)
+    return _step(name, arguments, thought)
+
+
+def _typed(text: str) -> Any:
+    """A tag does not give its value's type. It is JSON only if nothing is lost, so `1.50` stays text."""
+    with suppress(*UNPARSABLE):
+        value = json.loads(text)
+        if isinstance(value, dict | list) or (
+            not isinstance(value, str) and json.dumps(value, allow_nan=False) == text
+        ):
+            return value
+    return text
+
+
 def _enclosed(opening: str, closing: str, name: str, arguments: str, observation: str) -> Format:
     """A call is a JSON object between marks, and a reply with no call is the answer."""
 
@@ -162,10 +192,14 @@ def _enclosed(opening: str, closing: str, name: str, arguments: str, observation
         return _lines(step.thought, opening + _json({name: step.action, arguments: step.arguments}) + closing)
 
     def read(reply: str) -> Step | None:
+        if tagged := _TAGGED_CALL.search(reply):
+            return _read_tagged(tagged[1], reply[tagged.end() :], reply[: tagged.start()])
         before, marked, after = reply.partition(opening.partition("`")[0])
         start, call = first_object(after if marked else reply) or (0, {})
         if name in call:
-            return _step(call[name], call.get(arguments), before if marked else reply[:start])
+            # Llama 3 writes `parameters` whatever it is asked for.
+            given = call.get(arguments, call.get("parameters", call.get("arguments")))
+            return _step(call[name], given, before if marked else reply[:start].replace("<|python_tag|>", ""))
         return None if marked or not reply or tool_code(reply) else _finish(reply)
 
     return Format(write, read, observation)

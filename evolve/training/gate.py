@@ -45,6 +45,12 @@ def compare(new: Sequence[bool], old: Sequence[bool]) -> Comparison:
     return Comparison(wins, losses, (wins - losses) / count, (float(low), float(high)))
 
 
+def answered_by_both(new: Sequence[bool | None], old: Sequence[bool | None]) -> tuple[list[bool], list[bool]]:
+    """Leave out each question that an endpoint refused, as that says nothing of its model."""
+    pairs = [(a, b) for a, b in zip(new, old, strict=True) if a is not None and b is not None]
+    return [a for a, _ in pairs], [b for _, b in pairs]
+
+
 def is_for_the_gate(bench: Workbench, question: Question) -> bool:
     return is_held_out(family_of(question, tool_of(bench.tools, question)), HELD_OUT_SHARE)
 
@@ -67,8 +73,8 @@ def held_out(bench: Workbench) -> list[Question]:
     return list(found.values())[:most]
 
 
-def attempt(bench: Workbench, gateway: Gateway, questions: Sequence[Question]) -> list[bool]:
-    """Whether the search alone, with no witness, answers each."""
+def attempt(bench: Workbench, gateway: Gateway, questions: Sequence[Question]) -> list[bool | None]:
+    """Whether the search alone, with no witness, answers each. None where an endpoint refused a prompt."""
     solver = Solver(bench, gateway, Matcher(bench.catalog, bench.tools), ToolMaker(bench.runner))
 
     def is_right(text: str, rows: Rows, without: str) -> Task[bool]:
@@ -77,4 +83,4 @@ def attempt(bench: Workbench, gateway: Gateway, questions: Sequence[Question]) -
 
     hidden = [q.tool if place % _WITHOUT_ITS_TOOL == 0 else "" for place, q in enumerate(questions, 1)]
     tasks = (is_right(q.text, q.rows, h) for q, h in zip(questions, hidden, strict=True))
-    return list(map(bool, gateway.run_each(tasks)))
+    return gateway.run_each(tasks)

@@ -150,7 +150,7 @@ class _Seat:
             bench = resources.bench(resources.record(setting.source), setting.settings)
             # This refuses to turn to the vendor on a node that lacks the address of the user's own server.
             gateway = resources.gateway(campaign_models(bench, needed=True), bench.settings, campaign.seed)
-            gateway.payer = campaign.id
+            gateway.payer, gateway.resumes = campaign.id, True
             self._held = key, Worker(bench, gateway)
         self._held[1].catch_up()
         return self._held[1]

@@ -12,7 +12,7 @@ from evolve.errors import InputError
 from evolve.files import home_expanded
 from evolve.models.gateway import Gateway
 from evolve.models.providers import open_model
-from evolve.models.tasks import all_of
+from evolve.models.tasks import together
 from evolve.models.trained import Trained
 from evolve.prompts import Language
 from evolve.settings import Settings, TrainingSettings
@@ -66,7 +66,7 @@ class Trainer:
         if not (cases := list(advice.failures(bench))):
             raise NothingToExportError("The store has no failures to learn from. Run `evolve explore`.")
         samples = range(seed * _PROPOSALS, (seed + 1) * _PROPOSALS)
-        proposed = self._gateway(models).run(all_of(advice.propose(bench, cases, each) for each in samples))
+        proposed = self._gateway(models).run(together(advice.propose(bench, cases, each) for each in samples))
         old = self._attempt(record, models)
         updates = [
             _verdict("prompt", text, self._attempt(record.model_copy(update={"advice": text}), models), old)
@@ -81,7 +81,7 @@ class Trainer:
         """One is kept if it is rated well, and the model does as well with it as with `brief`."""
         record, languages = self._bench.record, get_args(Language)
         wanted: list[tuple[Language, int]] = [(languages[n % 2], seed * count + n // 2) for n in range(count)]
-        drafts = self._gateway(models).run(all_of(draft(*each) for each in wanted))
+        drafts = self._gateway(models).run(together(draft(*each) for each in wanted))
         report, bar = [], None
         for template, rating in {each[0].name: each for each in drafts if each}.values():
             right = None
@@ -123,7 +123,8 @@ class Trainer:
     def _right_with(self, record: SourceRecord, models: list[str], template: str) -> int:
         settings = self._bench.settings
         solver = settings.solver.model_copy(update={"template": template, "steps": 2})
-        return sum(self._attempt(record, models, settings.model_copy(update={"solver": solver}), _TRIED_ON))
+        tried = self._attempt(record, models, settings.model_copy(update={"solver": solver}), _TRIED_ON)
+        return tried.count(True)
 
     def _attempt(
         self,
@@ -131,7 +132,7 @@ class Trainer:
         models: list[str],
         settings: Settings | None = None,
         most: int | None = None,
-    ) -> list[bool]:
+    ) -> list[bool | None]:
         bench = self._resources.bench(record, settings or self._bench.settings)
         return gate.attempt(bench, self._gateway(models), self._questions[:most])
 
@@ -153,7 +154,10 @@ class Trainer:
             setattr(self._bench.record, name, value)
 
 
-def _verdict(part: Literal["model", "prompt"], made: str, new: list[bool], old: list[bool]) -> Update:
+def _verdict(
+    part: Literal["model", "prompt"], made: str, tried: list[bool | None], before_it: list[bool | None]
+) -> Update:
+    new, old = gate.answered_by_both(tried, before_it)
     before, after = (sum(each) / max(1, len(each)) for each in (old, new))
     adopted = bool(new) and gate.compare(new, old).is_win
     return Update(part=part, made=made, held_out=len(new), before=before, after=after, adopted=adopted)

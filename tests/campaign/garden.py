@@ -83,7 +83,7 @@ def contents(store):
     """All that a campaign leaves, but its seconds."""
     tables = ("questions", "trajectories", "notes", "tools")
     return {table: sorted(query(store, f"SELECT record FROM {table}")) for table in tables} | {
-        "calls": query(store, "SELECT key, tokens FROM calls ORDER BY key")
+        "calls": query(store, "SELECT payer, role, tokens, reply FROM calls ORDER BY 1, 2, 3, 4")
     }
 
 

@@ -43,6 +43,7 @@ MARKS = [
     *("Answer", "Final Answer:", "<think>", "</think>", "<tool>", "</tool>", "<final_answer>", "<tool_call>"),
     *(
         "<|startofthink|>",
+        *("<function=f>", "</function>", "<parameter=a>", "</parameter>"),
         '{"name": ',
         '"arguments": ',
         '{"command": ',
@@ -98,6 +99,7 @@ def test_long_junk_is_read_to_its_end(name):
     for lead, unit in [
         *(("x", unit) for unit in ("\n", " ", "- \n", "*", "{", "}", "{}", "<", "`", "<tool> ", "<think>")),
         *(("Action", ":"), ("Answer", " "), ("```", " "), ("<tool>", "a"), ("from ", "a.")),
+        *(("<tool_call>", " "), ("x", "<tool_call>"), ("<function=", "a"), ("<function=f>", "<parameter=")),
     ]:
         junk = lead + unit * (300_000 // len(unit)) + "."
         assert read(name, junk) in (None, (FINISH, {"answer": junk}))
@@ -109,7 +111,7 @@ def test_long_junk_is_read_to_its_end(name):
     [
         f"The query is\n```sql\nSELECT 1\n```\nso:\n```python\n{CODE}\n```",
         f"I could use ```SELECT 1``` here.\n```python\n{CODE}\n```",
-        f"<think>\n```python\ndef draft(data):\n    pass\n```\n</think>\n```python\n{CODE}\n```",
+        f"```python\ndef draft(data):\n    pass\n```\nOr better:\n```python\n{CODE}\n```",
         f"```python\n{CODE}\n```\nUse it so:\n```python\nprint(total(data))\n```",
         f"```python\n{CODE}\n```\n```python\ndef main():\n    pass\n```",
         f"Here is the tool:\n{CODE}\nIt returns the total, as asked.",
@@ -137,6 +139,11 @@ def test_unfenced_code_keeps_its_faulty_last_line():
     [
         ("native", 'I will call it. {"name": "total", "arguments": {"town": "Varnby"}} That is all.'),
         ("native", '<tool_call>\n{"name": "total", "arguments": "{\\"town\\": \\"Varnby\\"}"}\n</tool_'),
+        ("native", '{"name": "total", "parameters": {"town": "Varnby"}}'),
+        ("native", '<|python_tag|>{"type": "function", "name": "total", "parameters": {"town": "Varnby"}}'),
+        ("native", '<function=total>{"town": "Varnby"}</function>'),
+        ("native", "<function=total><parameter=town>Varnby</parameter></function>"),
+        ("native", "<tool_call>\n<function=total>\n<parameter=town>\nVarnby\n</function>\n</tool_call>"),
         ("modelscope", 'Sure: {"api_name": "total", "parameters": {"town": "Varnby"}}'),
         ("autogpt", 'For {town}: {"command": {"name": "total", "args": {"town": "Varnby"}}}'),
         ("react", "**Action**: `total`\n**Action Input**: {'town': 'Varnby'}"),
@@ -148,6 +155,23 @@ def test_unfenced_code_keeps_its_faulty_last_line():
 )
 def test_a_loosely_written_call_is_parsed(name, reply):
     assert read(name, reply) == CALLED
+
+
+def in_tags(action, **arguments):
+    """As Qwen3.5's chat template writes a call."""
+    tags = "".join(f"<parameter={name}>\n{text}\n</parameter>\n" for name, text in arguments.items())
+    return f"<tool_call>\n<function={action}>\n{tags}</function>\n</tool_call>"
+
+
+def test_a_call_in_tags_keeps_its_thought_and_its_values():
+    texts = {"code": "007", "price": "1.50", "name": ' "A" <b>\nB ', "word": "NaN"}
+    written = in_tags("total", **texts, limit="20", share="0.5", fields='{"name": "Odile"}')
+    step = FORMATS["native"].parse(f"I will add.\n\n{written}\n{in_tags('other')}")
+    typed = {"limit": 20, "share": 0.5, "fields": {"name": "Odile"}}
+    assert step == Step(action="total", arguments=texts | typed, thought="I will add.")
+    assert read("native", in_tags(WRITE, code=CODE)) == WRITTEN
+    assert read("native", in_tags(FINISH, answer='["a"]')) == (FINISH, {"answer": '["a"]'})
+    assert read("native", in_tags(GIVE_UP)) == (GIVE_UP, {})
 
 
 @every_format
@@ -170,6 +194,8 @@ def test_half_a_stop_word_or_an_invented_observation_is_dropped(name, action, ar
         ("react", 'Action: total\nAction Input: {"town": "Var'),
         ("native", '<tool_call>{"name": "total", "argum'),
         ("native", '<tool_call>{"name": "", "arguments": {}}</tool_call>'),
+        ("native", "<tool_call>\n<function=total>\n<parameter=town>\nVar"),
+        ("native", "<tool_call>\n<function=total>\n"),
         ("autogpt", '{"command": {"name": 7}}'),
     ],
 )

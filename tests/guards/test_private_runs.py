@@ -123,7 +123,7 @@ def test_a_listed_endpoint_is_reached_through_no_proxy_but_a_listed_one(provider
         assert (greet(provider, own.url, [own.url]), other.requests) == (["Mine"], [])
         with pytest.raises(ModelError):  # The stand-in takes the request, and passes nothing on.
             greet(provider, own.url, [own.url, proxy])
-    assert (len(own.requests), len(other.requests)) == (1, 1)
+    assert (len(own.requests), len(other.greetings)) == (1, 1)
 
 
 def test_the_first_use_of_a_hosted_model_says_what_it_is_sent(store, endpoint, other, monkeypatch, capsys):

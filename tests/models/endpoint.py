@@ -5,6 +5,7 @@ with Endpoint(lambda messages: "Hello") as endpoint:
 
 `messages` is the request's list of {"role", "content"}. A reply in `<tool_call>JSON</tool_call>` form goes
 out as a native call if the request offered tools. A token is up to four characters of a word.
+Evolve's greetings, which hold no data, are kept apart from `requests` and never reach the reply function.
 """
 
 import json
@@ -15,12 +16,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-FLAVOURS = ("openai", "reasoning", "ollama", "mixtral", "mistral")
+FLAVOURS = ("openai", "reasoning", "ollama", "mixtral", "mistral", "azure", "llama.cpp")
 """`reasoning` is one of OpenAI's reasoning models; `mixtral` is Mixtral behind vLLM."""
 
 _COMMON_FIELDS = {"model", "messages", "temperature", "top_p", "max_tokens", "stop", "stream", "n", "tools"}
 _OPENAI_FIELDS = _COMMON_FIELDS | {"tool_choice", "seed", "max_completion_tokens"}
 _MISTRAL_FIELDS = _COMMON_FIELDS | {"tool_choice", "random_seed", "safe_prompt", "parallel_tool_calls"}
+_GREETING = "Say hello."
 _TOOL_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
 
 
@@ -41,12 +43,24 @@ def _error(status, message, code=None):
     return HttpReply(status, {"error": {"message": message, "type": "invalid_request_error", "code": code}})
 
 
+def listing_of(*names, has_more=False, **fields):
+    data = [{"id": name, "object": "model", "created": 0, "owned_by": "test", **fields} for name in names]
+    return HttpReply(200, {"object": "list", "data": data, "has_more": has_more})
+
+
+def _is_greeting(body):
+    return body["messages"][0]["content"].endswith(_GREETING)
+
+
 class Endpoint:
-    def __init__(self, reply, *, flavour="openai", key=None, model=None, context=32_768):
-        """With no `key` or no `model`, any is accepted."""
+    def __init__(self, reply, *, flavour="openai", key=None, model=None, listing=None, context=32_768):
+        """With no `key` or no `model`, any is accepted. `listing` is the reply to `GET /models`."""
         assert flavour in FLAVOURS
         self.reply, self.flavour, self.key, self.model, self.context = reply, flavour, key, model, context
-        self.requests = []
+        self.listing = listing or (listing_of(model) if model else HttpReply(404, "404 page not found"))
+        self.requests, self.greetings = [], []
+        self.lasting_fault = None
+        """Unlike those in `faults`, it meets every request and greeting."""
         self.keys_seen = set()
         self.faults = deque()
         self.most_at_once = 0
@@ -69,11 +83,11 @@ class Endpoint:
 
     def respond(self, path, key, body):
         with self._lock:
-            self.requests.append(body)
+            (self.greetings if _is_greeting(body) else self.requests).append(body)
             self.keys_seen.add(key)
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
-            fault = self.faults.popleft() if self.faults else None
+            fault = self.faults.popleft() if self.faults and not _is_greeting(body) else self.lasting_fault
         try:
             if fault:
                 return fault
@@ -89,12 +103,26 @@ class Endpoint:
             with self._lock:
                 self._at_once -= 1
 
-    def _check_access(self, path, key, body):
-        if path != "/v1/chat/completions":
+    def list_models(self, path, key):
+        try:
+            self._check_address(path, "/v1/models", key)
+        except HttpReply as refusal:
+            return refusal
+        return self.listing
+
+    def _check_address(self, path, served, key):
+        if path != served + ("?api-version=1" if self.flavour == "azure" else ""):
             raise HttpReply(404, "404 page not found")
         if self.key and key != self.key:
             raise _error(401, f"Incorrect API key provided: {key}", "invalid_api_key")
+
+    def _check_access(self, path, key, body):
+        self._check_address(path, "/v1/chat/completions", key)
         if self.model and body["model"] != self.model:
+            if self.flavour == "azure":
+                raise _error(
+                    404, "The API deployment for this resource does not exist.", "DeploymentNotFound"
+                )
             if self.flavour == "mistral":
                 raise HttpReply(400, {"message": f"Invalid model: {body['model']}", "type": "invalid_model"})
             raise _error(404, f"The model `{body['model']}` does not exist.", "model_not_found")
@@ -131,7 +159,7 @@ class Endpoint:
             body.get("max_tokens") or (self.flavour != "ollama" and body.get("max_completion_tokens")) or None
         )
         prompt_tokens = self._fit(sum(3 + len(tokens(turn["content"])) for turn in body["messages"]), limit)
-        text = self.reply(body["messages"])
+        text = self._written(body)
         for stop in body.get("stop", ()):
             text = text.partition(stop)[0]
         written = tokens(text)[:limit]
@@ -153,6 +181,20 @@ class Endpoint:
                 "total_tokens": prompt_tokens + len(written),
             },
         }
+
+    def _written(self, body):
+        """A pattern is obeyed only if it is plain text. For any other, the reply function must keep to it."""
+        text = "Hello" if _is_greeting(body) else self.reply(body["messages"])
+        if self.flavour == "mixtral" and re.fullmatch(
+            r"[\w ]+", regex := body.get("structured_outputs", {}).get("regex", "")
+        ):
+            return regex
+        if self.flavour == "llama.cpp":
+            if literal := re.fullmatch(r'root ::= "([^"]*)"', body.get("grammar", "")):
+                text = literal[1].encode().decode("unicode_escape")
+            if (last := body["messages"][-1])["role"] == "assistant":
+                return last["content"] + text
+        return text
 
     def _fit(self, prompt_tokens, limit):
         if self.flavour == "ollama":
@@ -178,12 +220,19 @@ class _Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    @property
+    def _key(self):
+        return self.headers.get("Authorization", "").removeprefix("Bearer ")
+
+    def do_GET(self):
+        with suppress(ConnectionError):
+            self._send(self.server.endpoint.list_models(self.path, self._key))
+
     def do_POST(self):
         # A client that cancels hangs up at any point.
         with suppress(ConnectionError, json.JSONDecodeError):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            key = self.headers.get("Authorization", "").removeprefix("Bearer ")
-            reply = self.server.endpoint.respond(self.path, key, body)
+            reply = self.server.endpoint.respond(self.path, self._key, body)
             if reply.status:
                 self._send(reply)
 

@@ -1,6 +1,7 @@
 import threading
 import time
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -90,3 +91,46 @@ def test_a_reply_is_saved_while_a_task_is_still_busy():
         yield
 
     assert Gateway([model], cache).run_each([saying(["early"], []), busy()]) == [1, 1]
+
+
+class Unseen(Shuffling):
+    """Its weights may change, and its identity would not."""
+
+    weights_known = False
+
+
+def is_replayed(first, second, payers):
+    cache = Cache()
+    for model, payer in zip((first, second), payers, strict=True):
+        gateway = Gateway([model], cache)
+        gateway.payer, gateway.resumes = payer, payer != "ask"
+        assert gateway.run_each([saying(["a", "a"], [])]) == [2]
+        assert gateway.budget.spent <= 1
+    return second.most_queued == 0
+
+
+@pytest.mark.parametrize("payers", [("ask", "ask"), ("one", "ask"), ("ask", "one"), ("one", "two"), ("one", "one")])
+def test_a_model_whose_weights_are_unknown_is_replayed_only_to_its_own_campaign(payers):
+    assert is_replayed(Shuffling([]), Shuffling([]), payers)
+    assert is_replayed(Unseen([]), Unseen([]), payers) == (payers == ("one", "one"))
+
+
+def test_another_model_of_the_same_name_is_never_replayed():
+    class Retrained(Shuffling):
+        identity = "other weights"
+
+    assert not is_replayed(Shuffling([]), Retrained([]), ("one", "one"))
+
+
+@pytest.mark.parametrize(("steerable", "needs_guidance"), [(True, True), (True, False), (False, False)])
+def test_holding_and_room_to_think_are_decided_apart(steerable, needs_guidance):
+    sent = []
+
+    class Watched(Shuffling):
+        def submit(self, requests):
+            sent.extend(requests)
+            return super().submit(requests)
+
+    Watched.steerable, Watched.needs_guidance = steerable, needs_guidance
+    Gateway([Watched([])], Cache()).run(complete(Call("judge", (Message("user", "a"),), pattern="a")))
+    assert (bool(sent[0].pattern), sent[0].sampling.max_tokens < 1_000) == (steerable, needs_guidance)

@@ -3,8 +3,7 @@ import logging
 import re
 import threading
 import time
-import traceback
-from contextlib import ExitStack, closing
+from contextlib import closing
 from email.utils import formatdate
 
 import pytest
@@ -16,47 +15,14 @@ from evolve.models.protocol import Message, ModelError, Reply, Request, Sampling
 from evolve.models.providers import ModelSettings, open_model
 from evolve.models.refusals import RefusalError
 from tests.models.endpoint import Endpoint, HttpReply
+from tests.models.served import KEY, both_sdks, echo, failure, replies, say, serve
 
-KEY = "sk-made-up-for-this-test"
+__all__ = ["serve"]
+
 FUNCTIONS = json.dumps([{"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}])
 CALL = '<tool_call>{"name": "add", "arguments": {"left": 1, "name": "Zoë"}}</tool_call>'
 
-both_sdks = pytest.mark.parametrize("flavour", ["openai", "mistral"])
 every_server = pytest.mark.parametrize("flavour", ["openai", "reasoning", "ollama", "mixtral", "mistral"])
-
-
-def echo(messages):
-    return messages[-1]["content"]
-
-
-def say(text, **fields):
-    return Request((Message("user", text),), **fields)
-
-
-def replies(model, *requests):
-    return [reply for _, reply in sorted(model.generate(requests))]
-
-
-def failure(model):
-    with pytest.raises(ModelError) as caught:
-        replies(model, say("hi"))
-    assert "\n" not in str(caught.value)
-    assert KEY not in "".join(traceback.format_exception(caught.value))
-    return str(caught.value)
-
-
-@pytest.fixture
-def serve(monkeypatch):
-    monkeypatch.setenv("TEST_KEY", KEY)
-    with ExitStack() as stack:
-
-        def start(flavour, reply=echo, server=None, **settings):
-            endpoint = stack.enter_context(Endpoint(reply, flavour=flavour, **server or {}))
-            settings = {"base_url": endpoint.url, "api_key_env": "TEST_KEY", "backoff_seconds": 0} | settings
-            name = "mistral/org/test" if flavour == "mistral" else "openai/org/test"
-            return endpoint, stack.enter_context(closing(open_model(name, ModelSettings(**settings))))
-
-        yield start
 
 
 @every_server
@@ -170,7 +136,6 @@ def test_retry_after_may_be_a_date_or_nonsense():
     [
         (HttpReply(429, {"error": {"code": "insufficient_quota", "message": "Pay first"}}), "Pay first"),
         (HttpReply(429, "Tomorrow", {"Retry-After": 86_400}), "Tomorrow"),
-        (HttpReply(422, {"detail": [{"type": "extra", "loc": ["body"], "msg": "Odd field"}]}), "Odd field"),
         (HttpReply(200, "<html>Sign in</html>"), "does not serve chat completions"),
         (HttpReply(200, {"choices": []}), "does not serve chat completions"),
         (HttpReply(404, "404 page not found"), "ends in /v1"),
@@ -230,7 +195,7 @@ def test_closing_the_iterator_cancels_the_rest(serve, flavour):
 def test_replies_before_a_failure_are_handed_over(serve, flavour):
     def reply(messages):
         if echo(messages) == "bad":
-            raise HttpReply(400, "No.")
+            raise HttpReply(402, "No.")
         return "ok"
 
     _, model = serve(flavour, reply, concurrency=1)
