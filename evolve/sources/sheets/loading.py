@@ -29,7 +29,7 @@ _OFFLINE_AND_SMALL = {"autoinstall_known_extensions": "false", "memory_limit": "
 
 
 def build_database(database: Path, source: Path, files: list[Path], reading: Reading) -> list[str]:
-    """Returns the warnings. In a folder, a file that cannot be read is one of them."""
+    """Write the files' tables, and return the warnings. A folder's unreadable file is only a warning."""
     with duckdb.connect(database, config={**_OFFLINE_AND_SMALL}) as connection:
         connection.execute("SET enable_progress_bar = false")
         loader = _Loader(connection, reading, in_folder=source.is_dir())
@@ -63,6 +63,8 @@ def _is_front_sheet(title: str, grid: Grid) -> bool:
 
 
 class _Loader:
+    """Writes the tables of each file to one database, and collects their names and warnings."""
+
     def __init__(self, connection: duckdb.DuckDBPyConnection, reading: Reading, in_folder: bool) -> None:
         self.connection = connection
         self.reading = reading
@@ -76,24 +78,33 @@ class _Loader:
             signature = stream.read(4)
         stem = file.stem if self.in_folder else self.reading.table or file.stem
         if signature in SIGNATURES:
-            book = Workbook(file)
-            in_folder = "{stem} {title}" if len(book.titles) > 1 else "{stem}"
-            pattern = in_folder if self.in_folder else "{title}"
-            names = [self._claim(pattern.format(stem=file.stem, title=title)) for title in book.titles]
-            for name, title in zip(names, book.titles, strict=True):
-                if name in self.reading.skip:
-                    continue
-                grid = book.grid(title)
-                if len(names) > 1 and _is_front_sheet(title, grid) and not self.reading.of(name).ranges:
-                    self.warnings.append(f"{name}: left out as a sheet of notes (override: ranges).")
-                else:
-                    self._write_sheet(name, grid)
+            self._load_workbook(file)
         elif (name := self._claim(stem)) in self.reading.skip:
             return
         elif reader := _TYPED.get(file.suffix.lower()):
             self._copy(name, file, reader)
         else:
             self._write_sheet(name, read_delimited(file, self.reading.of(name)))
+
+    def _load_workbook(self, file: Path) -> None:
+        book = Workbook(file)
+        in_folder = "{stem} {title}" if len(book.titles) > 1 else "{stem}"
+        pattern = in_folder if self.in_folder else "{title}"
+        names = [self._claim(pattern.format(stem=file.stem, title=title)) for title in book.titles]
+        for name, title in zip(names, book.titles, strict=True):
+            reading = self.reading.of(name)
+            if name in self.reading.skip:
+                continue
+            if title in book.hidden and reading.hidden_sheets == "skip":
+                self.warnings.append(
+                    f'{name}: left out as a hidden sheet (override: hidden_sheets = "read").'
+                )
+                continue
+            grid = book.grid(title)
+            if len(names) > 1 and _is_front_sheet(title, grid) and not reading.ranges:
+                self.warnings.append(f"{name}: left out as a sheet of notes (override: ranges).")
+            else:
+                self._write_sheet(name, grid)
 
     def _claim(self, title: str) -> str:
         self.names.append(table_name(title, self.names))

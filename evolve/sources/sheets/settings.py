@@ -17,6 +17,7 @@ class SheetReading(BaseModel):
 
     encoding: str | None = None
     delimiter: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
+    hidden_sheets: Literal["skip", "read"] = "skip"
     ranges: list[str] = []
     header_rows: int | None = Field(default=None, ge=0, le=20)
     totals: Literal["drop", "keep"] | None = None

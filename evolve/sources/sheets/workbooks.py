@@ -19,6 +19,8 @@ SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
 class Workbook:
+    """A workbook in any format, which gives each of its worksheets as a grid."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         with _named_failures(), path.open("rb") as file:
@@ -28,16 +30,15 @@ class Workbook:
                     enforce("bytes unpacked", sum(part.file_size for part in archive.infolist()))
             file.seek(0)
             self._book = CalamineWorkbook.from_filelike(file)
-        self._sheets = {s.name: s for s in self._book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
-        self.titles = list(self._sheets)
+        sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        self.titles = [sheet.name for sheet in sheets]
+        self.hidden = {sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible}
 
     def grid(self, title: str) -> Grid:
         with _named_failures():
             markup = scan_markup(self._path, title) if self._zipped else Markup()
             sheet = self._book.get_sheet_by_name(title)
         grid = Grid(warnings=markup.warnings)
-        if self._sheets[title].visible != SheetVisibleEnum.Visible:
-            grid.warnings.append("this sheet is hidden, and read all the same (override: skip)")
         if sheet.start is None:
             return grid
         margin = [""] * sheet.start[1]
