@@ -26,7 +26,8 @@ def running_mariadb():
     with tempfile.TemporaryDirectory(prefix="evolve-mariadb-") as folder:
         if user:
             shutil.chown(folder, user)
-        grant = f"GRANT ALL ON *.* TO owner@'127.0.0.1' IDENTIFIED BY '{login['password']}';\n"
+        account = f"owner@'127.0.0.1' IDENTIFIED BY '{login['password']}'"
+        grant = f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
         Path(folder, "start.sql").write_text(grant)
         common = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
         subprocess.run(

@@ -6,10 +6,12 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from sqlalchemy.engine import make_url
 
 
 def _programs():
@@ -64,6 +66,40 @@ def running_postgres():
             yield f"postgresql+psycopg://postgres:{password}@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "-w", "-m", "immediate", "stop")
+
+
+@contextmanager
+def running_pgbouncer(url, connections=1):
+    """PgBouncer in transaction mode before a database, as the URL that goes through it."""
+    program = shutil.which("pgbouncer", path=os.environ["PATH"] + ":/usr/sbin")
+    if not program:
+        pytest.fail("PgBouncer is needed: install it, as with `apt-get install pgbouncer`.")
+    server, port = make_url(url), free_port()
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="evolve-pgbouncer-") as folder:
+        if user:
+            shutil.chown(folder, user)
+        Path(folder, "users").write_text(f'"{server.username}" "{server.password}"\n')
+        Path(folder, "pool.ini").write_text(
+            f"[databases]\n* = host={server.host} port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\nlogfile = log\n"
+            f"pool_mode = transaction\ndefault_pool_size = {connections}\n"
+        )
+        process = subprocess.Popen([program, "-q", "pool.ini"], cwd=folder, user=user)
+        try:
+            while not _listens(port):
+                assert process.poll() is None, Path(folder, "log").read_text()
+                time.sleep(0.05)
+            yield server.set(port=port).render_as_string(hide_password=False)
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,8 @@ _UNKNOWN_NAME = re.compile(
 
 
 class DatabaseSource:
+    """A database or a workbook: it surveys its tables, hides columns and borrows other sources' tables."""
+
     def __init__(
         self,
         name: str,
@@ -40,6 +42,8 @@ class DatabaseSource:
         self.limits = Limits()
         self._own_engine = engine
         self._engine: Engine = engine
+        # The survey's own queries name only visible columns, and need row ids to sample, so skip the screen.
+        self._surveying_engine: Engine = engine
         self._kind = kind
         self._warnings = list(warnings)
         self._survey: Survey | None = None
@@ -63,7 +67,7 @@ class DatabaseSource:
             yield table, rows
 
     def columns_hidden_by(self, names: Sequence[str]) -> set[str]:
-        """As `table.column`, with those that would give them away."""
+        """The columns that these names hide, as `table.column`, with those that would give them away."""
         if not names:
             return set()
         from evolve.sources.hiding import hidden_by
@@ -71,29 +75,31 @@ class DatabaseSource:
         return set(map(".".join, hidden_by(names, self._whole_catalog)))
 
     def hide(self, names: Sequence[str]) -> None:
-        """From the survey and from every query. Call it once, before `borrow`."""
+        """Keep these columns from the survey and from every query. Call it once, before `borrow`."""
         if not names:
             return
-        from evolve.sources.hiding import hidden_by, visible
+        from evolve.sources.hiding import hidden_by, visible, without_hidden_cells
 
         hidden = hidden_by(names, self._whole_catalog)
         self._catalog = visible(hidden, self._whole_catalog, self._engine.dialect)
         self._engine, self._survey = ScreenedEngine(self._own_engine, self._catalog), None
-        affected, left = {table for table, _ in hidden}, {table.name for table in self._catalog}
-        # What is said of reading a sheet quotes its cells.
-        self._warnings = [text for text in self._warnings if text.partition(": ")[0] not in affected]
-        self._warnings.append(f"Hidden: {', '.join(sorted(map('.'.join, hidden)))}.")
+        left = {table.name: table.columns for table in self._catalog}
+        absent = [
+            f"{t.name}.{c}" for t in self._whole_catalog for c in t.columns if c not in left.get(t.name, [c])
+        ]
+        self._warnings = without_hidden_cells(self._warnings, hidden)
+        self._warnings.append(f"Hidden: {', '.join(sorted({*map('.'.join, hidden), *absent}))}.")
         if gone := [table.name for table in self._whole_catalog if table.name not in left]:
             self._warnings.append(f"Left out, since they may show a hidden column: {', '.join(gone)}.")
 
     def survey(self) -> Survey:
         if self._survey is None:
-            tables, joins, warnings = survey_tables(self._engine, self._catalog)
+            tables, joins, warnings = survey_tables(self._surveying_engine, self._catalog)
             if not any(table.rows for table in tables):
                 raise InputError(f"{self.location} has no rows that can be read. {' '.join(warnings[:1])}")
             for table in tables:
                 table.lender = self._lenders.get(table.name, "")
-            tables, joins = _without_strangers(tables, joins)
+            tables, joins = _without_unjoined_loans(tables, joins)
             self._survey = Survey(
                 kind=self._kind,
                 dialect=self._engine.dialect,
@@ -122,7 +128,7 @@ class DatabaseSource:
                     )
 
     def borrow(self, loans: Sequence[Loan], warnings: Sequence[str]) -> None:
-        """A table whose name is taken gets its source's in front."""
+        """Add other sources' tables. One whose name is taken gets its lender's name as a prefix."""
         taken = {table.name.lower() for table in self._catalog}
         for loan in loans:
             name = re.sub(r"\W+", "_", loan.table.name).lower()
@@ -130,6 +136,7 @@ class DatabaseSource:
             taken.add(loan.table.name)
             self._lenders[loan.table.name] = loan.lender
         self._engine = BorrowingEngine(self._engine, loans)
+        self._surveying_engine = BorrowingEngine(self._surveying_engine, loans)
         self._catalog += [loan.table for loan in loans]
         self._warnings += warnings
         self._survey = None
@@ -147,7 +154,7 @@ class DatabaseSource:
         return False
 
     def values(self, table: str, column: str, limit: int) -> list[Cell]:
-        """In ascending order. Numbers stored as text come as numbers, as in the survey."""
+        """A column's distinct values, in order. Numbers stored as text come as numbers, as in the survey."""
         dialect = self._engine.dialect
         name, relation = quote(column, dialect), quote(table, dialect)
         surveyed = [c for t in self.survey().tables if t.name == table for c in t.columns if c.name == column]
@@ -200,8 +207,8 @@ class DatabaseSource:
         return f" (nearest: {', '.join(nearest[:3])})" if nearest else ""
 
 
-def _without_strangers(tables: list[Table], joins: list[Join]) -> tuple[list[Table], list[Join]]:
-    """A borrowed table that no path of joins leads to is of no use here."""
+def _without_unjoined_loans(tables: list[Table], joins: list[Join]) -> tuple[list[Table], list[Join]]:
+    """Leave out each borrowed table that no path of joins leads to."""
     kept = {table.name for table in tables if not table.lender}
     pairs = [{join.table, join.target_table} for join in joins]
     while reached := {name for pair in pairs if pair & kept for name in pair} - kept:

@@ -1,15 +1,15 @@
 """Works out what is left of a catalog once some columns are hidden."""
 
 import re
-from collections.abc import Iterator, Sequence
-
-import sqlglot
-from sqlglot import exp
+from collections.abc import Collection, Iterator, Sequence
 
 from evolve.sources.engines.protocol import Declaration
+from evolve.sources.lineage import Relation, exposed_by, parse_view
 
 Place = tuple[str, str]
 """A table and one of its columns."""
+
+_QUOTATION = re.compile(r"""( = "\w+")|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
 def hidden_by(names: Sequence[str], catalog: Sequence[Declaration]) -> set[Place]:
@@ -27,29 +27,65 @@ def hidden_by(names: Sequence[str], catalog: Sequence[Declaration]) -> set[Place
 
 
 def visible(hidden: set[Place], catalog: Sequence[Declaration], dialect: str) -> list[Declaration]:
-    """A view can show a column under any name, so one stays only if nothing is hidden in what it reads."""
-    affected = {table for table, _ in hidden}
-    views = {table.name: _read_by(table, dialect) for table in catalog if table.definition is not None}
-    unsafe = {table.name for table in catalog if table.name in affected or table.name in views}
-    doubted = set(views)
+    """The catalog without the hidden columns, the columns of views that show them, and doubtful views."""
+    hidden = set(hidden)
+    waiting = {table.name: table for table in catalog if table.definition is not None}
+    queries = {name: parse_view(view.definition or "", dialect) for name, view in waiting.items()}
+    # A view is judged once all that it reads has been.
     while True:
-        # A view's text may leave the schema out, so a name is safe only if it is so in every schema.
-        safe = {_bare(t) for t in catalog} - {_bare(t) for t in catalog if t.name in unsafe}
-        cleared = {name for name in doubted if (read := views[name]) is not None and read <= safe}
-        if not cleared:
+        known = _relations(catalog, hidden, waiting.keys())
+        judged = {
+            name: exposed
+            for name, view in waiting.items()
+            if (query := queries[name])
+            and (exposed := exposed_by(query, list(view.columns), known)) is not None
+        }
+        if not judged:
             break
-        doubted -= cleared
-        unsafe -= cleared - affected
-    left = (_without(hidden, table) for table in catalog if table.name not in doubted)
+        for name, exposed in judged.items():
+            hidden |= {(name, column) for column in exposed}
+            del waiting[name]
+    left = (_without(hidden, table) for table in catalog if table.name not in waiting)
     return [table for table in left if table.columns]
+
+
+def without_hidden_cells(warnings: Sequence[str], hidden: set[Place]) -> list[str]:
+    """The warnings about reading a sheet, which quote its cells, less any quotation of a hidden one."""
+    kept = []
+    for warning in warnings:
+        sheet, _, said = warning.partition(": ")
+        # A sheet's second table is named `sheet_2`.
+        columns = [column for table, column in hidden if re.fullmatch(rf"{re.escape(sheet)}(_\d+)?", table)]
+        if not columns:
+            kept.append(warning)
+        elif not said.startswith("column "):
+            kept.append(f"{sheet}: {_QUOTATION.sub(lambda match: match[1] or '…', said)}")
+        elif not said.startswith(tuple(f"column {column!r}: " for column in columns)):
+            kept.append(warning)
+    return kept
+
+
+def _relations(
+    catalog: Sequence[Declaration], hidden: set[Place], doubted: Collection[str]
+) -> dict[str, list[Relation]]:
+    """What each name may mean in a view, whose text may leave the schema out. A doubted name is absent."""
+    unknown = {_bare(table) for table in catalog if table.name in doubted}
+    relations: dict[str, list[Relation]] = {}
+    for table in catalog:
+        if _bare(table) not in unknown:
+            columns = {column: (table.name, column) in hidden for column in table.columns}
+            relations.setdefault(_bare(table), []).append(columns)
+    return relations
 
 
 def _links(catalog: Sequence[Declaration]) -> Iterator[tuple[Place, Place]]:
     # SQLite gives a reference as it was typed.
     tables = {table.name.lower(): table for table in catalog} | {table.name: table for table in catalog}
     for table in catalog:
-        for computed in table.computed:
-            yield from (((table.name, column), (table.name, computed)) for column in table.columns)
+        for computed, expression in table.computed.items():
+            for column in table.columns:
+                if not expression or _words(column) <= _words(expression):
+                    yield (table.name, column), (table.name, computed)
         twins = [(name, column, column) for name in table.parents for column in table.columns]
         for key in table.foreign_keys:
             if target := tables.get(key.target_table) or tables.get(key.target_table.lower()):
@@ -61,6 +97,10 @@ def _links(catalog: Sequence[Declaration]) -> Iterator[tuple[Place, Place]]:
                     yield from ((here, there), (there, here))
 
 
+def _words(sql: str) -> set[str]:
+    return set(re.findall(r"\w+", sql.lower()))
+
+
 def _spelt(table: Declaration, name: str) -> list[Place]:
     return [(table.name, column) for column in table.columns if column.lower() == name.lower()]
 
@@ -69,43 +109,12 @@ def _bare(table: Declaration) -> str:
     return (table.qualified[-1] if table.qualified else table.name).lower()
 
 
-def _read_by(view: Declaration, dialect: str) -> set[str] | None:
-    """The tables that it names. None if there is no telling: a function may read any."""
-    try:
-        tree = sqlglot.parse_one(view.definition or "", read=dialect)
-    except (sqlglot.errors.SqlglotError, RecursionError):
-        return None
-    query = tree.expression if isinstance(tree, exp.Create) else tree
-    if not isinstance(query, exp.Query) or query.find(exp.Anonymous):
-        return None
-    # SQLite's `x IN name` reads a table.
-    if any(test.args.get("field") for test in query.find_all(exp.In)):
-        return None
-    return {
-        table.name.lower()
-        for table in query.find_all(exp.Table)
-        if table.db or table.name.lower() not in _common_tables_above(table)
-    }
-
-
-def _common_tables_above(node: exp.Expr) -> set[str]:
-    """Those of the WITH clauses whose main query holds the node."""
-    names = set()
-    while parent := node.parent:
-        siblings = parent.expressions[: node.index] if parent.key == "with" else []
-        in_scope = siblings if node.key in ("with", "cte") else getattr(parent, "ctes", [])
-        names |= {each.alias.lower() for each in in_scope}
-        node = parent
-    return names
-
-
 def _without(hidden: set[Place], table: Declaration) -> Declaration:
     def shown(columns: Sequence[str]) -> bool:
         return not any(place in hidden for column in columns for place in _spelt(table, column))
 
     return table.model_copy(
         update={
-            "screened": True,
             "columns": {
                 name: kind for name, kind in table.columns.items() if (table.name, name) not in hidden
             },

@@ -14,6 +14,8 @@ from evolve.sources.protocol import Answer, Cell
 
 
 class ScreenedEngine:
+    """An engine whose queries can read only the visible columns."""
+
     def __init__(self, engine: ChildEngine, visible: Sequence[Declaration]) -> None:
         self.dialect = engine.dialect
         self._engine = engine

@@ -109,6 +109,18 @@ def test_limits_hold_and_the_next_query_runs(server):
         assert sql(source, "SELECT 1") == [[1]]
 
 
+@pytest.mark.parametrize(("own", "used"), [(0.9, 0.9), (3600, 10)])
+def test_an_accounts_shorter_timeout_is_respected(server, own, used):
+    owner, url = server
+    owner.execute(f"CREATE OR REPLACE USER brief@'127.0.0.1' IDENTIFIED BY 'b' WITH MAX_STATEMENT_TIME {own}")
+    owner.execute("GRANT SELECT ON shop.* TO brief@'127.0.0.1'")
+    with closing(open_source(f"mariadb://brief:b@{url.partition('@')[2]}shop")) as source:
+        assert sql(source, "SELECT @@max_statement_time") == [[used]]
+        if own == used:
+            with pytest.raises(QueryError, match=r"more than 0\.9 s"):
+                sql(source, "SELECT SUM(a.id * b.id) FROM reading a, reading b")
+
+
 def test_a_misspelt_name_gets_the_nearest(shop):
     with pytest.raises(QueryError, match=r"nearest: `order`\.total"):
         sql(shop, "SELECT totl FROM `order`")

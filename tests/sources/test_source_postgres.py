@@ -8,9 +8,10 @@ from sqlalchemy.engine import make_url
 
 from evolve.errors import InputError
 from evolve.sources.dialects import quote
+from evolve.sources.engines.results import Limits
 from evolve.sources.opening import open_source
 from evolve.sources.protocol import QueryError
-from tests.postgres import free_port, postgres_url, running_postgres  # noqa: F401
+from tests.postgres import free_port, postgres_url, running_pgbouncer, running_postgres  # noqa: F401
 from tests.sources.databases import joins, sql
 
 PASSWORD = "p@ss/w:rd"
@@ -210,3 +211,41 @@ def test_a_workbooks_table_can_be_joined(url, tmp_path):
         source.borrow(list(visits.loans()), [])
         joined = source.answer("sql", ["SELECT * FROM visits WHERE day > :day"], {"day": "2025-01-01"})
         assert joined.value == [["O'Neil", "2025-01-02", 2.5], ["李雷", "2025-01-03", None]]
+
+
+def test_nothing_outlasts_a_transaction_through_a_pooler(url):
+    state = """SELECT pg_backend_pid(), current_user,
+        (SELECT json_object_agg(name, setting ORDER BY name)::text FROM pg_settings),
+        (SELECT COUNT(*) FROM pg_prepared_statements), (SELECT COUNT(*) FROM pg_cursors),
+        (SELECT COUNT(*) FROM pg_locks WHERE locktype = 'advisory' OR relation = '"Client"'::regclass)"""
+    # The pool has one connection, so both clients get the same.
+    with running_pgbouncer(url) as pooled, connect(pooled) as other:
+        other.prepare_threshold = None
+        before = other.execute(state).fetchall()
+        with closing(open_source(f"{pooled}?pgbouncer=true")) as source:
+            source.hide(["Client.secret"])
+            source.limits = Limits(seconds=0.5)
+            for number in range(8):  # The driver prepares a statement that it has seen five times.
+                assert sql(source, 'SELECT COUNT(*) FROM "Client" WHERE 9 > :n', n=number) == [[2]]
+            slow = "SELECT COUNT(*) FROM visit a, visit b"
+            for query in (slow, "SELECT 1 / 0", "SELECT n FROM visit", "SELECT secret FROM public.owed"):
+                with pytest.raises(QueryError):
+                    sql(source, query)
+                assert other.execute(state).fetchall() == before
+            other.execute("INSERT INTO visit VALUES (0, 'pooled')")
+            other.execute("DELETE FROM visit WHERE kind = 'pooled'")
+            # Nor does what another client leaves behind change an answer.
+            other.execute("SET IntervalStyle = 'iso_8601'; SET TimeZone = 'Asia/Tokyo'")
+            query = 'SELECT current_user, paid, wait FROM "sales.bill" WHERE id = 1'
+            assert sql(source, query) == [["pg_read_all_data", "2024-01-01 00:00:00+00:00", 120]]
+
+
+@pytest.mark.parametrize(("own", "used"), [("900ms", "900ms"), ("1h", "10s"), ("0", "10s")])
+def test_a_roles_shorter_timeout_is_respected(url, address, own, used):
+    with connect(url) as connection:
+        connection.execute(f"ALTER ROLE writer SET statement_timeout = '{own}'")
+    with closing(open_source(f"postgresql://writer:{ESCAPED}@{address}")) as source:
+        assert sql(source, "SELECT current_setting('statement_timeout')") == [[used]]
+        if own == used:
+            with pytest.raises(QueryError, match=r"more than 0\.9 s"):
+                sql(source, "SELECT COUNT(*) FROM visit a, visit b")

@@ -8,6 +8,7 @@ from typing import Any
 
 import duckdb
 
+from evolve.sources.dialects import mentions
 from evolve.sources.engines.results import (
     MEMORY_BYTES,
     ONE_STATEMENT,
@@ -50,6 +51,8 @@ _MACROS_THAT_MAY_READ = """
 
 
 class DuckdbFile:
+    """Runs queries on a DuckDB file, which it opens anew whenever the file has changed."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._connection: duckdb.DuckDBPyConnection | None = None
@@ -94,15 +97,18 @@ class DuckdbFile:
 
     def catalog(self) -> list[dict[str, Any]]:
         with self._session() as session:
+            # Listing the macros is slow, and only a view can call one.
+            has_views = session.execute(f"FROM duckdb_views() WHERE {_OURS}").fetchall()
+            macros = self._listed(session, _MACROS_THAT_MAY_READ) if has_views else set()
             tables: dict[tuple[str, str], dict[str, Any]] = {
                 (schema, name): {
                     "name": name if schema == "main" else f"{schema}.{name}",
                     "qualified": () if schema == "main" else (schema, name),
                     "path": (database, schema, name),
                     "view": definition is not None,
-                    "definition": definition,
+                    "definition": definition and ("" if _calls(definition, macros) else definition),
                     "columns": {},
-                    "computed": [],
+                    "computed": {},
                     "foreign_keys": [],
                 }
                 for database, schema, name, definition in session.execute(
@@ -112,12 +118,12 @@ class DuckdbFile:
                     ") ORDER BY query IS NOT NULL, 2, 3"
                 ).fetchall()
             }
-            for schema, table, column, kind, generated in session.execute(
-                "SELECT schema_name, table_name, column_name, data_type, is_generated FROM duckdb_columns() "
-                f"WHERE {_OURS} ORDER BY column_index"
+            for schema, table, column, kind, generated, expression in session.execute(
+                "SELECT schema_name, table_name, column_name, data_type, is_generated, generation_expression "
+                f"FROM duckdb_columns() WHERE {_OURS} ORDER BY column_index"
             ).fetchall():
                 tables[schema, table]["columns"][column] = kind
-                tables[schema, table]["computed"] += [column] if generated else []
+                tables[schema, table]["computed"] |= {column: expression or ""} if generated else {}
             for schema, table, kind, columns, target, target_columns in session.execute(
                 "SELECT schema_name, table_name, constraint_type, constraint_column_names, referenced_table, "
                 f"referenced_column_names FROM duckdb_constraints() WHERE {_OURS}"
@@ -166,6 +172,10 @@ def _admit(session: duckdb.DuckDBPyConnection, query: str) -> object:
             if name.lower() not in _PURE_TABLE_FUNCTIONS:
                 raise RefusalError(f"{name}() is not available: {READ_ONLY}")
     return tree
+
+
+def _calls(definition: str, macros: set[str]) -> bool:
+    return any(mentions(definition, macro, "duckdb") for macro in macros)
 
 
 def _nodes(node: object) -> Iterator[dict[str, Any]]:

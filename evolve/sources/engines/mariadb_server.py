@@ -31,7 +31,7 @@ _TABLES = f"""
 """
 _COLUMNS = f"""
     SELECT table_schema, table_name, column_name,
-      IF(column_type IN ('tinyint(1)', 'bit(1)'), 'boolean', data_type), is_generated = 'ALWAYS'
+      IF(column_type IN ('tinyint(1)', 'bit(1)'), 'boolean', data_type), generation_expression
     FROM information_schema.columns WHERE {_CHOSEN.format("table_schema")} AND privileges LIKE '%select%'
     ORDER BY ordinal_position
 """
@@ -72,9 +72,12 @@ _AS_WRITTEN = (FIELD_TYPE.DATE, FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP, FIELD
 
 
 class MariadbServer:
+    """Runs queries on a MariaDB server, and refuses what its read-only session would still allow."""
+
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = {key: value for key, value in settings.items() if key != "charset"}
         self._connection: Any = None
+        self._own_seconds = 0.0
         self._outside: MariadbServer | None = None
 
     def run(self, query: str, values: Sequence[Any], limits: Limits) -> tuple[list[str], Rows]:
@@ -96,7 +99,7 @@ class MariadbServer:
             self._connection = None
             raise
         except pymysql.Error as error:
-            raise RefusalError(_reason(error, limits)) from None
+            raise RefusalError(_reason(error, limits.within(self._own_seconds))) from None
 
     def run_screened(
         self, query: str, values: Sequence[Any], limits: Limits, screen: Screen
@@ -122,18 +125,19 @@ class MariadbServer:
                 "definition": "" if view else None,
                 "estimated_rows": int(rows),
                 "columns": {},
-                "computed": [],
+                "computed": {},
                 "foreign_keys": [],
             }
             for schema, name, view, rows, several in self._all(_TABLES)
         }
         for schema, name, definition in self._all(_VIEWS):
-            tables[schema, name]["definition"] = definition
+            # The server writes the name of a stored function, and of no other, in quotes.
+            tables[schema, name]["definition"] = "" if "`(" in definition else definition
         checked = set(self._all(_JSON_COLUMNS))
         for schema, table, name, kind, generated in self._all(_COLUMNS):
             if (schema, table) in tables:
                 tables[schema, table]["columns"][name] = "json" if (schema, table, name) in checked else kind
-                tables[schema, table]["computed"] += [name] if generated else []
+                tables[schema, table]["computed"] |= {} if generated is None else {name: generated}
         references: dict[tuple[str, str, str], dict[str, Any]] = {}
         for schema, table, key, column, *target, target_column in self._all(_KEYS):
             if column not in tables.get((schema, table), {}).get("columns", ()):
@@ -155,15 +159,16 @@ class MariadbServer:
         return list(cursor)
 
     def _cursor(self, seconds: float) -> Any:
-        timed = f"SET max_statement_time = {max(0.001, seconds):f}"
         if self._connection is not None:
             with suppress(pymysql.Error):  # Servers drop connections that have been idle.
-                cursor = self._connection.cursor()
-                cursor.execute(timed)
-                return cursor
+                return self._timed_cursor(seconds)
         self._connection = self._connect()
+        return self._timed_cursor(seconds)
+
+    def _timed_cursor(self, seconds: float) -> Any:
         cursor = self._connection.cursor()
-        cursor.execute(timed)
+        seconds = Limits(seconds).within(self._own_seconds).seconds
+        cursor.execute(f"SET max_statement_time = {max(0.001, seconds):f}")
         return cursor
 
     def _connect(self) -> Any:
@@ -185,7 +190,10 @@ class MariadbServer:
             )
             if "MariaDB" not in connection.get_server_info():
                 raise UnreachableError("the server is MySQL, and only MariaDB can be read")
-            connection.cursor().execute(_SESSION)
+            with connection.cursor() as cursor:
+                cursor.execute(_SESSION)
+                cursor.execute("SELECT @@max_statement_time")  # The account's own, or the server's.
+                self._own_seconds = float(cursor.fetchall()[0][0])
         except pymysql.Error as error:
             raise UnreachableError(error.args[-1]) from None
         return connection

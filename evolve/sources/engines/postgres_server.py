@@ -1,4 +1,7 @@
-"""A PostgreSQL database, read through a cursor in a read-only transaction. Runs in the child process."""
+"""A PostgreSQL database, read through a cursor in a read-only transaction. Runs in the child process.
+
+Nothing here outlasts a transaction, because a pooler may hand the connection to another client after each.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -36,7 +39,8 @@ _RELATIONS = """
 _COLUMNS = """
     SELECT attrelid, attnum, attname, CASE typtype WHEN 'e' THEN 'ENUM'
       WHEN 'd' THEN format_type(typbasetype, NULL) ELSE format_type(atttypid, NULL) END,
-      to_jsonb(a) ->> 'attgenerated' <> ''
+      (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
+        WHERE adrelid = attrelid AND adnum = attnum AND to_jsonb(a) ->> 'attgenerated' <> '')
     FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
     WHERE attrelid = ANY($1::oid[]) AND attnum > 0 AND NOT attisdropped
       AND has_column_privilege(attrelid, attnum, 'SELECT')
@@ -71,6 +75,17 @@ _MAY_READ = """
           AND provolatile = 'i')
 """
 _LOCKED = "SELECT FROM pg_lock_status() WHERE locktype = 'relation' AND pid = pg_backend_pid()"
+_SESSION = """
+    SELECT current_setting('is_superuser') = 'on', current_setting('temp_file_limit') = '-1',
+      extract(epoch FROM current_setting('statement_timeout')::interval)::float
+"""
+_BEGIN = """
+    BEGIN READ ONLY; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO';
+    SET LOCAL IntervalStyle = 'postgres'; SET LOCAL standard_conforming_strings = on;
+    SET LOCAL cursor_tuple_fraction = 1;
+"""
+# Row policies bind the lesser role: fail, rather than answer from fewer rows.
+_AS_A_READER = "SET LOCAL row_security = off; SET LOCAL ROLE pg_read_all_data;"
 # Quotes and comments are searched too, so that nothing rests on lexing as the server does.
 _NAME = re.compile(r'(\w+)(?="?\s*(\(|/\*|--)|)')
 _ESCAPED_NAME = re.compile(r'(?i)\bU&"')
@@ -84,10 +99,15 @@ class _UtcLoader(Loader):
 
 
 class PostgresServer:
+    """Runs queries on a PostgreSQL server, each in a transaction of its own that is rolled back."""
+
     def __init__(self, settings: dict[str, Any]) -> None:
         named = {"dbname" if key == "database" else key: value for key, value in settings.items()}
-        self._settings = {"connect_timeout": 5, "application_name": "evolve"} | named
+        named.pop("pgbouncer", None)  # Hosts put this in their URLs. It asks for what is always done here.
+        self._settings = {"connect_timeout": 5} | named
         self._connection: psycopg.Connection[Any] | None = None
+        self._begin = _BEGIN
+        self._own_seconds = 0.0
         self._withheld: list[tuple[str, bool]] = []
         self._may_read: list[tuple[str, bool]] = []
 
@@ -101,7 +121,7 @@ class PostgresServer:
                     cursor.execute(query.encode(), values)
                     return [column.name for column in cursor.description or ()], gather(cursor, limits)
         except psycopg.Error as error:
-            raise RefusalError(_reason(error, query, limits)) from None
+            raise RefusalError(_reason(error, query, limits.within(self._own_seconds))) from None
 
     def run_screened(
         self, query: str, values: Sequence[Any], limits: Limits, screen: Screen
@@ -118,21 +138,23 @@ class PostgresServer:
                 if connection.execute(_LOCKED).fetchall():
                     raise RefusalError(SCREENED)
         except psycopg.Error as error:
-            raise RefusalError(_reason(error, screen.hollow_query, limits)) from None
+            reason = _reason(error, screen.hollow_query, limits.within(self._own_seconds))
+            raise RefusalError(reason) from None
         return self.run(query, values, limits)
 
     def catalog(self) -> list[dict[str, Any]]:
         with self._transaction(60) as connection:
+            unsafe = self._may_read + self._withheld
             tables: dict[int, dict[str, Any]] = {
                 oid: {
                     "name": name if visible else f"{schema}.{name}",
                     "qualified": () if visible else (schema, name),
                     "path": (schema, name),
                     "view": view,
-                    "definition": definition,
+                    "definition": definition and ("" if _named(definition, unsafe) else definition),
                     "estimated_rows": rows,
                     "columns": {},
-                    "computed": [],
+                    "computed": {},
                     "parents": [],
                     "foreign_keys": [],
                 }
@@ -142,7 +164,7 @@ class PostgresServer:
             for oid, number, name, kind, generated in connection.execute(_COLUMNS, [list(tables)]):
                 names[oid, number] = name
                 tables[oid]["columns"][name] = kind
-                tables[oid]["computed"] += [name] if generated else []
+                tables[oid]["computed"] |= {name: generated} if generated else {}
             for oid, parent in connection.execute(_PARENTS, [list(tables)]):
                 tables[oid]["parents"].append(tables[parent]["name"])
             for oid, numbers, target, target_numbers in connection.execute(_KEYS, [list(tables)]):
@@ -164,18 +186,21 @@ class PostgresServer:
 
     @contextmanager
     def _transaction(self, seconds: float) -> Iterator["psycopg.Connection[Any]"]:
-        begin = f"BEGIN READ ONLY; SET LOCAL statement_timeout = {max(1, int(seconds * 1000))}"
         if self._connection is not None:
             with suppress(psycopg.OperationalError):  # Servers drop connections that have been idle.
-                self._connection.execute(begin)
+                self._connection.execute(self._opening(seconds))
         if self._connection is None or self._connection.closed:
             self._connection = self._connect()
-            self._connection.execute(begin)
+            self._connection.execute(self._opening(seconds))
         try:
             yield self._connection
         finally:
             with suppress(psycopg.Error):
                 self._connection.execute("ROLLBACK")
+
+    def _opening(self, seconds: float) -> str:
+        milliseconds = max(1, round(1000 * Limits(seconds).within(self._own_seconds).seconds))
+        return f"{self._begin} SET LOCAL statement_timeout = {milliseconds}"
 
     def _connect(self) -> "psycopg.Connection[Any]":
         try:
@@ -185,19 +210,18 @@ class PostgresServer:
                 prepare_threshold=None,
                 cursor_factory=psycopg.RawCursor,
             )
-            connection.execute(
-                "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; "
-                "SET standard_conforming_strings = on; SET cursor_tuple_fraction = 1"
-            )
+            ((superuser, spills_freely, self._own_seconds),) = connection.execute(_SESSION).fetchall()
             self._withheld = connection.execute(_WITHHELD).fetchall()
             self._may_read = connection.execute(_MAY_READ).fetchall()
-            if connection.info.parameter_status("is_superuser") == "on":
-                connection.execute("SET temp_file_limit = '1GB'")
-                if connection.info.server_version >= 140000:
-                    # Row policies bind the lesser role: fail, rather than answer from fewer rows.
-                    connection.execute("SET row_security = off; SET ROLE pg_read_all_data")
         except psycopg.Error as error:
             raise UnreachableError(str(error).splitlines()[0].rpartition("failed: ")[2]) from None
+        self._begin = _BEGIN
+        if "application_name" not in self._settings:
+            self._begin += "SET LOCAL application_name = 'evolve';"
+        if superuser and spills_freely:
+            self._begin += "SET LOCAL temp_file_limit = '1GB';"
+        if superuser and connection.info.server_version >= 140000:
+            self._begin += _AS_A_READER
         # As the server writes them: Python has no date for 'infinity', and would round JSON's numbers.
         for kind in ("date", "timestamp", "time", "json", "jsonb"):
             connection.adapters.register_loader(kind, TextLoader)
@@ -205,17 +229,26 @@ class PostgresServer:
         return connection
 
 
-def _admit(query: str, withheld: list[tuple[str, bool]], why: str) -> None:
-    """Each name comes with whether it is refused even without brackets: `row.function` is also a call."""
+def _named(query: str, functions: list[tuple[str, bool]]) -> str | None:
+    """The first of these that the query may call.
+
+    Each comes with whether it counts even without brackets, because `row.function` is also a call.
+    """
     text = query.lower()
     names = _NAME.findall(text)
     mentioned, called = {name for name, _ in names}, {name for name, bracket in names if bracket}
-    for name, even_bare in withheld:
-        # A name that needs quotes is no one word.
+    for name, even_bare in functions:
+        # A name that needs quotes is not one word.
         spelt = name.lower().replace('"', '""')
         odd = not spelt.isidentifier() and spelt in text
         if odd or spelt in (mentioned if even_bare else called):
-            raise RefusalError(f"{name} is not available: {why}")
+            return name
+    return None
+
+
+def _admit(query: str, withheld: list[tuple[str, bool]], why: str) -> None:
+    if name := _named(query, withheld):
+        raise RefusalError(f"{name} is not available: {why}")
     if _ESCAPED_NAME.search(query):
         raise RefusalError("write names without Unicode escapes")
 

@@ -28,13 +28,13 @@ class Declaration(BaseModel):
     """Schema and table, which no WITH clause can take for its own."""
     view: bool = False
     definition: str | None = None
-    """The query that its rows come from, if they are not its own. Empty where that is not known."""
-    computed: list[str] = []
-    """Columns that are generated from others."""
+    """The query that its rows come from, if they are not its own. Empty if it may read any table."""
+    computed: dict[str, str] = {}
+    """Each generated column, with the SQL that makes it. That is empty where it is not known."""
     parents: list[str] = []
-    """Tables that it inherits from, and which so show its rows."""
-    screened: bool = False
-    """Queries see only a projection of it, since the source has hidden columns."""
+    """Tables whose columns may hold the same values as its own of the same name, as by inheritance."""
+    warnings: list[str] = []
+    """What cannot be read as the database's own program reads it."""
     estimated_rows: int = 0
     primary_key: list[str] = []
     foreign_keys: list[ForeignKey] = []

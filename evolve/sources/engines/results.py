@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -32,11 +32,17 @@ class UnreachableError(Exception):
 
 @dataclass(frozen=True)
 class Limits:
+    """How long one query may run, and how much it may return."""
+
     seconds: float = 10
     rows: int = 10_000
     bytes: int = 4_000_000
     clip: int | None = None
     """Cut longer text to this many characters. Only the survey wants that."""
+
+    def within(self, seconds: float) -> "Limits":
+        """These limits, under a server's own timeout if that is shorter. A timeout of 0 is none."""
+        return replace(self, seconds=seconds) if 0 < seconds < self.seconds else self
 
     @property
     def too_slow(self) -> str:

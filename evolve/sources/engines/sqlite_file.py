@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import apsw
 
+from evolve.sources.engines import sqlite_schema
 from evolve.sources.engines.results import (
     MEMORY_BYTES,
     ONE_STATEMENT,
@@ -50,12 +50,15 @@ def _empty_database() -> apsw.Connection:
 
 
 class SqliteFile:
+    """Runs queries on a SQLite file, which it opens anew whenever the file has changed."""
+
     def __init__(self, path: Path) -> None:
         apsw.hard_heap_limit(MEMORY_BYTES)
         self._path = path
         self._log = Path(f"{path}-wal")
         self._connection: apsw.Connection | None = None
         self._stamp: tuple[int, ...] = ()
+        self._recollated: set[str] = set()
 
     def run(self, query: str, values: Sequence[Any], limits: Limits) -> tuple[list[str], Rows]:
         columns: list[str] = []
@@ -72,13 +75,16 @@ class SqliteFile:
             cursor = connection.cursor()
             cursor.exec_trace = admit
             try:
-                return columns, gather(cursor.execute(query, values), limits)
+                try:
+                    return columns, gather(cursor.execute(query, values), limits)
+                except UnicodeDecodeError:
+                    cursor.close(force=True)
+                    cursor = connection.execute(sqlite_schema.with_valid_text(query, len(columns)), values)
+                    return columns, gather(cursor, limits)
             except (apsw.AuthError, apsw.ReadOnlyError):
                 raise RefusalError(READ_ONLY) from None
             except (apsw.NoMemError, apsw.TooBigError):
                 raise RefusalError(OUT_OF_MEMORY) from None
-            except UnicodeDecodeError:
-                raise RefusalError("a text value is not valid UTF-8: CAST it AS BLOB") from None
             finally:
                 cursor.close(force=True)
 
@@ -96,12 +102,7 @@ class SqliteFile:
 
     def catalog(self) -> list[dict[str, Any]]:
         with self._connected() as connection:
-            listed = connection.execute(
-                "SELECT name, l.type, m.sql FROM sqlite_schema m JOIN pragma_table_list l USING (name) "
-                "WHERE m.type IN ('table', 'view') AND l.type != 'shadow' AND name NOT GLOB 'sqlite_*' "
-                "ORDER BY m.rowid"
-            ).fetchall()
-            return [_declaration(connection, *map(str, table)) for table in listed]
+            return sqlite_schema.declarations(connection, self._recollated)
 
     @contextmanager
     def _connected(self) -> Iterator[apsw.Connection]:
@@ -140,49 +141,8 @@ class SqliteFile:
         connection.set_busy_timeout(3000)
         if unattended:
             connection.execute("PRAGMA locking_mode = EXCLUSIVE").fetchall()
-        connection.execute("PRAGMA temp_store = MEMORY; PRAGMA query_only = ON")
-        _forbid_double_quoted_strings(connection)
+        connection.execute("PRAGMA temp_store = MEMORY")
+        self._recollated = sqlite_schema.prepare(connection)
+        connection.execute("PRAGMA query_only = ON")
         connection.authorizer = _authorize
         return connection
-
-
-def _forbid_double_quoted_strings(connection: apsw.Connection) -> None:
-    """Make a misspelt "column" an error, unless the database's own views rely on it being a string."""
-    connection.config(apsw.SQLITE_DBCONFIG_DQS_DML, 0)
-    for (view,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'view'").fetchall():
-        try:
-            connection.execute("SELECT * FROM pragma_table_info(?)", (view,)).fetchall()
-        except apsw.SQLError as error:
-            if "string literal" in str(error):
-                connection.config(apsw.SQLITE_DBCONFIG_DQS_DML, 1)
-
-
-def _declaration(connection: apsw.Connection, name: str, kind: str, making: str) -> dict[str, Any]:
-    try:
-        columns: list[Any] = connection.execute(
-            "SELECT name, type, pk, hidden FROM pragma_table_xinfo(?) WHERE hidden != 1", (name,)
-        ).fetchall()
-    except apsw.SQLError:  # A view of a dropped table, say. The survey reports it.
-        columns = []
-    references: list[Any] = connection.execute(
-        'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq', (name,)
-    ).fetchall()
-    keys = [list(parts) for _, parts in groupby(references, key=lambda part: part[0])]
-    return {
-        "name": name,
-        "path": ("main", name),
-        "view": kind == "view",
-        # A virtual table, such as a text index, may show another's columns.
-        "definition": {"view": making, "virtual": ""}.get(kind),
-        "columns": {column: declared for column, declared, *_ in columns},
-        "computed": [column for column, *_, generated in columns if generated],
-        "primary_key": [column for column, _, place, _ in sorted(columns, key=lambda row: row[2]) if place],
-        "foreign_keys": [
-            {
-                "target_table": parts[0][1],
-                "columns": [part[2] for part in parts],
-                "target_columns": [part[3] for part in parts if part[3]],
-            }
-            for parts in keys
-        ],
-    }

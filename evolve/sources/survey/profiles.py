@@ -95,10 +95,7 @@ def _select(table: Declaration, dialect: str) -> str:
 def _spread_query(engine: Engine, table: Declaration, size: int, rows: int) -> str:
     """A query for rows from all over the table, the same each time: its first rows may be of one kind."""
     relation = quote(table.name, engine.dialect)
-    if table.screened:  # It has no rowid, and no pages to draw from.
-        relation = f"(SELECT *, ROW_NUMBER() OVER () AS _place_ FROM {relation}) t"
-        clause = f"WHERE _place_ % 1000003 * 618033 % 1000003 < {1000003 * size // rows}"
-    elif engine.dialect == "sqlite":
+    if engine.dialect == "sqlite":
         clause = _spread_by_rowid(engine, relation, size, rows)
     elif engine.dialect == "duckdb" and table.view:
         clause = f"USING SAMPLE reservoir({size} ROWS) REPEATABLE (0)"

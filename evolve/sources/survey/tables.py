@@ -42,6 +42,7 @@ def _profile_all(engine: Engine, catalog: list[Declaration]) -> tuple[list[Table
             warnings.append(f"{table.name} is left out: {error}")
             continue
         profiles.append(profile)
+        warnings += table.warnings
         if profile.estimated:
             warnings.append(f"{table.name} is large: its figures are estimated from a sample.")
     return profiles, warnings
