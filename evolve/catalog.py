@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from evolve.answers import Rows, same_rows, same_span
+from evolve.linking.names import NameIndex
 from evolve.linking.values import ValueIndex
 from evolve.linking.words import Lexicon
 from evolve.prompts import Language, Prompts
@@ -39,6 +40,10 @@ class Catalog:
             name for table in self.survey.tables for name in (table.name, *(c.name for c in table.columns))
         ]
         return Lexicon(self.prompts, names)
+
+    @cached_property
+    def names(self) -> NameIndex:
+        return NameIndex(self.survey, self.lexicon, self.prompts)
 
     @cached_property
     def values(self) -> ValueIndex:

@@ -17,7 +17,7 @@ _COMPOSER_PRIOR, _COMPOSER_STRENGTH = Path(__file__).with_name("composer_prior.t
 def matched(database: Database, runs: Path) -> Iterator[Case]:
     with opened(builtin_store(runs, database.path)) as (_, bench):
         finder = matcher.Matcher(bench.catalog, bench.tools)
-        found = finder.match_all([finder.link(known.question) for known in database.questions])
+        found = finder.match_all([finder.linker.link(known.question) for known in database.questions])
         for known, matches in zip(database.questions, found, strict=True):
             rivals = matches[: matcher.RIVALS]
             yield [(m.features, is_right(bench.runner.call(m.tool, m.arguments).rows, known)) for m in rivals]

@@ -45,7 +45,7 @@ class Composer:
     def __init__(self, bench: Workbench, matcher: Matcher) -> None:
         self._bench = bench
         self._schema = Schema(bench)
-        self._finder = Finder(bench.catalog, self._schema, matcher)
+        self._finder = Finder(bench.catalog, self._schema, matcher.linker)
 
     @staticmethod
     def serves(bench: Workbench) -> bool:
@@ -63,7 +63,7 @@ class Composer:
         ):
             return []
         schema, pieces = self._schema, self._finder.find(question)
-        parts = Phraser(self._bench.catalog.prompts, schema, self._finder.names, pieces).parts()
+        parts = Phraser(self._bench.catalog, schema, self._finder.runs, pieces).parts()
         planned = [
             (
                 plan,

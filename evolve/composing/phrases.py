@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 
-from evolve.composing.names import Names
+from evolve.catalog import Catalog
 from evolve.composing.parts import Faults, Kind, Part, Place, score, summed
 from evolve.composing.pieces import SEARCHES, Pieces
+from evolve.composing.runs import RunFinder
 from evolve.composing.schema import Schema
+from evolve.linking.cues import turned
 from evolve.linking.words import EXTREMES
-from evolve.prompts import Prompts
 from evolve.sources.protocol import Cell
 
 Slots = dict[str, Part]
@@ -35,7 +37,6 @@ _MEANS = {
 }  # fmt: skip
 _AS_EXTREME = {"above": "max", "below": "min"}
 _INCLUSIVE = {"above": "from", "below": "until"}
-_OPPOSITE = {"max": "min", "min": "max", "above": "below", "below": "above"}
 _ALONE: tuple[Kind, ...] = ("each", "not", "or", "distinct", "everything", "some")
 _PASSABLE = ("", "left_weak", "left_verb", "left_unknown", "left_modifier", "left_repeat", "left_known")
 _WIDEST_GAP = 4
@@ -43,10 +44,15 @@ _MOST_IMPLIED = 6
 
 
 class Phraser:
-    """For one question."""
+    """Joins one question's pieces into parts.
 
-    def __init__(self, prompts: Prompts, schema: Schema, names: Names, pieces: Pieces) -> None:
-        self._prompts, self._schema, self._names, self._pieces = prompts, schema, names, pieces
+    `composing.toml` lists the phrases under names such as `compare`. The method with that name builds the
+    parts from the pieces that fill a phrase's slots.
+    """
+
+    def __init__(self, catalog: Catalog, schema: Schema, runs: RunFinder, pieces: Pieces) -> None:
+        self._prompts, self._lexicon = catalog.prompts, catalog.lexicon
+        self._schema, self._runs, self._pieces = schema, runs, pieces
         self._words = pieces.words
         self._starting: dict[tuple[int, str], list[Part]] = defaultdict(list)
         for piece in pieces.parts:
@@ -55,44 +61,46 @@ class Phraser:
         self._said = {piece.place for piece in named if piece.kind == "field"}
         self._things = [piece for piece in named if piece.kind == "thing"]
         self._after_names = {piece.after for piece in named if piece.kind in ("field", "thing")}
-        self._times = f"{prompts['words.times']} {prompts['composing.times']}".split()
 
     def parts(self) -> Iterator[Part]:
         for piece in self._pieces.parts:
-            asking = self._words[piece.first].asking
-            if piece.kind == "thing":
-                yield piece
-            elif piece.kind in ("field", "identity"):
-                # "The number of shelves" is seldom a shelf's number.
-                counts = any(cue.after > cue.first + 1 for cue in self._starting[piece.first, "count"])
-                counts &= not (piece.place and piece.place.column and self._schema.is_amount(piece.place))
-                counts |= "tail" in piece.faults and bool(self._starting[piece.first, "sum"])
-                shown = replace(
-                    piece, faults=summed(piece.faults, {"shown_late": not asking, "count_as_name": counts})
-                )
-                yield shown
-                # A column that is called "total" may be asked for, or its total.
-                if piece.place and self._is_called_total(piece) and self._schema.is_amount(piece.place):
-                    yield replace(shown, kind="total", function="sum")
-            elif piece.kind == "cue" and piece.operator in _FILLS["function"] and asking:
-                yield Part("function", piece.first, piece.after, function=piece.operator)
-            elif piece.kind == "cue":
-                yield from (Part(kind, piece.first, piece.after) for kind in _ALONE if kind == piece.operator)
+            yield from self._alone(piece)
         for name, phrases in self._prompts["composing.phrases"].items():
             build: Callable[[Slots], Iterator[Part]] = getattr(self, f"_{name}")
-            for phrase in phrases:
-                for at in range(len(self._words)):
-                    for slots, passed in self._filled(phrase.split(), at, {}, {}):
-                        first, after = at, max(piece.after for piece in slots.values())
-                        faults = summed(passed, *map(self._faults_of, slots.values()))
-                        for part in build(slots):
-                            yield replace(part, first=first, after=after, faults=summed(faults, part.faults))
+            for phrase, first in product(phrases, range(len(self._words))):
+                for slots, passed in self._filled(phrase.split(), first, {}, {}):
+                    after = max(piece.after for piece in slots.values())
+                    faults = summed(passed, *map(self._faults_of, slots.values()))
+                    for part in build(slots):
+                        yield replace(part, first=first, after=after, faults=summed(faults, part.faults))
+
+    def _alone(self, piece: Part) -> Iterator[Part]:
+        """The parts that a piece makes with no phrase around it."""
+        asking = self._words[piece.first].asking
+        if piece.kind == "thing":
+            yield piece
+        elif piece.kind in ("field", "identity"):
+            is_amount = bool(piece.place and piece.place.column and self._schema.is_amount(piece.place))
+            # "The number of shelves" is seldom a shelf's number.
+            counts = not is_amount and any(
+                c.after > c.first + 1 for c in self._starting[piece.first, "count"]
+            )
+            counts |= "tail" in piece.faults and bool(self._starting[piece.first, "sum"])
+            faults = summed(piece.faults, {"shown_late": not asking, "count_as_name": counts})
+            yield replace(piece, faults=faults)
+            # A column that is called "total" may be asked for, or its total.
+            if is_amount and self._is_called_total(piece):
+                yield replace(piece, kind="total", function="sum", faults=faults)
+        elif piece.kind == "cue" and piece.operator in _FILLS["function"] and asking:
+            yield Part("function", piece.first, piece.after, function=piece.operator)
+        elif piece.kind == "cue":
+            yield from (Part(kind, piece.first, piece.after) for kind in _ALONE if kind == piece.operator)
 
     def _faults_of(self, piece: Part) -> Faults:
         if piece.kind != "cue":
             return piece.faults
         said = {word.term.key for word in self._words[piece.first : piece.after]}
-        return {"cue_is_name": said <= self._names.stems}
+        return {"cue_is_name": said <= self._runs.stems}
 
     def _is_called_total(self, piece: Part) -> bool:
         return piece.kind == "field" and any(
@@ -102,6 +110,7 @@ class Phraser:
     def _filled(
         self, phrase: list[str], at: int, slots: Slots, passed: Faults
     ) -> Iterator[tuple[Slots, Faults]]:
+        """Each way to fill the phrase's slots from this word on, with the cost of the words passed over."""
         if not phrase:
             yield from [(slots, passed)] if slots else []
             return
@@ -259,7 +268,7 @@ class Phraser:
         assert named.place
         function = cue.operator if "function" in slots else "sum"
         fits = self._schema.is_ordered if function in EXTREMES else self._schema.is_amount
-        if self._words[cue.after - 1].text in self._times:
+        if self._words[cue.after - 1].text in self._lexicon.times:
             fits = self._schema.is_time
         if fits(named.place):
             faults = {
@@ -290,8 +299,8 @@ class Phraser:
     def _tally(self, slots: Slots) -> Iterator[Part]:
         cue = slots.get("extreme") or slots.get("frequency") or slots["comparison"]
         operator = {**_MEANS, **_AS_EXTREME}.get(cue.operator, cue.operator)
-        counting = self._words[cue.first].text in self._prompts["words.counting"].split()
-        timed = any(word.text in self._times for word in self._words[cue.first : cue.after + 1])
+        counting = self._words[cue.first].text in self._lexicon.counting
+        timed = any(word.text in self._lexicon.times for word in self._words[cue.first : cue.after + 1])
         if operator in EXTREMES and _is_whole(slots) and not timed:
             faults = {
                 "tally_unsaid": not counting and slots.keys().isdisjoint(("count", "frequency")),
@@ -328,7 +337,7 @@ class Phraser:
         if number.operator in ("number", *_FILLS["times"]) and isinstance(number.values[0], int):
             operator = _MEANS.get(cue.operator, cue.operator) if cue else "equals"
             function = "times" * ("occasions" in slots or "times" in slots)
-            degree = cue is not None and self._words[cue.first].text in self._names.dimensions
+            degree = cue is not None and self._words[cue.first].text in self._lexicon.dimensions
             yield _part(
                 "quota",
                 None,
@@ -366,7 +375,7 @@ class Phraser:
         """The column that is compared: the one that is named, or those that the cue's word suggests."""
         schema = self._schema
         word = self._words[cue.after - 1].term if cue else None
-        is_timed = word is not None and word.text in self._times
+        is_timed = word is not None and word.text in self._lexicon.times
         if named := slots.get("field"):
             assert named.place
             if schema.is_time(named.place):
@@ -385,22 +394,18 @@ class Phraser:
             elif self._is_age(cue) and schema.is_time(place):
                 misfit = 0.4
             else:
-                misfit = 1 - self._names.likeness(word, place) if word else 1.0
+                misfit = 1 - self._runs.likeness(word, place) if word else 1.0
             far = bool(near) and place.table not in near
             faults = {"implied": 1.0, "misfit": misfit, "unnamed": place not in self._said, "far_table": far}
             found.append((place, faults))
         return sorted(found, key=lambda each: -score(each[1]))[:_MOST_IMPLIED]
 
     def _turned(self, cue: Part, place: Place, operator: str) -> str:
-        """The oldest has the highest age, but the earliest date."""
-        return (
-            _OPPOSITE.get(operator, operator)
-            if self._is_age(cue) and self._schema.is_time(place)
-            else operator
-        )
+        is_time = self._schema.is_time(place)
+        return turned(self._lexicon, self._words[cue.first].text, operator) if is_time else operator
 
     def _is_age(self, cue: Part | None) -> bool:
-        return cue is not None and self._words[cue.first].text in self._prompts["words.ages"].split()
+        return cue is not None and self._words[cue.first].text in self._lexicon.ages
 
 
 def _part(

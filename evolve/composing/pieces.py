@@ -1,4 +1,4 @@
-"""The smallest parts of a question: names, values and cues. Also what it costs to pass a word over."""
+"""Finds the smallest parts of a question, which are names, values and cues."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evolve.catalog import Catalog
-from evolve.composing.names import Names
 from evolve.composing.parts import Kind, Part, summed
+from evolve.composing.runs import RunFinder
 from evolve.composing.schema import Schema
 from evolve.composing.sentence import Splitter, Word
+from evolve.linking.linker import Linker
 from evolve.linking.values import Mention
 from evolve.linking.words import EXTREMES, tokens
-from evolve.matching.matcher import Matcher
 
 SEARCHES = ("like", "starts", "ends")
 
@@ -27,18 +27,23 @@ _TIMES = {"once": 1, "twice": 2}
 
 @dataclass(frozen=True)
 class Pieces:
+    """A question's words, and every name, value and cue that they may be. These overlap."""
+
     words: list[Word]
     parts: list[Part]
     left: list[str]
-    """For each word, the fault of a reading that has no place for it."""
+    """For each word, the feature that is counted against a parse that has no place for it."""
 
 
 class Finder:
-    def __init__(self, catalog: Catalog, schema: Schema, matcher: Matcher) -> None:
-        self._catalog, self._schema, self._matcher = catalog, schema, matcher
+    """Finds the pieces of the questions about one source."""
+
+    def __init__(self, catalog: Catalog, schema: Schema, linker: Linker) -> None:
+        self._catalog, self._schema, self._linker = catalog, schema, linker
         self._splitter = Splitter(catalog.prompts, catalog.lexicon)
-        self.names = Names(catalog, schema, matcher.vocabulary)
+        self.runs = RunFinder(catalog, schema, linker)
         self._places = {f"{place.table}.{place.column}": place for place in schema.places}
+        self._verb = re.compile(catalog.prompts["composing.verb"], re.IGNORECASE)
         self._cues: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for cues in (catalog.prompts["words.cues"], catalog.prompts["composing.cues"]):
             for cue, phrases in cues.items():
@@ -54,11 +59,11 @@ class Finder:
 
     def find(self, question: str) -> Pieces:
         words = self._splitter.split(question)
-        mentions = self._matcher.link(question).mentions
+        mentions = self._linker.link(question).mentions
         parts = self._cued(words)
         parts += [part for mention in mentions for part in self._valued(words, mention)]
         meant = [part for part in parts if not _is_weak(part)]
-        parts += self.names.find(
+        parts += self.runs.find(
             words,
             taken={at for part in meant for at in range(part.first, part.after)},
             counted={part.after for part in parts if part.operator == "count"},
@@ -67,7 +72,7 @@ class Finder:
         return Pieces(words, [*parts, *self._guessed(words, left), *_sought(question, words, parts)], left)
 
     def _cued(self, words: list[Word]) -> list[Part]:
-        """The "least" of "at least" is no cue, but the "or" of "or before" may be."""
+        """The cues. The "least" of "at least" is none, but the "or" of "or before" may be one."""
         spelt = tuple(word.text for word in words)
         cues = [
             Part("cue", first, after, operator=cue, values=(_TIMES[cue],) if cue in _TIMES else ())
@@ -89,7 +94,7 @@ class Finder:
         ]
 
     def _valued(self, words: list[Word], mention: Mention) -> Iterator[Part]:
-        inside = [at for at, word in enumerate(words) if mention.start <= word.term.start < mention.end]
+        inside = [at for at, word in enumerate(words) if word.term.is_in([mention])]
         if not inside:
             return
         first, after = inside[0], inside[-1] + 1
@@ -101,7 +106,7 @@ class Finder:
                 "not_the_name": is_a_name and not self._schema.identifies(place),
                 "digits": all(words[at].text.isdigit() for at in inside),
                 "uncapitalised": str(mention.values[name])[0].isupper() and not words[first].proper,
-                "value_is_name": all(words[at].term.key in self.names.stems for at in inside),
+                "value_is_name": all(words[at].term.key in self.runs.stems for at in inside),
             }
             yield Part("value", first, after, place, values=(mention.values[name],), faults=summed(faults))
         is_pronoun = (
@@ -125,12 +130,12 @@ class Finder:
         ]
         adjective = self._catalog.prompts["composing.adjective"]
         needed = any(re.fullmatch(adjective, words[at].text) for at in strange)
-        vectors = self._matcher.vocabulary.vectors(v.casefold() for _, v in self._categories if needed)
+        vectors = self._linker.vectors(v.casefold() for _, v in self._categories if needed)
         for at in strange:
             term = words[at].term
             for place, value in self._categories:
                 if len(value) == 1:
-                    coded = value.casefold() == term.text[0] and self.names.likeness(term, place) >= _CODED
+                    coded = value.casefold() == term.text[0] and self.runs.likeness(term, place) >= _CODED
                     likeness = _SAME_AS_CODE * coded
                 elif value[0].casefold() == term.text[0] and re.fullmatch(adjective, term.text):
                     likeness = float(vectors[term.text] @ vectors[value.casefold()])
@@ -141,6 +146,7 @@ class Finder:
                     yield Part("value", at, at + 1, place, values=(value,), faults=faults)
 
     def _left(self, question: str, words: list[Word], parts: list[Part]) -> list[str]:
+        """The feature for leaving each word over, by the most telling piece that covers it."""
         kinds: list[set[str]] = [set() for _ in words]
         for part in parts:
             for at in range(part.first, part.after):
@@ -148,33 +154,39 @@ class Finder:
                     kinds[at].add("weak" if _is_weak(part) else "not" if part.operator == "not" else "cue")
                 elif not _is_weak(part):
                     kinds[at].add(part.kind)
-        said, stems = Counter(word.term.key for word in words), self.names.stems
-        verb = re.compile(self._catalog.prompts["composing.verb"], re.IGNORECASE)
+        said = Counter(word.term.key for word in words)
+        return [
+            ""
+            if word.empty
+            else _left_linked(kinds[at], word.term.key in self.runs.stems, said[word.term.key] > 1)
+            or self._left_unlinked(question, words, at, after_cue="cue" in kinds[at - 1])
+            for at, word in enumerate(words)
+        ]
 
-        def fault(at: int, word: Word) -> str:
-            known = word.term.key in stems
-            if word.empty:
-                return ""
-            if "not" in kinds[at] and not known:
-                return "left_not"
-            if kinds[at] & {"number", "text"} or ("value" in kinds[at] and not known):
-                return "left_value"
-            if known:
-                return "left_repeat" if said[word.term.key] > 1 else "left_known"
-            if kinds[at] & {"cue", "weak"}:
-                return "left_cue" if "cue" in kinds[at] else "left_weak"
-            if word.proper and not word.heading:
-                return "left_proper"
-            following, opens = words[at + 1 : at + 2], not at or words[at - 1].empty or "cue" in kinds[at - 1]
-            modifies = any(each.term.key in stems for each in following) and opens
-            if word.heading and word.asking and not modifies:
-                return "left_asked"
-            links = any(not each.empty and each.sentence == word.sentence for each in words[at + 1 :])
-            if verb.match(question, word.term.start) and links and not modifies:
-                return "left_verb"
-            return "left_modifier" if any(each.term.key in stems for each in following) else "left_unknown"
+    def _left_unlinked(self, question: str, words: list[Word], at: int, after_cue: bool) -> str:
+        """A word that links to nothing is judged by where it stands."""
+        word, rest = words[at], words[at + 1 :]
+        if word.proper and not word.heading:
+            return "left_proper"
+        before_name = any(each.term.key in self.runs.stems for each in rest[:1])
+        if before_name and (not at or words[at - 1].empty or after_cue):
+            return "left_modifier"
+        if word.heading and word.asking:
+            return "left_asked"
+        goes_on = any(not each.empty and each.sentence == word.sentence for each in rest)
+        if goes_on and self._verb.match(question, word.term.start):
+            return "left_verb"
+        return "left_modifier" if before_name else "left_unknown"
 
-        return [fault(at, word) for at, word in enumerate(words)]
+
+def _left_linked(kinds: set[str], is_name: bool, is_repeated: bool) -> str:
+    if "not" in kinds and not is_name:
+        return "left_not"
+    if kinds & {"number", "text"} or ("value" in kinds and not is_name):
+        return "left_value"
+    if is_name:
+        return "left_repeat" if is_repeated else "left_known"
+    return "left_cue" if "cue" in kinds else "left_weak" if "weak" in kinds else ""
 
 
 def _sought(question: str, words: list[Word], parts: list[Part]) -> Iterator[Part]:

@@ -9,17 +9,19 @@ from evolve.prompts import Prompts
 
 @dataclass(frozen=True)
 class Word:
+    """A word of a question, with what its place in the sentence says of it."""
+
     term: Term
     sentence: int
     empty: bool
-    """It says nothing by itself."""
+    """It is a stop word."""
     follows_comma: bool
     heading: bool
-    """Only empty words stand between it and the start of its sentence, a comma or an "and"."""
+    """Only stop words stand between it and the start of its sentence, a comma or an "and"."""
     asking: bool
     """It stands where a question says what it wants, not which rows."""
     proper: bool
-    """Only a name would have a capital there."""
+    """It has a capital where only a proper name would."""
 
     @property
     def text(self) -> str:
@@ -27,10 +29,12 @@ class Word:
 
 
 class Splitter:
+    """Splits a question into words, and tells what is asked for from the conditions on it."""
+
     def __init__(self, prompts: Prompts, lexicon: Lexicon) -> None:
         self._lexicon, self._words = lexicon, prompts["composing"]
         self._empty = {*prompts["words.empty"].split(), *self._words["empty"].split()}
-        self._empty -= set(self._words["naming"].split())
+        self._empty -= set(prompts["words.names.naming"].split())
         self._narrowing, self._fronting = (self._words[key].split() for key in ("narrowing", "fronting"))
         self._and = prompts["readings.and"].strip()
 

@@ -4,6 +4,8 @@ import re
 
 from evolve.briefing import text_tool
 from evolve.explorer.errands import errand_fault, is_errand
+from evolve.linking.cues import check_cues, operations
+from evolve.linking.linker import RELATED
 from evolve.linking.spans import kind_asked
 from evolve.linking.values import locate
 from evolve.linking.words import EXTREMES
@@ -18,7 +20,6 @@ from evolve.workbench import Workbench
 from toolstore import Tool
 
 _RIVAL_MARGIN = 1.0
-_NAMES_IT = 0.45
 _FROM_THE_SENTENCE = 0.75
 _DECISIVE = {*EXTREMES, "not"}
 _FAULTS = {
@@ -30,15 +31,6 @@ _FAULTS = {
     "left_noun": "it speaks of another thing",
     "missing_measure": "it drops a quantity",
 }
-# The words of which a question needs one, where its program does this.
-_SAID_BY = {
-    "max": {"max", "min", "above"}, "min": {"min", "max", "below"}, "avg": {"avg", "yearly", "monthly"},
-    "not": {"not"},
-    "count": {"count", "max", "min", "above", "below", "from", "share"},
-    "sum": {"sum", "count", "max", "min", "share", "yearly", "monthly"},
-    "above": {"above", "between"}, "below": {"below", "between"},
-    "from": {"from", "between"}, "until": {"until", "between"},
-}  # fmt: skip
 
 
 class RoundTrip:
@@ -52,9 +44,9 @@ class RoundTrip:
         """It lets the other tasks have a turn, as a text is embedded three times faster in a batch."""
         matcher = self._matcher
         for question in questions:
-            self._expected += [question.text, *matcher.to_embed(matcher.link(question.text))]
+            self._expected += [question.text, *matcher.to_embed(matcher.linker.link(question.text))]
         yield []
-        matcher.vocabulary.vectors(self._expected)
+        matcher.linker.vectors(self._expected)
         self._expected.clear()
 
     def fault(self, question: Question) -> str:
@@ -134,42 +126,35 @@ class RoundTrip:
         return ""
 
     def _against_code(self, question: Question, tool: Tool) -> str:
-        bench, vocabulary = self._bench, self._matcher.vocabulary
-        result = bench.runner.call(tool, question.arguments)
-        if found := doubts(bench.runner, question.text, f"{tool.code} {question.arguments}", result):
+        runner, catalog = self._bench.runner, self._bench.catalog
+        result = runner.call(tool, question.arguments)
+        if found := doubts(runner, question.text, f"{tool.code} {question.arguments}", result):
             return found[0]
-        terms = bench.catalog.lexicon.terms(question.text)
-        cues = {term.key for term in terms if term.kind == "cue"}
-        for operation in tool.operations:
-            if operation in _SAID_BY and not _SAID_BY[operation] & cues:
-                return f"it drops an operation: {operation}"
+        terms = catalog.names.terms(question.text)
+        if unsaid := check_cues(catalog.lexicon, terms, operations(tool.operations), is_code=True).unsaid:
+            return f"it drops an operation: {unsaid[0].key}"
+        if len(tool.result) == 1 and any(t.kind == "cue" and t.key in ("count", *EXTREMES) for t in terms):
+            return ""
         words = [term for term in terms if term.kind == "word"]
-        for field in tool.result if len(tool.result) > 1 or not cues & {"count", "max", "min"} else []:
-            if column := bench.catalog.columns.get(field.domain):
-                names = vocabulary.words(field.domain if column.role == "label" else field.name)
-                if names and not any(
-                    vocabulary.similarity(w, name) >= _NAMES_IT for w in words for name in names
-                ):
-                    return f"it does not ask for {field.name}"
+        for field in (each for each in tool.result if each.domain in catalog.columns):
+            is_label = catalog.columns[field.domain].role == "label"
+            name = catalog.names.content_words(field.domain if is_label else field.name)
+            if name and all(self._matcher.linker.closest(word, name) < RELATED for word in words):
+                return f"it does not ask for {field.name}"
         return ""
 
     def _against_columns(self, text: str, tool: Tool) -> str:
         """A question must single out each column that its program chose, and name no quantity beside them."""
-        bench, vocabulary = self._bench, self._matcher.vocabulary
-        terms = bench.catalog.lexicon.terms(text)
-        said = {term.key for term in terms}
-        read = {name: {word.key for word in vocabulary.words(name)} for name in tool.reads}
-        values = self._matcher.link(text).mentions
-        for term in terms if read else []:
-            unread = vocabulary.kinds.get(term.key) == "measure" and all(
-                term.key not in k for k in read.values()
-            )
-            if unread and not any(mention.start <= term.start < mention.end for mention in values):
+        names = self._bench.catalog.names
+        terms, values = names.terms(text), self._matcher.linker.link(text).mentions
+        said, read = {term.key for term in terms}, names.stems_of(tool.reads)
+        for term in terms if tool.reads else []:
+            if names.kinds.get(term.key) == "measure" and term.key not in read and not term.is_in(values):
                 return f"it speaks of {term.text}, which the program does not read"
-        for column in (parameter.column for parameter in tool.parameters if parameter.column in read):
-            for other in {name for mention in values for name in mention.columns} - {column}:
-                plainer = {word.key for word in vocabulary.words(other)}
-                if plainer < read[column] and not (read[column] - plainer) & said:
+        for column in (parameter.column for parameter in tool.parameters if parameter.column in tool.reads):
+            own = names.stems_of([column])
+            for other in sorted({name for mention in values for name in mention.columns} - {column}):
+                if (plainer := names.stems_of([other])) < own and not (own - plainer) & said:
                     return f"it could mean {other}"
         return ""
 

@@ -1,1 +1,1 @@
-"""Links a question's words to the operations, names and values of a source."""
+"""Links a question's words to a source's names and values, and to the operations of a program."""

@@ -20,6 +20,8 @@ _TYPO_SIMILARITY = 85
 
 @dataclass(frozen=True)
 class Mention:
+    """A stretch of a question that may be a value."""
+
     start: int
     end: int
     values: dict[str, Cell]
@@ -33,6 +35,8 @@ class Mention:
 
 
 class ValueIndex:
+    """The text values of a source's columns, by which the values in a question are found."""
+
     def __init__(self, source: Source, lexicon: Lexicon, prompts: Prompts) -> None:
         self._lexicon = lexicon
         self._numbers = {word: n for n, word in enumerate(prompts["words.numbers"].split())}
@@ -53,7 +57,7 @@ class ValueIndex:
             self._by_initial[spelling[0]].append(spelling)
 
     def mentions(self, question: str, vocabulary: frozenset[str] = frozenset()) -> list[Mention]:
-        """Every reading, overlapping ones too. A word whose stem is in `vocabulary` is taken as spelt."""
+        """All the values that it may mention, even if they overlap. A stem in `vocabulary` is no typo."""
         dates = list(self._dates(question))
         found = [*dates, *self._exact(question, vocabulary)]
         found += [n for n in self._amounts(question) if not any(n.overlaps(date) for date in dates)]
@@ -85,7 +89,7 @@ class ValueIndex:
                 )
 
     def _exact(self, question: str, vocabulary: frozenset[str]) -> Iterator[Mention]:
-        # With no spaces, a short value may be spelt inside the name of a column.
+        # In text with no spaces, a short value may be only a part of a column's name.
         names = [t for t in self._lexicon.terms(question) if t.kind == "word" and self._lexicon.knows(t.text)]
         for spelling, start, end in self._spans(question, _LONGEST_VALUE):
             if any(t.start <= start and end <= t.end and end - start < t.end - t.start for t in names):
@@ -99,7 +103,7 @@ class ValueIndex:
                     places = [place for place in places if place[2] == said and start and not said.islower()]
                 known = spelling in self._lexicon.degrees or self._lexicon.stem(spelling) in vocabulary
                 if places and (form == spelling or (len(form) > 2 and not known)):
-                    # Whoever gives names their capitals means the plain word, not a title that is spelt so.
+                    # If the question capitalises its names, a word in lower case is seldom a name.
                     plain = said.isalpha() and said.islower() and all(str(p[2]).istitle() for p in places)
                     doubt = 0.5 if plain and NAME.search(question) else 0.0 if form == spelling else 0.3
                     yield _mention(start, end, places, said, doubt)
@@ -109,9 +113,7 @@ class ValueIndex:
         strange = [
             term
             for term in terms
-            if term.kind == "word"
-            and term.key not in vocabulary
-            and not any(mention.start <= term.start < mention.end for mention in found)
+            if term.kind == "word" and term.key not in vocabulary and not term.is_in(found)
         ]
         starts, ends = {term.start for term in terms}, {term.end for term in terms}
         for spelling, start, end in self._spans(question, 4):
@@ -144,7 +146,7 @@ class ValueIndex:
             yield Mention(start, end, {"number": value, **({"year": value} if is_year else {})})
 
     def _dates(self, question: str) -> Iterator[Mention]:
-        """Only spellings with one meaning: 03/04/2025 stays three numbers, which no tool takes."""
+        """Dates with one meaning. 03/04/2025 has two, so it stays three numbers, which no tool takes."""
         names = "|".join(f"{month}|{month[:3]}" for month in self._months)
         year, day = r"(?P<y>\d{4})", r"(?P<d>\d{1,2})(?:st|nd|rd|th)?"
         spellings = (
@@ -172,7 +174,7 @@ def _mention(start: int, end: int, places: list[tuple[str, str, Cell]], said: st
 
 
 def longest(mentions: list[Mention]) -> list[Mention]:
-    """A reading of the question in which no two mentions overlap."""
+    """The longest of the sure mentions, such that no two overlap."""
     kept: list[Mention] = []
     for mention in sorted(mentions, key=lambda each: (each.doubt > 0.3, each.start - each.end)):
         if not any(mention.overlaps(other) for other in kept):

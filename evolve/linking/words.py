@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, Protocol
 
 import Stemmer
 
@@ -19,8 +19,19 @@ _TEXTS_REMEMBERED = 4_096
 EXTREMES = ("max", "min")
 
 
+class Span(Protocol):
+    """A stretch of a text."""
+
+    @property
+    def start(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+
+
 @dataclass(frozen=True)
 class Term:
+    """A content word, a cue for an operation, or a phrasing's slot for a value."""
+
     kind: Literal["word", "cue", "slot"]
     text: str
     key: str
@@ -28,9 +39,12 @@ class Term:
     start: int
     end: int
     counts: bool = False
-    """An extreme that may rank by a number of things: "most", or "largest number of"."""
+    """It is an extreme that may rank by a number of things, as "most" and "largest number of" are."""
     pointed_at: bool = False
     """A word for "which" goes with it."""
+
+    def is_in(self, spans: Iterable[Span]) -> bool:
+        return any(span.start <= self.start < span.end for span in spans)
 
 
 def tokens(text: str) -> list[tuple[str, int, int]]:
@@ -53,6 +67,8 @@ def without_unit(name: str, beside: Iterable[str]) -> str:
 
 
 class Lexicon:
+    """The words of one language: it splits a text into terms, and drops the stop words."""
+
     def __init__(self, prompts: Prompts, names: Iterable[str] = ()) -> None:
         """`names` are the source's own words, by which text without spaces is split."""
         self.stem = lru_cache(maxsize=65_536)(Stemmer.Stemmer(prompts["words.stemmer"]).stemWord)
@@ -60,11 +76,14 @@ class Lexicon:
             w: name for name, words in prompts["words.dimensions"].items() for w in words.split()
         }
         self.rival_dimensions = frozenset(prompts["words.rival_dimensions"].split())
-        self.degrees = frozenset(self.dimensions) - {
-            phrase.strip() for cue in EXTREMES for phrase in prompts["words.cues"][cue].split(",")
-        }
+        cues = {p.strip(): cue for cue, phrases in prompts["words.cues"].items() for p in phrases.split(",")}
+        self.degrees = frozenset(self.dimensions) - cues.keys()
+        """Adjectives that ask for a measure and are no cue, as in "how heavy"."""
+        self.ages, self.times, self.counting = (
+            frozenset(prompts[f"words.{key}"].split()) for key in ("ages", "times", "counting")
+        )
+        self.preposition = re.compile(rf" (?:{'|'.join(prompts['words.prepositions'].split())})\b")
         self._terms = lru_cache(_TEXTS_REMEMBERED)(self._read_terms)
-        self._counting = frozenset(prompts["words.counting"].split())
         self._stands_for: dict[str, str] = prompts["words.stands_for"]
         self._which = tuple(prompts["words.which"].split())
         self._empty = frozenset(prompts["words.empty"].split())
@@ -75,8 +94,7 @@ class Lexicon:
             *(w for n in names for w in spoken(n).split()),
         ]
         self._phrases = {_spelt(word): "" for word in whole if _IS_HAN.search(word)}
-        for cue, phrases in prompts["words.cues"].items():
-            self._phrases.update({_spelt(phrase): cue for phrase in phrases.split(",")})
+        self._phrases |= {_spelt(phrase): cue for phrase, cue in cues.items()}
 
     def terms(self, text: str, breaks: Iterable[int] = ()) -> list[Term]:
         """`breaks` are places where a word is known to start or end, though no space shows it."""
@@ -93,7 +111,7 @@ class Lexicon:
             start, end = spans[at][1], spans[at + max(size, 1) - 1][2]
             word = text[start:end].casefold() if size else spelt[at].removesuffix("'s")
             if size and (cue := self._phrases[spelt[at : at + size]]):
-                found.append(Term("cue", word, cue, start, end, word in self._counting))
+                found.append(Term("cue", word, cue, start, end, word in self.counting))
             elif word[0] == "{":
                 found.append(Term("slot", word, word[1:-1], start, end))
             elif not size and _IS_HAN.match(word):
@@ -118,7 +136,7 @@ class Lexicon:
         return _spelt(word) in self._phrases
 
     def stems(self, text: str) -> list[str]:
-        """For comparing prose, in which Chinese words are not known, so each character counts."""
+        """The stems by which prose is compared. In Chinese prose, each character counts as one."""
         keys = (term.key for term in self.terms(text) if term.kind == "word")
         return [part for key in keys for part in (key if _IS_HAN.match(key) else [key])]
 

@@ -2,8 +2,9 @@
 
 import math
 
+from evolve.linking.linker import Linked
 from evolve.linking.values import Mention
-from evolve.matching.matcher import Linked, Match, Matcher
+from evolve.matching.matcher import Match, Matcher
 from evolve.tools.programs import identifier, quoted, tool_source
 from evolve.tools.runner import Runner
 from toolstore import Tool
@@ -18,18 +19,22 @@ _OVER_ALL_ROWS = {"count", "sum", "avg", "max", "min", "not", "each", "sort", "r
 
 def chains(runner: Runner, matcher: Matcher, question: str, without: str = "", depth: int = 2) -> list[Match]:
     """Matches in which the question ends by describing a value, not naming it. The likeliest first."""
-    terms = runner.catalog.lexicon.terms(question)
-    whole = matcher.link(question)
+    terms = runner.catalog.names.terms(question)
+    whole = matcher.linker.link(question)
     opening = [
-        t for t in terms[1:-1] if t.kind == "cue" or matcher.vocabulary.kinds.get(t.key) in ("noun", "column")
+        t
+        for t in terms[1:-1]
+        if t.kind == "cue" or runner.catalog.names.kinds.get(t.key) in ("noun", "column")
     ]
-    cuts = [t.start for t in opening if not any(m.start < t.start < m.end for m in whole.mentions)][
-        -_CUTS_TRIED:
-    ]
+    outside = (t.start for t in opening if not any(m.start < t.start < m.end for m in whole.mentions))
+    cuts = list(dict.fromkeys(outside))[-_CUTS_TRIED:]
     endings = [runner.catalog.prompts.text("readings.asked", phrase=question[cut:]) for cut in cuts]
     inners: list[tuple[int, Match]] = []
     for cut, ending, matches in zip(
-        cuts, endings, matcher.match_all([matcher.link(ending) for ending in endings], without), strict=True
+        cuts,
+        endings,
+        matcher.match_all([matcher.linker.link(ending) for ending in endings], without),
+        strict=True,
     ):
         fits = matches and matches[0].probability > 0.5 and not matches[0].ignored
         if depth > 1 and cut == cuts[0] and not fits:

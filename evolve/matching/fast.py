@@ -16,13 +16,16 @@ _ASKED_THOUGH_EMPTY = 0.1
 
 @dataclass
 class Guess:
+    """A match that has been run, with its result."""
+
     match: Match
     result: Result
     probability: float
-    """Of all the matches that give this result."""
+    """The probability of all the matches that give this result."""
 
 
 def likeliest(runner: Runner, matches: list[Match]) -> Guess | None:
+    """Run the best matches, pool those whose results agree, and give the likeliest result."""
     guesses: list[Guess] = []
     total = 1.0
     for match in matches[:_RUN_AT_MOST]:
@@ -45,6 +48,7 @@ def likeliest(runner: Runner, matches: list[Match]) -> Guess | None:
 def best_guess(
     runner: Runner, matcher: Matcher, question: str, without: str = "", *, chained: bool
 ) -> Guess | None:
+    """The best stored tool's guess. Where that is in doubt and `chained` allows, a chain may beat it."""
     guess = likeliest(runner, matcher.match(question, without))
     fits = guess and guess.probability >= 0.5 and not guess.match.ignored
     if fits or runner.catalog.is_text or not chained:

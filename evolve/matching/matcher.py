@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from evolve.catalog import Catalog
+from evolve.linking.linker import Linked, Linker
 from evolve.linking.values import Mention, longest
 from evolve.linking.words import Term
-from evolve.matching.features import Comparer, Phrasing
-from evolve.matching.vocabulary import Vocabulary
+from evolve.matching.features import Comparison, Phrasing, phrasing_of
 from toolstore import Tool, ToolStore
 from toolstore.records import masked
 
@@ -25,10 +25,9 @@ RIVALS = 8
 """The matches that share the probability. More would let a long tail of poor ones outweigh a good one."""
 
 _TEXTS_RETRIEVED = 600
-# Phrasings are compared in blocks, the nearest first, until one has hardly a fault.
+# Phrasings are compared in blocks, the nearest first, until one scores well enough.
 _BLOCK, _MOST_BLOCKS, _GOOD_ENOUGH = 20, 5, 1.5
 _BINDINGS_TRIED = 4
-_MOST_MENTIONS = 24
 # The round trip, the calibration and the solver each match the same question.
 _QUESTIONS_REMEMBERED = 512
 
@@ -38,30 +37,27 @@ Candidate = tuple[Phrasing, float, list[dict[str, Mention]]]
 
 @dataclass
 class Match:
+    """A tool with its arguments, as one candidate for what a question asks."""
+
     tool: Tool
     arguments: dict[str, Any]
     features: dict[str, float]
     ignored: list[str]
+    """Words of the question that may be conditions, and that the tool has no place for."""
     score: float
     """Log odds against no tool being right."""
     probability: float = 0.0
 
 
-@dataclass(frozen=True)
-class Linked:
-    text: str
-    mentions: list[Mention]
-
-
 class Matcher:
+    """Ranks a source's stored tools for a question, by a conditional logit over each match's features."""
+
     def __init__(self, catalog: Catalog, tools: ToolStore) -> None:
         self._catalog, self._store = catalog, tools
-        self.vocabulary = Vocabulary(catalog)
-        self.comparer = Comparer(catalog, self.vocabulary)
+        self.linker = Linker(catalog.names, catalog.values, catalog.embed)
         self.tools: dict[str, Tool] = {}
         self._texts: dict[tuple[str, str], list[str]] = {}
         self._phrasings: dict[tuple[str, str], Phrasing] = {}
-        self._links = lru_cache(_QUESTIONS_REMEMBERED)(self._link)
         self._matches = lru_cache(_QUESTIONS_REMEMBERED)(self._match)
         self.know(*tools.all(catalog.name))
 
@@ -71,55 +67,41 @@ class Matcher:
         for tool in tools:
             if self._catalog.is_usable(tool):
                 self.tools[tool.name] = tool
-                self.vocabulary.learn(tool)
+                self.linker.learn(tool)
                 texts = dict.fromkeys([*tool.phrasings, tool.description])
                 for text in texts:
                     self._phrasings.pop((tool.name, text), None)
                     self._texts[tool.name, masked(text)] = [t for t in texts if masked(t) == masked(text)]
 
-    def link(self, question: str) -> Linked:
-        return self._links(question)
-
-    def _link(self, question: str) -> Linked:
-        return Linked(
-            question, self._catalog.values.mentions(question, self.vocabulary.stems)[:_MOST_MENTIONS]
-        )
-
     def match(self, question: str, without: str = "") -> list[Match]:
         return self._matches(question, without)
 
     def _match(self, question: str, without: str) -> list[Match]:
-        return self.match_all([self.link(question)], without)[0]
+        return self.match_all([self.linker.link(question)], without)[0]
 
     def match_all(self, questions: Sequence[Linked], without: str = "") -> list[list[Match]]:
-        """For each question, the likeliest first. `without` names a tool to do as if it were not there."""
-        self.vocabulary.vectors(text for question in questions for text in self.to_embed(question))
-        return [self._rank(q, self._terms(q), self._candidates(q, without)) for q in questions]
+        """The matches of each question, the likeliest first. The tool named `without` is left out."""
+        self.linker.vectors(text for question in questions for text in self.to_embed(question))
+        return [self._rank(q, self._candidates(q, without)) for q in questions]
 
     def to_embed(self, question: Linked) -> list[str]:
-        """All that matching it needs a vector of."""
-        return [*_maskings(question), *self.vocabulary.to_embed(question.text, self._terms(question))]
+        """The texts whose vectors matching this question needs."""
+        return [*_maskings(question), *self.linker.to_embed(question)]
 
     def against(self, text: str, tool: Tool) -> list[Match]:
-        """The ways to read a question as one tool, which need not be stored."""
-        question = self.link(text)
+        """The matches of a question with one tool, which need not be stored."""
+        question = self.linker.link(text)
         said = _maskings(question)[0]
-        vectors = self.vocabulary.vectors([said, *map(masked, tool.phrasings)])
+        vectors = self.linker.vectors([said, *map(masked, tool.phrasings)])
         candidates = []
         for each in tool.phrasings:
-            phrasing = self.comparer.phrasing(tool, each)
+            phrasing = phrasing_of(self._catalog, tool, each)
             cosine = float(vectors[said] @ vectors[masked(each)])
             candidates.append((phrasing, cosine, list(_bindings(phrasing, question.mentions))))
-        return self._rank(question, self._terms(question), iter(candidates), len(candidates))
+        return self._rank(question, iter(candidates), len(candidates))
 
-    def _terms(self, question: Linked) -> list[Term]:
-        edges = {edge for mention in question.mentions for edge in (mention.start, mention.end)}
-        return self._catalog.lexicon.terms(question.text, edges)
-
-    def _rank(
-        self, question: Linked, terms: list[Term], candidates: Iterator[Candidate], block: int = _BLOCK
-    ) -> list[Match]:
-        plain = self.vocabulary.without_background(question.text, terms, question.mentions)
+    def _rank(self, question: Linked, candidates: Iterator[Candidate], block: int = _BLOCK) -> list[Match]:
+        plain = self.linker.without_background(question)
         best: dict[tuple[str, str], Match] = {}
         for _ in range(_MOST_BLOCKS):
             for match in self._compared(question, plain, list(islice(candidates, block))):
@@ -131,12 +113,12 @@ class Matcher:
         return ranked(best.values())
 
     def _compared(self, question: Linked, plain: list[Term], candidates: list[Candidate]) -> Iterator[Match]:
-        self.vocabulary.vectors(
+        self.linker.vectors(
             term.text for phrasing, _, _ in candidates for term in phrasing.terms if term.kind != "slot"
         )
         for phrasing, cosine, bindings in candidates:
             for bound in bindings:
-                comparison = self.comparer.compare(question.text, plain, question.mentions, phrasing, bound)
+                comparison = Comparison(self._catalog, self.linker, question, plain, phrasing, bound)
                 features = {**comparison.features, "distance": 1 - cosine, "bias": 1.0}
                 score = sum(WEIGHTS.get(name, 0.0) * value for name, value in features.items())
                 arguments = {
@@ -148,7 +130,7 @@ class Matcher:
 
     def _candidates(self, question: Linked, without: str) -> Iterator[Candidate]:
         texts = _maskings(question)
-        vectors = self.vocabulary.vectors(texts)
+        vectors = self.linker.vectors(texts)
         hits = [
             hit
             for t in texts
@@ -163,7 +145,7 @@ class Matcher:
             if all(parameter.domain in domains or not parameter.required for parameter in tool.parameters):
                 for text in self._texts.get((hit.name, hit.text), []):
                     if (hit.name, text) not in self._phrasings:
-                        self._phrasings[hit.name, text] = self.comparer.phrasing(tool, text)
+                        self._phrasings[hit.name, text] = phrasing_of(self._catalog, tool, text)
                     phrasing = self._phrasings[hit.name, text]
                     if bindings := list(islice(_bindings(phrasing, question.mentions), _BINDINGS_TRIED)):
                         yield phrasing, hit.score, bindings
@@ -179,7 +161,7 @@ def ranked(rivals: Iterable[Match]) -> list[Match]:
 
 
 def _bindings(phrasing: Phrasing, mentions: list[Mention]) -> Iterator[dict[str, Mention]]:
-    """Values of one domain are taken in the order of the question."""
+    """The ways to give each parameter a mention. Values of one domain keep the question's order."""
     domains = {p.name: p.domain for p in phrasing.tool.parameters if p.required or p.name in phrasing.slots}
     names = [*phrasing.slots, *(name for name in domains if name not in phrasing.slots)]
     for chosen in islice(
@@ -196,7 +178,7 @@ def _bindings(phrasing: Phrasing, mentions: list[Mention]) -> Iterator[dict[str,
 
 
 def _maskings(question: Linked) -> list[str]:
-    """The question with its values masked: the longest that can be read, and the shortest."""
+    """The question with its values masked, once by the longest mentions and once by the shortest."""
     exact = [mention for mention in question.mentions if mention.doubt <= 0.3]
     inner = [m for m in exact if not any(m.overlaps(o) and o.end - o.start < m.end - m.start for o in exact)]
     texts = []

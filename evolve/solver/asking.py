@@ -114,10 +114,9 @@ class Asker:
             known = {stem for row in passages for stem in bench.catalog.lexicon.stems(row[0])}
             found = [stem in known for stem in bench.catalog.lexicon.stems(question)]
         else:
-            values = [mention for mention in self.matcher.link(question).mentions if mention.columns]
+            values = [mention for mention in self.matcher.linker.link(question).mentions if mention.columns]
             found = [
-                term.key in self.matcher.vocabulary.stems
-                or any(m.start <= term.start < m.end for m in values)
+                term.key in bench.catalog.names.stems or any(m.start <= term.start < m.end for m in values)
                 for term in bench.catalog.lexicon.terms(question)
                 if term.kind == "word"
             ]

@@ -216,7 +216,7 @@ class ContextWriter:
                 column
             ].domain == column
 
-        for mention in longest(self._matcher.link(question).mentions):
+        for mention in longest(self._matcher.linker.link(question).mentions):
             columns = sorted(sorted(mention.columns), key=likelihood, reverse=True)[: 2 if guided else 8]
             if columns and mention.doubt < 1 and (value := mention.values[columns[0]]) not in used:
                 found.append((repr(value), list(map(self._bench.catalog.in_sql, columns))))

@@ -193,7 +193,7 @@ class Search:
         weak = self.agent.guided or self.agent.steered
         if weak and not set(stems(sentence)) <= set(stems(f"{self._question} {preview(rows)}")):
             return False
-        return is_supported(self._bench.runner, sentence, self._question, rows)
+        return is_supported(self._bench.catalog, sentence, self._question, rows)
 
     def _put_forward(self, candidate: Candidate) -> None:
         self.candidates.append(candidate)

@@ -1,70 +1,63 @@
-"""What can be seen to be wrong with an answer, with no witness."""
+"""Checks a program's result against its question, where there is no witness to compare it with."""
 
 import json
 import math
 import re
+from collections.abc import Iterator
 
 from evolve.answers import Rows
-from evolve.linking.values import locate, longest
+from evolve.catalog import Catalog
+from evolve.linking.cues import check_cues, operations
+from evolve.linking.values import Mention, locate, longest
 from evolve.tools.programs import Program
 from evolve.tools.queries import ParsedQuery
 from evolve.tools.results import Result, as_rows
 from evolve.tools.runner import Runner
 
-# The operations of which a query needs at least one, to do what a word says.
-_NEEDS = {
-    "max": {"max"},
-    "min": {"min"},
-    "avg": {"avg", "ratio"},
-    "not": {"not", "null"},
-    "sort": {"sort", "max", "min"},
-    "above": {"above", "from", "between", "max", "min"},
-    "below": {"below", "until", "between", "max", "min"},
-}
 _NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
 
 
 def doubts(runner: Runner, question: str, code: str, result: Result) -> list[str]:
     """Ways in which a program that ran and found something does not fit its question."""
-    say = runner.catalog.prompts.text
+    catalog, say = runner.catalog, runner.catalog.prompts.text
     if not result.accesses:
         return [say("solver.say.constant")]
-    if runner.catalog.is_text:
+    if catalog.is_text:
         return []
+    mentions = [m for m in catalog.values.mentions(question, catalog.names.stems) if m.doubt == 0]
+    unused = _unused_values(catalog, question, mentions, code, result)
+    unmet = _unmet_cues(runner, question, mentions, code, result)
+    return [say("solver.say.unused", value=v) for v in unused] + [
+        say("solver.say.lacks", word=w) for w in unmet
+    ]
+
+
+def _unused_values(
+    catalog: Catalog, question: str, mentions: list[Mention], code: str, result: Result
+) -> Iterator[str]:
     used = f"{code} {json.dumps([[a.args, a.kwargs] for a in result.accesses], ensure_ascii=False)}"
     used = re.sub(r"(?:\\*'){2}|\\+'", "'", used)  # As SQL and Python escape a quote.
-    names = {
-        term.key
-        for name in runner.catalog.columns
-        for term in runner.catalog.lexicon.terms(name.replace("_", " "))
-    }
-    found = []
-    mentions = [
-        mention
-        for mention in runner.catalog.values.mentions(question, frozenset(names))
-        if mention.doubt == 0
-    ]
     for mention in longest(mentions):
         said = question[mention.start : mention.end]
-        readings = [value for other in mentions if other.overlaps(mention) for value in other.values.values()]
-        incidental = {term.key for term in runner.catalog.lexicon.terms(said)} <= names or 1 in readings
-        if not incidental and not any(
-            locate(value, used) for value in [*readings, said, str(readings[0])[:4]]
-        ):
-            found.append(say("solver.say.unused", value=said))
-    if (operations := _operations(runner, code, result)) is not None:
-        read = [column.name for column in runner.catalog.columns.values() if column.name in code]
-        for term in runner.catalog.lexicon.terms(question):
-            needs = _NEEDS.get(term.key, set()) if term.kind == "cue" else set()
-            if term.text in runner.catalog.prompts["words.ages"].split():
-                needs = {"max", "min", "above", "below"}
-            in_a_name = re.search(
-                rf"(?i){re.escape(term.text)}[_ ]?[a-z]", "\n".join([*result.columns, *read])
-            )
-            in_a_value = any(mention.start <= term.start < mention.end for mention in mentions)
-            if needs and not (needs & operations or in_a_name or in_a_value):
-                found.append(say("solver.say.lacks", word=term.text))
-    return found
+        meant = [value for other in mentions if other.overlaps(mention) for value in other.values.values()]
+        incidental = {term.key for term in catalog.names.terms(said)} <= catalog.names.stems or 1 in meant
+        if not incidental and not any(locate(value, used) for value in [*meant, said, str(meant[0])[:4]]):
+            yield said
+
+
+def _unmet_cues(
+    runner: Runner, question: str, mentions: list[Mention], code: str, result: Result
+) -> list[str]:
+    """The cues that the code does not carry out. One inside a value or a column's name is no cue."""
+    if (done := _operations(runner, code, result)) is None:
+        return []
+    lexicon, columns = runner.catalog.lexicon, runner.catalog.columns.values()
+    names = "\n".join([*result.columns, *(column.name for column in columns if column.name in code)])
+    return [
+        cue.text
+        for cue in check_cues(lexicon, lexicon.terms(question), operations(done), is_code=True).unmet
+        if not (cue.is_in(mentions) or re.search(rf"(?i){re.escape(cue.text)}[_ ]?[a-z]", names))
+    ]
 
 
 def is_constant(runner: Runner, program: Program, result: Result) -> bool:
@@ -83,7 +76,7 @@ def is_constant(runner: Runner, program: Program, result: Result) -> bool:
 
 
 def _operations(runner: Runner, code: str, result: Result) -> set[str] | None:
-    """None where Python does part of the work, which cannot be read so simply."""
+    """The operations of a program that is one query or one call. None where Python does part of the work."""
     if len(result.accesses) > 1 or result.accesses[0].value != result.rows:
         return None
     if result.queries:
@@ -93,8 +86,8 @@ def _operations(runner: Runner, code: str, result: Result) -> set[str] | None:
     return set(tool.operations) if tool and tool.operations else None
 
 
-def is_supported(runner: Runner, sentence: str, question: str, rows: Rows) -> bool:
-    """The sentence states the result, and no number that the question and the rows lack."""
+def is_supported(catalog: Catalog, sentence: str, question: str, rows: Rows) -> bool:
+    """Whether the sentence states the result, and no number that the question and the rows lack."""
     cells = [cell for row in rows for cell in row if cell is not None]
     known = [len(rows), *_numbers(question), *(n for cell in cells for n in _numbers(str(cell)))]
     scale = 100 if "%" in sentence else 1
@@ -107,7 +100,7 @@ def is_supported(runner: Runner, sentence: str, question: str, rows: Rows) -> bo
     if not all(any(near(number, decimals, value) for value in known) for number, decimals in stated):
         return False
     # Numbers in words, and dates as people write them.
-    linked = [v for mention in runner.catalog.values.mentions(sentence) for v in mention.values.values()]
+    linked = [v for mention in catalog.values.mentions(sentence) for v in mention.values.values()]
 
     def is_stated(cell: object) -> bool:
         if isinstance(cell, bool) or cell in linked:

@@ -15,6 +15,7 @@ SHARED = Path(__file__).parents[3] / "shared" / "data"
     [
         ("kaggledbqa", "GeoNuclearData.sqlite", 11, 5, 2),
         ("databench", "Books.csv", 7, 4, 3),
+        ("defog", "restaurants.sqlite", 15, 7, 0),
     ],
 )
 def test_no_accuracy_is_lost(tmp_path, data_set, file, right, surely_right, surely_wrong):

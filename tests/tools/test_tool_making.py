@@ -253,4 +253,4 @@ def test_a_query_that_leaves_out_part_of_its_question_is_doubted(nursery, questi
     ],
 )
 def test_a_sentence_must_state_its_rows_and_no_other_number(nursery, sentence, rows, supported):
-    assert is_supported(nursery.runner, sentence, "What is it?", rows) is supported
+    assert is_supported(nursery.catalog, sentence, "What is it?", rows) is supported
