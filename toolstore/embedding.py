@@ -14,6 +14,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from toolstore.database import StoreError
+from toolstore.progress import announced
 
 Vectors = NDArray[np.float32]
 
@@ -26,6 +27,9 @@ class Embedder(Protocol):
     name: str
 
     def embed(self, texts: Sequence[str]) -> Vectors: ...
+
+    def prepare(self) -> None:
+        """Download and load what it needs, and say so, so that no budget pays for that."""
 
 
 # sentence-transformers imports PEFT, which on each import advises an upgrade that optimum-intel forbids.
@@ -62,6 +66,11 @@ class SentenceEmbedder:
                 self._recent.update(computed)
         return np.array([known[text] for text in texts], dtype=np.float32)
 
+    def prepare(self) -> None:
+        if "model" not in vars(self):
+            with self._lock, announced(f"Loading {self.name}"):
+                self.model  # noqa: B018 (reading it loads it)
+
     def forget(self) -> None:
         """Call when the model's weights have changed."""
         self._recent.clear()
@@ -77,7 +86,8 @@ class SentenceEmbedder:
         with suppress(OSError, ValueError):
             return SentenceTransformer(_folder_if_here(self.name), local_files_only=True)
         try:
-            return SentenceTransformer(self.name)
+            with announced(f"Downloading {self.name}"):
+                return SentenceTransformer(self.name)
         except (OSError, ValueError) as error:
             raise StoreError(f"The embedder {self.name} is not here, and could not be downloaded.") from error
 

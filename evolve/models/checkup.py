@@ -45,6 +45,7 @@ def check_model(model: Model) -> Checkup:
         lead += [Message("user", task), Message("assistant", answer)]
     sampling = Sampling(max_tokens=_REPLY_TOKENS + (0 if model.steerable else _ROOM_TO_THINK))
     requests = [Request((*lead, Message("user", task)), sampling) for task, _ in exam["tasks"]]
+    model.prepare()
     start = time.monotonic()
     replies = dict(model.generate(requests))
     misses = tuple(

@@ -1,55 +1,98 @@
-"""Chooses between the processor and an NVIDIA GPU. Where there is no such GPU, torch is not imported."""
+"""Chooses a model's engine and device, before any weights are downloaded.
+
+torch is imported only where there is an NVIDIA GPU, or where OpenVINO cannot run the model.
+"""
 
 import ctypes
 import logging
+import platform
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from evolve.errors import InputError
+from evolve.models.architecture import Architecture
 from evolve.models.protocol import ModelError
 from evolve.models.settings import ModelSettings
-from evolve.models.tokenizer import read_json
-from evolve.models.weights import converted_folder, is_converted, original_folder
+from evolve.models.weights import converted_path, convertible_architectures, described_folder, is_converted
 
 log = logging.getLogger(__name__)
 
 _ACTIVATION_BYTES = 1 << 30
-# Unless the user chose its size, the cache shrinks as far as this to fit a small GPU.
+# Unless the user chose its size, torch's cache shrinks as far as this to fit a small GPU, or main memory.
 _FEWEST_CACHE_TOKENS = 8_192
+_CPU_INFO = Path("/proc/cpuinfo")
 
 
 @dataclass(frozen=True)
 class Placement:
-    folder: Path
+    """Where a model runs, and how large its attention cache is there."""
+
     cache_tokens: int
     torch_device: str | None = None
     """None: OpenVINO, on the processor."""
 
 
 def place(origin: str, settings: ModelSettings) -> Placement:
-    if settings.device != "cpu" and (placement := _on_gpu(origin, settings)):
+    """A GPU if the model runs and fits there, else OpenVINO, else torch on the processor."""
+    folder = described_folder(origin, settings.weights)
+    if settings.device != "cpu" and (placement := _on_gpu(origin, folder, settings)):
         return placement
-    return Placement(converted_folder(origin, settings.weights), settings.cache_tokens)
+    if not (first_obstacle := _openvino_obstacle(origin, folder, settings.weights)):
+        return Placement(settings.cache_tokens)
+    if second_obstacle := _torch_obstacle(origin, folder):
+        raise ModelError(
+            f"Cannot run {origin} here: {first_obstacle}, and {second_obstacle}. "
+            "Serve it with vLLM or Ollama, and name it as openai/NAME."
+        )
+    log.warning("%s runs in torch, which is slower and takes more memory: %s.", origin, first_obstacle)
+    return Placement(_fewest_cache_tokens(settings), "cpu")
 
 
-def _on_gpu(origin: str, settings: ModelSettings) -> Placement | None:
+def _on_gpu(origin: str, folder: Path, settings: ModelSettings) -> Placement | None:
     demanded = settings.device != "auto"
     device = settings.device if demanded else "cuda"
-    obstacle = "the folder holds OpenVINO's files" if is_converted(Path(origin)) else _obstacle(device)
+    obstacle = _gpu_obstacle(device) or _torch_obstacle(origin, folder)
     if obstacle and demanded:
         raise InputError(f'Cannot run {origin} on {device}: {obstacle}. Set device = "cpu" for this model.')
     if not obstacle:
-        folder = original_folder(origin)
-        room = _cache_tokens_that_fit(folder, _free_bytes(device), settings.weights == "float32")
-        chosen = "cache_tokens" in settings.model_fields_set
-        fewest = settings.cache_tokens if chosen else _FEWEST_CACHE_TOKENS
+        room = _cache_tokens_that_fit(
+            Architecture(folder), _free_bytes(device), settings.weights == "float32"
+        )
+        fewest = _fewest_cache_tokens(settings)
         if demanded or room >= fewest:
-            return Placement(folder, min(settings.cache_tokens, max(room, fewest)), device)
-        obstacle = "the GPU has too little free memory for its weights and cache_tokens"
+            return Placement(min(settings.cache_tokens, max(room, fewest)), device)
+        obstacle = "its weights and cache_tokens may not fit the GPU's free memory"
     if _driver_sees_gpu():
         log.warning("%s runs on the CPU: %s.", origin, obstacle)
     return None
+
+
+def _fewest_cache_tokens(settings: ModelSettings) -> int:
+    return settings.cache_tokens if "cache_tokens" in settings.model_fields_set else _FEWEST_CACHE_TOKENS
+
+
+def _openvino_obstacle(origin: str, folder: Path, weights: str) -> str:
+    if not _has_paged_attention():
+        return "OpenVINO needs an x86-64 processor, or an Arm one with SVE"
+    kind = Architecture(folder).kind
+    if not converted_path(origin, weights).exists() and kind not in convertible_architectures():
+        return f"optimum-intel cannot convert the architecture {kind} for OpenVINO"
+    return ""
+
+
+def _has_paged_attention() -> bool:
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        return True
+    return _CPU_INFO.exists() and "sve" in _CPU_INFO.read_text(encoding="utf-8").split()
+
+
+def _torch_obstacle(origin: str, folder: Path) -> str:
+    if is_converted(Path(origin)):
+        return "the folder holds OpenVINO's files"
+    from evolve.models.paged_attention import obstacle
+
+    return obstacle(folder)
 
 
 def _driver_sees_gpu() -> bool:
@@ -59,7 +102,7 @@ def _driver_sees_gpu() -> bool:
         return False
 
 
-def _obstacle(device: str) -> str:
+def _gpu_obstacle(device: str) -> str:
     if not _driver_sees_gpu():
         return "no NVIDIA GPU was found"
     import torch
@@ -81,16 +124,10 @@ def _free_bytes(device: str) -> int:
         return 0
 
 
-def _cache_tokens_that_fit(folder: Path, free_bytes: int, exact: bool) -> int:
-    config = read_json(folder / "config.json")
-    config = config.get("text_config", config)
-    number_bytes = 4 if exact else 2
-    stored_bytes = 4 if config.get("dtype", config.get("torch_dtype")) == "float32" else 2
-    weights = sum(file.stat().st_size for file in folder.glob("*.safetensors")) * number_bytes // stored_bytes
-    try:
-        heads = config["num_attention_heads"]
-        head_size = config.get("head_dim") or config["hidden_size"] // heads
-        numbers = 2 * config["num_hidden_layers"] * (config.get("num_key_value_heads") or heads) * head_size
-    except KeyError as missing:
-        raise ModelError(f'{folder / "config.json"} lacks {missing}. Set device = "cpu".') from None
-    return int((free_bytes - weights - _ACTIVATION_BYTES) // (numbers * number_bytes))
+def _cache_tokens_that_fit(architecture: Architecture, free_bytes: int, exact: bool) -> int:
+    """0 for a model whose config does not give its size."""
+    parameters, per_token = architecture.parameters, architecture.numbers_per_token
+    if not (parameters and per_token):
+        return 0
+    numbers = (free_bytes - _ACTIVATION_BYTES) // (4 if exact else 2)
+    return (numbers - parameters) // per_token

@@ -10,7 +10,9 @@ from functools import cached_property
 from pathlib import Path
 
 from evolve.errors import InputError
+from evolve.models.architecture import Architecture
 from evolve.models.chat import first_stop
+from evolve.models.chat_template import ChatTemplate
 from evolve.models.devices import Placement, place
 from evolve.models.engine import Engine, Job
 from evolve.models.openvino_engine import OpenVinoEngine
@@ -18,12 +20,24 @@ from evolve.models.prefixes import BLOCK_TOKENS, PrefixLedger
 from evolve.models.protocol import Model, ModelError, Pending, Reply, Request
 from evolve.models.settings import ModelSettings
 from evolve.models.tokenizer import ChatTokenizer
+from evolve.models.weights import (
+    converted_folder,
+    converted_revision,
+    described_folder,
+    original_folder,
+    original_revision,
+)
+from toolstore.progress import announced
 
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _YIELD_SECONDS = 0.000_1
+# Just under the models that are sold as 7B.
+_PARAMETERS_OF_A_STRONG_MODEL = 6e9
 
 
 class EmbeddedModel(Model):
+    """An instruct model from the hub or a folder. Nothing is downloaded or loaded until it is needed."""
+
     steerable = True
 
     def __init__(self, origin: str, settings: ModelSettings) -> None:
@@ -33,7 +47,7 @@ class EmbeddedModel(Model):
         if folder.is_dir():
             if not (folder / "config.json").exists():
                 raise InputError(f"{folder} is not a model's folder: it has no config.json.")
-            origin = str(folder)
+            origin = str(folder.absolute())
         elif not _REPOSITORY.fullmatch(origin):
             raise InputError(f"{origin} is neither a folder nor a Hugging Face repository (OWNER/NAME).")
         self._origin = origin
@@ -41,6 +55,25 @@ class EmbeddedModel(Model):
         self._engine: Engine | None = None
         self._jobs: dict[Pending, tuple[Request, Job]] = {}
         self._lock = threading.RLock()
+
+    @cached_property
+    def needs_guidance(self) -> bool:
+        if self._settings.guided is not None:
+            return self._settings.guided
+        parameters = Architecture(described_folder(self._origin, self._settings.weights)).parameters
+        return parameters is None or parameters < _PARAMETERS_OF_A_STRONG_MODEL
+
+    @property
+    def identity(self) -> str:
+        with self._lock:
+            self._follow_folder()
+            engine = "torch" if self._placement.torch_device else "OpenVINO"
+            return f"{self.name} at {self._revision_in_use}, {self._settings.weights} in {engine}"
+
+    def prepare(self) -> None:
+        with self._lock:
+            self._follow_folder()
+            self._loaded()
 
     def submit(self, requests: Sequence[Request]) -> list[Pending]:
         jobs = {Pending(): (request, self._job(request)) for request in requests}
@@ -114,6 +147,23 @@ class EmbeddedModel(Model):
                 with suppress(RuntimeError):
                     engine.close()
 
+    def _revision(self) -> str:
+        if self._placement.torch_device:
+            return original_revision(self._origin)
+        return converted_revision(self._origin, self._settings.weights)
+
+    def _follow_folder(self) -> None:
+        """Forget all that was read from files that have since changed, once no request is using them."""
+        with self._lock:
+            if not self._jobs and self._revision_in_use != self._revision():
+                self.close()
+                for name in ("_revision_in_use", "_placement", "_folder", "_tokenizer", "needs_guidance"):
+                    vars(self).pop(name, None)
+
+    @cached_property
+    def _revision_in_use(self) -> str:
+        return self._revision()
+
     @cached_property
     def _placement(self) -> Placement:
         return place(self._origin, self._settings)
@@ -123,20 +173,30 @@ class EmbeddedModel(Model):
         return self._placement.cache_tokens // BLOCK_TOKENS
 
     @cached_property
+    def _folder(self) -> Path:
+        """The files that the engine reads. What would stop the model is found before they are downloaded."""
+        ChatTemplate.read(described_folder(self._origin, self._settings.weights))
+        self._revision_in_use  # noqa: B018 (it is noted before the files are read)
+        if self._placement.torch_device:
+            return original_folder(self._origin)
+        return converted_folder(self._origin, self._settings.weights)
+
+    @cached_property
     def _tokenizer(self) -> ChatTokenizer:
-        return ChatTokenizer(self._placement.folder)
+        return ChatTokenizer(self._folder)
 
     def _loaded(self) -> Engine:
         if self._engine is None:
+            folder = self._folder
             try:
-                self._engine = self._new_engine()
+                with announced(f"Loading {self._origin}"):
+                    self._engine = self._new_engine(folder)
             except Exception as error:  # Each library under an engine has its own error for a damaged file.
-                folder = self._placement.folder
                 raise ModelError(f"Cannot load {self.name} from {folder}: {_cause(error)}") from error
         return self._engine
 
-    def _new_engine(self) -> Engine:
-        folder, exact = self._placement.folder, self._settings.weights == "float32"
+    def _new_engine(self, folder: Path) -> Engine:
+        exact = self._settings.weights == "float32"
         if device := self._placement.torch_device:
             from evolve.models.torch_engine import TorchEngine
 

@@ -20,7 +20,7 @@ from toolstore.embedding import hide_broken_torchvision
 _ATTENTION = "evolve_blocks"
 # Not cuDNN's, which plans anew for each shape. Here every pass has another.
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-_UNSUPPORTED = "the GPU engine runs only models whose layers are all plain attention"
+_UNSUPPORTED = "the torch engine runs only models whose layers are all plain attention"
 
 
 @dataclass(frozen=True)
@@ -33,28 +33,38 @@ class Span:
     """Where in the cache each of the sequence's blocks is."""
 
 
-class PagedModel:
-    def __init__(self, folder: Path, device: str, exact: bool, cache_blocks: int, pass_tokens: int) -> None:
-        silence_telemetry()
-        hide_broken_torchvision()
-        import transformers
+def obstacle(folder: Path) -> str:
+    """Why this engine cannot run a model, judged by its config alone. Empty if it can."""
+    transformers = _transformers()
+    try:
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        with torch.device("meta"):
+            model = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+    except Exception:  # Each architecture checks its config in its own way.
+        return f"transformers {transformers.__version__} cannot build a language model from its config.json"
+    layers = set(getattr(config.get_text_config(), "layer_types", None) or ())
+    plain = layers <= {"full_attention", "sliding_attention"} and not model._is_stateful
+    has_sinks = any(hasattr(module, "sinks") for module in model.modules())
+    return "" if plain and model.is_backend_compatible() and not has_sinks else _UNSUPPORTED
 
+
+class PagedModel:
+    """A model that has no `obstacle`, with its attention cache."""
+
+    def __init__(self, folder: Path, device: str, exact: bool, cache_blocks: int, pass_tokens: int) -> None:
+        transformers = _transformers()
         transformers.logging.disable_progress_bar()
         transformers.AttentionInterface.register(_ATTENTION, _attention)
         self.device = torch.device(device)
         model = transformers.AutoModelForCausalLM.from_pretrained(
             folder, dtype=torch.float32 if exact else _half(self.device), use_safetensors=True
         )
-        config = model.config.get_text_config()
-        others = set(getattr(config, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}
-        if others or model._is_stateful or not model.is_backend_compatible():
-            raise RuntimeError(_UNSUPPORTED)
         model.set_attn_implementation(_ATTENTION)
         self._model = model.to(self.device)
         self._cache_blocks = cache_blocks
         self._pass_tokens = pass_tokens
         self._cache: dict[tuple[int, str], torch.Tensor] = {}
-        self.vocabulary_size: int = config.vocab_size
+        self.vocabulary_size: int = model.config.get_text_config().vocab_size
 
     def next_logits(self, spans: Sequence[Span]) -> torch.Tensor:
         """A row for each span. A span may read blocks that an earlier one in the list fills."""
@@ -120,6 +130,14 @@ def _attention(
         groups, keys, values, mask(given.get("sliding_window")), scale=given.get("scaling")
     )
     return attended.flatten(0, 1).transpose(0, 1)[None].contiguous(), None
+
+
+def _transformers() -> Any:
+    silence_telemetry()
+    hide_broken_torchvision()
+    import transformers
+
+    return transformers
 
 
 def _half(device: torch.device) -> torch.dtype:

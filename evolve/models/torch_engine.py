@@ -1,4 +1,4 @@
-"""The engine for NVIDIA GPUs, which OpenVINO does not serve."""
+"""The engine for NVIDIA GPUs, and for the processors and architectures that OpenVINO does not serve."""
 
 import random
 from collections.abc import Iterator, Sequence

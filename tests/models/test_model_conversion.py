@@ -21,7 +21,7 @@ def watch(event, details):
         raise SystemExit(event)
 
 sys.addaudithook(watch)
-if "evolve.models.converter" in sys.orig_argv:
+if {"evolve.models.converter", "convert"} <= set(sys.orig_argv):
     with open(os.environ["WATCH_LOG"], "a") as log:
         print("conversion", file=log)
 """
@@ -85,7 +85,7 @@ def test_the_hub_is_silenced_even_after_its_import(watched):
 def test_a_failed_conversion_is_one_line_and_leaves_no_model(tmp_path, monkeypatch):
     monkeypatch.setenv("EVOLVE_CACHE", str(tmp_path / "cache"))
     (tmp_path / "config.json").write_text("{}")
-    with pytest.raises(ModelError, match=r"\ACannot download or convert [^\n]+\Z"):
+    with pytest.raises(ModelError, match=r"\ACannot convert [^\n]+\Z"):
         converted_folder(str(tmp_path), "int8")
     assert not [entry for entry in (tmp_path / "cache" / "models").iterdir() if entry.is_dir()]
 

@@ -1,6 +1,5 @@
 """The GPU's engine, run on the processor where there is no GPU."""
 
-import json
 import random
 import re
 from collections import Counter
@@ -9,7 +8,6 @@ from contextlib import closing
 import pytest
 import torch
 
-from evolve.errors import InputError
 from evolve.models import devices
 from evolve.models.engine import Job
 from evolve.models.prefixes import BlockTable
@@ -38,7 +36,7 @@ def one_thread():
 @pytest.fixture(scope="module")
 def model():
     with closing(open_model(f"local/{SMALL}", ModelSettings(weights="float32"))) as model:
-        model._placement = devices.Placement(original_folder(SMALL), 1_024, DEVICE)
+        model._placement = devices.Placement(1_024, DEVICE)
         yield model
 
 
@@ -175,57 +173,3 @@ def test_a_slow_job_holds_up_no_other_until_a_promised_block_would_go():
     assert all(start(Job((number,) * 32, 1), set(slow.blocks)) for number in range(1, 9))
     assert not start(Job((9,) * 192, 1), set(slow.blocks))
     assert start(Job((9,) * 192, 1), set())
-
-
-def test_a_model_with_other_layers_than_attention_is_refused(tmp_path):
-    tiny(tmp_path, "lfm2", layer_types=["conv", "full_attention"])
-    with pytest.raises(RuntimeError, match="plain attention"):
-        TorchEngine(tmp_path, 8, 1, exact=True, device="cpu")
-
-
-@pytest.fixture
-def place(monkeypatch, tmp_path):
-    """Places a model whose cache takes 1 MiB a token, given the free GiB of the one GPU."""
-    sizes = {"num_hidden_layers": 64, "num_attention_heads": 32, "hidden_size": 4_096}
-    (tmp_path / "config.json").write_text(json.dumps(sizes))
-    monkeypatch.setattr(devices, "converted_folder", lambda origin, weights: tmp_path / "converted")
-
-    def place(free, **settings):
-        monkeypatch.setattr(devices, "_driver_sees_gpu", lambda: free is not None)
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-        monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free << 30, free << 30))
-        found = devices.place(str(tmp_path), ModelSettings(**settings))
-        assert (found.folder == tmp_path) == bool(found.torch_device)
-        return found.torch_device, found.cache_tokens
-
-    return place
-
-
-@pytest.mark.parametrize(
-    ("free", "settings", "expected", "warned"),
-    [
-        (None, {}, (None, 24_576), False),
-        (80, {}, ("cuda", 24_576), False),
-        (80, {"device": "cpu"}, (None, 24_576), False),
-        (11, {}, ("cuda", 10_240), False),
-        (11, {"cache_tokens": 20_000}, (None, 20_000), True),
-        (5, {}, (None, 24_576), True),
-        (5, {"cache_tokens": 2_048}, ("cuda", 2_048), False),
-        (5, {"device": "cuda:0"}, ("cuda:0", 8_192), False),
-    ],
-)
-def test_a_gpu_is_used_where_the_model_fits(place, caplog, free, settings, expected, warned):
-    assert place(free, **settings) == expected
-    assert ("runs on the CPU" in caplog.text) == warned
-
-
-@pytest.mark.parametrize(("free", "cause"), [(None, "no NVIDIA GPU"), (80, "the last GPU is cuda:0")])
-def test_asking_for_a_gpu_that_is_not_there_is_an_error(place, free, cause):
-    with pytest.raises(InputError, match=cause):
-        place(free, device="cuda:1")
-
-
-def test_a_folder_of_openvino_files_stays_on_the_processor(place, tmp_path):
-    (tmp_path / "openvino_model.xml").touch()
-    assert place(80) == (None, 24_576)

@@ -8,7 +8,7 @@ from mistral_common.protocol.instruct.request import ChatCompletionRequest
 from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
 import evolve
-from evolve.models.converter import download
+from evolve.models.hub import download
 from evolve.models.trained import trained
 from evolve.settings import TrainingSettings
 from evolve.training.tuning.masking import IGNORED, Masker

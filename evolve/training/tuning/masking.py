@@ -3,12 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from typing import Any
 
-from jinja2 import TemplateError
-
-from evolve.models.chat import with_functions_as_text, without_system_turn
+from evolve.models.chat_template import ChatTemplate
 from evolve.models.protocol import Message
 
 IGNORED = -100
@@ -16,8 +13,11 @@ Row = dict[str, Any]
 
 
 class Masker:
+    """Makes the rows of a trainer, and counts those that it leaves out."""
+
     def __init__(self, tokenizer: Any, max_tokens: int) -> None:
         self._tokenizer, self._max_tokens = tokenizer, max_tokens
+        self._template = ChatTemplate(tokenizer.chat_template, tokenizer.special_tokens_map)
         self._control = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self.counts = Counter[str]()
 
@@ -38,12 +38,15 @@ class Masker:
     def pairs(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
             if not self._holds_control_text(row):
-                sides = [self._sides(row["prompt"], row[side][0], row)[1] for side in ("chosen", "rejected")]
-                if self._fits(max(sides, key=len)):
-                    self.counts["tokens"] += sum(map(len, sides))
-                    prompt, tools = self._accepted(row["prompt"], row)
-                    replies = {side: row[side] for side in ("chosen", "rejected")}
-                    yield {"prompt": prompt, **replies, "tools": json.dumps(tools)}
+                at, chosen = self._sides(row["prompt"], row["chosen"][0], row)
+                _, rejected = self._sides(row["prompt"], row["rejected"][0], row)
+                if self._fits(max(chosen, rejected, key=len)):
+                    self.counts["tokens"] += len(chosen) + len(rejected)
+                    yield {
+                        "prompt_ids": chosen[:at],
+                        "chosen_ids": chosen[at:],
+                        "rejected_ids": rejected[at:],
+                    }
 
     def _add(self, examples: list[Row], start: int, ids: list[int]) -> None:
         """Turns share an example, unless the template rewrites earlier turns when more follow."""
@@ -55,27 +58,22 @@ class Masker:
         )
 
     def _sides(self, prompt: list[Row], reply: Row, row: Row) -> tuple[int, list[int]]:
-        """Where the reply starts, and the ids up to the token that ends it."""
-        turns, tools = self._accepted(prompt, row)
-        asked, whole = self._ids(turns, tools, True), self._ids([*turns, reply], tools, False)
-        start = next((at for at, (a, b) in enumerate(zip(asked, whole, strict=False)) if a != b), len(asked))
+        """Where the reply starts, and the ids up to the token that ends it. The prompt is the engine's."""
+        turns = [Message(turn["role"], turn["content"]) for turn in prompt]
+        functions = json.dumps(row["tools"], ensure_ascii=False) if row.get("tools") else ""
+        text, answered = (
+            self._template.prompt(turns, functions),
+            self._template.answered(turns, functions, reply["content"]),
+        )
+        asked, whole = self._ids(text), self._ids(answered)
+        if whole[: (start := len(asked))] != asked:
+            # The prompt's last token ran into the reply, which it cannot do when the model is asked.
+            whole = asked + self._ids(answered.removeprefix(text))
         end = self._tokenizer.eos_token_id
         return start, whole[: whole.index(end, start) + 1] if end in whole[start:] else whole
 
-    def _accepted(self, prompt: list[Row], row: Row) -> tuple[list[Row], list[Row] | None]:
-        """Reshaped as the embedded engine does it, for a template without tools or a system turn."""
-        turns, tools = tuple(Message(turn["role"], turn["content"]) for turn in prompt), row.get("tools")
-        if tools and "tools" not in str(self._tokenizer.chat_template):
-            turns, tools = with_functions_as_text(turns, json.dumps(tools, ensure_ascii=False)), None
-        try:
-            self._tokenizer.apply_chat_template(list(map(asdict, turns)), tools=tools, tokenize=False)
-        except TemplateError:
-            turns = without_system_turn(turns)
-        return list(map(asdict, turns)), tools
-
-    def _ids(self, turns: list[Row], tools: list[Row] | None, open_ended: bool) -> list[int]:
-        options = {"tools": tools, "add_generation_prompt": open_ended, "return_dict": False}
-        return list(self._tokenizer.apply_chat_template(turns, **options))
+    def _ids(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False))
 
     def _holds_control_text(self, row: Row) -> bool:
         """A cell that spells a special token would end a turn, or start another's."""

@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from evolve.errors import EvolveError, InputError
 from evolve.files import write_lines
 from evolve.models.trained import NOTE, Trained, trained
+from evolve.models.weights import original_folder
 from evolve.settings import TrainingSettings
 from evolve.training.tuning.plan import CAUSE, PLAN, REPORT, Plan, Stage
 from toolstore.private import private_file, private_folder
@@ -88,6 +89,7 @@ def tune(
         raise InputError(f"{out} holds a training on other data or settings. Name a new folder with --out.")
     if finished:
         return finished
+    original_folder(settings.base)  # A download shows its progress here, and would not in a stage's process.
     write_lines(plan_file, [plan.model_dump_json()])
     for stage in files:
         if not (plan.weights(stage) / REPORT).exists():

@@ -13,8 +13,8 @@ from statistics import fmean
 from typing import Any, cast
 
 from evolve.errors import EvolveError
-from evolve.models.converter import download
 from evolve.models.offline import silence_telemetry
+from evolve.models.weights import original_folder
 from evolve.settings import TrainingSettings
 from evolve.training.tuning.masking import Masker
 from evolve.training.tuning.plan import CAUSE, REPORT, Plan, Stage
@@ -41,9 +41,9 @@ def fit(plan: Plan, stage: Stage) -> None:
     import torch
     import transformers
     from datasets import Dataset
-    from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
+    from trl import DPOConfig, SFTConfig, SFTTrainer
 
-    settings, start, began = plan.settings, _folder(plan.start(stage)), time.monotonic()
+    settings, start, began = plan.settings, original_folder(plan.start(stage)), time.monotonic()
     tokenizer = transformers.AutoTokenizer.from_pretrained(start)
     if not tokenizer.chat_template:
         raise EvolveError(f"{settings.base} has no chat template. Use an instruct model")
@@ -57,7 +57,7 @@ def fit(plan: Plan, stage: Stage) -> None:
     if not found:
         raise EvolveError(f"no row of {plan.files[stage]} is a success that fits training.max_tokens")
     on_gpu = torch.cuda.is_available()
-    config, kind = (DPOConfig, DPOTrainer) if stage == "dpo" else (SFTConfig, SFTTrainer)
+    config, kind = (DPOConfig, _dpo_trainer()) if stage == "dpo" else (SFTConfig, SFTTrainer)
     # ZeRO-3 shards the weights as they load, so its arguments must exist before the model.
     arguments = config(**_arguments(plan, stage, on_gpu))
     # Mixed precision needs float32 weights to update, which ZeRO keeps for itself.
@@ -98,7 +98,7 @@ def merge(plan: Plan, stage: Stage) -> None:
     import transformers
     from peft import PeftModel
 
-    weights, partial, start = plan.weights(stage), plan.work / "merging", _folder(plan.start(stage))
+    weights, partial, start = plan.weights(stage), plan.work / "merging", original_folder(plan.start(stage))
     shutil.rmtree(partial, ignore_errors=True)
     model = transformers.AutoModelForCausalLM.from_pretrained(weights if plan.settings.full else start)
     if not plan.settings.full:
@@ -109,8 +109,16 @@ def merge(plan: Plan, stage: Stage) -> None:
     partial.rename(plan.model(stage))
 
 
-def _folder(origin: str) -> Path:
-    return Path(origin) if Path(origin).is_dir() else download(origin)
+def _dpo_trainer() -> Any:
+    from trl import DPOTrainer
+
+    class TokenizedDPOTrainer(DPOTrainer):  # type: ignore[misc]
+        """Takes pairs as token ids. TRL would apply the chat template itself, with thinking on."""
+
+        def _prepare_dataset(self, dataset: Any, *_: Any, **__: Any) -> Any:
+            return dataset
+
+    return TokenizedDPOTrainer
 
 
 def _arguments(plan: Plan, stage: Stage, on_gpu: bool) -> dict[str, Any]:
