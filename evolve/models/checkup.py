@@ -1,17 +1,16 @@
 """A short exam for a model. A damaged engine still writes fluently, so only exact answers show it."""
 
-import re
 import time
 import tomllib
 from dataclasses import dataclass
 from importlib.resources import files
 
 from evolve.models.protocol import Message, Model, Request, Sampling
+from evolve.models.reasoning import without_reasoning
 
 _REPLY_TOKENS = 24
-# A model that cannot be steered may think before it answers.
+# A model that is not guided may think before it answers.
 _ROOM_TO_THINK = 1_500
-_THINKING = re.compile(r"<think>.*?</think>", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -43,11 +42,14 @@ def check_model(model: Model) -> Checkup:
     lead = [Message("system", exam["instructions"])]
     for task, answer in exam["examples"]:
         lead += [Message("user", task), Message("assistant", answer)]
-    sampling = Sampling(max_tokens=_REPLY_TOKENS + (0 if model.steerable else _ROOM_TO_THINK))
+    sampling = Sampling(max_tokens=_REPLY_TOKENS + (0 if model.needs_guidance else _ROOM_TO_THINK))
     requests = [Request((*lead, Message("user", task)), sampling) for task, _ in exam["tasks"]]
     model.prepare()
     start = time.monotonic()
-    replies = dict(model.generate(requests))
+    replies = {
+        position: without_reasoning(reply, requests[position], not model.needs_guidance)
+        for position, reply in model.generate(requests)
+    }
     misses = tuple(
         Miss(task, answer, replies[position].text)
         for position, (task, answer) in enumerate(exam["tasks"])
@@ -58,4 +60,4 @@ def check_model(model: Model) -> Checkup:
 
 
 def _plain(text: str) -> str:
-    return " ".join(_THINKING.sub("", text).casefold().split()).strip("`*\"'.; ")
+    return " ".join(text.casefold().split()).strip("`*\"'.; ")

@@ -11,7 +11,6 @@ from itertools import count
 from evolve.models.dispatch import Budget, CallCache, Dispatcher, MemoryCache, Ticket
 from evolve.models.protocol import Model, ModelError, Reply, Request, Sampling
 from evolve.models.tasks import BudgetSpentError, Call, PromptRefusedError, Role, T, Task, boxed, unboxed
-from evolve.models.trained import trained
 
 SAMPLING: dict[Role, Sampling] = {
     "explore": Sampling(temperature=0.7, top_p=0.95, max_tokens=160),
@@ -66,8 +65,6 @@ class Gateway:
 
         They resume in the order in which they asked, not that in which replies arrive, so a run repeats.
         """
-        # A folder may be trained anew under the same name.
-        identities = {m.name: note.id if (note := trained(m.name)) else m.identity for m in self.models}
         results: dict[int, T] = {}
         answering: set[Model] = set()
         turns: deque[tuple[int, Task[T], list[Ticket]]] = deque()
@@ -83,7 +80,7 @@ class Gateway:
             except (BudgetSpentError, PromptRefusedError):
                 pass
             else:
-                turns.append((number, task, dispatcher.send(self._ticket(c, identities) for c in calls)))
+                turns.append((number, task, dispatcher.send(map(self._ticket, calls))))
 
         def collect(ticket: Ticket) -> Reply | None:
             reply = dispatcher.collect(ticket)
@@ -113,15 +110,13 @@ class Gateway:
                     f"{len(causes):,} prompts were refused, and none answered. {causes.popitem()[1]}"
                 )
 
-    def _ticket(self, call: Call, identities: dict[str, str]) -> Ticket:
+    def _ticket(self, call: Call) -> Ticket:
         model = self.model(call.voter)
         request = self._request(call, model)
         # An endpoint's weights may change unseen. Its replies replay only so that a campaign can resume.
         owner = [] if model.weights_known else [self.payer]
         cache = self._cache if model.weights_known or self.resumes else self._memory
-        key = hashlib.sha256(
-            json.dumps([identities[model.name], *owner, asdict(request)]).encode()
-        ).hexdigest()
+        key = hashlib.sha256(json.dumps([model.identity, *owner, asdict(request)]).encode()).hexdigest()
         return Ticket(key, model, call.role, request, cache)
 
     def _request(self, call: Call, model: Model) -> Request:

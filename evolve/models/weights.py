@@ -76,7 +76,8 @@ def converted_folder(origin: str, weights: str) -> Path:
 
 def convertible_architectures() -> list[str]:
     """Each `model_type` that optimum-intel converts. Asking it takes seconds, so the answer is kept."""
-    target = cache_folder() / f"architectures-{version('optimum-intel')}-{version('transformers')}.json"
+    versions = f"{version('optimum-intel')}-{version('transformers')}"
+    target = cache_folder() / "models" / f"architectures-{versions}.json"
     if not target.exists():
         with announced("Finding which models OpenVINO can run"):
             _make_once(target, "start optimum-intel", "list")
