@@ -100,9 +100,11 @@ class SandboxSettings(_Section):
 class Settings(_Section):
     embedder: str | None = None
     """Unset: the language's own."""
-    # These two are in no section, so that a later file replaces each only by naming it.
+    # These three are in no section, so that a later file replaces each only by naming it.
     hidden_columns: list[str] = []
     """As `table.column`, where `*` is any text."""
+    shown_columns: list[str] = []
+    """Columns of credentials and such numbers to show, which are hidden by default. Named in the same way."""
     own_endpoints: list[str] = []
     """The addresses that `--private` allows."""
     models: dict[str, ModelSettings] = {}
@@ -113,6 +115,15 @@ class Settings(_Section):
     sandbox: SandboxSettings = SandboxSettings()
     reading: dict[str, Any] = {}
     access: AccessSettings = AccessSettings()
+
+    @property
+    def shows_everything(self) -> bool:
+        return bool({"*", "*.*"} & set(self.shown_columns))
+
+    @property
+    def way_of_reading(self) -> str:
+        """Equal for any settings under which a source, once open, is the same."""
+        return self.model_dump_json(include={"reading", "access", "shown_columns"})
 
     @field_validator("models")
     @classmethod
@@ -156,7 +167,7 @@ def load_settings(config: Config, earlier: dict[str, Any] | None = None) -> Sett
     except ValidationError as error:
         fault = error.errors()[0]
         problem = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
-        if len(fault["loc"]) > 1 and fault["loc"][-1] in ("hidden_columns", "own_endpoints"):
+        if len(fault["loc"]) > 1 and fault["loc"][-1] in ("hidden_columns", "shown_columns", "own_endpoints"):
             problem = "it belongs at the top of the file, before any section"
         name = ".".join(str(part) for part in fault["loc"] if part != "[key]")
         raise InputError(f"{where}: {name}: {problem.removeprefix('Value error, ')}.") from None

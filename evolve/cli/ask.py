@@ -1,11 +1,14 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import evolve
 from evolve.cli import options
 from evolve.cli.output import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from evolve.workspace.workspace import Workspace
 
 _ROWS_SHOWN = 20
 
@@ -38,6 +41,7 @@ def ask(
                     )
                 ]
             )
+        places = _places_in_doubt(workspace)
         for answer in answers:
             if json:
                 say_json(answer.model_dump())
@@ -52,5 +56,14 @@ def ask(
                 say(call.code or f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in call.arguments.items())})")
             for cited in answer.citations:
                 say(f"From {cited.document}, passage {cited.passage}")
+            if answer.source in places:
+                say(f"From the source {answer.source}, at {places[answer.source]}")
             verdict = f"{answer.status}, confidence {answer.confidence:.2f}"
             say(*answer.doubts, f"{verdict}, {answer.path}, {answer.tokens:,} tokens")
+
+
+def _places_in_doubt(workspace: "Workspace") -> dict[str, str]:
+    """Where each source is, unless there is only one and it is beside the store."""
+    places = {record.id: record.location for record in workspace.resources.records()}
+    folder = Path(workspace.resources.location).resolve().parent
+    return {} if len(places) == 1 and Path(*places.values()).is_relative_to(folder) else places

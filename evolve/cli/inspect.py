@@ -16,16 +16,18 @@ def inspect(
     """Show how a source is read."""
     from evolve.settings import load_settings
     from evolve.sources import hidden_names
-    from evolve.sources.opening import open_source
+    from evolve.sources.sensitive import sensitive_columns
+    from evolve.workspace.opened import open_with
 
     settings = load_settings(config)
-    with closing(open_source(source, settings.reading or None, settings.access)) as opened:
+    with closing(open_with(source, settings)) as opened:
         hidden = hidden_names.matching(opened, settings.hidden_columns)
         hidden_names.require_matched(settings.hidden_columns, hidden)
-        hidden_names.hide(opened, hidden)
+        sensitive = hidden_names.not_shown(sensitive_columns(opened), settings.shown_columns)
+        hidden_names.hide(opened, [*hidden, *sensitive])
         survey = opened.survey()
     if json:
-        return say_json(survey.model_dump())
+        return say_json({**survey.model_dump(), "hidden_by_default": sensitive})
     for table in survey.tables:
         say(f"{table.name}: {table.rows:,} rows")
         rows = [
@@ -49,4 +51,4 @@ def inspect(
         say(f"{function.name}({arguments}){', which acts' if function.acts else ''}: {function.description}")
     if survey.documentation:
         say(*survey.documentation.split("\n"))
-    return say(*(f"Warning: {warning}" for warning in survey.warnings))
+    return say(*(f"Warning: {warning}" for warning in survey.warnings), *hidden_names.explained(sensitive))

@@ -14,6 +14,8 @@ def status(
 
 
 def say_status(status: dict[str, Any], json: bool) -> None:
+    from evolve.sources.hidden_names import explained
+
     if json:
         return say_json(status)
 
@@ -26,6 +28,7 @@ def say_status(status: dict[str, Any], json: bool) -> None:
         for name, each in status["evolution"].items()
         if each["made"]
     ]
+    hidden = {name: why for columns in status["hidden_by_default"].values() for name, why in columns.items()}
     depths = [f"depth {each['depth']}: {each['first_try']} of {each['kept']}" for each in status["depths"]]
     return say(
         f"Sources       {', '.join(status['sources'])}",
@@ -39,4 +42,5 @@ def say_status(status: dict[str, Any], json: bool) -> None:
         f"  first try   {', '.join(depths) or 'none'}",
         f"Trajectories  {listed(status['trajectories'])}",
         f"Cost          {status['tokens']:,} tokens, {status['seconds'] / 60:.1f} minutes",
+        *explained(hidden),
     )

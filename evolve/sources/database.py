@@ -44,7 +44,7 @@ class DatabaseSource:
         self._engine: Engine = engine
         # The survey's own queries name only visible columns, and need row ids to sample, so skip the screen.
         self._surveying_engine: Engine = engine
-        self._kind = kind
+        self.kind = kind
         self._warnings = list(warnings)
         self._survey: Survey | None = None
         self._lenders: dict[str, str] = {}
@@ -54,6 +54,11 @@ class DatabaseSource:
             engine.close()
             raise
         self._whole_catalog = list(self._catalog)
+
+    @property
+    def whole(self) -> tuple[ChildEngine, list[Declaration]]:
+        """Its own engine and tables, with nothing hidden or borrowed. No tool or model may be given them."""
+        return self._own_engine, self._whole_catalog
 
     def samples(self) -> Iterator[tuple[Declaration, Rows]]:
         """Each of its own tables with a sample of its rows, hidden columns included."""
@@ -101,7 +106,7 @@ class DatabaseSource:
                 table.lender = self._lenders.get(table.name, "")
             tables, joins = _without_unjoined_loans(tables, joins)
             self._survey = Survey(
-                kind=self._kind,
+                kind=self.kind,
                 dialect=self._engine.dialect,
                 tables=tables,
                 joins=joins,

@@ -1,6 +1,8 @@
-"""Checks the names in `hidden_columns` against sources. Only databases and workbooks can hide a column."""
+"""Checks `hidden_columns` and `shown_columns` against sources. Only databases and workbooks hide columns."""
 
-from collections.abc import Collection, Sequence
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
 
 from evolve.errors import InputError
 from evolve.sources.database import DatabaseSource
@@ -8,7 +10,7 @@ from evolve.sources.protocol import Source
 
 
 def matching(source: Source, names: Sequence[str]) -> list[str]:
-    return [name for name in dict.fromkeys(names) if _hidden(source, [name])]
+    return [name for name in dict.fromkeys(names) if columns(source, [name])]
 
 
 def hide(source: Source, names: Sequence[str]) -> None:
@@ -25,15 +27,34 @@ def require_matched(names: Sequence[str], matched: Collection[str]) -> None:
         )
 
 
-def unchanged(source: Source, stored: Sequence[str], given: Sequence[str]) -> list[str]:
-    """The names to hide in a source that was explored with `stored`: no config shows or hides more."""
+def not_shown(sensitive: Mapping[str, str], shown: Sequence[str]) -> dict[str, str]:
+    pattern = "|".join(".*".join(map(re.escape, name.split("*"))) for name in shown)
+    return {name: why for name, why in sensitive.items() if not re.fullmatch(f"(?is){pattern}", name)}
+
+
+def explained(sensitive: Mapping[str, str]) -> list[str]:
+    """Lines that say which columns are hidden by default, why, and how to show them."""
+    lines = [f"{name} is hidden, since {why}." for name, why in sensitive.items()]
+    if lines:
+        example = json.dumps([next(iter(sensitive))], ensure_ascii=False)
+        lines.append(f"To show such a column, put shown_columns = {example} at the top of a --config file.")
+    return lines
+
+
+def unchanged(
+    source: Source, stored: Sequence[str], given: Sequence[str], anyway: Sequence[str]
+) -> list[str]:
+    """The names to hide in a source that was explored with `stored`: no config shows or hides more.
+
+    `anyway` are hidden for other reasons, so a config may name them too.
+    """
     names = matching(source, [*stored, *given])
     if lost := [name for name in stored if name in given and name not in names]:
         raise InputError(
             f"{source.name} no longer has the hidden column {lost[0]}. If it was dropped, explore with a "
             "hidden_columns that leaves it out. If it was renamed, hide the new name in a new store."
         )
-    if shown := _hidden(source, names) - _hidden(source, stored):
+    if shown := columns(source, names) - columns(source, [*stored, *anyway]):
         raise InputError(
             f"{min(shown)} was not hidden when {source.name} was explored, so this store may hold its "
             "values. Explore into a new --store, and delete this one and its exports."
@@ -41,5 +62,6 @@ def unchanged(source: Source, stored: Sequence[str], given: Sequence[str]) -> li
     return names
 
 
-def _hidden(source: Source, names: Sequence[str]) -> set[str]:
+def columns(source: Source, names: Sequence[str]) -> set[str]:
+    """The columns that the names hide, as `table.column`, with those that would give them away."""
     return source.columns_hidden_by(names) if isinstance(source, DatabaseSource) else set()

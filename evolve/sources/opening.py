@@ -30,11 +30,15 @@ def open_source(
     """Open a file, a folder or a URL. `reading` corrects how a workbook is read."""
     if not location.strip():
         raise InputError("Name a source: a file, a folder or a URL.")
-    if location.lower().startswith(("http://", "https://")):
+    if is_site(location):
         return _open_site(location, access or AccessSettings())
     if _URL.match(location):
         return _open_url(location)
     return _open_path(location, reading, access)
+
+
+def is_site(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
 
 
 def path_of(location: str) -> Path | None:

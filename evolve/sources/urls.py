@@ -9,9 +9,12 @@ from sqlalchemy.exc import ArgumentError
 from evolve.errors import InputError
 from toolstore.database import without_password
 
-__all__ = ["PASSWORD_VARIABLE", "connection_settings", "parse_url", "without_password"]
+__all__ = ["PASSWORD_VARIABLE", "connection_settings", "database_at", "parse_url", "without_password"]
 
 PASSWORD_VARIABLE = "EVOLVE_DATABASE_PASSWORD"
+_PORTS = {"postgresql": 5432, "postgres": 5432, "mariadb": 3306, "mysql": 3306}
+# A proxy may choose the database by the user's name, and `options` may choose another schema.
+_CHOOSING = {"host", "hostaddr", "port", "unix_socket", "service", "user", "database", "dbname", "options"}
 
 
 def parse_url(location: str) -> URL:
@@ -24,6 +27,13 @@ def parse_url(location: str) -> URL:
         raise InputError(
             "The database URL must look like postgresql://user:password@host:port/name."
         ) from None
+
+
+def database_at(url: URL) -> dict[str, str]:
+    """The parts of a URL that choose the data, without its driver, password and options such as `sslmode`."""
+    usual = _PORTS.get(url.get_backend_name())
+    parts = {"protocol": usual, "port": usual} | connection_settings(url.set(host=(url.host or "").lower()))
+    return {key: str(value) for key, value in parts.items() if key in {"protocol", *_CHOOSING}}
 
 
 def connection_settings(url: URL) -> dict[str, Any]:

@@ -43,8 +43,33 @@ class Update(BaseModel):
     round: int = 0
 
 
+class HiddenTable(BaseModel):
+    """A table in which `hidden_columns` hides something. Its layout shows a copy under another name."""
+
+    name: str
+    layout: str
+    """A digest of the names of all its columns."""
+    columns: list[str]
+    """The hidden ones."""
+
+
 class SourceRecord(Record):
+    """One source of a store: where it is, what is hidden in it, and what its campaigns have settled on."""
+
     location: str
+    store: str = ""
+    """The store's own path when this was saved, from which the paths here are followed if it moves."""
+    server: str = ""
+    """What a server last said that its database is, by which another address of it is known."""
+    hidden: list[str] | None = None
+    """Every column that was hidden when it was last opened. None if it has not been checked yet."""
+    sensitive: dict[str, str] = {}
+    """Those of them that are hidden by default, each with its reason."""
+    hidden_in_store: list[str] | None = None
+    """The `hidden_columns` of all the store's sources at that time."""
+    hidden_tables: list[HiddenTable] = []
+    exposed: dict[str, list[str]] = {}
+    """By column, the values that reached the store before it was hidden. They are masked in what is read."""
     file_stem: str = ""
     """Its file's name before it was renamed, less the suffix. A CSV file's table keeps that name."""
     language: Language = "en"

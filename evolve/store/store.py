@@ -5,8 +5,9 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
-from typing import Literal, TypeVar, get_args
+from typing import Literal, TypeVar, cast, get_args
 
 import sqlalchemy as sa
 
@@ -14,6 +15,8 @@ from evolve.errors import InputError
 from evolve.files import home_expanded
 from evolve.models.protocol import Reply
 from evolve.sources.urls import parse_url, without_password
+from evolve.store.following import followed
+from evolve.store.masking import Mask, mask_of
 from evolve.store.records import CampaignRecord, Record, SourceRecord
 from evolve.store.tables import RECORDS, calls
 from evolve.store.upkeep import secure
@@ -72,6 +75,8 @@ class Store:
                 raise InputError(f"Cannot open the store {shown}: {cause}.") from None
             raise InputError(str(error).replace(self.database.location, str(shown))) from None
         self.transaction = self.database.transaction
+        self._exposed: dict[str, frozenset[str]] = {}
+        self._keep_new_paths()
 
     @property
     def format(self) -> str:
@@ -82,9 +87,13 @@ class Store:
             for record in records:
                 table = RECORDS[type(record)]
                 revision = (connection.scalar(sa.select(sa.func.max(table.c.revision))) or 0) + 1
+                if isinstance(record, SourceRecord):
+                    record.store = str(self._path or "")
                 values = {"source": record.source, "record": record.model_dump_json(), "revision": revision}
                 if not connection.execute(table.update().where(table.c.id == record.id), values).rowcount:
                     connection.execute(table.insert(), {"id": record.id, "position": revision, **values})
+            if any(isinstance(record, SourceRecord) for record in records):
+                self._sources()
 
     def remove(self, kind: type[R], key: str) -> None:
         with self.transaction() as connection:
@@ -122,17 +131,20 @@ class Store:
         return tuple(self.database.rows(sa.select(sa.func.max(RECORDS[kind].c.revision), sa.func.count()))[0])
 
     def get(self, kind: type[R], key: str) -> R | None:
+        if kind is SourceRecord:
+            return next(self.each(kind, key), None)
         table = RECORDS[kind]
         rows = self.database.rows(sa.select(table.c.record).where(table.c.id == key))
-        return kind.model_validate_json(rows[0].record) if rows else None
+        return self._masked(kind.model_validate_json(rows[0].record)) if rows else None
 
     def each(self, kind: type[R], source: str | None = None) -> Iterator[R]:
-        table = RECORDS[kind]
-        query = sa.select(table).where(_of(table, source)).order_by("position").limit(_PAGE)
-        after = 0
-        while rows := self.database.rows(query.where(table.c.position > after)):
-            yield from (kind.model_validate_json(row.record) for row in rows)
-            after = rows[-1].position
+        if kind is SourceRecord:
+            return (cast(R, record) for record in self._sources() if source in (None, record.id))
+        return map(self._masked, self._as_stored(kind, source))
+
+    def mask(self, source: str) -> Mask | None:
+        """It covers the values that reached a source's records before their column was hidden."""
+        return mask_of(values) if (values := self._exposed.get(source)) else None
 
     def since(self, kind: type[R], source: str, revision: int) -> tuple[int, Iterator[R]]:
         """The latest revision, and the records that were saved after the one given."""
@@ -145,7 +157,7 @@ class Store:
         read = sa.select(table.c.record).order_by("position")
         rows = (row for page in pages for row in self.database.rows(read.where(table.c.position.in_(page))))
         latest = max((each for _, each in changed), default=revision)
-        return latest, (kind.model_validate_json(row.record) for row in rows)
+        return latest, (self._masked(kind.model_validate_json(row.record)) for row in rows)
 
     def all(self, kind: type[R], source: str | None = None) -> list[R]:
         return list(self.each(kind, source))
@@ -164,6 +176,36 @@ class Store:
         """What was paid for, by role."""
         query = sa.select(calls.c.role, sa.func.sum(calls.c.tokens)).where(calls.c.payer == payer)
         return {role: int(tokens) for role, tokens in self.database.rows(query.group_by(calls.c.role))}
+
+    def _masked(self, record: R) -> R:
+        return mask.apply(record) if (mask := self.mask(record.source)) else record
+
+    def _sources(self) -> list[SourceRecord]:
+        """Their paths are as seen from where the store is now. Reading them brings the masks up to date."""
+        records = list(self._as_stored(SourceRecord))
+        records = followed(records, self._path) if self._path else records
+        lent = {record.location: [*chain(*record.exposed.values())] for record in records}
+        self._exposed = {
+            record.id: frozenset(
+                chain(*(lent.get(each, []) for each in (record.location, *record.companions)))
+            )
+            for record in records
+        }
+        return records
+
+    def _keep_new_paths(self) -> None:
+        """Files that were followed here are then still found if the store moves on without them."""
+        if self._sources() != list(self._as_stored(SourceRecord)):
+            with suppress(sa.exc.OperationalError), self.transaction():  # It may be on a read-only disk.
+                self.save(*self._sources())
+
+    def _as_stored(self, kind: type[R], source: str | None = None) -> Iterator[R]:
+        table = RECORDS[kind]
+        query = sa.select(table).where(_of(table, source)).order_by("position").limit(_PAGE)
+        after = 0
+        while rows := self.database.rows(query.where(table.c.position > after)):
+            yield from (kind.model_validate_json(row.record) for row in rows)
+            after = rows[-1].position
 
 
 def _of(table: sa.Table, source: str | None) -> sa.ColumnElement[bool]:

@@ -5,16 +5,19 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from evolve.answers import same_rows
 from evolve.errors import InputError
 from evolve.files import QuestionLine
 from evolve.matching.fast import Guess
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.models.trained import trained
-from evolve.settings import Config, load_settings, without_address
+from evolve.settings import Config, Settings, load_settings, without_address
 from evolve.solver.asking import Answer, Asker
+from evolve.store.records import SourceRecord
 from evolve.store.store import payer_of
 from evolve.workbench import Workbench
 from evolve.workspace.identity import named_source
+from evolve.workspace.opened import UnavailableError
 from evolve.workspace.resources import Resources, own_errors
 
 Mode = Literal["auto", "fast", "slow"]
@@ -25,6 +28,8 @@ _ASKED_TOGETHER = 256
 
 
 class Answering:
+    """Answers questions, and keeps what each source needs for that from one question to the next."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
         self._askers: dict[tuple[str, str], Asker] = {}
@@ -52,22 +57,36 @@ class Answering:
             raise InputError(f"{'Learning' if learn else 'A slow answer'} needs a model.")
         if learn and mode == "fast":
             raise InputError("Only a search can be learnt from: use the mode auto or slow.")
-        askers, records = {}, self._resources.records(source)
+        askers, unavailable, records = {}, {}, self._resources.records(source)
         # Another process may have curated the store, or explored.
         if (revision := self._resources.tools(records[0]).revision()) != self._revision:
             self.forget()
             self._revision = revision
+        self._resources.sources.keep_only(each.id for each in self._resources.records())
         for record in records:
             settings = load_settings(config, record.settings)
             if mode != "fast":
                 self._resources.models(models, settings)  # A bad name or no key is refused before any work.
-            key = (record.id, settings.model_dump_json())
-            if key not in self._askers:
-                with own_errors():
-                    self._askers[key] = Asker(self._resources.bench(record, settings))
-            askers[record.id] = self._askers[key]
+            try:
+                askers[record.id] = self._asker(record, settings)
+            except UnavailableError as error:
+                unavailable[record.id] = error
+        # A question that is meant for a missing source must not be answered from another.
+        named = {each.id for line in lines if (each := named_source(records, line.source))}
+        if needed := [error for name, error in unavailable.items() if name in named or not askers]:
+            raise needed[0]
+        doubts = [f"The source {name} was not asked. {error}" for name, error in unavailable.items()]
         batches = (lines[start : start + _ASKED_TOGETHER] for start in range(0, len(lines), _ASKED_TOGETHER))
-        return (answer for batch in batches for answer in self._batch(batch, askers, mode, models, learn))
+        return (each for batch in batches for each in self._batch(batch, askers, mode, models, learn, doubts))
+
+    @own_errors()
+    def _asker(self, record: SourceRecord, settings: Settings) -> Asker:
+        """The one that is kept, unless its source has changed since."""
+        key = (record.id, settings.model_dump_json())
+        asker, source = self._askers.get(key), self._resources.sources.get(record, settings)
+        if asker is None or asker.bench.catalog.source is not source:
+            asker = self._askers[key] = Asker(self._resources.bench(record, settings))
+        return asker
 
     @own_errors()
     def _batch(
@@ -77,6 +96,7 @@ class Answering:
         mode: Mode,
         models: list[str],
         learn: bool,
+        doubts: list[str],
     ) -> list[Answer]:
         records = [asker.bench.record for asker in askers.values()]
         routed = []
@@ -100,6 +120,7 @@ class Answering:
                     answers[index] = better
         for line, answer in zip(lines, answers, strict=True):
             answer.id, answer.question, answer.seconds = line.id, line.question, round(answer.seconds, 4)
+            answer.doubts += [] if named_source(records, line.source) else doubts
         return answers
 
     def _search(
@@ -136,7 +157,11 @@ def _route(askers: list[Asker], question: str) -> tuple[Asker, Answer, Guess | N
     tried = [(asker, *asker.fast(question)) for asker in askers]
     if len(tried) == 1:
         return tried[0]
-    return max(
+    asker, best, guess = max(
         tried,
         key=lambda each: (each[1].status == "answered", each[1].confidence + each[0].familiarity(question)),
     )
+    for _, other, _ in tried:
+        if other is not best and other.status == "answered" and not same_rows(other.rows, best.rows):
+            best.doubts.append(f"The source {other.source} gives another answer.")
+    return asker, best, guess

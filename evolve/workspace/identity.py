@@ -1,11 +1,13 @@
 """Decides which of a store's sources an open one is."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from evolve.errors import InputError
-from evolve.sources.opening import path_of
+from evolve.sources import servers
+from evolve.sources.opening import is_site, path_of
 from evolve.sources.protocol import Source
+from evolve.sources.urls import database_at, parse_url
 from evolve.store.records import SourceRecord
 
 
@@ -14,9 +16,34 @@ def refuse_the_store(store: str | Path, addresses: Sequence[str]) -> None:
         raise InputError("The store cannot be the source itself: sources are never written to.")
 
 
-def record_for(source: Source, records: Collection[SourceRecord]) -> SourceRecord:
-    """Its own record, moved if the source has, or else a new one with a name that no other has."""
-    if known := next((record for record in records if record.location == source.location), None):
+def record_at(address: str, records: Iterable[SourceRecord]) -> SourceRecord | None:
+    """The one whose location is this address, however it is spelt."""
+    place = _place(address)
+    return next((record for record in records if _place(record.location) == place), None)
+
+
+def same_database(
+    source: Source, records: Collection[SourceRecord], server_of: Callable[[SourceRecord], str]
+) -> SourceRecord | None:
+    """The record of an open source. Under another user or host, only the server can tell it."""
+    if known := record_at(source.location, records):
+        return known
+    if not (server := servers.identity(source)):
+        return None
+    # What is stored dates from before the server's last restart, perhaps.
+    database = parse_url(source.location).database
+    on_servers = (each for each in records if not path_of(each.location) and not is_site(each.location))
+    alike = (each for each in on_servers if parse_url(each.location).database == database)
+    stored = (each for each in records if each.server == server)
+    return next(stored, None) or next((each for each in alike if server_of(each) == server), None)
+
+
+def record_for(
+    source: Source, records: Collection[SourceRecord], server_of: Callable[[SourceRecord], str]
+) -> SourceRecord:
+    """Its own record, with its new location, or else a new one with a name that no other has."""
+    if known := same_database(source, records, server_of):
+        move(known, source.location, records)
         return known
     named = {record.id: record for record in records}
     namesake = named.get(source.name)
@@ -32,7 +59,7 @@ def move(record: SourceRecord, location: str, records: Iterable[SourceRecord]) -
     """Give a source a new location, in its own record and among the companions of the others."""
     for other in records:
         other.companions = [location if each == record.location else each for each in other.companions]
-    if Path(record.location).stem != Path(location).stem:
+    if path_of(location) and Path(record.location).stem != Path(location).stem:
         record.file_stem = record.stem
     record.location = location
 
@@ -42,3 +69,7 @@ def named_source(records: Sequence[SourceRecord], name: str) -> SourceRecord | N
     by_path = [record for record in records if name and record.location.endswith(f"/{name.lstrip('/')}")]
     named = [record for record in records if record.id == name] or by_path
     return named[0] if len(named) == 1 else None
+
+
+def _place(address: str) -> object:
+    return path_of(address) or (address.rstrip("/") if is_site(address) else database_at(parse_url(address)))

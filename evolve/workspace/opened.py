@@ -1,81 +1,142 @@
 """Keeps a store's sources open, and opens one again when it, or what is hidden in it, has changed."""
 
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 
 from evolve.errors import InputError
 from evolve.settings import Settings, load_settings
-from evolve.sources import hidden_names
+from evolve.sources import hidden_names, servers
 from evolve.sources.borrowing import Loan
-from evolve.sources.changes import file_marks
+from evolve.sources.changes import Watch
 from evolve.sources.database import DatabaseSource
-from evolve.sources.opening import open_source, path_of
+from evolve.sources.opening import is_site, open_source, path_of
 from evolve.sources.protocol import Source
+from evolve.sources.sensitive import sensitive_columns
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store
+from evolve.workspace.exposure import remember_hidden
+from evolve.workspace.hiding import Hidden, hidden_in, named_in
+from toolstore import ToolStore
+
+_SLOW_SECONDS = 10
+_REST_FOR_EACH_SECOND = 4
 
 
 class UnavailableError(InputError):
     """One source cannot be read. The store's others may still be."""
 
 
-@dataclass
+def open_with(address: str, settings: Settings, file_stem: str = "") -> Source:
+    """Open a source as the settings say to read it, with no column hidden yet."""
+    reading = {"table": file_stem, **settings.reading} if file_stem else settings.reading
+    return open_source(address, reading or None, settings.access)
+
+
 class Opened:
     """An open source, with all that it was made from."""
 
-    source: Source
-    location: str
-    marks: object
-    """The state of its data just before it was read."""
-    hidden: list[str] | None = None
-    checked: object = None
-    """What `hidden` was worked out from."""
-    borrowed: list[object] | None = None
-    """The state of each source that it took tables from."""
+    def __init__(self, address: str, settings: Settings, file_stem: str) -> None:
+        self.began = time.monotonic()
+        self.watch = Watch(address)
+        self.source = open_with(address, settings, file_stem)
+        self.location = self.source.location
+        self.hidden: set[str] | None = None
+        self.checked: object = None
+        """What `hidden` was worked out from."""
+        self.borrowed: list[object] | None = None
+        """The state of each source that it took tables from."""
+        self.rests_until = 0.0
+        """Until then, new rows alone are no reason to read it again."""
+        try:
+            self.watch.follow(self.source)
+            self.sensitive = sensitive_columns(self.source)
+        except BaseException:
+            self.source.close()
+            raise
 
+    @cached_property
+    def server(self) -> str:
+        return servers.identity(self.source)
 
-Hiding = Callable[[Source, SourceRecord, Settings], list[str]]
-"""Gives the names to hide in a stored source."""
+    def hide(self, names: list[str]) -> None:
+        hidden_names.hide(self.source, names)
+        self.hidden = hidden_names.columns(self.source, names)
+
+    def is_outdated(self) -> bool:
+        if time.monotonic() < self.rests_until:
+            return not self.watch.has_same_tables()
+        return self.watch.has_changed()
 
 
 class OpenSources:
     """The sources that a workspace has open. Several threads may ask for them."""
 
-    def __init__(self, store: Callable[[], Store], hiding: Hiding) -> None:
-        self._store, self._hiding = store, hiding
+    def __init__(self, store: Callable[[], Store], tools: Callable[[SourceRecord], ToolStore]) -> None:
+        self._store, self._tools = store, tools
         self._lock = threading.RLock()
         self._opened: dict[tuple[str, str], Opened] = {}
         self._addresses: dict[str, str] = {}
-        """Each location as the user gave it, with its password."""
+        """Each server's location as the user gave it, with its password."""
+        self._screened: set[tuple[str, frozenset[str]]] = set()
 
     def get(self, record: SourceRecord, settings: Settings) -> Source:
         """The source as it is now, with the tables that it borrows. The same object while nothing changes."""
         with self._lock:
-            opened = self._current(record, settings)
-            if not isinstance(opened.source, DatabaseSource):
-                return opened.source
-            lenders = list(self._lenders(record))
+            key = _key(record, settings)
+            earlier, opened = self._opened.get(key), self._current(record, settings)
+            lenders = self._lenders(record) if isinstance(opened.source, DatabaseSource) else []
             states: list[object] = [
-                each if isinstance(each, str) else (each.marks, each.hidden) for each in lenders
+                each if isinstance(each, str) else (each.watch.state, each.hidden) for each in lenders
             ]
-            if opened.borrowed not in (None, states):
-                self._drop(_key(record, settings))
+            if opened.borrowed == states:
+                return opened.source
+            if opened.borrowed is not None:
+                self._drop(key)
                 opened = self._current(record, settings)
-            if opened.borrowed is None and lenders and isinstance(opened.source, DatabaseSource):
+            if lenders and isinstance(opened.source, DatabaseSource):
                 opened.source.borrow(*_loans(lenders))
             opened.borrowed = states
+            with _naming_the_remedy(record):
+                opened.source.survey()
+            # A large database that is always written to would otherwise be surveyed for every question.
+            if earlier not in (None, opened) and (spent := time.monotonic() - opened.began) > _SLOW_SECONDS:
+                opened.rests_until = time.monotonic() + _REST_FOR_EACH_SECOND * spent
             return opened.source
 
-    def open(self, address: str, settings: Settings, file_stem: str = "") -> Opened:
+    def screen(self, records: Iterable[SourceRecord]) -> None:
+        """Before what was learnt is handed out, open each source that may have more to hide than it knows."""
+        store = self._store()
+        listed = frozenset(named_in(*store.all(SourceRecord)))
+        for record in records:
+            may_hide = not (is_site(record.location) or record.location.endswith(".py"))
+            in_doubt = record.hidden_in_store is None or not listed.issubset(record.hidden_in_store)
+            if may_hide and in_doubt and (record.id, listed) not in self._screened:
+                with self._lock, suppress(InputError):  # A store is of use without its source.
+                    self._current(record, load_settings(record.settings))
+                self._screened.add((record.id, listed))
+
+    def server_of(self, record: SourceRecord) -> str:
+        """What its server says now that its database is. Empty if it cannot be reached."""
+        with self._lock, suppress(InputError):
+            return servers.identity(self._current(record, load_settings(record.settings)).source)
+        return ""
+
+    def open(self, address: str, settings: Settings, file_stem: str) -> Opened:
         """Open an address, with nothing hidden yet. The caller keeps it or closes it."""
-        path = path_of(address)
-        marks = path and file_marks(path)
-        reading = {"table": file_stem, **settings.reading} if file_stem else settings.reading
-        source = open_source(address, reading or None, settings.access)
-        if not path:
-            self._addresses[source.location] = address
-        return Opened(source, source.location, marks)
+        opened = Opened(address, settings, file_stem)
+        if not path_of(address):
+            self._addresses[opened.location] = address
+        return opened
+
+    def hidden_in(self, opened: Opened, record: SourceRecord, settings: Settings) -> Hidden:
+        """What to hide in a stored source."""
+        records = self._store().all(SourceRecord)
+        hidden = hidden_in(opened.source, opened.sensitive, record, settings, records)
+        hidden_names.require_matched(settings.hidden_columns, [*hidden.own, *named_in(*records)])
+        return hidden
 
     def keep(self, record: SourceRecord, settings: Settings, opened: Opened) -> None:
         with self._lock:
@@ -88,45 +149,36 @@ class OpenSources:
             for key in [key for key in self._opened if key[0] == name]:
                 self._drop(key)
 
-    def close(self) -> None:
+    def keep_only(self, names: Iterable[str]) -> None:
+        """Close the sources that another process has removed."""
         with self._lock:
-            for key in list(self._opened):
-                self._drop(key)
+            for name in {name for name, _ in self._opened}.difference(names):
+                self.forget(name)
+
+    def close(self) -> None:
+        self.keep_only([])
 
     def _current(self, record: SourceRecord, settings: Settings) -> Opened:
-        key = _key(record, settings)
-        opened = self._opened.get(key)
-        if opened and (opened.location != record.location or self._has_changed(opened)):
+        key, store = _key(record, settings), self._store()
+        if (opened := self._opened.get(key)) and (opened.location != record.location or opened.is_outdated()):
             self._drop(key)
         if key not in self._opened:
-            self._opened[key] = self._reopen(record, settings)
+            with _naming_the_remedy(record):
+                address = self._addresses.get(record.location, record.location)
+                self._opened[key] = self.open(address, settings, record.file_stem)
             self._opened[key].location = record.location  # It may have become a link to another place.
-        opened = self._opened[key]
-        lists = (record.settings.get("hidden_columns"), settings.model_dump(include={"hidden_columns"}))
-        if opened.checked != (inputs := (self._store().revision(SourceRecord), lists)):
-            hidden = self._hiding(opened.source, record, settings)
+        opened, lists = self._opened[key], (named_in(record), settings.hidden_columns, record.hidden)
+        if opened.checked != (inputs := (store.revision(SourceRecord), lists)):
+            hidden = self.hidden_in(opened, record, settings)
+            names = hidden.names(settings.shown_columns)
             if opened.hidden is None:
-                hidden_names.hide(opened.source, hidden)
-            elif set(hidden) != set(opened.hidden):
+                opened.hide(names)
+            elif opened.hidden != hidden_names.columns(opened.source, names):
                 self._drop(key)
                 return self._current(record, settings)
-            opened.hidden, opened.checked = hidden, inputs
+            remember_hidden(store, self._tools(record), record, opened.source, hidden, opened.server)
+            opened.checked = inputs
         return opened
-
-    def _has_changed(self, opened: Opened) -> bool:
-        path = path_of(opened.location)
-        return (path and file_marks(path)) != opened.marks
-
-    def _reopen(self, record: SourceRecord, settings: Settings) -> Opened:
-        try:
-            return self.open(
-                self._addresses.get(record.location, record.location), settings, record.file_stem
-            )
-        except InputError as error:
-            raise UnavailableError(
-                f"{str(error).rstrip('. ')}. If it has moved, run `evolve sources repoint {record.id} "
-                f"LOCATION`. If it is gone for good, run `evolve sources remove {record.id}`."
-            ) from None
 
     def _lenders(self, borrower: SourceRecord) -> list[Opened | str]:
         """Each companion, or why it cannot be read. Only the tools that read its tables are then stale."""
@@ -144,9 +196,20 @@ class OpenSources:
         self._opened.pop(key).source.close()
 
 
+@contextmanager
+def _naming_the_remedy(record: SourceRecord) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise UnavailableError(
+            f"{str(error).rstrip('. ')}. If it has moved, run `evolve sources repoint {record.id} LOCATION`. "
+            f"If it is gone for good, run `evolve sources remove {record.id}`."
+        ) from None
+
+
 def _key(record: SourceRecord, settings: Settings) -> tuple[str, str]:
     """One run's settings may read a source in another way than the stored ones do."""
-    return record.id, settings.model_dump_json(include={"reading", "access"})
+    return record.id, settings.way_of_reading
 
 
 def _loans(lenders: list[Opened | str]) -> tuple[list[Loan], list[str]]:

@@ -16,16 +16,14 @@ from evolve.models.gateway import Gateway
 from evolve.models.protocol import Model
 from evolve.models.providers import ModelSettings, open_model, silence_telemetry
 from evolve.prompts import Language, Prompts
-from evolve.settings import Config, SandboxKind, SandboxSettings, Settings, load_settings, to_remember
-from evolve.sources import hidden_names
-from evolve.sources.database import DatabaseSource
-from evolve.sources.protocol import Source
+from evolve.settings import Config, SandboxKind, SandboxSettings, Settings, load_settings
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store, store_location
 from evolve.tools.runner import Runner
 from evolve.workbench import Workbench
-from evolve.workspace.identity import record_for, refuse_the_store
+from evolve.workspace.identity import refuse_the_store
 from evolve.workspace.opened import OpenSources
+from evolve.workspace.registering import register
 from sandbox import Limits, Sandbox, SandboxError, open_sandbox
 from toolstore import StoreError, ToolStore
 from toolstore.embedding import SentenceEmbedder
@@ -43,6 +41,8 @@ def own_errors() -> Iterator[None]:
 
 
 class Resources:
+    """All that a workspace has open, which its parts share."""
+
     def __init__(self, location: str | Path, private: bool = False, *, quiet: bool = False) -> None:
         """`quiet` is for a worker whose campaign has already said what a hosted model is sent."""
         silence_telemetry()
@@ -53,7 +53,7 @@ class Resources:
         self._open = ExitStack()
         self._may_create = False
         self._quiet, self._notices = quiet, set[str]()
-        self.sources = OpenSources(lambda: self.store, self.hidden_in)
+        self.sources = OpenSources(lambda: self.store, self.tools)
         self._sandbox = cache(self._start_sandbox)
         self._model = cache(self._open_model)
         self._tool_store = cache(lambda embedder: ToolStore(self.store.database, _embedder(embedder)))
@@ -79,6 +79,11 @@ class Resources:
             raise InputError(f"The store has no source called {name}. It has {', '.join(names)}.")
         return [record for record in records if name in (None, record.id)]
 
+    def screened(self, name: str | None = None) -> list[SourceRecord]:
+        """As `records`, for a command that hands out what was learnt without opening the sources."""
+        self.sources.screen(records := self.records(name))
+        return records
+
     def record(self, name: str | None) -> SourceRecord:
         first, *others = self.records(name)
         if others:
@@ -93,54 +98,8 @@ class Resources:
         """Sources that may be new to the store, each once. Nothing is saved, and no store is made yet."""
         refuse_the_store(self.location, locations)
         self._may_create = True
-        records = {record.id: record for record in self.store.all(SourceRecord)} if self.has_store else {}
-        stored = set(records)
-        registered, joinable, to_hide = {}, set(), list[str]()
-        for location in locations:
-            places = (str(_absolute(location)), location, f"{location}/")
-            earlier = next((record for record in records.values() if record.location in places), None)
-            first = load_settings(config, earlier.settings if earlier else {})
-            stem = earlier.file_stem if earlier else ""
-            opened = self.sources.open(location, first, stem)
-            self._open.callback(opened.source.close)
-            source = opened.source
-            record = record_for(source, records.values())
-            if language and language != record.language and record.id in stored:
-                raise InputError(
-                    f"{record.id} was explored in {record.language}. Use another store for {language}."
-                )
-            record.language = language or record.language
-            if isinstance(source, DatabaseSource):
-                joinable.add(record.id)
-            settings = load_settings(config, record.settings)
-            if (settings.reading, settings.access, record.file_stem) != (first.reading, first.access, stem):
-                source.close()
-                opened = self.sources.open(location, settings, record.file_stem)
-                self._open.callback(opened.source.close)
-                source = opened.source
-            to_hide += settings.hidden_columns
-            hidden = hidden_names.matching(source, settings.hidden_columns)
-            if record.id in stored:
-                hidden = _still_hidden(source, record, settings)
-            hidden_names.hide(source, hidden)
-            source.survey()
-            # Several sources may share one list, and each keeps the names that are its own.
-            chosen: dict[str, object] = (
-                {"hidden_columns": hidden} if settings.hidden_columns or hidden else {}
-            )
-            if sandbox:
-                chosen["sandbox"] = {**settings.sandbox.model_dump(), "kind": sandbox}
-            settings = load_settings(chosen, settings.model_dump(exclude_unset=True))
-            record.settings = to_remember(settings)
-            opened.hidden = hidden
-            self.sources.keep(record, settings, opened)
-            records[record.id], registered[record.id] = record, (record, settings)
-        hidden_names.require_matched(to_hide, _hidden_in(*records.values()))
-        tabular = [record for record, _ in registered.values() if record.id in joinable]
-        for record in tabular:
-            others = [other.location for other in tabular if other is not record]
-            record.companions = list(dict.fromkeys([*record.companions, *others]))
-        return list(registered.values())
+        stored = self.store.all(SourceRecord) if self.has_store else []
+        return register(self.sources, stored, locations, config, language, sandbox)
 
     def bench(self, record: SourceRecord, config: Config = None) -> Workbench:
         settings = load_settings(config, record.settings)
@@ -203,12 +162,6 @@ class Resources:
         self.sources.close()
         self._open.close()
 
-    def hidden_in(self, source: Source, record: SourceRecord, settings: Settings) -> list[str]:
-        hidden = _still_hidden(source, record, settings)
-        if others := [name for name in settings.hidden_columns if name not in hidden]:
-            hidden_names.require_matched(others, _hidden_in(*self.store.all(SourceRecord)))
-        return hidden
-
     def _start_sandbox(self, settings: SandboxSettings) -> Sandbox:
         sandbox = open_sandbox(settings.kind, Limits(seconds=settings.seconds, memory_mb=settings.memory_mb))
         self._open.callback(sandbox.close)
@@ -222,16 +175,6 @@ class Resources:
 
 def _settings_of(names: Sequence[str], settings: Settings) -> list[tuple[str, ModelSettings]]:
     return [(name, settings.models.get(name, ModelSettings())) for name in names if name != "none"]
-
-
-def _hidden_in(*records: SourceRecord) -> list[str]:
-    return [name for record in records for name in record.settings.get("hidden_columns", [])]
-
-
-def _still_hidden(source: Source, record: SourceRecord, settings: Settings) -> list[str]:
-    stored = _hidden_in(record)
-    named = "hidden_columns" in settings.model_fields_set
-    return hidden_names.unchanged(source, stored, settings.hidden_columns if named else stored)
 
 
 def _absolute(location: str) -> Path:

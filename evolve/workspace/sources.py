@@ -9,13 +9,13 @@ from pydantic import BaseModel
 
 from evolve.errors import InputError
 from evolve.settings import load_settings
-from evolve.sources import hidden_names
 from evolve.sources.copies import forget_copies
 from evolve.sources.opening import path_of
 from evolve.sources.protocol import Survey
 from evolve.store.lock import sole_campaign
 from evolve.store.records import CampaignRecord, Question, SourceRecord
-from evolve.workspace.identity import move, refuse_the_store
+from evolve.workspace.hiding import named_in
+from evolve.workspace.identity import move, refuse_the_store, same_database
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
 
@@ -31,6 +31,7 @@ class SourceSummary(BaseModel):
     tools: int
     questions: int
     hidden_columns: list[str]
+    """Each column that was hidden when it was last opened, for whatever reason."""
 
 
 class Sources:
@@ -54,14 +55,11 @@ class Sources:
             record, settings = records[name], load_settings(records[name].settings)
             opened = resources.sources.open(address, settings, record.stem)
             unless_kept.callback(opened.source.close)
-            place = opened.source.location
-            if taken := [
-                each.id for each in records.values() if each is not record and each.location == place
-            ]:
-                raise InputError(f"{place} is already the source {taken[0]}. Remove one of the two first.")
+            place, others = opened.location, [each for each in records.values() if each is not record]
+            if taken := same_database(opened.source, others, resources.sources.server_of):
+                raise InputError(f"{place} is already the source {taken.id}. Remove one of the two first.")
             move(record, place, records.values())
-            opened.hidden = resources.hidden_in(opened.source, record, settings)
-            hidden_names.hide(opened.source, opened.hidden)
+            opened.hide(resources.sources.hidden_in(opened, record, settings).names(settings.shown_columns))
             if _fits_none(opened.source.survey(), resources.tools(record).all(name)):
                 raise InputError(
                     f"{place} has none of the tables that the tools of {name} read. "
@@ -106,7 +104,7 @@ class Sources:
             missing=path is not None and not os.path.exists(path),  # noqa: PTH110 (never raises)
             tools=len(self._resources.tools(record).all(record.id)),
             questions=self._resources.store.count(Question, record.id),
-            hidden_columns=record.settings.get("hidden_columns", []),
+            hidden_columns=named_in(record) if record.hidden is None else record.hidden,
         )
 
 

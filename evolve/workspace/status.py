@@ -26,6 +26,7 @@ def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
         "seconds": round(sum(campaign.seconds for campaign in campaigns), 1),
         "format": store.format,
         "sources": [record.id for record in records],
+        "hidden_by_default": {record.id: record.sensitive for record in records if record.sensitive},
         "tools_by_origin": dict(origins),
         "tokens_by_role": dict(tokens),
         "funnel": {

@@ -35,7 +35,7 @@ class Tools:
         self, source: str | None = None, *, group: str = "", retired: bool = False
     ) -> builtins.list[Tool]:
         """Those in use, or else those that are retired."""
-        records = self._resources.records(source)
+        records = self._resources.screened(source)
         tools = [tool for each in records for tool in self._resources.tools(each).all(each.id, retired=True)]
         members = [tool for tool in tools if is_within(tool, group)]
         if group and not members:
@@ -59,7 +59,7 @@ class Tools:
             self.list(source, group=group)
         found = [
             each
-            for record in self._resources.records(source)
+            for record in self._resources.screened(source)
             for each in self._resources.retriever(record).search(
                 query, limit, record.id, group=group, beam=beam
             )
@@ -67,9 +67,10 @@ class Tools:
         return sorted(found, key=lambda each: -each[1])[:limit]
 
     def get(self, name: str) -> Tool:
-        tools = self._resources.tools(self._resources.records()[0])
+        tools = self._resources.tools(self._resources.screened()[0])
         if tool := tools.get(checked_text(name, "The name of a tool")):
-            return tool
+            mask = self._resources.store.mask(tool.source)
+            return mask.apply(tool) if mask and tool.retired else tool
         near = get_close_matches(name[:200], tools.names(), 1)
         raise InputError(f"There is no tool called {name}." + (f" Did you mean {near[0]}?" if near else ""))
 
@@ -146,7 +147,7 @@ class Tools:
         resources, changes, left = self._resources, [], math.inf if tokens is None else tokens
         self._sources_reopened()
         for record in resources.records(source):
-            resources.survey_again(record)
+            resources.sources.forget(record.id)
             bench = resources.bench(record, config)
             names = [] if dry_run else listed(model) or campaign_models(bench, needed=False)
             gateway = resources.gateway(names, bench.settings)

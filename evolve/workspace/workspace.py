@@ -137,6 +137,7 @@ class Workspace:
 
     @own_errors()
     def export_with_card(self, out: str | Path, **selection: Any) -> dict[str, Any]:
+        self.resources.screened()
         return export_trees(self.resources, out, Selection(**selection))
 
     @own_errors()
@@ -179,6 +180,7 @@ class Workspace:
     ) -> dict[str, Any]:  # fmt: skip
         """Fine-tune the embedder on a source's questions. Searches use it if held-out ones do better."""
         self._answering.forget()
+        self.resources.screened()
         return retriever.train(self.resources, self.resources.record(source), out, seed, progress)
 
     @own_errors()
@@ -212,6 +214,7 @@ class Workspace:
     @own_errors()
     def report(self, out: str | Path = "report.html", source: str | None = None) -> Path:
         """Write one self-contained page on what campaigns made and cost."""
+        self.resources.screened()
         return write_report(self.resources, out, source)
 
     def close(self) -> None:

@@ -8,31 +8,15 @@ import pytest
 import evolve
 from evolve.cache import cache_folder
 from evolve.store.lock import BusyError, sole_campaign
+from evolve.store.records import Update
 from evolve.store.tables import RECORDS
 from tests.campaign.garden import NOVEL, make_garden, query, run
-
-FEW = {"explorer": {"probes": 12}, "sandbox": {"kind": "bubblewrap"}}
-VISITS = "grower,phone,hours\nAshdown,a1,2\nBirchall,b2,3\nCowley,c3,5\nCowley,c4,7\n"
+from tests.cli.workspaces import VISITS, as_released, explore, select, write
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("EVOLVE_CACHE", str(tmp_path / "cache"))
-
-
-def explore(*sources, store="evolve.db", **config):
-    with evolve.open(store) as workspace:
-        return workspace.explore(*sources, model="none", config=FEW | config)
-
-
-def select(workspace, sql, source=None):
-    return workspace.tools.run(f"def tool(data): return data.sql({sql!r})", {}, source)
-
-
-def write(path, text):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(text)
-    return Path(path).resolve()
 
 
 def test_a_renamed_csv_file_is_repointed_with_its_tools_and_hidden_columns():
@@ -105,8 +89,83 @@ def test_a_new_source_of_a_removed_ones_name_starts_clean_in_a_workspace_that_st
 
 
 def test_a_source_is_not_taken_from_under_a_campaign(store, garden):
-    with evolve.open() as busy, sole_campaign(store, busy.resources.store.database), evolve.open() as other:
+    with sole_campaign(store), evolve.open() as other:
         with pytest.raises(BusyError):
             other.sources.remove("garden")
         with pytest.raises(BusyError):
             other.sources.repoint("garden", garden.source)
+
+
+def places(store):
+    with evolve.open(store) as workspace:
+        return [
+            Path(source.location).relative_to(Path.cwd()).as_posix() for source in workspace.sources.list()
+        ]
+
+
+@pytest.mark.parametrize("released", [False, True])
+@pytest.mark.parametrize("name", ["evolve.db", "stores/evolve.db"])
+def test_a_store_follows_the_files_that_are_copied_or_moved_with_it(released, name):
+    visits, store = write("first/data/visits.csv", VISITS), Path("first", name)
+    store.parent.mkdir(exist_ok=True)
+    explore(make_garden(Path("first/garden.sqlite")), visits, store=store, explorer={"probes": 0})
+    Path(f"{store}.retrievers/r").mkdir(parents=True)
+    Path(f"{store}.models/m").mkdir(parents=True)
+    with evolve.open(store) as workspace:
+        record = workspace.resources.record("garden")
+        record.retriever, record.trained = (
+            f"{store.resolve()}.retrievers/r",
+            f"local/{store.resolve()}.models/m",
+        )
+        made = Update(part="model", made=record.trained, held_out=1, before=0, after=1, adopted=True)
+        workspace.resources.store.save(record.model_copy(update={"updates": [made]}))
+    if released:
+        as_released(store)
+
+    shutil.copytree("first", "copy")
+    query("copy/garden.sqlite", "UPDATE grower SET town = 'Hull'")
+    with evolve.open(Path("copy", name)) as workspace:
+        assert select(workspace, "SELECT DISTINCT town FROM grower", "visits")["rows"] == [["Hull"]]
+        record, copy = workspace.resources.record("garden"), Path("copy", name).resolve()
+        assert record.retriever == f"{copy}.retrievers/r"
+        assert record.trained == record.updates[0].made == f"local/{copy}.models/m"
+    assert places(store) == ["first/garden.sqlite", "first/data/visits.csv"]
+
+    Path("far/away").mkdir(parents=True)
+    assert places(shutil.copy(store, "far/away")) == ["first/garden.sqlite", "first/data/visits.csv"]
+    assert places(shutil.move(copy, "far/alone.db")) == ["copy/garden.sqlite", "copy/data/visits.csv"]
+    Path("first").rename("moved")
+    assert places(Path("moved", name)) == ["moved/garden.sqlite", "moved/data/visits.csv"]
+
+
+def test_a_released_store_does_not_take_a_namesake_beside_it_for_its_source():
+    explore(write("data/visits.csv", VISITS), store=write("work/visits.csv", VISITS).with_name("evolve.db"))
+    as_released("work/evolve.db")
+    assert places("work/evolve.db") == ["data/visits.csv"]
+
+
+def test_a_missing_source_does_not_stop_the_others():
+    explore(
+        visits := write("visits.csv", VISITS), write("rooms.csv", "room,seats\nAttic,4\nHall,90\nStudy,2\n")
+    )
+    visits.unlink()
+    answer = run("ask", "How many rooms are there?", "--json").json
+    assert (answer["rows"], answer["status"]) == ([[3]], "answered")
+    assert "visits was not asked" in answer["doubts"][0] and "sources repoint visits" in answer["doubts"][0]
+    run("ask", "How many visits are there?", "--source", "visits").refused("evolve sources remove visits")
+    write("asked.jsonl", '{"question": "How many are there?", "source": "visits"}')
+    run("ask", "--file", "asked.jsonl").refused("evolve sources repoint visits")
+
+
+def test_with_two_sources_of_one_name_the_answer_says_which_it_used():
+    paths = {
+        "visits": write("a/visits.csv", VISITS),
+        "visits_2": write("b/visits.csv", VISITS + "Zed,z9,1\n"),
+    }
+    explore(paths["visits"])
+    explore(paths["visits_2"])
+    answer = run("ask", "How many visits are there?", "--json").json
+    used, (other,) = answer["source"], paths.keys() - {answer["source"]}
+    assert answer["rows"] == [[4 if used == "visits" else 5]]
+    assert answer["doubts"] == [f"The source {other} gives another answer."]
+    assert f"From the source {used}, at {paths[used]}\n" in run("ask", "How many visits are there?").out

@@ -1,0 +1,144 @@
+"""Records what is hidden in a source, and deals with the values that the store took in before they were."""
+
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING, Literal
+
+from sqlalchemy.exc import DBAPIError
+
+from evolve.sources import hidden_names
+from evolve.sources.database import DatabaseSource
+from evolve.sources.dialects import quote
+from evolve.sources.engines.results import Limits
+from evolve.sources.protocol import QueryError, Source
+from evolve.store.masking import MASK, Finder, texts_of
+from evolve.store.ratings import Rating
+from evolve.store.records import CampaignRecord, Note, Question, SourceRecord, Trajectory
+from evolve.store.store import Store
+from evolve.workspace.hiding import Hidden, hidden_tables, named_in
+from toolstore import Tool, ToolStore
+from toolstore.records import Retirement
+
+if TYPE_CHECKING:
+    from evolve.training.trees import Tree
+
+_VALUES = Limits(seconds=120, rows=1_000_000, bytes=1 << 28)
+
+
+def remember_hidden(
+    store: Store, tools: ToolStore, record: SourceRecord, source: Source, hidden: Hidden, server: str
+) -> None:
+    """Save what the stored settings hide in a source that is open, and say what is newly hidden."""
+    shown = record.settings.get("shown_columns", [])
+    sensitive = hidden_names.not_shown(hidden.sensitive, shown)
+    now = hidden_names.columns(source, hidden.names(shown))
+    new = now - set(
+        hidden_names.columns(source, named_in(record)) if record.hidden is None else record.hidden
+    )
+    # Values stay masked when their column is dropped, and only `shown_columns` shows them again.
+    exposed = {
+        column: values
+        for column, values in record.exposed.items()
+        if column in now or not hidden_names.matching(source, [column])
+    }
+    readers, was_open = list[Tool](), False
+    if new and store.count(CampaignRecord, record.id):
+        found, readers = _traces(store, tools, record, source, new)
+        exposed |= found
+        was_open = bool(found or readers) or record.hidden is None
+    changes: dict[str, object] = {
+        "server": server,
+        "hidden": sorted(now),
+        "sensitive": sensitive,
+        "hidden_in_store": sorted({*named_in(*store.all(SourceRecord)), *hidden.inherited}),
+        "hidden_tables": hidden_tables(source, [*hidden.own, *hidden.inherited], record.hidden_tables),
+        "exposed": exposed,
+    }
+    if not hidden.inherited and record.model_copy(update=changes) == record:
+        return
+    _change(record, changes, hidden.inherited)
+    # A store that cannot be written to is still answered from, with the same columns hidden.
+    with suppress(DBAPIError), store.transaction():
+        if latest := store.get(SourceRecord, record.id):
+            store.save(_change(latest, changes, hidden.inherited))
+            tools.save(*readers)
+    inherited = sorted(new & hidden_names.columns(source, hidden.inherited))
+    _say(*(f"{name} is hidden in {record.id}, since this store hides it elsewhere." for name in inherited))
+    _say(*hidden_names.explained({name: why for name, why in sensitive.items() if name in new}))
+    if was_open:
+        _say(
+            f"{record.id} was explored before that, so this store, its old exports and its trained models "
+            f"may hold such values. They are masked from now on, and {len(readers):,} tools are retired. To "
+            f"be rid of them, run `evolve sources remove {record.id}`, explore again, and delete those files."
+        )
+
+
+def without_exposed(store: Store, record: SourceRecord, trees: list["Tree"]) -> list["Tree"]:
+    """Those fit to export. A search about a hidden column is left out, and the others' prompts are masked."""
+    trees = [tree for tree in trees if not (tree.tool and reads_hidden(tree.tool, record))]
+    if mask := store.mask(record.id):
+        trees = [
+            replace(t, trajectory=mask.apply(t.trajectory), question=mask.apply(t.question)) for t in trees
+        ]
+        trees = [tree for tree in trees if MASK not in f"{tree.question.text} {tree.trajectory.nodes}"]
+    return trees
+
+
+def reads_hidden(tool: Tool, record: SourceRecord) -> bool:
+    return not set(tool.reads).isdisjoint(record.hidden or [])
+
+
+def _change(record: SourceRecord, changes: dict[str, object], inherited: list[str]) -> SourceRecord:
+    for field, value in changes.items():
+        setattr(record, field, value)
+    if inherited:  # They become its own, and so outlast the source that they came from.
+        record.settings["hidden_columns"] = list(dict.fromkeys([*named_in(record), *inherited]))
+    return record
+
+
+def _traces(
+    store: Store, tools: ToolStore, record: SourceRecord, source: Source, columns: set[str]
+) -> tuple[dict[str, list[str]], list[Tool]]:
+    """The values of each column that stand in the store, and, as retired, the tools that read or hold any."""
+    borrowers = (each.id for each in store.each(SourceRecord) if record.location in each.companions)
+    names = [record.id, *borrowers]
+    stored = [tool for name in names for tool in tools.all(name, retired=True)]
+    found = {}
+    for column, values in _values(source, columns):
+        records = (store.each(kind, name) for name in names for kind in (Question, Trajectory, Note, Rating))
+        if held := _found(Finder(values), chain(stored, *records)):
+            found[column] = sorted(held)
+    finder = Finder(chain(*found.values()))
+    in_use = (tool for tool in stored if not tool.retired or tool.retired.cause == "stale")
+    readers = (tool for tool in in_use if columns & set(tool.reads) or _found(finder, [tool]))
+    return found, [_retired(tool, finder) for tool in readers]
+
+
+def _retired(tool: Tool, finder: Finder) -> Tool:
+    """Curation shows a stale tool's code and arguments to a model, so one with a value there is not stale."""
+    shown_in_repair = tool.model_dump(exclude={"examples": {"__all__": {"rows"}}})
+    cause: Literal["user", "stale"] = "user" if _found(finder, [shown_in_repair]) else "stale"
+    return tool.model_copy(update={"retired": Retirement(cause=cause, reason="it reads a hidden column")})
+
+
+def _say(*lines: str) -> None:
+    for line in lines:  # The names come from the source, and may hold a terminal's codes.
+        print("".join(each if each.isprintable() else "?" for each in line), file=sys.stderr, flush=True)
+
+
+def _found(finder: Finder, records: Iterable[object]) -> set[str]:
+    return {value for record in records for text in texts_of(record) for value in finder.in_text(text)}
+
+
+def _values(source: Source, columns: Collection[str]) -> Iterator[tuple[str, list[str]]]:
+    assert isinstance(source, DatabaseSource)
+    engine, catalog = source.whole
+    for table, column in ((each.name, name) for each in catalog for name in each.columns):
+        if f"{table}.{column}" in columns:
+            query = f"SELECT {quote(column, engine.dialect)} FROM {quote(table, engine.dialect)}"
+            with suppress(QueryError):
+                rows = engine.run(f"{query} LIMIT {_VALUES.rows}", [], _VALUES).value
+                yield f"{table}.{column}", [str(cell).strip() for (cell,) in rows if cell is not None]
