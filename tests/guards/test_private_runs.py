@@ -109,6 +109,7 @@ def test_bad_settings(config, words):
 
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_listed_endpoint_cannot_redirect(provider, endpoint, other):
+    endpoint.key = None
     endpoint.faults.extend([HttpReply(307, "", {"Location": f"{other.url}/chat/completions"})] * 2)
     with pytest.raises(ModelError, match="not followed"):
         greet(provider, endpoint.url, [endpoint.url])
