@@ -121,7 +121,7 @@ class RemoteModel(Model):
     async def _listing(self, client: Client) -> handshake.Listing | None:
         """None if the server has no list, or will not show it to this key."""
         try:
-            listed = await self._retrying(min(self._settings.retries, 1))(self._timed, client.models)
+            listed: str = await self._retrying(min(self._settings.retries, 1))(self._timed, client.models)
             return handshake.Listing.model_validate_json(listed)
         except ValidationError:
             return None

@@ -12,7 +12,6 @@ from evolve.errors import InputError
 from evolve.files import home_expanded
 from evolve.models.gateway import Gateway
 from evolve.models.providers import open_model
-from evolve.models.tasks import together
 from evolve.models.trained import Trained
 from evolve.prompts import Language
 from evolve.settings import Settings, TrainingSettings
@@ -66,7 +65,7 @@ class Trainer:
         if not (cases := list(advice.failures(bench))):
             raise NothingToExportError("The store has no failures to learn from. Run `evolve explore`.")
         samples = range(seed * _PROPOSALS, (seed + 1) * _PROPOSALS)
-        proposed = self._gateway(models).run(together(advice.propose(bench, cases, each) for each in samples))
+        proposed = self._gateway(models).run_each(advice.propose(bench, cases, each) for each in samples)
         old = self._attempt(record, models)
         updates = [
             _verdict("prompt", text, self._attempt(record.model_copy(update={"advice": text}), models), old)
@@ -81,7 +80,7 @@ class Trainer:
         """One is kept if it is rated well, and the model does as well with it as with `brief`."""
         record, languages = self._bench.record, get_args(Language)
         wanted: list[tuple[Language, int]] = [(languages[n % 2], seed * count + n // 2) for n in range(count)]
-        drafts = self._gateway(models).run(together(draft(*each) for each in wanted))
+        drafts = self._gateway(models).run_each(draft(*each) for each in wanted)
         report, bar = [], None
         for template, rating in {each[0].name: each for each in drafts if each}.values():
             right = None
