@@ -16,8 +16,42 @@ _Cell = tuple[int, float, str]
 _Row = tuple[_Cell, ...]
 _Column = tuple[_Cell, ...]
 
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _TOLERANCE = 1e-6
 _PLACEMENTS_TRIED = 10_000
+
+
+class RowEquality:
+    """The rule for answers that are computed from records."""
+
+    def agree(self, left: Rows, right: Rows) -> bool:
+        """Whether two results count as one in a vote."""
+        return same_rows(left, right)
+
+    def is_right(self, found: Rows, known: Rows, ordered: bool = False) -> bool:
+        """Whether an answer scores against a known one, whose numbers may have been typed as text."""
+        numbers = [
+            [float(c) if isinstance(c, str) and _NUMBER.fullmatch(c.strip()) else c for c in row]
+            for row in known
+        ]
+        return same_rows(found, known, ordered) or same_rows(found, numbers, ordered)
+
+    def overlap(self, found: Rows, known: Rows) -> float | None:
+        """Partial credit, where the rule gives any."""
+        return None
+
+
+class SpanEquality(RowEquality):
+    """The rule for answers that are copied from prose. They are scored as SQuAD scores them."""
+
+    def agree(self, left: Rows, right: Rows) -> bool:
+        return same_rows(left, right) or same_span(left, right)
+
+    def is_right(self, found: Rows, known: Rows, ordered: bool = False) -> bool:
+        return same_text(_joined(found), _joined(known))
+
+    def overlap(self, found: Rows, known: Rows) -> float | None:
+        return token_f1(_joined(found), _joined(known))
 
 
 def is_empty(rows: Rows) -> bool:
@@ -52,6 +86,10 @@ def token_f1(found: str, known: str) -> float:
     left, right = _text_tokens(found), _text_tokens(known)
     shared = (Counter(left) & Counter(right)).total()
     return 2 * shared / (len(left) + len(right)) if shared else 0.0
+
+
+def _joined(rows: Rows) -> str:
+    return " ".join(str(cell) for row in rows for cell in row)
 
 
 def _text_tokens(text: str) -> list[str]:

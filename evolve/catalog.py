@@ -2,14 +2,13 @@
 
 from functools import cached_property
 
-from evolve.answers import Rows, same_rows, same_span
 from evolve.linking.names import NameIndex
 from evolve.linking.values import ValueIndex
 from evolve.linking.words import Lexicon
 from evolve.prompts import Language, Prompts
 from evolve.sources.dialects import quote
+from evolve.sources.kinds import KINDS
 from evolve.sources.protocol import Source
-from evolve.sources.text.source import TextSource
 from toolstore import Tool
 from toolstore.embedding import Embedder
 
@@ -23,13 +22,8 @@ class Catalog:
         self.survey = source.survey()
         self.prompts = Prompts(language)
         self.embed = embedder.embed
-        regular = {document for pattern in self.survey.patterns for document in pattern.documents}
-        self.is_text = any(document.name not in regular for document in self.survey.documents)
-        """Answers are spans of prose. Logs alone are treated as the tables that they give."""
-        self.speaks_sql = bool(self.survey.dialect) and not self.is_text
-        self.can_act = bool(self.survey.forms) or any(function.acts for function in self.survey.functions)
-        if isinstance(source, TextSource):
-            source.embedder = embedder
+        self.kind = KINDS[self.survey.kind](source, self.prompts, embedder)
+        self.agree = self.kind.equality.agree
         self.columns = {f"{t.name}.{c.name}": c for t in self.survey.tables for c in t.columns}
         self._present = {*self.columns, *(each.name for each in self.survey.tables)}
         self._present |= {function.name for function in self.survey.functions}
@@ -57,9 +51,6 @@ class Catalog:
     def missing(self, tool: Tool) -> list[str]:
         """What the tool reads that the source no longer has."""
         return [name for name in tool.reads if name not in self._present]
-
-    def agree(self, left: Rows, right: Rows) -> bool:
-        return same_rows(left, right) or (self.is_text and same_span(left, right))
 
     def is_usable(self, tool: Tool) -> bool:
         return not (tool.retired or self.missing(tool))

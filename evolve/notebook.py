@@ -6,10 +6,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
+from evolve.catalog import Catalog
 from evolve.errors import InputError
 from evolve.files import checked_text, read_text
 from evolve.store.records import Note, key_of
-from evolve.workbench import Workbench
+from evolve.store.store import Store
 
 LONGEST_PROCEDURE = 8_000
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n\w+:.*?\n---[ \t]*\n", re.DOTALL)
@@ -58,12 +59,12 @@ def read_procedures(path: str | Path) -> dict[str, str]:
 
 
 class Notebook:
-    """The notes as they stood when it was opened."""
+    """Finds the notes that bear on a question, among those that the store had when it was opened."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self.notes = [note for note in bench.store.each(Note, bench.name) if not note.dropped]
-        self._vector = cache(lambda text: bench.catalog.embed([text])[0])
-        self._stems = bench.catalog.lexicon.stems
+    def __init__(self, catalog: Catalog, store: Store) -> None:
+        self.notes = [note for note in store.each(Note, catalog.name) if not note.dropped]
+        self._vector = cache(lambda text: catalog.embed([text])[0])
+        self._stems = catalog.lexicon.stems
 
     def standing(self) -> list[Note]:
         """Facts that were measured or that a user gave. They go into every prompt."""

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -42,11 +42,6 @@ class SolverSettings(_Section):
     debug: bool = True
     reflect: bool = False
     plan: Literal["none", "plan_first", "tools_first"] = "none"
-
-    def or_plain_retries(self) -> Self:
-        """For a guided model that has no witness, unless a way to search was chosen."""
-        plain = {"width": 4, "depth": 1, "siblings": False, "debug": False, "reflect": False}
-        return self if self.model_fields_set & plain.keys() else self.model_copy(update=plain)
 
 
 class ExplorerSettings(_Section):

@@ -12,12 +12,10 @@ from typing import Any
 
 import evolve
 from evolve.answers import same_rows
-from evolve.briefing import Briefing
 from evolve.matching.matcher import Matcher
-from evolve.models.gateway import Gateway
 from evolve.models.trained import trained
 from evolve.settings import TrainingSettings
-from evolve.solver.context import ContextWriter
+from evolve.solver.policies.choice import Policies
 from evolve.training.gate import compare
 from experiments.common import Database, builtin_store, databases, evaluate, opened, parser_for, save
 
@@ -30,10 +28,10 @@ _UNSEEN = "toolllama"
 def first_retrieved(store: Path, database: Database) -> list[bool]:
     """The first of the tools that the model is shown, with the arguments that the matcher binds."""
     with opened(store) as (_, bench):
-        contexts = ContextWriter(
-            bench, Briefing(bench, Gateway([], bench.store)), Matcher(bench.catalog, bench.tools)
-        )
-        found = [bench.runner.call(*contexts.offered(known.question)[0]).rows for known in database.questions]
+        policy = Policies(bench, Matcher(bench.catalog, bench.tools)).for_template("brief")
+        found = [
+            bench.runner.call(*policy.tools([known.question], "")[0]).rows for known in database.questions
+        ]
     return [
         any(same_rows(rows, each, known.ordered) for each in [known.answer or [], *known.alternatives])
         for rows, known in zip(found, database.questions, strict=True)

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
 
-from evolve.campaign import Progress
+from evolve.campaign.campaign import Progress
 from evolve.cli.output import printable
 
 _SECONDS_BETWEEN_LINES = 30

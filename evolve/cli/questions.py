@@ -41,19 +41,20 @@ def show(id: str, store: options.Store = options.DEFAULT_STORE, json: options.Js
             for at, each in enumerate(shown["lineage"])
         )
     )
-    fields = (
+    facts = {**shown, **shown["finding"], **shown["wording"]}
+    names = (
         "status",
         "stage",
         "reason",
         "origin",
         "angle",
-        "reading",
+        "statement",
         "procedure",
         "tool",
         "answer",
         "solved",
     )
-    say(*(f"{name:10} {shown[name]}" for name in fields if shown[name]))
+    say(*(f"{name:10} {facts[name]}" for name in names if facts[name]))
     say(f"witness    {shown['witness'][:5] if shown['witness'] else 'none: its answer rests on votes alone'}")
     say(*(f"also       {each['text']} ({each['reason'] or each['status']})" for each in shown["wordings"]))
     for trajectory in shown["trajectories"]:
@@ -99,7 +100,10 @@ def add(
 def _say(questions: list["Question"], json: bool) -> None:
     if json:
         return say_json(
-            [question.model_dump(exclude={"probe", "query", "held_out"}) for question in questions]
+            [
+                question.model_dump(exclude={"finding": {"probe", "query"}, "wording": {"held_out"}})
+                for question in questions
+            ]
         )
     rows = [
         [

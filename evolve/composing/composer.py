@@ -50,11 +50,7 @@ class Composer:
     @staticmethod
     def serves(bench: Workbench) -> bool:
         has_phrases = bool(bench.catalog.prompts["composing.phrases"])
-        is_data = (
-            bench.catalog.speaks_sql
-            and bool(bench.catalog.survey.tables)
-            and not bench.catalog.survey.functions
-        )
+        is_data = bool(bench.catalog.kind.tables) and not bench.catalog.survey.functions
         return bench.settings.solver.compose and has_phrases and is_data
 
     def compose(self, question: str) -> list[Match]:

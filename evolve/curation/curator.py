@@ -4,21 +4,24 @@ from collections.abc import Mapping, Sequence
 
 from evolve.curation import describing
 from evolve.curation.examiner import Examiner
+from evolve.curation.ratings import apart_from_ratings, apply_ratings
 from evolve.curation.repair import repaired
-from evolve.curation.verdicts import apart_from_ratings, apply_ratings
 from evolve.explorer.builtin import BuiltinProbes
+from evolve.explorer.learn import learn
 from evolve.explorer.round_trip import RoundTrip
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import Task
-from evolve.solver.solver import Solver
-from evolve.store.records import ProbeRecord, Question
+from evolve.solver.solve import Solver
+from evolve.store.records import Finding, ProbeRecord, Question
 from evolve.tools.maker import ToolMaker
 from evolve.workbench import Workbench
 from toolstore import Change, Tool, curate
 
 
 class Curator:
+    """Repairs, re-tests, merges and describes one source's tools."""
+
     def __init__(self, bench: Workbench, gateway: Gateway) -> None:
         self._bench = bench
         self._gateway = gateway
@@ -37,7 +40,7 @@ class Curator:
         stale = any(map(self._bench.catalog.missing, self._bench.tools.all(self._bench.name)))
         if changes or stale:
             known = self._bench.tools.names()
-            made = {tool.name for tools in self._probes.make_tools() for tool in tools} - known
+            made = {tool.name for tools in learn(self._bench, self._probes) for tool in tools} - known
             reason = "a built-in probe of the source as it is now"
             changes += [Change(tool=name, action="added", reason=reason) for name in sorted(made)]
         return [*changes, *self._tend(everything=True, dry_run=False)]
@@ -45,9 +48,9 @@ class Curator:
     def _tend(self, everything: bool, dry_run: bool) -> list[Change]:
         bench = self._bench
         if not dry_run:
-            # A wave or a repair that was under way may have written over a rating's effect.
+            # A batch or a repair that was under way may have written over a rating's effect.
             apply_ratings(bench.store, bench.tools, bench.name)
-        examiner = Examiner(bench, self._maker, self._probes)
+        examiner = Examiner(bench.store, self._maker, self._probes)
         unlike = [
             tool
             for tool in bench.tools.all(bench.name)
@@ -56,10 +59,12 @@ class Curator:
             and not describing.is_uniform(tool, tool.description)
         ]
         examiner.offered = {tool.name: describing.own_questions(tool) for tool in unlike}
-        unworded = [tool for tool in unlike if tool.examples and not examiner.offered[tool.name]]
-        if unworded and self._gateway.models and everything and not bench.catalog.is_text:
+        unworded = [
+            tool for tool in unlike if tool.examples and tool.reads and not examiner.offered[tool.name]
+        ]
+        if unworded and self._gateway.models and everything:
             round_trip = RoundTrip(bench, Matcher(bench.catalog, bench.tools), self._maker)
-            tasks = (describing.worded(bench, self._maker, round_trip, tool) for tool in unworded)
+            tasks = (describing.worded(self._maker, round_trip, tool) for tool in unworded)
             for tool, texts in zip(unworded, self._gateway.run_each(tasks), strict=True):
                 examiner.offered[tool.name] = texts or []
 
@@ -94,7 +99,7 @@ class Curator:
         if not (stale and self._gateway.models):
             return []
         solver = Solver(bench, self._gateway, Matcher(bench.catalog, bench.tools), self._maker)
-        repairs: list[Task[Tool | None]] = [repaired(bench, solver, self._maker, tool) for tool in stale]
+        repairs: list[Task[Tool | None]] = [repaired(solver, tool) for tool in stale]
         mended = self._gateway.run_each(repairs)
         changes = []
         with bench.store.transaction():
@@ -112,4 +117,4 @@ class Curator:
         store.remove(ProbeRecord, tool.name)
         for question in store.all(Question, tool.source):
             if question.tool == tool.name:
-                store.save(question.model_copy(update={"query": None, "probe": None}))
+                store.save(question.model_copy(update={"finding": Finding(key=question.finding.key)}))

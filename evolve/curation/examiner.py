@@ -7,26 +7,27 @@ from functools import partial
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.grammar.query import Query
 from evolve.store.records import Question
+from evolve.store.store import Store
 from evolve.tools.harness import SourceHarness
 from evolve.tools.maker import ToolMaker
-from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import Rows
 
 
 class Examiner(SourceHarness):
-    def __init__(self, bench: Workbench, maker: ToolMaker, probes: BuiltinProbes) -> None:
-        super().__init__(bench.runner, maker.trials)
-        self.bench = bench
+    """Tests each tool against the questions that it was kept for."""
+
+    def __init__(self, store: Store, maker: ToolMaker, probes: BuiltinProbes) -> None:
+        super().__init__(maker.runner, maker.trials)
         self._maker = maker
         self._probes = probes
         self.questions: dict[str, list[Question]] = defaultdict(list)
         self._disputed = Counter[str]()
         self.offered: dict[str, list[str]] = {}
-        for question in bench.store.each(Question, bench.name):
+        for question in store.each(Question, self.runner.catalog.name):
             if question.status == "kept" and question.tool:
                 self.questions[question.tool].append(question)
-            elif question.stage == "review" and question.attempted and question.query is None:
+            elif question.stage == "review" and question.attempt and not question.finding.exact:
                 self._disputed[question.tool] += 1
 
     def cases(self, tool: Tool) -> Iterator[bool]:
@@ -38,7 +39,7 @@ class Examiner(SourceHarness):
             if question.arguments.keys() == {p.name for p in tool.parameters} and (
                 rows := self._witness(question)
             ):
-                yield self.bench.catalog.agree(self.result(tool, question.arguments).rows, rows)
+                yield self.runner.catalog.agree(self.result(tool, question.arguments).rows, rows)
 
     def enrich(self, tool: Tool) -> None:
         if not tool.result:
@@ -49,10 +50,10 @@ class Examiner(SourceHarness):
         return self.offered.get(tool.name, [])
 
     def _witness(self, question: Question) -> Rows:
-        if question.probe:
-            result = self.bench.runner.call(question.probe, question.arguments)
-        elif question.query:
-            result = self._probes.run(Query.model_validate(question.query), question.arguments)
+        if question.finding.probe:
+            result = self.runner.call(question.finding.probe, question.arguments)
+        elif question.finding.query:
+            result = self._probes.run(Query.model_validate(question.finding.query), question.arguments)
         else:
             return []
         return result.rows if result.found else []

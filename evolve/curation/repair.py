@@ -1,44 +1,41 @@
 """Asks the solver to write a stale tool anew."""
 
 from evolve.models.tasks import Task
-from evolve.solver.solver import Solver
-from evolve.tools.maker import ToolMaker
+from evolve.solver.dfsdt import Problem
+from evolve.solver.solve import Solver
 from evolve.tools.programs import ProgramError, restated
+from evolve.tools.runner import Runner
 from evolve.tools.showing import essence
-from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import digest, filled
 
 _SEARCHES = 2
 
 
-def repaired(bench: Workbench, solver: Solver, maker: ToolMaker, tool: Tool) -> Task[Tool | None]:
+def repaired(solver: Solver, tool: Tool) -> Task[Tool | None]:
     """A repair must give what each example gave. Votes would accept a dropped column's nearest neighbour."""
-    example = tool.examples[0]
+    example, maker, catalog = tool.examples[0], solver.maker, solver.bench.catalog
     question = example.question or filled(tool.description, example.arguments)
     unsaid = [f"{name}: {value}" for name, value in example.arguments.items() if str(value) not in question]
     question += f" ({', '.join(unsaid)})" if unsaid else ""
-    remark = bench.catalog.prompts.text(
+    remark = catalog.prompts.text(
         "solver.repair.note",
-        reason=f"the source no longer has {', '.join(bench.catalog.missing(tool))}",
-        code=essence(bench.catalog, tool.code, tool.name, example.arguments),
+        reason=f"the source no longer has {', '.join(catalog.missing(tool))}",
+        code=essence(catalog, tool.code, tool.name, example.arguments),
     )
-    solution = yield from solver.solve(question, without=tool.name, searches=_SEARCHES, remark=remark)
-    for search in solution.searches:
-        for candidate in search.candidates:
-            if candidate.effect.program and digest(candidate.rows) == example.digest:
-                try:
-                    draft, arguments = maker.draft(
-                        candidate.effect.program, search.trajectory.model, question
-                    )
-                except ProgramError:
-                    continue
-                if mended := _in_place_of(bench, tool, draft, arguments):
-                    return mended
+    solution = yield from solver.search(Problem(question, without=tool.name, remark=remark), _SEARCHES)
+    for candidate, search in solution.candidates.items():
+        if candidate.effect.program and digest(candidate.rows) == example.digest:
+            try:
+                draft, arguments = maker.draft(candidate.effect.program, search.trajectory.model, question)
+            except ProgramError:
+                continue
+            if mended := _in_place_of(maker.runner, tool, draft, arguments):
+                return mended
     return None
 
 
-def _in_place_of(bench: Workbench, tool: Tool, draft: Tool, arguments: dict[str, object]) -> Tool | None:
+def _in_place_of(runner: Runner, tool: Tool, draft: Tool, arguments: dict[str, object]) -> Tool | None:
     """The draft under the tool's name and parameters, so that its callers go on working."""
     old = {repr(value): name for name, value in tool.examples[0].arguments.items()}
     names = {name: old.get(repr(value), "") for name, value in arguments.items()}
@@ -52,7 +49,5 @@ def _in_place_of(bench: Workbench, tool: Tool, draft: Tool, arguments: dict[str,
         for each in tool.parameters
     ]
     mended.result, mended.retired = draft.result, None
-    same = all(
-        digest(bench.runner.call(mended, each.arguments).rows) == each.digest for each in tool.examples
-    )
+    same = all(digest(runner.call(mended, each.arguments).rows) == each.digest for each in tool.examples)
     return mended if same else None

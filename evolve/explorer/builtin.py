@@ -1,15 +1,10 @@
-"""Turns the built-in probes into tools."""
+"""Turns the grammar's probes into tools."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
-from evolve.briefing import text_tool
-from evolve.explorer.function_probes import FunctionProbes
-from evolve.explorer.listed import listed_tool
-from evolve.explorer.text_probes import text_probes
 from evolve.grammar.composition import Grammar
 from evolve.grammar.entities import find_entities
 from evolve.grammar.query import Query
@@ -17,9 +12,8 @@ from evolve.grammar.reading import readings
 from evolve.grammar.sql import SqlWriter
 from evolve.sources.protocol import QueryError
 from evolve.store.records import ProbeRecord
-from evolve.tools.adding import module_tools
 from evolve.tools.maker import ToolMaker
-from evolve.tools.programs import identifier, name_for, quoted, tool_source
+from evolve.tools.programs import name_for, quoted, tool_source
 from evolve.tools.results import Access, Result
 from evolve.workbench import Workbench
 from toolstore import Example, Tool
@@ -29,11 +23,10 @@ _PROBES_PER_TABLE = 400
 _MOST_PROBES = 2_500
 _ARGUMENTS_TRIED = 8
 _COMMITTED_TOGETHER = 250
-_STARTING = {"text": ["text"], "web": ["text", "web"], "graph": ["graph"]}
 
 
 @dataclass(frozen=True)
-class Finding:
+class Found:
     tool: Tool
     arguments: dict[str, Any]
     rows: list[list[Any]]
@@ -52,8 +45,6 @@ class BuiltinProbes:
     def make_tools(self) -> Iterator[list[Tool]]:
         """Yields each batch once it is stored. Probes that an earlier run stored are skipped."""
         bench = self._bench
-        if started := self._starting_tools() + self._listed_tools():
-            yield started
         if not bench.catalog.survey.dialect:
             return
         budget = bench.settings.explorer.probes
@@ -87,38 +78,6 @@ class BuiltinProbes:
                 bench.store.save(*probes)
             yield list(tools.values())
 
-    def _starting_tools(self) -> list[Tool]:
-        bench, new = self._bench, []
-        for module in _STARTING.get(bench.catalog.survey.kind, ()):
-            code = Path(__file__).with_name(f"{module}_tools.py").read_text(encoding="utf-8")
-            tools = module_tools(bench.runner, code, "builtin", lambda job: text_tool(bench, job))
-            new += [tool for tool in tools if bench.tools.get(tool.name) is None]
-        bench.tools.save(*new)
-        return new
-
-    def _listed_tools(self) -> list[Tool]:
-        bench, tools, probes = self._bench, [], []
-        listing = [*text_probes(bench), *FunctionProbes(bench)]
-        if not listing:
-            return []
-        taken = bench.tools.names()
-        stored = {_listed_body(tool.code) for tool in bench.tools.all(bench.name, retired=True)}
-        needless = bench.catalog.prompts["words.needless_in_names"].split()
-        for listed in listing:
-            wanted = listed.name
-            listed.name = (
-                identifier(wanted, taken) if wanted else name_for(listed.phrasings[0], needless, taken)
-            )
-            if _listed_body(listed.body) not in stored and (tool := listed_tool(bench, self._maker, listed)):
-                taken.add(tool.name)
-                tools.append(tool)
-                if listed.cost is not None:
-                    probes.append(ProbeRecord(id=tool.name, source=bench.name, query={}, cost=listed.cost))
-        with bench.store.transaction():
-            bench.tools.save(*tools)
-            bench.store.save(*probes)
-        return tools
-
     def _is_borrowed(self, tool: Tool) -> bool:
         """It reads only another source's tables, and is that source's to make."""
         tables = [table for table in self._bench.catalog.survey.tables if table.name in tool.reads]
@@ -128,7 +87,7 @@ class BuiltinProbes:
         """The stored tool that runs the same query."""
         return next((other for other in self._bench.tools.like(tool) if _body(other) == _body(tool)), None)
 
-    def find(self, query: Query, preferred: dict[str, Any] | None = None) -> Finding | None:
+    def find(self, query: Query, preferred: dict[str, Any] | None = None) -> Found | None:
         """The probe as an unsaved tool, with arguments for which it finds something."""
         bench, entities = self._bench, self.grammar.entities
         writer = SqlWriter(entities, bench.catalog.survey.dialect)
@@ -163,7 +122,7 @@ class BuiltinProbes:
         )
         self._maker.describe(tool, result)
         self._maker.note_errors(tool, partial(self._run, sql))
-        return Finding(tool, arguments, result.rows)
+        return Found(tool, arguments, result.rows)
 
     def run(self, query: Query, arguments: dict[str, Any]) -> Result:
         """An error, if the source no longer has what the query names."""
@@ -184,7 +143,3 @@ class BuiltinProbes:
 
 def _body(tool: Tool) -> str:
     return tool.code.rstrip().rpartition("\n")[2] if tool.origin == "builtin" else tool.code
-
-
-def _listed_body(code: str) -> tuple[str, ...]:
-    return tuple(code.rpartition('"""')[2].split())

@@ -1,4 +1,4 @@
-"""What a source's questions have been, held small so that a wave need not read them all again."""
+"""What a source's questions have been, held small so that a batch need not read them all again."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,7 +12,9 @@ _ROWS_HELD = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Past:
+class Summary:
+    """The few facts about a stored question that planning and the filters need."""
+
     id: str
     text: str
     status: str
@@ -22,7 +24,7 @@ class Past:
     operation: Operation | None
     depth: int
     shape: str
-    """Of the grammar's query, if the solver has tried it."""
+    """The shape of the grammar's query, if the solver has tried it."""
     solved: bool
     first_try: bool
     held_out: tuple[tuple[float, bool], ...]
@@ -33,35 +35,38 @@ class Past:
     def of(cls, q: Question) -> Self:
         answer = (q.witness or q.rows) if q.status in LEADING else []
         return cls(
-            q.id, q.text, q.status, q.origin, q.finding, q.tool, q.operation, q.depth,
-            shape_of(q.query) if q.query and q.attempted else "", q.solved, q.first_try, tuple(q.held_out),
+            q.id, q.text, q.status, q.origin, q.finding.key, q.tool, q.operation, q.depth,
+            shape_of(q.finding.query) if q.finding.query and q.attempt else "", q.solved,
+            bool(q.attempt and q.attempt.first_try), tuple(q.wording.held_out),
             answer if len(answer) <= _ROWS_HELD else None,
         )  # fmt: skip
 
 
 class History:
+    """A summary of each of a source's questions, which follows the store."""
+
     def __init__(self, store: Store, source: str) -> None:
         self._store, self._source = store, source
-        self._past: dict[str, Past] = {}
+        self._summaries: dict[str, Summary] = {}
         self._revision = 0
         self.findings: set[str] = set()
 
-    def catch_up(self) -> list[Past]:
-        """Gives those that are new or changed."""
+    def catch_up(self) -> list[Summary]:
+        """Read what was saved since the last call, and give its summaries."""
         self._revision, questions = self._store.since(Question, self._source, self._revision)
-        changed = [Past.of(question) for question in questions]
-        self._past |= {past.id: past for past in changed}
-        self.findings |= {past.finding for past in changed}
+        changed = [Summary.of(question) for question in questions]
+        self._summaries |= {summary.id: summary for summary in changed}
+        self.findings |= {summary.finding for summary in changed}
         return changed
 
-    def all(self) -> list[Past]:
-        return list(self._past.values())
+    def all(self) -> list[Summary]:
+        return list(self._summaries.values())
 
-    def having(self, status: str) -> list[Past]:
-        return [past for past in self._past.values() if past.status == status]
+    def having(self, status: str) -> list[Summary]:
+        return [summary for summary in self._summaries.values() if summary.status == status]
 
-    def whole(self, past: Past) -> Question:
-        question = self._store.get(Question, past.id)
+    def whole(self, summary: Summary) -> Question:
+        question = self._store.get(Question, summary.id)
         assert question is not None
         return question
 

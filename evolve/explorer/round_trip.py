@@ -1,13 +1,7 @@
 """Checks that a wording leads back to the finding that it came from."""
 
-import re
-
-from evolve.briefing import text_tool
-from evolve.explorer.errands import errand_fault, is_errand
 from evolve.linking.cues import check_cues, operations
 from evolve.linking.linker import RELATED
-from evolve.linking.spans import kind_asked
-from evolve.linking.values import locate
 from evolve.linking.words import EXTREMES
 from evolve.matching.calibration import log_odds
 from evolve.matching.fast import best_guess
@@ -20,8 +14,6 @@ from evolve.workbench import Workbench
 from toolstore import Tool
 
 _RIVAL_MARGIN = 1.0
-_FROM_THE_SENTENCE = 0.75
-_DECISIVE = {*EXTREMES, "not"}
 _FAULTS = {
     "left_value": "it adds a value",
     "left_cue": "it adds or flips an operation",
@@ -50,14 +42,12 @@ class RoundTrip:
         self._expected.clear()
 
     def fault(self, question: Question) -> str:
-        if is_errand(question):
-            return errand_fault(self._bench, question)
-        tool = self._bench.tools.get(question.tool) if question.tool else question.probe
+        tool = self._bench.tools.get(question.tool) if question.tool else question.finding.probe
         if tool is None:
-            return self._against_sentence(question) if question.witness else ""
+            return ""
         if not self.keeps_values(question):
             return "it drops a value"
-        against = self._against_code if question.query is None else self._against_readings
+        against = self._against_code if not question.finding.exact else self._against_readings
         return against(question, tool) or self._against_columns(question.text, tool)
 
     def keeps_values(self, question: Question) -> bool:
@@ -65,14 +55,16 @@ class RoundTrip:
 
     def drift(self, question: Question) -> float:
         """How many of its words only resemble the literal reading's."""
-        tool = self._bench.tools.get(question.tool) if question.tool else question.probe
-        ways = self._matcher.against(question.text, tool) if tool and question.query is not None else []
+        tool = self._bench.tools.get(question.tool) if question.tool else question.finding.probe
+        ways = self._matcher.against(question.text, tool) if tool and question.finding.exact else []
         return ways[0].features.get("looseness", 0.0) if ways else 0.0
 
     def held_out(self, question: Question) -> list[tuple[float, bool]]:
         """How the matcher does on a wording that it has not learnt, with the right tool and without."""
         outcomes = []
-        for without in dict.fromkeys(["", question.tool]) if question.witness and question.query else []:
+        for without in (
+            dict.fromkeys(["", question.tool]) if question.witness and question.finding.query else []
+        ):
             guess = best_guess(
                 self._bench.runner,
                 self._matcher,
@@ -156,34 +148,4 @@ class RoundTrip:
             for other in sorted({name for mention in values for name in mention.columns} - {column}):
                 if (plainer := names.stems_of([other])) < own and not (own - plainer) & said:
                     return f"it could mean {other}"
-        return ""
-
-    def _against_sentence(self, question: Question) -> str:
-        bench = self._bench
-        assert question.witness is not None
-        span = str(question.witness[0][0])
-        if any(locate(word, question.text) for word in [span, *re.findall(r"[A-Z]\w{3,}", span)]):
-            return "it gives its answer away"
-        if (kind_asked(bench.catalog.prompts, question.text) or "name") != (
-            kind := question.arguments["kind"]
-        ):
-            return f"it does not ask for the {kind}"
-        known = set(bench.catalog.lexicon.stems(f"{question.reading} {question.arguments['title']}"))
-        said = [stem in known for stem in bench.catalog.lexicon.stems(question.text)]
-        if sum(said) < max(2, _FROM_THE_SENTENCE * len(said)):
-            return "it speaks of what the sentence does not"
-        if (
-            set(bench.catalog.lexicon.cues(question.text)) - set(bench.catalog.lexicon.cues(question.reading))
-        ) & _DECISIVE:
-            return "it adds an extreme or a negation"
-        # "Room 12" names a room, and "12 rooms" counts them.
-        counted = bench.catalog.lexicon.stems(question.reading.partition(span)[2])[:3]
-        if "count" in bench.catalog.lexicon.cues(question.text) and not set(counted) & set(
-            bench.catalog.lexicon.stems(question.text)
-        ):
-            return "it counts what the sentence does not"
-        search = bench.tools.get(text_tool(bench, "search"))
-        assert search is not None
-        if not any(span in str(row[0]) for row in bench.runner.call(search, {"query": question.text}).rows):
-            return "it does not lead back to its sentence"
         return ""

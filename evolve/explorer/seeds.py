@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evolve.answers import Rows
-from evolve.explorer.cloze import Cloze, clozes
 from evolve.explorer.diversity import at_random, k_center
-from evolve.explorer.errands import errands
-from evolve.explorer.history import Past, shape_of
+from evolve.explorer.draft import Draft
+from evolve.explorer.history import Summary, shape_of
 from evolve.grammar.query import RANKING, Query
-from evolve.store.records import ProbeRecord, Question, key_of
+from evolve.sources.kind import Excerpt
+from evolve.store.records import Finding, ProbeRecord, key_of
 from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.embedding import Vectors
@@ -25,24 +25,26 @@ _MOST_TIES = 2
 _GOAL_PULL = 12.0
 _COST_PULL = 0.7
 _DUMP_COST = 2.5
-_ERRAND_WORTH = 3.0
 
 
 class Seeds:
+    """All that can be asked with no model's probe: the built-in tools, and the excerpts of documents."""
+
     def __init__(self, bench: Workbench, aims: Sequence[str]) -> None:
         """`aims` are the user's goal and procedures."""
-        self._bench = bench
+        self._bench, self._catalog = bench, bench.catalog
         self._aims = aims
 
-    def choose(self, history: Sequence[Past], later_round: bool, seed: int) -> Iterator[Question]:
-        """Drafts of questions: each has a witness and a literal reading, and no wording yet."""
+    def choose(
+        self, history: Sequence[Summary], taken: set[str], later_round: bool, seed: int
+    ) -> Iterator[Draft]:
+        """Drafts of the findings that are not `taken`. The most unlike what is kept comes first."""
         if not self._keys:
             return
-        tried = {question.finding for question in history}
         kept = {question.finding for question in history if question.status == "kept"}
-        weights = self._weights * [key not in tried for key in self._keys]
-        if later_round and self._bench.catalog.speaks_sql:
-            weights *= self._unsettled(history)
+        weights = self._weights * [key not in taken for key in self._keys]
+        if later_round:
+            weights[: len(self._probes)] *= self._unsettled(history)
         if self._bench.settings.explorer.selection == "random":
             order = at_random(weights, seed)
         else:
@@ -51,7 +53,7 @@ class Seeds:
             order = k_center(self._vectors, self._vectors[[key in kept for key in self._keys]], weights)
         yield from filter(None, map(self._draft, order))
 
-    def _unsettled(self, history: Sequence[Past]) -> list[float]:
+    def _unsettled(self, history: Sequence[Summary]) -> list[float]:
         """High for the shapes of probe that the solver gets right only sometimes."""
         outcomes = defaultdict(list)
         for question in history:
@@ -60,75 +62,61 @@ class Seeds:
         rates = [by_shape.get(shape_of(probe.query), 0.5) for probe in self._probes]
         return [4 * rate * (1 - rate) for rate in rates]
 
-    def _draft(self, index: int) -> Question | None:
-        bench = self._bench
-        draft = Question(id="", source=bench.name, text="", origin="builtin", finding=self._keys[index])
-        if (place := index - len(self._probes) - len(self._clozes)) >= 0:
-            return self._errands[place].model_copy()
+    def _draft(self, index: int) -> Draft | None:
+        """None for a probe whose result is not worth asking for."""
+        key = self._keys[index]
         if index >= len(self._probes):
-            cloze = self._clozes[index - len(self._probes)]
-            draft.reading, draft.witness = cloze.sentence, [[cloze.span]]
-            draft.arguments = {
-                name: getattr(cloze, name) for name in ("title", "document", "passage", "kind")
-            }
-            return draft
-        tool = bench.tools.get(self._probes[index].id)
+            excerpt = self._excerpts[index - len(self._probes)]
+            finding = Finding(key=key, statement=excerpt.statement, document=excerpt.document)
+            return Draft("builtin", finding, excerpt.witness, excerpt=excerpt)
+        probe, tool = self._probes[index], self._bench.tools.get(self._probes[index].id)
         assert tool is not None
-        draft.tool, draft.query, draft.arguments = (
-            tool.name,
-            self._probes[index].query,
-            tool.examples[0].arguments,
-        )
-        result = bench.runner.call(tool, draft.arguments)
-        draft.reading, draft.witness = filled(tool.description, draft.arguments), result.rows
-        query = Query.model_validate(draft.query) if draft.query else None
+        arguments = tool.examples[0].arguments
+        result = self._bench.runner.call(tool, arguments)
+        query = Query.model_validate(probe.query) if probe.query else None
         worth = is_worth_asking(query, result.rows) if query else len(result.rows) <= MOST_ROWS
-        return draft if result.found and worth else None
+        statement = filled(tool.description, arguments)
+        finding = Finding(key=key, statement=statement, exact=True, query=probe.query or None)
+        return (
+            Draft("builtin", finding, result.rows, tool.name, arguments) if result.found and worth else None
+        )
 
     @cached_property
     def _probes(self) -> list[ProbeRecord]:
-        """Where prose is asked about, the tables of the logs beside it are not."""
-        bench = self._bench
-        probes = bench.store.each(ProbeRecord, bench.name)
-        return [
-            probe
-            for probe in probes
-            if probe.id in self._tools and not (bench.catalog.is_text and probe.query)
-        ]
+        """The grammar's queries are left out where the kind of source is not asked about its tables."""
+        probes = (
+            each for each in self._bench.store.each(ProbeRecord, self._bench.name) if each.id in self._tools
+        )
+        return [probe for probe in probes if self._catalog.kind.tables or not probe.query]
 
     @cached_property
-    def _errands(self) -> list[Question]:
-        return errands(self._bench)
+    def _excerpts(self) -> list[Excerpt]:
+        return list(self._catalog.kind.excerpts())
 
     @cached_property
     def _tools(self) -> dict[str, Tool]:
-        bench = self._bench
-        return {tool.name: tool for tool in bench.tools.all(bench.name) if bench.catalog.is_usable(tool)}
-
-    @cached_property
-    def _clozes(self) -> list[Cloze]:
-        return clozes(self._bench) if self._bench.catalog.is_text else []
+        return {
+            tool.name: tool
+            for tool in self._bench.tools.all(self._bench.name)
+            if self._catalog.is_usable(tool)
+        }
 
     @cached_property
     def _keys(self) -> list[str]:
-        keys = [key_of(self._bench.name, each) for each in (*(p.id for p in self._probes), *self._clozes)]
-        return keys + [errand.finding for errand in self._errands]
+        identities = [*(probe.id for probe in self._probes), *(each.identity for each in self._excerpts)]
+        return [key_of(self._bench.name, each) for each in identities]
 
     @cached_property
     def _vectors(self) -> Vectors:
-        tools = [self._tools[probe.id] for probe in self._probes]
-        texts = [*(cloze.sentence for cloze in self._clozes), *(errand.reading for errand in self._errands)]
+        tools, texts = [self._tools[p.id] for p in self._probes], [each.statement for each in self._excerpts]
         described = [self._bench.tools.description_vectors(tools)] if tools else []
-        return np.concatenate(described + ([self._bench.catalog.embed(texts)] if texts else []))
+        return np.concatenate(described + ([self._catalog.embed(texts)] if texts else []))
 
     @cached_property
     def _weights(self) -> NDArray[np.float64]:
-        others = [1.0] * len(self._clozes) + [_ERRAND_WORTH] * len(self._errands)
-        weights = np.array([*map(_worth, self._probes), *others])
+        weights = np.array([*map(_worth, self._probes), *(each.weight for each in self._excerpts)])
         if self._aims:
-            weights *= np.exp(
-                _GOAL_PULL * (self._vectors @ self._bench.catalog.embed(self._aims).T).max(axis=1)
-            )
+            weights *= np.exp(_GOAL_PULL * (self._vectors @ self._catalog.embed(self._aims).T).max(axis=1))
         return weights
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from rapidfuzz import fuzz, process
 
 from evolve.linking.spans import NAME
-from evolve.linking.words import HAN, Lexicon, tokens
+from evolve.linking.words import Lexicon, tokens
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Cell, Source
 
@@ -51,7 +51,7 @@ class ValueIndex:
                         if 0 < len(spelt) <= _LONGEST_VALUE:
                             place = (f"{table.name}.{column.name}", column.domain, value)
                             self._places[" ".join(spelt)].append(place)
-        self._is_text = bool(source.survey().documents)
+        self._has_documents = bool(source.survey().documents)
         self._by_initial: dict[str, list[str]] = defaultdict(list)
         for spelling in self._places:
             self._by_initial[spelling[0]].append(spelling)
@@ -64,7 +64,7 @@ class ValueIndex:
         found += self._typos(question, found, vocabulary)
         for quoted in re.finditer(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|‘(.+?)’)(?!\w)|“([^”]+)”""", question):
             found.append(Mention(*quoted.span(), {"text": quoted[quoted.lastindex or 0]}))
-        if self._is_text:
+        if self._has_documents:
             found += [Mention(*name.span(), {"name": name[0]}) for name in NAME.finditer(question)]
         return found
 
@@ -180,10 +180,3 @@ def longest(mentions: list[Mention]) -> list[Mention]:
         if not any(mention.overlaps(other) for other in kept):
             kept.append(mention)
     return sorted(kept, key=lambda each: each.start)
-
-
-def locate(value: Cell, text: str) -> tuple[int, int] | None:
-    """Where the text spells out a value."""
-    edge = rf"[^\W{HAN}]"
-    match = re.search(rf"(?<!{edge})(?<!\d\.){re.escape(str(value))}(?!{edge}|\.\d)", text, re.IGNORECASE)
-    return match.span() if match else None

@@ -166,3 +166,10 @@ def _without_doubled_cues(terms: list[Term]) -> list[Term]:
                 continue
         kept.append(term)
     return kept
+
+
+def locate(value: object, text: str) -> tuple[int, int] | None:
+    """Where the text spells out a value."""
+    edge = rf"[^\W{HAN}]"
+    match = re.search(rf"(?<!{edge})(?<!\d\.){re.escape(str(value))}(?!{edge}|\.\d)", text, re.IGNORECASE)
+    return match.span() if match else None

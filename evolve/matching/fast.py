@@ -51,7 +51,7 @@ def best_guess(
     """The best stored tool's guess. Where that is in doubt and `chained` allows, a chain may beat it."""
     guess = likeliest(runner, matcher.match(question, without))
     fits = guess and guess.probability >= 0.5 and not guess.match.ignored
-    if fits or runner.catalog.is_text or not chained:
+    if fits or runner.catalog.kind.documents or not chained:
         return guess
     for chain in chains(runner, matcher, question, without)[:2]:
         if (result := runner.call(chain.tool, chain.arguments)).found:

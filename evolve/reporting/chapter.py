@@ -25,7 +25,7 @@ class Chapter:
 
         heirs = {tool.name: tools.resolve(tool, {})[0].name for tool in everything}
         self.questions = QuestionTally(store.each(Question, name), heirs)
-        self.searches = SearchTally(store.each(Trajectory, name), record.language)
+        self.searches = SearchTally(store.each(Trajectory, name))
         self.ratings = Counter(rating.usable for rating in store.each(Rating, name))
         self.funnel = funnel(self.questions)
         self.areas = coverage(survey, active, self.questions)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from evolve.reporting.tallies import QuestionTally
 
 _FILTERS = {
+    "refused": "The endpoint took its prompts",
     "probe": "Its program ran and found something",
     "elimination": "It goes beyond its parent",
     "rules": "It reads as a question",

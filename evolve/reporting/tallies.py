@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from evolve.prompts import Language
-from evolve.reporting.causes import kind_of
+from evolve.reporting.causes import FAILURES
 from evolve.store.records import Question, Trajectory
 
 MOST_MAPPED = 500
@@ -48,16 +47,16 @@ class QuestionTally:
         self.fates[question.stage or question.status] += 1
         if question.stage and question.text:
             self.examples.setdefault(question.stage, (question.text, question.reason))
-        if question.attempted:
-            round = self.rounds[question.campaign, question.round]
+        if question.attempt:
+            round = self.rounds[question.provenance.campaign, question.provenance.round]
             round.asked += 1
             round.solved += question.solved
-            round.first_try += question.first_try
+            round.first_try += question.attempt.first_try
             self.tools_used.append(heirs.get(question.tool, "") if kept else "")
         if kept:
             self.solved += question.solved
-            if "passage" in question.arguments:
-                self.documents[str(question.arguments.get("document"))] += 1
+            if question.finding.document:
+                self.documents[question.finding.document] += 1
             self._draw(Asked(question.text, question.origin, question.solved))
 
     def _draw(self, asked: Asked) -> None:
@@ -69,12 +68,12 @@ class QuestionTally:
 
 
 class SearchTally:
-    def __init__(self, trajectories: Iterable[Trajectory], language: Language) -> None:
+    def __init__(self, trajectories: Iterable[Trajectory]) -> None:
         self.successes = 0
         self.failures = Counter[str]()
         self.examples: dict[str, str] = {}
         for node in (node for trajectory in trajectories for node in trajectory.nodes):
             self.successes += node.verdict == "success"
-            if node.verdict == "failure":
-                self.failures[kind := kind_of(node.cause, language)] += 1
+            if node.verdict == "failure" and node.failure:
+                self.failures[kind := FAILURES[node.failure]] += 1
                 self.examples.setdefault(kind, node.cause.partition("\n")[0])

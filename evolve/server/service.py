@@ -10,13 +10,13 @@ from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
 
 import evolve
+from evolve.answering.answer import Answer
 from evolve.server.catalogue import Catalogue
 from evolve.server.errors import RefusedError
 from evolve.server.jobs import Jobs
 from evolve.server.policy import Policy
 from evolve.server.speech import Transcriber
 from evolve.settings import load_settings
-from evolve.solver.asking import Answer
 from evolve.workspace.answering import Mode
 from evolve.workspace.findings import Findings
 from evolve.workspace.resources import own_errors

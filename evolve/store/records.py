@@ -2,21 +2,33 @@
 
 import hashlib
 import json
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from evolve.models.protocol import Message
 from evolve.prompts import Language
+from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FormatName, Step
 from evolve.prompts.templates import Template
 from evolve.sources.protocol import Cell
 from toolstore import Tool
 
+Origin = Literal["builtin", "model", "user"]
+"""Who wrote the program behind a question."""
 Operation = Literal["constrain", "deepen", "concretise", "reason", "complicate", "breadth"]
 Stage = Literal[
-    "probe", "elimination", "rules", "round_trip", "duplicate", "classification", "vote", "review"
+    "probe",
+    "elimination",
+    "rules",
+    "round_trip",
+    "duplicate",
+    "classification",
+    "vote",
+    "review",
+    "refused",
 ]
 
 
@@ -97,18 +109,20 @@ class SourceRecord(Record):
 
 
 class CampaignRecord(Record):
+    """How far a campaign has come. It is saved with each batch, and the campaign resumes from it."""
+
     models: list[str]
     seed: int
     goal: str = ""
-    waves: int = 0
+    batches: int = 0
     round: int = 1
-    next_wave: int = 0
-    """Its size is fixed before it starts, so that a resumed wave repeats its calls and finds them cached."""
+    next_batch: int = 0
+    """The size of the next batch. It is fixed beforehand, so that a resumed batch finds its calls cached."""
     worked_on: int = 0
     barren: int = 0
-    """The latest waves that solved nothing."""
+    """How many of the latest batches gave the solver no question."""
     trained_after: int | None = None
-    """The number of waves when it last trained."""
+    """The number of batches when it last trained."""
     seconds: float = 0.0
 
 
@@ -119,51 +133,109 @@ class ProbeRecord(Record):
     cost: float
 
 
-class Question(Record):
-    text: str
-    status: Literal["open", "rejected", "kept", "wording"] = "open"
-    """`wording`: it passed the filters, as another way to put a question that the solver was given."""
-    stage: Stage | None = None
-    reason: str = ""
-    origin: Literal["builtin", "model", "user"]
-    """Who wrote the program behind it."""
-    finding: str = ""
-    """Shared by all wordings of one finding."""
-    model: str = ""
+class Finding(BaseModel):
+    """What a probe found, from which a question was worded. A user's own question has an empty one."""
+
+    key: str = ""
+    """All wordings of one finding share it."""
+    statement: str = ""
+    """A built-in probe in plain but stiff words, or the sentence that was blanked."""
+    exact: bool = False
+    """A built-in tool found it, and `statement` says exactly what that tool computes."""
+    query: dict[str, Any] | None = None
+    """The grammar's query, as JSON."""
+    probe: Tool | None = None
+    """The program, where it is not a stored tool."""
+    document: str = ""
+
+
+class Wording(BaseModel):
+    """How a question was put, and what the round trip made of it."""
+
+    angle: str = ""
+    needs_solving: bool = False
+    """The words are trusted only if the solver reaches the witness from them."""
+    held_out: list[tuple[float, bool]] = []
+    """The matcher's log odds before it knew this wording, and whether it was right."""
+
+
+class Provenance(BaseModel):
+    """Where a question was made, and the model that worked on it."""
+
     campaign: str = ""
     round: int = 0
-    angle: str = ""
-    parent: str = ""
-    operation: Operation | None = None
-    depth: int = 0
-    procedure: str = ""
+    model: str = ""
 
-    reading: str = ""
-    probe: Tool | None = None
-    query: dict[str, Any] | None = None
-    arguments: dict[str, Any] = {}
-    witness: list[list[Cell]] | None = None
-    """None marks a question whose answer rests on votes alone."""
 
-    rows: list[list[Cell]] = []
-    answer: str = ""
-    tool: str = ""
-    needs_solving: bool = False
-    """Its wording is trusted only if the solver reaches its witness."""
-    attempted: bool = False
-    solved: bool = False
+class Attempt(BaseModel):
+    """How the solver did on a question."""
+
+    solved: bool
     first_try: bool = False
     first_claim: bool | None = None
     """Whether the first answer that the solver was sure of was right."""
-    held_out: list[tuple[float, bool]] = []
-    """The matcher's log odds before it knew this wording, and whether it was right."""
+
+
+class Question(Record):
+    """One wording of a finding, or a user's question, with what became of it."""
+
+    text: str
+    status: Literal["open", "rejected", "kept", "wording"] = "open"
+    """`open`: it waits for the solver. `wording`: it is another way to put a question that the solver got."""
+    stage: Stage | None = None
+    """The stage that rejected it."""
+    reason: str = ""
+    origin: Origin
+    parent: str = ""
+    operation: Operation | None = None
+    depth: int = 0
+
+    witness: list[list[Cell]] | None = None
+    """What its probe found. None marks a question whose answer rests on votes alone."""
+    tool: str = ""
+    arguments: dict[str, Any] = {}
+    rows: list[list[Cell]] = []
+    answer: str = ""
+    procedure: str = ""
+
+    finding: Finding = Finding()
+    wording: Wording = Wording()
+    provenance: Provenance = Provenance()
+    attempt: Attempt | None = None
+    """None until the solver has worked on it."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def solved(self) -> bool:
+        return self.attempt is not None and self.attempt.solved
 
     def reject(self, stage: Stage, reason: str) -> "Question":
         self.status, self.stage, self.reason = "rejected", stage, reason
         return self
 
 
+class Failure(StrEnum):
+    """The ways in which a step of a search fails."""
+
+    ERROR = "error"
+    EMPTY = "empty"
+    CONSTANT = "constant"
+    DOUBTED = "doubted"
+    UNKNOWN_TOOL = "unknown_tool"
+    UNPARSED = "unparsed"
+    CUT = "cut"
+    NO_RESULT = "no_result"
+    NO_SPAN = "no_span"
+    UNSUPPORTED = "unsupported"
+    GAVE_UP = "gave_up"
+    OUTVOTED = "outvoted"
+    UNFINISHED = "unfinished"
+    OVERRULED = "overruled"
+
+
 class Node(BaseModel):
+    """One step of a search: the model's reply, and what came of it."""
+
     parent: int | None
     hint: str = ""
     """Shown for this step alone: failed siblings and lessons."""
@@ -172,7 +244,12 @@ class Node(BaseModel):
     observation: str = ""
     verdict: Literal["success", "failure"] | None = None
     """Only leaves have one."""
+    failure: Failure | None = None
     cause: str = ""
+    """The failure in words, as the model is told of it."""
+
+    def fail(self, failure: Failure, cause: str) -> None:
+        self.failure, self.cause = failure, cause
 
 
 class Trajectory(Record):
@@ -193,8 +270,19 @@ class Trajectory(Record):
     def path(self, leaf: int | None) -> list[Node]:
         return [] if leaf is None else [*self.path(self.nodes[leaf].parent), self.nodes[leaf]]
 
+    def conversation(self, path: list[Node]) -> list[Message]:
+        """The prompt and the steps of one path, each with what it led to."""
+        turns = list(self.prompt)
+        for node in path:
+            turns.append(Message("assistant", node.reply))
+            if node.observation:
+                turns.append(Message("user", FORMATS[self.format].observation.format(node.observation)))
+        return turns
+
 
 class Note(Record):
+    """Something that is known of a source in words, and that a model may be told."""
+
     kind: Literal["fact", "lesson", "principle", "procedure"]
     text: str
     title: str = ""

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from evolve.answers import Rows
 from evolve.catalog import Catalog
 from evolve.linking.cues import check_cues, operations
-from evolve.linking.values import Mention, locate, longest
+from evolve.linking.values import Mention, longest
+from evolve.linking.words import locate
 from evolve.tools.programs import Program
 from evolve.tools.queries import ParsedQuery
 from evolve.tools.results import Result, as_rows
@@ -22,7 +23,7 @@ def doubts(runner: Runner, question: str, code: str, result: Result) -> list[str
     catalog, say = runner.catalog, runner.catalog.prompts.text
     if not result.accesses:
         return [say("solver.say.constant")]
-    if catalog.is_text:
+    if result.read_prose:
         return []
     mentions = [m for m in catalog.values.mentions(question, catalog.names.stems) if m.doubt == 0]
     unused = _unused_values(catalog, question, mentions, code, result)
@@ -64,7 +65,7 @@ def is_constant(runner: Runner, program: Program, result: Result) -> bool:
     """Whether a result that was found owes nothing to the data."""
     if not result.accesses:
         return True
-    if runner.catalog.is_text:
+    if result.read_prose:
         lone = [len(row) for row in result.rows] == [1]
         return lone and bool(locate(result.rows[0][0], f"{program.code} {program.arguments}"))
     if (last := result.accesses[-1]).value == result.rows:

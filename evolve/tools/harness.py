@@ -34,7 +34,7 @@ class SourceHarness(Harness):
         return _rows(self.result(tool, arguments))
 
     def result(self, tool: Tool, arguments: Arguments) -> Result:
-        """Of its own code, even if it is retired."""
+        """Run the tool's own code. A merged tool is not forwarded to its survivor."""
         if len(self._results) > _RESULTS_REMEMBERED:
             self._results.clear()
         if (key := (tool.name, tool.code, repr(arguments))) not in self._results:
@@ -50,10 +50,10 @@ class SourceHarness(Harness):
         return self.runner.catalog.missing(tool)
 
     def subsets(self) -> Sequence[Run]:
-        return [self._over(partial(_subset, *each)) for each in _SUBSETS if self.runner.catalog.speaks_sql]
+        return [self._over(partial(_subset, *each)) for each in _SUBSETS if self.runner.catalog.kind.tables]
 
     def echoed(self) -> Run | None:
-        return self._over(self._with_echo) if self.runner.catalog.speaks_sql else None
+        return self._over(self._with_echo) if self.runner.catalog.kind.tables else None
 
     def _with_echo(self, table: Table, name: str) -> str:
         def copy(quantity: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from evolve.linking.spans import NAME
-from evolve.linking.values import locate
+from evolve.linking.words import locate
 from evolve.sources.dialects import as_text, joined
 from evolve.sources.domains import column_parameter, free_parameter
 from evolve.sources.protocol import Column, Table
@@ -20,14 +20,17 @@ from toolstore import Parameter
 _PERIODS = {"year": r"\d{4}", "month": r"\d{4}-\d\d", "date": r"\d{4}-\d\d-\d\d"}
 
 
-def lift(runner: Runner, program: Program, question: str | None) -> tuple[Program, list[Parameter]]:
-    """With a question, only the values that it names: any other is part of what the tool means."""
-    return _Lifter(runner, program, question).lift()
+def lift(
+    runner: Runner, program: Program, question: str | None, read_prose: bool = False
+) -> tuple[Program, list[Parameter]]:
+    """With a question, only the values that it names are lifted: any other is part of what the tool means."""
+    return _Lifter(runner, program, question, read_prose).lift()
 
 
 class _Lifter:
-    def __init__(self, runner: Runner, program: Program, question: str | None) -> None:
+    def __init__(self, runner: Runner, program: Program, question: str | None, read_prose: bool) -> None:
         self._runner = runner
+        self._read_prose = read_prose
         self._question = question
         self._module = parse(program.code)
         self._function = function_named(self._module, program.function)
@@ -48,7 +51,7 @@ class _Lifter:
                 self._lift_sparql(call, first)
             elif method == "function":
                 self._lift_keywords(call, self._arguments_of(str(first), call))
-            elif self._runner.catalog.is_text:
+            elif self._read_prose:
                 self._lift_name(call)
             elif method == "call" and (tool := self._runner.tools.get(str(first))):
                 self._lift_keywords(call, {parameter.name: parameter for parameter in tool.parameters})
@@ -93,7 +96,7 @@ class _Lifter:
                 node.left, node.comparators = lifted(node.left), list(map(lifted, node.comparators))
 
     def _from_python(self, value: Any) -> Parameter | None:
-        if not isinstance(value, str | int | float) or value in (0, 1) or self._runner.catalog.is_text:
+        if not isinstance(value, str | int | float) or value in (0, 1) or self._read_prose:
             return None
         parameter = self._by_value(value) if isinstance(value, str) else free_parameter("n", value)
         return parameter if parameter and self._is_named(value) else None

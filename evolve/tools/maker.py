@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from evolve.linking.values import locate, longest
+from evolve.linking.values import longest
+from evolve.linking.words import locate
 from evolve.tools.checks import is_constant
 from evolve.tools.harness import SourceHarness
 from evolve.tools.lifting import lift
@@ -25,21 +26,28 @@ _GENERIC_NAMES = ("answer", "probe", "chain", "main", "solve", "f")
 
 
 class ToolMaker:
+    """Makes general tools of programs, and adds them to the store without duplicates."""
+
     def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+        self.runner = runner
         self.trials = Trials(runner.catalog)
 
     def draft(
-        self, program: Program, origin: str, question: str | None = None
+        self, program: Program, origin: str, question: str = "", every_value: bool = False
     ) -> tuple[Tool, dict[str, Any]]:
-        """An unsaved tool, and the arguments with which it does what the program did."""
-        runner = self._runner
+        """An unsaved tool, and the arguments with which it does what the program did.
+
+        The values that the question names become parameters. With no question or with `every_value`, all do.
+        """
+        runner = self.runner
         original = runner.run(program.code, program.function, program.arguments)
         if not original.found:
             raise ProgramError(original.error or "it finds nothing")
         if is_constant(runner, program, original):
             raise ProgramError("its result does not come from the data, so it returns a constant")
-        lifted, parameters = lift(runner, program, question)
+        # In a search of prose, only the question can tell which words are its subject.
+        named_by = question if original.read_prose or (question and not every_value) else None
+        lifted, parameters = lift(runner, program, named_by, original.read_prose)
         tool = Tool(
             name=lifted.function, code=lifted.code, description="", source=runner.catalog.name,
             parameters=parameters, origin=origin,
@@ -49,9 +57,7 @@ class ToolMaker:
             raise ProgramError("it gives another result once its values are parameters")
         self.describe(tool, result)
         if not (
-            tool.reads
-            or runner.catalog.is_text
-            or {each.method for each in result.accesses} - {"sql", "call"}
+            tool.reads or result.read_prose or {each.method for each in result.accesses} - {"sql", "call"}
         ):
             raise ProgramError("it reads no table, so it returns a constant")
         tool.examples = [Example.of(lifted.arguments, result.rows)]
@@ -61,9 +67,9 @@ class ToolMaker:
 
     def describe(self, tool: Tool, result: Result) -> None:
         """Fill in what the tool reads, does and gives, from the queries and calls of one run."""
-        queries = [ParsedQuery(sql, self._runner.catalog.survey) for sql in result.queries]
+        queries = [ParsedQuery(sql, self.runner.catalog.survey) for sql in result.queries]
         names = dict.fromkeys(access.subject for access in result.accesses if access.method == "call")
-        called = [inner for name in names if (inner := self._runner.tools.get(name))]
+        called = [inner for name in names if (inner := self.runner.tools.get(name))]
         tool.calls = sorted(inner.name for inner in called)
         functions = {access.subject for access in result.accesses if access.method == "function"}
         touched = _flat([*(query.reads() for query in queries), *(inner.reads for inner in called)])
@@ -86,11 +92,11 @@ class ToolMaker:
         tool.result = (
             fields if len(fields) == len(result.columns) else [Field(name=n) for n in result.columns]
         )
-        tool.group = tool.group or next(iter(tool.reads), self._runner.catalog.name)
+        tool.group = tool.group or next(iter(tool.reads), self.runner.catalog.name)
 
     def note_errors(self, tool: Tool, call: Callable[[dict[str, Any]], Result]) -> None:
         """Say what it does with a value that the data lacks."""
-        say, arguments = self._runner.catalog.prompts.text, tool.examples[0].arguments
+        say, arguments = self.runner.catalog.prompts.text, tool.examples[0].arguments
         tool.errors = []
         for parameter in tool.parameters:
             if parameter.column and isinstance(arguments.get(parameter.name), str):
@@ -104,7 +110,7 @@ class ToolMaker:
     def phrasing(self, question: str, arguments: dict[str, Any]) -> str | None:
         """The question with `{parameter}` for each value, or None if it does not name them all."""
         question = PLACEHOLDER.sub(r"(\1)", question)
-        mentions = self._runner.catalog.values.mentions(question)
+        mentions = self.runner.catalog.values.mentions(question)
         spans: dict[tuple[int, int], str] = {}
         for name, value in sorted(arguments.items(), key=lambda each: -len(str(each[1]))):
             meant = [mention for mention in mentions if value in mention.values.values()]
@@ -119,7 +125,7 @@ class ToolMaker:
 
     def admit(self, tool: Tool, arguments: dict[str, Any], questions: list[str]) -> Tool:
         """Save a draft, or give its questions and evidence to the stored tool that does the same."""
-        runner = self._runner
+        runner = self.runner
         harness = SourceHarness(runner, self.trials)
         alike = filter(runner.catalog.is_usable, runner.tools.like(tool))
         forwards = ((other, stand_in(tool, other, harness, runner.catalog.agree)) for other in alike)
@@ -151,7 +157,7 @@ class ToolMaker:
         if body_length(likely, tool.name) >= body_length(tool.code, tool.name):
             return False
         # Not `agree`: whoever calls the tool relies on the order of its rows and columns.
-        forward = stand_in(rival, tool, SourceHarness(self._runner, self.trials), operator.eq)
+        forward = stand_in(rival, tool, SourceHarness(self.runner, self.trials), operator.eq)
         if forward is None:
             return False
         code = restated(rival.code, rival.name, tool.name, tool.description, forward.renamed)
@@ -174,24 +180,24 @@ class ToolMaker:
         others = [
             each for each in self.trials.arguments(tool.parameters, tool.code, _TRIALS) if each != arguments
         ]
-        tried = [self._runner.call(tool, other) for other in others]
+        tried = [self.runner.call(tool, other) for other in others]
         if len(tried) > 1 and all(each.error for each in tried):
             raise ProgramError(f"it fails on other arguments: {tried[0].error}")
         found = [(other, each) for other, each in zip(others, tried, strict=True) if each.found]
         tool.examples += [Example.of(other, each.rows) for other, each in found[:1]]
         for name, value in arguments.items():
             if isinstance(value, str):
-                queries = self._runner.call(tool, {**arguments, name: _STRANGE}).queries
+                queries = self.runner.call(tool, {**arguments, name: _STRANGE}).queries
                 if any(_STRANGE in query for query in queries):
                     raise ProgramError(f"it pastes {name} into its query, where a quote would be read as SQL")
             # The last resort is a value that no data holds.
             strange = [-1, 10**9, 0] if isinstance(value, int | float) else [_STRANGE]
             values = [*(other[name] for other in others[:3]), *strange]
-            changed = (self._runner.call(tool, {**arguments, name: each}) for each in values)
+            changed = (self.runner.call(tool, {**arguments, name: each}) for each in values)
             # A search of text may well find the same passage without one of its words.
             if all(
                 other.accesses == result.accesses and other.rows == result.rows
-                if self._runner.catalog.is_text
+                if result.read_prose
                 else other.rows == result.rows
                 for other in changed
             ):

@@ -1,5 +1,6 @@
 """Checks the arguments that a user or a model gives to a tool."""
 
+import json
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -20,6 +21,8 @@ def checked_arguments(tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _converted(parameter: Parameter, value: Any) -> Any:
+    if parameter.type == "str" and isinstance(value, int | float):
+        return json.dumps(value)  # Some formats of call carry no types, so a postcode arrives as a number.
     if not isinstance(value, str) or parameter.type in ("str", "any"):
         return value
     try:

@@ -167,3 +167,8 @@ def name_for(phrasing: str, needless: Collection[str], taken: Collection[str]) -
     if len(" ".join(words)) > _LONGEST_NAME:
         words = [word for word in words if word not in _LITTLE_WORDS]
     return identifier(" ".join(words), taken)
+
+
+def starter_name(job: str, source: str) -> str:
+    """The name of one of a source's starter tools, such as its `search`."""
+    return identifier(f"{job} {source}", ())

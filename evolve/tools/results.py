@@ -1,8 +1,7 @@
 """What a run of a program gave, and how that is shown to a model."""
 
 import json
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +28,8 @@ class Access:
 
 @dataclass
 class Result:
+    """What one run gave, and what it asked of `data` on the way."""
+
     rows: list[list[Cell]] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     error: str = ""
@@ -40,6 +41,8 @@ class Result:
     side_effects: list[list[Cell]] = field(default_factory=list)
     """What it changed, also through other tools: a row of `side_effect` for each request."""
     outage: bool = False
+    read_prose: bool = False
+    """It read prose, so the answer is a span of its rows and not the rows themselves."""
 
     @property
     def found(self) -> bool:
@@ -48,14 +51,6 @@ class Result:
     @property
     def queries(self) -> list[str]:
         return list(dict.fromkeys(access.subject for access in self.accesses if access.method == "sql"))
-
-
-def side_effect(target: object, values: Mapping[str, object]) -> list[Cell]:
-    """A form's one-time tokens say nothing of what was done."""
-    meant = {
-        name: str(value) for name, value in values.items() if not re.search("(?i)csrf|token|nonce", name)
-    }
-    return [str(target), json.dumps(meant, ensure_ascii=False, sort_keys=True)]
 
 
 def as_rows(value: Any) -> list[list[Cell]]:

@@ -9,7 +9,8 @@ from cachetools import LRUCache
 
 from evolve.catalog import Catalog
 from evolve.sources.protocol import Cell, OutageError, QueryError
-from evolve.tools.results import Access, Result, as_rows, side_effect
+from evolve.sources.side_effects import side_effect
+from evolve.tools.results import Access, Result, as_rows
 from sandbox import HostError, Sandbox, SandboxError
 from toolstore import Tool, ToolStore
 
@@ -83,6 +84,7 @@ class Runner:
                     inner = self._call_stored(args, kwargs, depth, view, acts)
                     result.side_effects += inner.side_effects
                     result.outage |= inner.outage
+                    result.read_prose |= inner.read_prose
                     if inner.error:
                         raise QueryError(inner.error)
                     value, result.columns = inner.rows, inner.columns
@@ -92,6 +94,7 @@ class Runner:
                         raise QueryError("it changes something, so it runs only when it is asked for")
                     if view is not str and method != "sql":
                         raise QueryError(f"data.{method} cannot be tried on other data")
+                    result.read_prose |= self.catalog.kind.reads_prose(method)
                     is_query = method == "sql" and args and isinstance(args[0], str)
                     asked = [view(args[0]), *args[1:]] if is_query else args
                     answer = self.catalog.source.answer(method, asked, kwargs)

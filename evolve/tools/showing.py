@@ -7,9 +7,10 @@ from typing import Any
 
 from evolve.answers import Rows, is_empty
 from evolve.catalog import Catalog
+from evolve.sources.protocol import Column
 from evolve.tools.programs import function_named, parse
 from evolve.tools.queries import ParsedQuery
-from evolve.tools.results import spelt
+from evolve.tools.results import preview, spelt
 
 _ROWS_SAID = 5
 
@@ -48,3 +49,7 @@ def plain_sentence(catalog: Catalog, reading: str, rows: Rows) -> str:
             sentence = f"{match.expand(before)}{answer}{after}"
             return sentence[0].upper() + sentence[1:]
     return answer
+
+
+def examples_of(column: Column) -> str:
+    return preview([column.examples[:3]], characters=100).strip("[]")

@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from itertools import accumulate, islice
 from typing import Any
 
-from evolve.briefing import Briefing
 from evolve.matching.matcher import Matcher
-from evolve.models.gateway import Gateway
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, GIVE_UP, FormatName, Step
 from evolve.prompts.templates import SOLVER
 from evolve.solver.actions import act
-from evolve.solver.context import ContextWriter, Shown
-from evolve.solver.search import FEW_ROWS, MANY_ROWS
-from evolve.store.records import Node, ProbeRecord, Question, Trajectory, key_of
+from evolve.solver.policies.choice import Policies
+from evolve.solver.retrieval import Shown
+from evolve.store.records import Failure, Node, ProbeRecord, Question, Trajectory, key_of
 from evolve.tools.results import preview
 from evolve.tools.showing import plain_sentence
 from evolve.tools.trials import Trials
@@ -66,13 +64,17 @@ def asked(bench: Workbench, tools: Sequence[Tool], seed: int) -> Iterator[Asked]
 
 
 class Demonstrator:
+    """Writes the trajectory that a model should have taken to call a tool."""
+
     def __init__(self, bench: Workbench, forms: Sequence[FormatName], templates: Sequence[str]) -> None:
         self._bench = bench
         self._forms = forms
-        self._templates = [(name, bench.template(name)) for name in templates]
-        self._matcher = Matcher(bench.catalog, bench.tools)
-        self._contexts = ContextWriter(bench, Briefing(bench, Gateway([], bench.store)), self._matcher)
-        self.tools = list(self._matcher.tools.values())
+        matcher = Matcher(bench.catalog, bench.tools)
+        policies = Policies(bench, matcher)
+        self._policies = [(name, policies.for_template(name)) for name in templates]
+        # Every prompt shows as few tools as a template does, so that samples stay short.
+        self._offering = policies.for_template("brief")
+        self.tools = list(matcher.tools.values())
 
     def trees(self, tools: Sequence[Tool], count: int, seed: int) -> Iterator[Tree]:
         return islice(filter(None, map(self._tree, asked(self._bench, tools, seed))), count)
@@ -80,19 +82,19 @@ class Demonstrator:
     def _tree(self, each: Asked) -> Tree | None:
         question, tool = each.question, each.tool
         chance = random.Random(question.id)
-        form, (name, template) = chance.choice(self._forms), chance.choice(self._templates)
+        form, (name, policy) = chance.choice(self._forms), chance.choice(self._policies)
         right = Step(action=tool.name, arguments=question.arguments)
         near, wrong = self._distractors(each)
         # An agent that may write code should not give up for want of a tool.
         if name != SOLVER and chance.random() < _GIVING_UP and (shown := self._unrelated(each, chance)):
             nodes = [_node(Step(action=GIVE_UP), form, verdict="success")]
         else:
-            shown, rows_shown = near, MANY_ROWS if name == SOLVER else FEW_ROWS
+            shown, rows_shown = near, policy.limits.rows_shown
             shown.insert(
                 0 if chance.random() < _FIRST else chance.randint(0, len(near)), (tool, right.arguments)
             )
-            effect = act(self._bench, question.text, right, [], "", rows_shown)
-            first = list(map(repr, question.rows[: FEW_ROWS + 1]))
+            effect = act(self._bench.runner, question.text, right, [], "", rows_shown)
+            first = list(map(repr, question.rows[: self._offering.limits.rows_shown + 1]))
             # The summary names different values, and must not name one that the observation left out.
             if not effect.result.found or (len(question.rows) > rows_shown and len(set(first)) < len(first)):
                 return None
@@ -100,17 +102,20 @@ class Demonstrator:
             nodes = [
                 _node(right, form, observation=effect.observation),
                 _node(Step(action=FINISH, arguments=summary), form, parent=0, verdict="success"),
-                *(_node(step, form, verdict="failure", cause=cause) for step, cause in wrong[:1]),
+                *(
+                    _node(step, form, verdict="failure", failure=Failure.OUTVOTED, cause=cause)
+                    for step, cause in wrong[:1]
+                ),
             ]
-        context = self._contexts.around(question.text, shown, form, template)
+        prompt = policy.prompt_with(question.text, shown, form)
         trajectory = Trajectory(
             id=key_of(question.id, form, name),
             source=question.source,
             question=question.id,
             model="",
             format=form,
-            prompt=list(context.messages),
-            functions=context.functions,
+            prompt=list(prompt.messages),
+            functions=prompt.functions,
             nodes=nodes,
         )
         return Tree(trajectory, question, tool, self._bench.record.language, DEMONSTRATION, name)
@@ -118,8 +123,8 @@ class Demonstrator:
     def _distractors(self, each: Asked) -> tuple[Shown, list[tuple[Step, str]]]:
         """What retrieval offers beside the tool, less what is right too; and the calls that are wrong."""
         bench, shown, wrong = self._bench, Shown(), []
-        for tool, arguments in self._contexts.offered(each.question.text, each.tool.name):
-            if len(shown) + 1 == self._contexts.offers:
+        for tool, arguments in self._offering.tools([each.question.text], each.tool.name):
+            if len(shown) + 1 == self._offering.tool_count:
                 break
             result = bench.runner.call(tool, arguments)
             alike = tool.description == each.tool.description
@@ -133,7 +138,7 @@ class Demonstrator:
         """Tools that lack something which the answer is read from."""
         needed, drawn = set(each.tool.reads), chance.sample(self.tools, min(50, len(self.tools)))
         unfit = [tool for tool in drawn if tool.reads and not needed <= set(tool.reads)]
-        return [(tool, {}) for tool in unfit[: self._contexts.offers]]
+        return [(tool, {}) for tool in unfit[: self._offering.tool_count]]
 
 
 def _node(step: Step, form: FormatName, parent: int | None = None, **fields: Any) -> Node:

@@ -91,7 +91,9 @@ class Selection:
         return self.format in LAYOUTS and LAYOUTS[self.format].takes != "paths"
 
     def takes(self, tree: Tree) -> bool:
-        in_round = not self.rounds or tree.origin == DEMONSTRATION or tree.question.round in self.rounds
+        in_round = (
+            not self.rounds or tree.origin == DEMONSTRATION or tree.question.provenance.round in self.rounds
+        )
         rated = (tree.rating or 0) >= (self.min_rating or 0)
         return (
             in_round
@@ -223,8 +225,8 @@ def _lineage(tree: Tree) -> dict[str, str]:
         "agent_format": tree.trajectory.format,
         "template": tree.template,
         "model": tree.trajectory.model,
-        "campaign": tree.question.campaign,
-        "round": str(tree.question.round or ""),
+        "campaign": tree.question.provenance.campaign,
+        "round": str(tree.question.provenance.round or ""),
         "rating": str(tree.rating or ""),
     }
     return {name: value for name, value in lineage.items() if value}

@@ -10,7 +10,9 @@ from evolve.answers import Rows
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import Task
-from evolve.solver.solver import Solver
+from evolve.solver.dfsdt import Problem
+from evolve.solver.solve import Solver
+from evolve.solver.vote import tally
 from evolve.store.records import Question, key_of
 from evolve.tools.maker import ToolMaker
 from evolve.training.demonstrations import asked
@@ -78,7 +80,7 @@ def attempt(bench: Workbench, gateway: Gateway, questions: Sequence[Question]) -
     solver = Solver(bench, gateway, Matcher(bench.catalog, bench.tools), ToolMaker(bench.runner))
 
     def is_right(text: str, rows: Rows, without: str) -> Task[bool]:
-        winners = (yield from solver.solve(text, without=without)).vote.winners
+        winners = tally(bench.catalog, (yield from solver.search(Problem(text, without=without)))).winners
         return bool(winners) and bench.catalog.agree(winners[0].rows, rows)
 
     hidden = [q.tool if place % _WITHOUT_ITS_TOOL == 0 else "" for place, q in enumerate(questions, 1)]

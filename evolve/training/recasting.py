@@ -10,7 +10,7 @@ from evolve.prompts import Language, Prompts
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FormatName
 from evolve.prompts.templates import format_instructions
-from evolve.solver.context import function_list
+from evolve.solver.policies.policy import function_list
 from evolve.training.trees import Tree
 from toolstore import Tool
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evolve.models.protocol import Message
-from evolve.solver.agent import conversation
 from evolve.store.records import Node
 from evolve.training.trees import Tree, forks, is_taught
 
@@ -20,7 +19,7 @@ class Sample:
 
     def turns(self, last: Node | None = None) -> list[Message]:
         """They end with the assistant's. What a retry was told of its siblings is left out."""
-        turns = conversation(self.tree.trajectory, [*self.path[:-1], last or self.path[-1]])
+        turns = self.tree.trajectory.conversation([*self.path[:-1], last or self.path[-1]])
         return turns[:-1] if turns[-1].role == "user" else turns
 
 

@@ -1,36 +1,31 @@
 """Scores answers against known ones."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
-from evolve.answers import Rows, same_rows, same_text, token_f1
+from evolve.answering.answer import Answer
+from evolve.answers import RowEquality, Rows
 from evolve.files import QuestionLine
-from evolve.solver.asking import Answer
 from evolve.training.gate import compare
 
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_ROWS = RowEquality()
 
 
-def is_right(rows: Rows, known: QuestionLine, from_text: bool = False) -> bool:
-    accepted = [known.answer or [], *known.alternatives]
-    if from_text:
-        return any(same_text(_joined(rows), _joined(each)) for each in accepted)
-    return any(same_rows(rows, each, known.ordered) for each in (*accepted, *map(_as_numbers, accepted)))
+def is_right(rows: Rows, known: QuestionLine, equality: RowEquality = _ROWS) -> bool:
+    return any(equality.is_right(rows, each, known.ordered) for each in _accepted(known))
 
 
-def score(answers: Sequence[Answer], known: Sequence[QuestionLine], text_sources: set[str]) -> dict[str, Any]:
-    """Accuracy counts best guesses. Precision and coverage count only what was `answered`."""
+def score(
+    answers: Sequence[Answer], known: Sequence[QuestionLine], equalities: Mapping[str, RowEquality]
+) -> dict[str, Any]:
+    """Accuracy counts best guesses, and precision only what was `answered`. Each source has its rule."""
     pairs = list(zip(answers, known, strict=True))
-    right = [is_right(answer.rows, line, answer.source in text_sources) for answer, line in pairs]
+    right = [is_right(answer.rows, line, equalities[answer.source]) for answer, line in pairs]
     sure = [outcome for outcome, answer in zip(right, answers, strict=True) if answer.status == "answered"]
-    overlaps = [
-        max(token_f1(_joined(answer.rows), _joined(each)) for each in [line.answer or [], *line.alternatives])
-        for answer, line in pairs
-        if answer.source in text_sources
-    ]
+    credits = ([equalities[a.source].overlap(a.rows, each) for each in _accepted(line)] for a, line in pairs)
+    overlaps = [max(filter(None, each), default=0.0) for each in credits if None not in each]
     return {
         "questions": len(pairs),
         "right": sum(right),
@@ -72,17 +67,10 @@ def _same_arguments(given: dict[str, Any], wanted: dict[str, Any]) -> bool:
     def same(made: Any, known: Any) -> bool:
         if made == known or isinstance(made, list | dict) or isinstance(known, list | dict):
             return bool(made == known)
-        return any(same_rows([[made]], each) for each in ([[known]], _as_numbers([[known]])))
+        return _ROWS.is_right([[made]], [[known]])
 
     return given.keys() == wanted.keys() and all(same(given[name], value) for name, value in wanted.items())
 
 
-def _as_numbers(rows: Rows) -> Rows:
-    """A known answer that was typed or exported may hold its numbers as text."""
-    return [
-        [float(c) if isinstance(c, str) and _NUMBER.fullmatch(c.strip()) else c for c in row] for row in rows
-    ]
-
-
-def _joined(rows: Rows) -> str:
-    return " ".join(str(cell) for row in rows for cell in row)
+def _accepted(known: QuestionLine) -> list[Rows]:
+    return [known.answer or [], *known.alternatives]

@@ -6,15 +6,16 @@ from itertools import groupby, islice
 
 import sqlalchemy as sa
 
-from evolve.prompts import Language, Prompts
+from evolve.prompts import Language
 from evolve.prompts.steps import WRITE
 from evolve.store.ratings import LEAST_USABLE, SCORES, Rating
-from evolve.store.records import Node, Question, SourceRecord, Trajectory, key_of
+from evolve.store.records import Failure, Node, Question, SourceRecord, Trajectory, key_of
 from evolve.store.store import Store
 from evolve.store.tables import RECORDS
 from toolstore import Tool, ToolStore
 
 DEMONSTRATION, CORRECTION = "demonstration", "correction"
+_STOPPED = (Failure.UNFINISHED, Failure.CUT)
 _READ_TOGETHER = 100
 
 
@@ -40,9 +41,8 @@ class Tree:
 
     def mistakes(self) -> list[int]:
         """The failures that are surely the model's: it was not merely stopped, and the question was sound."""
-        stopped = {Prompts(self.language)[f"solver.say.{cause}"] for cause in ("unfinished", "cut")}
         failures = self.leaves("failure") if self.question.status == "kept" else []
-        return [leaf for leaf in failures if self.trajectory.nodes[leaf].cause not in stopped]
+        return [leaf for leaf in failures if self.trajectory.nodes[leaf].failure not in _STOPPED]
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Fork:
 
 def family_of(question: Question, tool: Tool | None) -> str:
     """Shared by every wording of a question, and by every question of a tool."""
-    return key_of(question.source, tool.name if tool else question.finding or question.id)
+    return key_of(question.source, tool.name if tool else question.finding.key or question.id)
 
 
 def is_held_out(family: str, share: float) -> bool:
@@ -64,7 +64,7 @@ def is_held_out(family: str, share: float) -> bool:
 
 def is_taught(node: Node) -> bool:
     """A step that failed stays on the path that recovered from it, as context alone."""
-    return not node.cause
+    return not node.failure
 
 
 def tool_of(tools: ToolStore, question: Question) -> Tool | None:
@@ -110,7 +110,8 @@ def _overruled(trajectory: Trajectory, reason: str) -> Trajectory:
     """What reached an answer that a person rejected is no success."""
     for node in trajectory.nodes:
         if node.verdict == "success":
-            node.verdict, node.cause = "failure", reason
+            node.verdict = "failure"
+            node.fail(Failure.OVERRULED, reason)
     return trajectory
 
 

@@ -5,14 +5,16 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from evolve.answers import same_rows
+from evolve.answering.answer import Answer, unanswered
+from evolve.answering.asker import Asker
+from evolve.answering.searching import Searcher
+from evolve.answers import RowEquality, same_rows
 from evolve.errors import InputError
 from evolve.files import QuestionLine
 from evolve.matching.fast import Guess
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.models.trained import trained
 from evolve.settings import Config, Settings, load_settings, without_address
-from evolve.solver.asking import Answer, Asker
 from evolve.store.records import SourceRecord
 from evolve.store.store import payer_of
 from evolve.workbench import Workbench
@@ -39,8 +41,9 @@ class Answering:
         """Call when notes or sources have changed."""
         self._askers.clear()
 
-    def text_sources(self) -> set[str]:
-        return {asker.bench.name for asker in self._askers.values() if asker.bench.catalog.is_text}
+    def equalities(self) -> dict[str, RowEquality]:
+        """The rule of equality of each source that was asked."""
+        return {asker.bench.name: asker.bench.catalog.kind.equality for asker in self._askers.values()}
 
     def answer(
         self,
@@ -108,7 +111,9 @@ class Answering:
         answers = [answer for _, answer, _ in routed]
         for asker in askers.values() if mode != "fast" else []:
             doubted = {
-                index: (asker.unanswered(answer.question), None) if mode == "slow" else (answer, guess)
+                index: (unanswered(asker.bench.catalog, answer.question), None)
+                if mode == "slow"
+                else (answer, guess)
                 for index, (chosen, answer, guess) in enumerate(routed)
                 if chosen is asker and (mode == "slow" or answer.status != "answered")
             }
@@ -128,8 +133,8 @@ class Answering:
     ) -> list[Answer]:
         gateway = self._resources.gateway(names, asker.bench.settings)
         gateway.payer, began = payer_of("ask", asker.bench.name), time.perf_counter()
-        improve = asker.slow(gateway, learn)
-        answers = list(filter(None, gateway.run_each(improve(*each) for each in doubted)))
+        searcher = Searcher(asker.bench, asker.matcher, gateway)
+        answers = list(filter(None, gateway.run_each(searcher.improve(*each, learn) for each in doubted)))
         for answer, (fast, _) in zip(answers, doubted, strict=True):
             answer.seconds = fast.seconds + (time.perf_counter() - began) / len(answers)
         return answers

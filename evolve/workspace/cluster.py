@@ -1,4 +1,4 @@
-"""Spreads a wave's units over Ray's workers. Ray places the tasks, and repeats those whose node dies."""
+"""Spreads a batch's units over Ray's workers. Ray places the tasks, and repeats those whose node dies."""
 
 import logging
 import os
@@ -6,19 +6,20 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
-from evolve.campaign import share
+from evolve.campaign.batch import BatchResult, Worker
+from evolve.campaign.budget import share
+from evolve.campaign.loop import work
 from evolve.errors import EvolveError, InputError
-from evolve.explorer.explorer import Unit
+from evolve.explorer.plan import Unit
 from evolve.models.dispatch import Budget
 from evolve.models.gateway import Gateway
 from evolve.settings import Settings
 from evolve.store.records import CampaignRecord
 from evolve.workbench import Workbench
-from evolve.working import Harvest, Worker
 from evolve.workspace.answering import campaign_models
 from evolve.workspace.resources import Resources, own_errors
 from toolstore.private import scratch_folder
@@ -57,19 +58,24 @@ def connected(address: str, store: str | Path) -> Iterator[None]:
             # Ray's logs and spilled results may quote the data, and its own folder is open to everyone.
             (parent := Path(os.environ.get("RAY_TMPDIR", "/tmp"))).mkdir(parents=True, exist_ok=True)
             own["_temp_dir"] = str(stack.enter_context(scratch_folder(parent)))
+        # Even with statistics off, Ray's API server would ask cloud providers' metadata addresses.
+        node = import_module("ray._private.node").Node
+        start_api_server, node.start_api_server = node.start_api_server, lambda *_, **__: None
         try:
-            # Even with statistics off, that server would ask cloud providers' metadata addresses.
-            with patch("ray._private.node.Node.start_api_server"):
-                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
         except (ConnectionError, RuntimeError, ValueError) as error:
             raise EvolveError(f"Cannot join the cluster {address}: {_cause(error)}") from None
+        finally:
+            node.start_api_server = start_api_server
         try:
             yield
         finally:
             ray.shutdown()
 
 
-class Cluster:
+class RayCluster:
+    """Gives each of Ray's cores a share of a batch's units, quota and tokens."""
+
     def __init__(self, resources: Resources, bench: Workbench, gateway: Gateway) -> None:
         import ray
 
@@ -82,7 +88,7 @@ class Cluster:
     def size(self) -> int:
         return max(1, _cores())
 
-    def work(self, campaign: CampaignRecord, units: Iterable[Unit], quota: int) -> list[Harvest]:
+    def work(self, campaign: CampaignRecord, units: Iterable[Unit], quota: int) -> list[BatchResult]:
         import ray
 
         budget, listed = self._gateway.budget, list(units)
@@ -97,19 +103,20 @@ class Cluster:
         ]
         try:
             self._await(tasks)
-            results: list[tuple[Harvest, Budget] | EvolveError] = ray.get(tasks)
+            results: list[tuple[BatchResult, Budget] | EvolveError] = ray.get(tasks)
         except (ray.exceptions.RayError, ConnectionError) as error:
             raise EvolveError(f"The cluster failed: {_cause(error)} The same command resumes.") from None
         finally:
             budget.spent = sum(self._store.tokens(campaign.id).values())
-        harvests = []
+        batches = []
         for result in results:
             if isinstance(result, EvolveError):
                 raise type(result)(f"On a worker: {result}")
-            harvests.append(result[0])
+            batches.append(result[0])
             budget.refused += result[1].refused
+            budget.declined += result[1].declined
             budget.overflowed += result[1].overflowed
-        return harvests
+        return batches
 
     def _await(self, tasks: list[Any]) -> None:
         """Ray would wait for ever for a worker."""
@@ -134,7 +141,7 @@ def _cores() -> int:
     return int(ray.cluster_resources().get("CPU", 0))
 
 
-class _Seat:
+class _Process:
     """A worker process keeps its sandbox, source and model from task to task."""
 
     def __init__(self) -> None:
@@ -156,19 +163,19 @@ class _Seat:
         return self._held[1]
 
 
-_seat = _Seat()
+_process = _Process()
 
 
 def _work(
     setting: Setting, campaign: CampaignRecord, units: list[Unit], quota: int, tokens: float, ends: float
-) -> tuple[Harvest, Budget] | EvolveError:
+) -> tuple[BatchResult, Budget] | EvolveError:
     """An error is returned, because Ray would wrap its message in a traceback."""
     try:
         with own_errors():
-            worker = _seat.worker(setting, campaign)
+            worker = _process.worker(setting, campaign)
             deadline = time.monotonic() + ends - time.time()
             budget = worker.gateway.budget = Budget(tokens, deadline, counts_cached=True)
-            (harvest,) = worker.work(campaign, units, quota)
+            result = work(worker, campaign, units, quota)
     except EvolveError as error:
         return error
-    return harvest, budget
+    return result, budget

@@ -8,7 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import get_args
 
-from evolve.campaign import Allowance, Campaign, Progress, share
+from evolve.campaign.budget import Allowance, share
+from evolve.campaign.campaign import Campaign, Progress
+from evolve.campaign.loop import run
 from evolve.errors import InputError
 from evolve.files import checked_text
 from evolve.models.providers import DEFAULT_MODEL
@@ -19,7 +21,7 @@ from evolve.store.lock import sole_campaign
 from evolve.store.records import CampaignRecord, key_of
 from evolve.training.tuning.running import check_installed
 from evolve.workspace.answering import Models, listed
-from evolve.workspace.cluster import Cluster, connected
+from evolve.workspace.cluster import RayCluster, connected
 from evolve.workspace.resources import Resources
 from evolve.workspace.rounds import Rounds
 from evolve.workspace.training import with_base
@@ -78,9 +80,12 @@ def explore(
             gateway = resources.gateway(names, settings, seed)
             for each in gateway.models:
                 each.prepare()
-            crew = Cluster(resources, bench, gateway) if cluster else None
-            campaign = Campaign(bench, gateway, record, allowance, progress, crew)
-            campaign.run(Rounds(resources, bench, gateway, record, campaign.tell).update if train else None)
+            ray = RayCluster(resources, bench, gateway) if cluster else None
+            campaign = Campaign(bench, gateway, record, allowance, progress, ray)
+            campaign.train = (
+                Rounds(resources, bench, gateway, record, campaign.tell).update if train else None
+            )
+            run(campaign)
 
 
 def _languages() -> list[str]:

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from evolve.answering.answer import ToolCall
 from evolve.grammar.query import RANKING, Query
-from evolve.solver.asking import ToolCall
 from evolve.sources.protocol import Cell, Survey, Table
 from evolve.store.records import ProbeRecord, Question
 from evolve.tools.results import Result

@@ -32,7 +32,7 @@ class Questions:
         others = [
             q
             for q in everything.values()
-            if q is not question and q.finding and q.finding == question.finding
+            if q is not question and q.finding.key and q.finding.key == question.finding.key
         ]
         searches = self._resources.store.each(Trajectory, question.source)
         return {

@@ -10,12 +10,12 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from evolve.answering.answer import Answer
 from evolve.answers import is_empty, same_rows
-from evolve.curation.verdicts import apply_ratings
+from evolve.curation.ratings import apply_ratings
 from evolve.errors import InputError
 from evolve.files import checked_text, question_line
-from evolve.solver.asking import Answer
-from evolve.solver.keeping import WITNESS_ROWS
+from evolve.solver.outcome import WITNESS_ROWS
 from evolve.sources.protocol import Cell
 from evolve.store.ratings import SCORES, Call, Rating, answer_id
 from evolve.store.records import Question
@@ -203,7 +203,7 @@ def _grounds(question: Question) -> tuple[int, str]:
         return 0, "Its answer rests on votes alone."
     if question.origin == "user":
         return 4, "A person gave its answer."
-    if question.query is None and question.origin == "model":
+    if question.origin == "model":
         return 1, "A model wrote both the question and the program behind it."
     if not question.solved:
         return 2, "The solver did not reach this answer from the wording."

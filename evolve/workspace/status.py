@@ -3,15 +3,13 @@
 from collections import Counter
 from typing import Any, get_args
 
-from evolve.store.records import CampaignRecord, Operation, Question, Stage, Trajectory
+from evolve.store.records import CampaignRecord, Finding, Operation, Question, Stage, Trajectory
 from evolve.workspace.resources import Resources
-
-_WITHOUT_BULK: dict[str, Any] = {"probe": None, "query": None, "witness": None, "rows": []}
 
 
 def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
     store, records = resources.store, resources.records(source)
-    questions = [question.model_copy(update=_WITHOUT_BULK) for question in store.each(Question, source)]
+    questions = list(map(_without_bulk, store.each(Question, source)))
     campaigns = store.all(CampaignRecord, source)
     kept = [question for question in questions if question.status == "kept"]
     origins = Counter(tool.origin for record in records for tool in resources.tools(record).all(record.id))
@@ -19,7 +17,7 @@ def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
     tokens = sum((Counter(store.tokens(campaign.id)) for campaign in campaigns), Counter[str]())
     stages = Counter(question.stage for question in questions if question.status == "rejected")
     return {
-        "questions": sum(question.attempted for question in questions),
+        "questions": sum(question.attempt is not None for question in questions),
         "tools": origins.total(),
         "trajectories": {"success": verdicts["success"], "failure": verdicts["failure"]},
         "tokens": tokens.total(),
@@ -40,7 +38,7 @@ def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
         "kept_by_origin": dict(Counter(question.origin for question in kept)),
         "evolution": {
             operation: {
-                "made": len({(q.finding, q.parent) for q in questions if q.operation == operation}),
+                "made": len({(q.finding.key, q.parent) for q in questions if q.operation == operation}),
                 "kept": sum(question.operation == operation for question in kept),
             }
             for operation in get_args(Operation)
@@ -50,8 +48,14 @@ def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
             {
                 "depth": depth,
                 "kept": sum(question.depth == depth for question in kept),
-                "first_try": sum(question.depth == depth and question.first_try for question in kept),
+                "first_try": sum(q.attempt.first_try for q in kept if q.attempt and q.depth == depth),
             }
             for depth in sorted({question.depth for question in kept})
         ],
     }
+
+
+def _without_bulk(question: Question) -> Question:
+    return question.model_copy(
+        update={"finding": Finding(key=question.finding.key), "witness": None, "rows": []}
+    )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from evolve.solver.asking import Answer
+from evolve.answering.answer import Answer
 from evolve.workbench import Workbench
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool

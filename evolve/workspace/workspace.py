@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
 
-from evolve.campaign import Progress
+from evolve.answering.answer import Answer
+from evolve.campaign.campaign import Progress
 from evolve.errors import InputError
 from evolve.files import home_expanded, question_line, read_questions
 from evolve.prompts import Language
 from evolve.settings import Config, SandboxKind, load_settings
-from evolve.solver.asking import Answer
 from evolve.store.records import key_of
 from evolve.training.export import Selection
 from evolve.training.scoring import compared, score
@@ -128,7 +128,7 @@ class Workspace:
                 sides.append((other._answering, listed(against_model or model)))
             # Bad input on either side is refused before the first question is asked.
             asking = [(side, side.answer(lines, mode, names, source, False, config)) for side, names in sides]
-            scores, *rival = (score(list(answers), lines, side.text_sources()) for side, answers in asking)
+            scores, *rival = (score(list(answers), lines, side.equalities()) for side, answers in asking)
         return {**scores, "against": compared(scores, rival[0])} if rival else scores
 
     def export(self, out: str | Path, **selection: Any) -> int:

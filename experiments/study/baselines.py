@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from evolve.answering.answer import Answer
 from evolve.answers import is_empty, same_rows
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Meter, Task, complete, metered
-from evolve.solver.asking import Answer
-from evolve.solver.text_guide import FINISHING, reading
+from evolve.solver.policies.guided import ANSWER_OPENING
+from evolve.solver.policies.read import read_prompt
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Cell, QueryError
 from evolve.tools.results import preview
@@ -92,9 +93,11 @@ class Baselines:
     def _passages(self, question: str, _: Meter) -> Task[tuple[list[list[Cell]], bool]]:
         """Retrieval and reading, with Evolve's own search and its prompt for reading."""
         found = self.bench.catalog.source.answer("search", [question, _PASSAGES], {}).value
-        turns = reading(self.bench, question, "\n\n".join(row[0] for row in reversed(found)))
-        reply = yield from complete(Call("summarise", turns, FINISHING.prefill, stop=("\n",)))
-        return [[reply.text.removeprefix(FINISHING.prefill.rstrip()).strip(' ."')]], True
+        turns = read_prompt(
+            self.bench.catalog.prompts, question, "\n\n".join(row[0] for row in reversed(found))
+        )
+        reply = yield from complete(Call("summarise", turns, ANSWER_OPENING, stop=("\n",)))
+        return [[reply.text.removeprefix(ANSWER_OPENING.rstrip()).strip(' ."')]], True
 
     def _prompt(self, question: str) -> tuple[Message, ...]:
         dialect = self.bench.catalog.survey.dialect

@@ -6,10 +6,10 @@ from smolagents import ChatMessage, CodeAgent, LogLevel, Model, Tool
 from smolagents.local_python_executor import CodeOutput, PythonExecutor
 from smolagents.models import get_clean_message_list, tool_role_conversions
 
+from evolve.answering.answer import Answer
 from evolve.models.gateway import Gateway
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Meter, complete, metered
-from evolve.solver.asking import Answer
 from evolve.sources.protocol import QueryError
 from evolve.tools.results import as_rows
 from evolve.workbench import Workbench

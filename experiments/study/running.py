@@ -68,5 +68,5 @@ def _baseline(
     else:
         tasks = (each.answer(baseline, known.question) for each, known in asked)
         answers = list(filter(None, gateway.run_each(tasks)))
-    texts = {bench.name for bench in benches if bench.catalog.is_text}
-    return list(score(answers, [known for _, known in asked], texts)["answers"])
+    equalities = {bench.name: bench.catalog.kind.equality for bench in benches}
+    return list(score(answers, [known for _, known in asked], equalities)["answers"])

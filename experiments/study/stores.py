@@ -9,27 +9,28 @@ from typing import Any
 from unittest.mock import patch
 
 import evolve
-from evolve.campaign import Campaign
-from evolve.explorer import explorer
+from evolve.campaign import loop
+from evolve.campaign.batch import Batch
+from evolve.curation.curator import Curator
+from evolve.explorer import plan
 from evolve.models.tasks import Task
-from evolve.store.records import Question, key_of
-from evolve.working import Wave
+from evolve.store.records import Finding, Question, key_of
 from experiments.study.design import Arm, Removable, Study
 
-_SOLVE = Wave.solve
+_SOLVE = loop._solve
 
 
-def _unwitnessed(wave: Wave, question: Question, wordings: list[str]) -> Task[None]:
+def _unwitnessed(batch: Batch, question: Question, wordings: list[str]) -> Task[None]:
     """Votes alone decide, and the tool is what the solver wrote."""
-    question.witness, question.probe, question.query, question.tool = None, None, None, ""
-    return _SOLVE(wave, question, [])
+    question.witness, question.finding, question.tool = None, Finding(key=question.finding.key), ""
+    return _SOLVE(batch, question, [])
 
 
 # These are no settings of the product, as a setting must last.
 _REMOVALS: dict[Removable, tuple[object, str, object]] = {
-    "evolution": (explorer, "_EVOLVED_SHARE", 0),
-    "witness": (Wave, "solve", _unwitnessed),
-    "curation": (Campaign, "_curate", lambda _: None),
+    "evolution": (plan, "_EVOLVED_SHARE", 0),
+    "witness": (loop, "_solve", _unwitnessed),
+    "curation": (Curator, "between_rounds", lambda _: []),
 }
 
 

@@ -65,7 +65,7 @@ def test_a_budget_of_minutes_ends_the_campaign(garden, endpoint, tmp_path, monke
         def monotonic():
             return 60.0 * len(endpoint.requests)
 
-    for module in ("evolve.campaign", "evolve.models.dispatch", "evolve.cli.progress"):
+    for module in ("evolve.campaign.budget", "evolve.models.dispatch", "evolve.cli.progress"):
         monkeypatch.setattr(f"{module}.time", Clock)
     store = garden.fresh(tmp_path)
     done = run(*garden.explore(store, "--minutes", 30))
@@ -126,7 +126,7 @@ def test_a_killed_campaign_resumes_to_the_same_store(garden, explored, endpoint,
     assert len(endpoint.requests) == len(explored.requests) + 1
 
 
-def test_a_wave_commits_whole_or_not_at_all(garden, explored, endpoint, tmp_path, monkeypatch):
+def test_a_batch_commits_whole_or_not_at_all(garden, explored, endpoint, tmp_path, monkeypatch):
     store, save, trajectories = garden.fresh(tmp_path), Store.save, []
 
     def interrupted(self, *records):

@@ -84,7 +84,7 @@ def test_two_nodes_share_a_campaign_and_one_may_die(garden, endpoint, tmp_path, 
         assert 0 < repeated(endpoint.requests) <= 2 * SLOTS
         with evolve.open(store) as workspace:
             kept, tools = workspace.questions.list("kept"), workspace.tools.list()
-            assert len({question.finding for question in kept}) == len(kept) > QUESTIONS / 2
+            assert len({question.finding.key for question in kept}) == len(kept) > QUESTIONS / 2
             assert sum(tool.evidence.asked for tool in tools) == len(kept)
             assert len(workspace.resources.store.all(Trajectory)) == QUESTIONS
             for question in kept:

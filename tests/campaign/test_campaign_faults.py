@@ -112,7 +112,7 @@ def test_in_the_middle_of_a_commit_others_read_and_no_campaign_starts(
 
     def watched(self, *records):
         save(self, *records)
-        if not seen and any(isinstance(each, CampaignRecord) and each.waves for each in records):
+        if not seen and any(isinstance(each, CampaignRecord) and each.batches for each in records):
             with ThreadPoolExecutor() as pool:
                 seen.append(pool.submit(another_user).result())
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evolve.answering.asker import Asker
 from evolve.answers import same_rows
 from evolve.composing.composer import Composer
 from evolve.matching.matcher import Matcher
-from evolve.solver.asking import Asker
 from tests.composing.questions import ANSWERS, IN_ORDER
 from tests.sources.databases import make_database
 

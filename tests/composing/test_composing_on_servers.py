@@ -7,8 +7,8 @@ import psycopg
 import pymysql
 import pytest
 
+from evolve.answering.asker import Asker
 from evolve.answers import same_rows
-from evolve.solver.asking import Asker
 from tests.composing.questions import ANSWERS, IN_ORDER
 from tests.explorer.nursery import ROWS, SCHEMA, sales
 from tests.mariadb import running_mariadb

@@ -2,11 +2,13 @@ import random
 
 import pytest
 
-from evolve.briefing import Briefing
-from evolve.explorer import evolution
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.explorer.probing import Prober
+from evolve.explorer.evolve import OPERATIONS, evolve, evolve_by_grammar
+from evolve.explorer.explore import Explorer
 from evolve.grammar.query import Query, size
+from evolve.matching.matcher import Matcher
+from evolve.solver.policies.choice import Policies
+from evolve.store.records import Finding
 from evolve.tools.maker import ToolMaker
 from tests.explorer.test_probes import query_of, run
 from tests.solver.scripted import Scripted, gateway, question_of, store_tool
@@ -25,7 +27,12 @@ def parent(probed_nursery, probes):
     )
     text = filled(found.tool.description, found.arguments)
     return question_of(
-        probed_nursery, text, query=query.model_dump(), arguments=found.arguments, rows=found.rows, depth=1
+        probed_nursery,
+        text,
+        finding=Finding(query=query.model_dump()),
+        arguments=found.arguments,
+        rows=found.rows,
+        depth=1,
     )
 
 
@@ -51,32 +58,34 @@ DOES = {
 }
 
 
-@pytest.mark.parametrize("operation", evolution.OPERATIONS)
+@pytest.mark.parametrize("operation", OPERATIONS)
 def test_each_operation_gives_a_new_question_with_its_own_witness_and_lineage(
     probed_nursery, probes, parent, operation
 ):
-    child = evolution.by_grammar(probed_nursery, probes, parent, operation, set(), random.Random(0))
+    child = evolve_by_grammar(probed_nursery.catalog, probes, parent, operation, set(), random.Random(0))
 
-    old, new = Query.model_validate(parent.query), Query.model_validate(child.query)
-    assert DOES[operation](old, new), child.reading
+    old, new = Query.model_validate(parent.finding.query), Query.model_validate(child.finding.query)
+    assert DOES[operation](old, new), child.finding.statement
     assert (child.parent, child.operation) == (parent.id, operation)
     assert child.depth == (1 if operation == "breadth" else 2)
     assert child.witness == run(probed_nursery, probes.grammar, new, child.arguments.values()) != parent.rows
-    tool = child.probe or probed_nursery.tools.get(child.tool)
+    tool = child.finding.probe or probed_nursery.tools.get(child.tool)
     assert probed_nursery.runner.call(tool, child.arguments).rows == child.witness
     if operation in ("constrain", "concretise", "deepen", "complicate"):
-        assert "Varnby" in child.reading
+        assert "Varnby" in child.finding.statement
 
 
 def test_a_finding_is_not_evolved_again_once_its_probe_is_stored(open_bench, nursery_path, parent):
     bench = open_bench(nursery_path)
     probes = BuiltinProbes(bench, maker := ToolMaker(bench.runner))
-    first = evolution.by_grammar(bench, probes, parent, "constrain", set(), random.Random(0))
-    maker.admit(first.probe, first.arguments, [first.reading])
+    first = evolve_by_grammar(bench.catalog, probes, parent, "constrain", set(), random.Random(0))
+    maker.admit(first.finding.probe, first.arguments, [first.finding.statement])
 
-    second = evolution.by_grammar(bench, probes, parent, "constrain", {first.finding}, random.Random(0))
+    second = evolve_by_grammar(
+        bench.catalog, probes, parent, "constrain", {first.finding.key}, random.Random(0)
+    )
 
-    assert second.query != first.query
+    assert second.finding.query != first.finding.query
 
 
 HERBS = "How many plants are herbs?"
@@ -88,8 +97,9 @@ def evolved_by(bench, text, query, operation="constrain"):
     parent = question_of(bench, HERBS, tool=tool.name, arguments={"kind": "herb"}, rows=[[3]])
     model = Scripted([f'Question: {text}\n```python\ndef answer(data):\n    return data.sql("{query}")\n```'])
     calls = gateway(bench, model)
-    prober = Prober(bench, calls, Briefing(bench, calls), ToolMaker(bench.runner), "")
-    child = calls.run(evolution.by_model(bench, prober, parent, operation, 0))
+    policy = Policies(bench, Matcher(bench.catalog, bench.tools)).free
+    explorer = Explorer(policy, ToolMaker(bench.runner), model.name, 0, [])
+    child = calls.run(evolve(explorer, parent, operation)).question("child", bench.name, text)
     assert (child.parent, child.operation) == (parent.id, operation)
     assert all(
         part in model.prompts("evolve")[0]
@@ -107,7 +117,7 @@ def test_a_model_evolves_the_program_and_the_witness_is_computed_anew(nursery, o
 
 def test_a_question_whose_code_fails_is_left_to_a_vote(nursery):
     child = evolved_by(nursery, "How many herbs are taller than 20?", f"{COUNT} AND size > 20")
-    assert (child.status, child.witness, child.probe) == ("open", None, None)
+    assert (child.status, child.witness, child.finding.probe) == ("open", None, None)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@ import pytest
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.round_trip import RoundTrip
 from evolve.matching.matcher import Matcher
+from evolve.sources.text.cloze import Cloze
+from evolve.store.records import Finding
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import read_program
 from tests.explorer.test_probes import query_of
@@ -18,9 +20,11 @@ def fault(probed_nursery):
     found = probes.find(query, {"kind": "shrub"})
     sql = "SELECT name FROM plant WHERE kind = 'shrub' ORDER BY height DESC LIMIT 1"
     written, _ = maker.draft(read_program(f"def answer(data):\n    return data.sql({sql!r})"), "model")
-    drafts = {"builtin": {"probe": found.tool, "query": query.model_dump()}, "model": {"probe": written}}
+    drafts = {"builtin": Finding(probe=found.tool, exact=True), "model": Finding(probe=written)}
     return lambda origin, text: trip.fault(
-        question_of(bench, text, [["Witch Hazel"]], origin, arguments={"kind": "shrub"}, **drafts[origin])
+        question_of(
+            bench, text, [["Witch Hazel"]], origin, arguments={"kind": "shrub"}, finding=drafts[origin]
+        )
     )
 
 
@@ -72,7 +76,9 @@ def test_a_wording_tells_a_column_from_its_plainer_twin(open_bench, tmp_path, co
     maker, sql = ToolMaker(bench.runner), "SELECT name FROM guides WHERE language_2 = 'Czech'"
     tool, arguments = maker.draft(read_program(f"def answer(data):\n    return data.sql({sql!r})"), "model")
     text = f"What are the names of the guides whose {column} is Czech?"
-    question = question_of(bench, text, [["Bo"], ["Di"]], "model", probe=tool, arguments=arguments)
+    question = question_of(
+        bench, text, [["Bo"], ["Di"]], "model", finding=Finding(probe=tool), arguments=arguments
+    )
     assert RoundTrip(bench, Matcher(bench.catalog, bench.tools), maker).fault(question) == expected
 
 
@@ -88,11 +94,5 @@ def test_a_wording_tells_a_column_from_its_plainer_twin(open_bench, tmp_path, co
 def test_a_wording_of_text_asks_what_its_sentence_says(open_bench, tmp_path, text, expected):
     sentence = "Beyond its berths the north pier holds 240 boats."
     (file := tmp_path / "harbour.md").write_text(f"# Harbour\n\n{sentence} The quay is closed in winter.\n")
-    bench = open_bench(file)
-    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
-    fields = {"reading": sentence, "arguments": {"kind": "amount", "title": "Harbour"}}
-    question = question_of(bench, text, [["240"]], "builtin", **fields)
-    assert (
-        RoundTrip(bench, Matcher(bench.catalog, bench.tools), ToolMaker(bench.runner)).fault(question)
-        == expected
-    )
+    catalog, cloze = open_bench(file).catalog, Cloze("Harbour", "harbour.md", 1, sentence, "240", "amount")
+    assert cloze.fault(text, catalog.source, catalog.prompts, catalog.lexicon) == expected

@@ -1,24 +1,23 @@
 import pytest
 
+from evolve.campaign.batch import Worker
+from evolve.campaign.loop import work
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.explorer.explorer import Explorer
+from evolve.explorer.plan import Planner
 from evolve.store.records import CampaignRecord, Question
-from evolve.working import Worker
 from tests.solver.scripted import Scripted, gateway, give_up, solve_all
 
 STRANGE = "Which splendid marvels lurk yonder?"
 
 
 def worded(bench, model):
-    """A wave of one finding, which has no values for a wording to drop."""
+    """A batch of one finding, which has no values for a wording to drop."""
     calls = gateway(bench, model)
     campaign = CampaignRecord(id="c", source=bench.name, models=[model.name], seed=0)
     worker = Worker(bench, calls)
-    explorer = Explorer(
-        bench, BuiltinProbes(bench, worker.maker), campaign, worker.history, worker.matcher.tools
-    )
-    (harvest,) = worker.work(campaign, explorer.plan(1, model.steerable), quota=0)
-    (question,) = harvest.questions
+    probes = BuiltinProbes(bench, worker.maker)
+    units = Planner(bench, probes, campaign, worker.history, worker.matcher.tools).plan(1, model_probes=True)
+    (question,) = work(worker, campaign, units, quota=0).questions
     assert not question.arguments
     return question
 

@@ -13,7 +13,7 @@ from evolve.store.store import Store
 from tests.campaign.garden import MODEL, QUESTIONS, contents, query, run
 from tests.modes import mode, open_to_others, umask
 
-# It dies right after its first wave is committed.
+# It dies right after its first batch is committed.
 KILLED_CAMPAIGN = """
 import os, sys
 import evolve
@@ -68,7 +68,7 @@ def test_a_source_that_is_given_as_the_store_keeps_its_mode(garden, tmp_path):
     assert mode(source) == 0o644
 
 
-def test_after_a_kill_the_stores_own_file_holds_every_committed_wave(garden, explored, tmp_path):
+def test_after_a_kill_the_stores_own_file_holds_every_committed_batch(garden, explored, tmp_path):
     store, copy = garden.fresh(tmp_path), tmp_path / "copy.db"
     command = [sys.executable, "-c", KILLED_CAMPAIGN, store, garden.source, MODEL]
     killed = subprocess.run(command, check=False, stdout=subprocess.PIPE)

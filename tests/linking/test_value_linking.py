@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evolve.linking.values import locate, longest
+from evolve.linking.values import longest
+from evolve.linking.words import locate
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,9 @@
 import pytest
 
+from evolve.answering.asker import Asker
 from evolve.matching.chaining import chains
 from evolve.matching.matcher import Matcher
-from evolve.solver.asking import Asker
-from tests.solver.scripted import Scripted, finish, gateway, sql, store_tool
+from tests.solver.scripted import Scripted, finish, search_for, sql, store_tool
 
 IN_REGION = "FROM branch b JOIN region r ON r.id = b.region_id WHERE"
 TOOLS = {
@@ -95,9 +95,8 @@ def test_a_chain_that_a_search_confirms_becomes_a_tool(open_bench, nursery_path,
     fast, guess = asker.fast("What is the area of the branches of the region Oster Vale?")
     assert [made.tool for made in fast.calls] == ["branches_of", "area_of", "area_of"]
     steps = [sql(f"SELECT area {IN_REGION} r.name = 'Oster Vale'"), finish("2300 and 640.")]
-    calls = gateway(bench, *(Scripted(steps, name) for name in "abc"))
 
-    calls.run(asker.slow(calls, learn=True)(fast, guess))
+    search_for(bench, fast, guess, *(Scripted(steps, name) for name in "abc"), learn=True)
 
     answer, _ = Asker(bench).fast("What is the area of the branches of the region Kilmarth?")
     (made,) = answer.calls

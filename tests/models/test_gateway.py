@@ -109,7 +109,9 @@ def is_replayed(first, second, payers):
     return second.most_queued == 0
 
 
-@pytest.mark.parametrize("payers", [("ask", "ask"), ("one", "ask"), ("ask", "one"), ("one", "two"), ("one", "one")])
+@pytest.mark.parametrize(
+    "payers", [("ask", "ask"), ("one", "ask"), ("ask", "one"), ("one", "two"), ("one", "one")]
+)
 def test_a_model_whose_weights_are_unknown_is_replayed_only_to_its_own_campaign(payers):
     assert is_replayed(Shuffling([]), Shuffling([]), payers)
     assert is_replayed(Unseen([]), Unseen([]), payers) == (payers == ("one", "one"))

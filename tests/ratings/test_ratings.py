@@ -90,7 +90,7 @@ def test_an_unusable_answer_is_exported_only_as_a_failure(workspace):
 
 def test_curation_retires_a_models_tool_whose_only_answer_is_unusable_until_that_changes(workspace):
     (question,) = stored(workspace, RATIO, "kept")
-    builtin = next(q for q in workspace.questions.list("kept") if q.query)
+    builtin = next(q for q in workspace.questions.list("kept") if q.finding.query)
     workspace.ratings.rate(question.id, 2)
     workspace.ratings.rate(builtin.id, 2)  # Its program is exact, so the wording may be at fault.
     assert [(c.action, c.tool) for c in workspace.tools.curate(model="none")] == [("retired", question.tool)]
@@ -145,7 +145,7 @@ def test_the_latest_correction_of_a_question_holds(workspace):
     assert [question.witness for question in stored(workspace, HEIGHT, "open")] == [[["one"], ["metre"]]]
 
 
-def test_a_rating_outlasts_the_curation_and_the_wave_that_were_under_way(workspace, store):
+def test_a_rating_outlasts_the_curation_and_the_batch_that_were_under_way(workspace, store):
     (question,) = stored(workspace, RATIO, "kept")
     enrich = Examiner.enrich
 
@@ -162,7 +162,7 @@ def test_a_rating_outlasts_the_curation_and_the_wave_that_were_under_way(workspa
     assert (ratings_of(workspace, tool.name), tool.errors[-1]) == ((0, 1), "Curation changed it too.")
     assert tool.disputed
 
-    workspace.resources.store.save(question)  # As a wave does that read it before the rating.
+    workspace.resources.store.save(question)  # As a batch does that read it before the rating.
     workspace.tools.curate(model="none")
     assert workspace.resources.store.get(Question, question.id).stage == "review"
 

@@ -4,11 +4,13 @@ import json
 import lzma
 import sqlite3
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import evolve
+from evolve.store.records import Trajectory
 from evolve.store.store import Store
 from evolve.store.tables import RECORDS
 from tests.campaign.garden import MODEL, NOVEL, Script, make_garden, query, run
@@ -58,6 +60,40 @@ def test_a_released_store_is_read_whole_and_resumed(reported, endpoint):
         assert workspace.explore("garden.sqlite", model=MODEL, questions=done + 1)["questions"] == done + 1
         assert workspace.ask(NOVEL, mode="slow").rows == [[225]]
     assert formats("evolve.db") == formats("new.db")
+
+
+def test_a_released_stores_questions_and_failures_keep_their_meaning(reported):
+    before = {
+        key: json.loads(record) for key, record in query("evolve.db", "SELECT id, record FROM questions")
+    }
+    with evolve.open() as workspace:
+        assert workspace.status()["funnel"]["kept"] == reported["status"]["funnel"]["kept"]
+        for question in workspace.questions.list():
+            old, finding = before[question.id], question.finding
+            assert (finding.key, finding.statement) == (old["finding"], old["reading"])
+            assert (finding.exact, bool(finding.probe)) == (old["query"] is not None, bool(old["probe"]))
+            assert (question.solved, question.attempt is not None) == (old["solved"], old["attempted"])
+            assert (question.provenance.round, question.wording.angle) == (old["round"], old["angle"])
+        nodes = [node for each in workspace.resources.store.each(Trajectory) for node in each.nodes]
+    assert all(bool(node.failure) == bool(node.cause) for node in nodes)
+    assert {node.failure for node in nodes} == {None, "no_result", "constant"}
+
+
+@pytest.mark.parametrize(
+    ("cause", "failure"),
+    [
+        ("Error on line 2: The result is empty.", "error"),
+        ("Its result, [[1]], was outvoted.\nError: no such table", "outvoted"),
+        ("[[1]] The code does not use York.", "doubted"),
+        ("The search ended here.", "unfinished"),
+        ("第 2 行出错：结果为空。", "error"),
+        ("这条回复被截断了，请写短一些。", "cut"),
+    ],
+)
+def test_a_released_failure_is_known_by_the_first_kind_that_it_names(cause, failure):
+    migration = import_module("evolve.store.migrations.versions.0004_typed_states")
+    migration._trajectory(record := {"nodes": [{"cause": cause}]})
+    assert record["nodes"][0]["failure"] == failure
 
 
 def test_a_store_says_its_format():

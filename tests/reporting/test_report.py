@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-import pytest
 from bs4 import BeautifulSoup
 
 import evolve
-from evolve.prompts import Prompts
-from evolve.reporting.causes import kind_of
-from evolve.store.records import CampaignRecord, Node, Question, Trajectory, Update
+from evolve.reporting.causes import FAILURES
+from evolve.store.records import CampaignRecord, Failure, Node, Question, Trajectory, Update
 from tests.campaign.garden import run
 
 MARKUP = '</title></svg></q></code><script>alert(1)</script><img src="x" onerror="alert(2)">'
@@ -51,7 +49,7 @@ def test_markup_in_the_data_stays_text_and_a_lost_source_is_no_obstacle(store):
         tool, search = workspace.tools.get(first.tool), next(records.each(Trajectory))
         first.text = second.text = tool.description = tool.origin = MARKUP
         tool.reads.append(f"{MARKUP}.{MARKUP}")
-        search.nodes.append(Node(parent=None, reply="", verdict="failure", cause=MARKUP))
+        search.nodes.append(Node(parent=None, reply="", verdict="failure", failure="error", cause=MARKUP))
         record.location = str(store.with_name("gone.sqlite"))
         record.updates = [
             Update(part="prompt", made=MARKUP, held_out=8, before=0.5, after=0.75, adopted=True)
@@ -83,7 +81,7 @@ def test_a_large_store_gives_a_small_page(store, monkeypatch):
         changes = ({"id": str(n), "text": f"Plant {n} " * 30, "round": n} for n in range(400))
         copies = [kept[n % len(kept)].model_copy(update=change) for n, change in enumerate(changes)]
         workspace.resources.store.save(*copies)
-        rounds = len({question.round for question in workspace.resources.store.each(Question)})
+        rounds = len({question.provenance.round for question in workspace.resources.store.each(Question)})
     shown = page()
     assert len(shown.select(".plane title")) == 40 and "A sample of 40" in shown.text
     assert f"Not shown: {rounds - 20} earlier rounds" in shown.text
@@ -99,13 +97,5 @@ def test_it_overwrites_neither_store_nor_source(store, garden):
     assert [path.name for path in store.parent.glob("*report*")] == []
 
 
-@pytest.mark.parametrize("language", ["en", "zh"])
-def test_a_cause_is_known_by_its_first_kind_in_each_language(language):
-    def say(name, **values):
-        return Prompts(language).text(f"solver.say.{name}", **values)
-
-    error = say("error", line=2, error=say("empty"))
-    assert kind_of(error, language) == "The code raised an error"
-    assert kind_of(f"{say('outvoted', rows='[[1]]')}\n{error}", language).startswith("The result was not")
-    assert kind_of(f"[[1]] {say('unused', value='York')}", language).endswith("a value of the question")
-    assert kind_of("?", language) == "Another cause"
+def test_every_failure_has_words_of_its_own():
+    assert len({FAILURES[failure] for failure in Failure}) == len(Failure)

@@ -15,8 +15,8 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
+from evolve.answering.answer import Answer, Citation
 from evolve.server.routes.chat import in_markdown
-from evolve.solver.asking import Answer, Citation
 from evolve.store.lock import sole_campaign
 from tests.campaign.garden import NOVEL, PLANTS
 from tests.server.running import MARKUP, TOKEN, Running, refused, until

@@ -1,16 +1,21 @@
-"""A model that replies from a script, and the few lines with which a campaign solves a question."""
+"""A model that replies from a script, and short ways to run the solver with it."""
 
 from typing import get_args
 
+from evolve.answering.searching import Searcher
+from evolve.campaign.batch import Worker
+from evolve.campaign.loop import work
+from evolve.explorer.builtin import BuiltinProbes
+from evolve.explorer.learn import learn
+from evolve.explorer.plan import Unit
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.protocol import Model, Pending, Reply
-from evolve.models.tasks import Role, all_of
+from evolve.models.tasks import Role
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, Step
-from evolve.solver.keeping import keep, settle
-from evolve.solver.solver import STRONG_VOTE, Solver
-from evolve.store.records import Question, Trajectory, key_of
+from evolve.solver.keep import keep
+from evolve.store.records import CampaignRecord, Question, Trajectory, key_of
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import read_program
 
@@ -97,32 +102,31 @@ def question_of(bench, text, witness=None, origin="user", **fields):
 
 
 def solve_all(bench, questions, *models):
-    calls, matcher, maker = (
-        gateway(bench, *models),
-        Matcher(bench.catalog, bench.tools),
-        ToolMaker(bench.runner),
-    )
-    solver = Solver(bench, calls, matcher, maker)
-
-    def solved(question):
-        witnessed = question.witness is not None
-        searches = 0 if witnessed else STRONG_VOTE
-        solution = yield from solver.solve(question.text, question.witness, question.tool, searches)
-        yield from solver.verify(solution, witnessed)
-        return solution
-
-    solutions = calls.run(all_of(map(solved, questions)))
-    with bench.store.transaction():
-        for question, solution in zip(questions, solutions, strict=True):
-            keep(bench, maker, matcher, settle(bench, maker, question, solution, []))
-    return solutions
+    """The outcomes, by the campaign's own loop."""
+    worker = Worker(bench, gateway(bench, *models))
+    campaign = CampaignRecord(id="campaign", source=bench.name, models=[], seed=0)
+    outcomes = work(worker, campaign, map(Unit, questions), len(questions)).outcomes
+    keep(bench.store, worker.maker, worker.matcher, outcomes)
+    return outcomes
 
 
 def solve(bench, text, witness, *models, **fields):
-    """The question as it was stored, and its solution."""
+    """The question as it was stored, and its outcome."""
     question = question_of(bench, text, witness, **fields)
-    (solution,) = solve_all(bench, [question], *models)
-    return bench.store.get(Question, question.id), solution
+    (outcome,) = solve_all(bench, [question], *models)
+    return bench.store.get(Question, question.id), outcome
+
+
+def search_for(bench, fast, guess, *models, learn=False):
+    """The slow path's answer, given the fast path's."""
+    calls = gateway(bench, *models)
+    return calls.run(Searcher(bench, Matcher(bench.catalog, bench.tools), calls).improve(fast, guess, learn))
+
+
+def learnt(bench):
+    """The bench, with its built-in tools."""
+    list(learn(bench, BuiltinProbes(bench, ToolMaker(bench.runner))))
+    return bench
 
 
 def tree(bench):

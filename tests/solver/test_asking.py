@@ -1,9 +1,10 @@
 import pytest
 
+from evolve.answering.answer import unanswered
+from evolve.answering.asker import Asker
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.solver.asking import Asker
 from evolve.tools.maker import ToolMaker
-from tests.solver.scripted import Scripted, finish, gateway, give_up, question_of, sql
+from tests.solver.scripted import Scripted, finish, give_up, question_of, search_for, sql
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +61,7 @@ def weekly(name="Pavel Lund", said="557"):
 
 
 def ask_slowly(bench, question, models, learn):
-    asker, calls = Asker(bench), gateway(bench, *models)
-    return calls.run(asker.slow(calls, learn)(*asker.fast(question)))
+    return search_for(bench, *Asker(bench).fast(question), *models, learn=learn)
 
 
 @pytest.mark.parametrize("learn", [True, False])
@@ -76,7 +76,8 @@ def test_what_a_search_verified_is_kept_only_when_asked(nursery, learn):
 
 @pytest.mark.parametrize(("guided", "status"), [(True, "unsure"), (False, "answered")])
 def test_a_good_record_does_not_make_a_guided_model_sure(nursery, guided, status):
-    record = [question_of(nursery, f"Easy {n}?", model="scripted", first_claim=True) for n in range(50)]
+    right = {"provenance": {"model": "scripted"}, "attempt": {"solved": True, "first_claim": True}}
+    record = [question_of(nursery, f"Easy {n}?", **right) for n in range(50)]
     nursery.store.save(*record)
     model = Scripted([weekly()[0]] * 2 + [weekly()[1]] * 2, steerable=guided)
     assert ask_slowly(nursery, WEEKLY, [model], learn=False).status == status
@@ -87,9 +88,10 @@ def test_a_guided_search_does_not_replace_a_fair_guess(nursery, confidence, sear
     """It is made only where its agreement would make the guess sure."""
     question = "Which flowering plant has the lowest height?"
     other = sql("SELECT kind FROM plant ORDER BY height LIMIT 1")
-    asker, calls = Asker(nursery), gateway(nursery, Scripted([other], steerable=True))
-    fast = asker.unanswered(question).model_copy(update={"rows": [["Thyme"]], "confidence": confidence})
-    answer = calls.run(asker.slow(calls, False)(fast, None))
+    fast = unanswered(nursery.catalog, question).model_copy(
+        update={"rows": [["Thyme"]], "confidence": confidence}
+    )
+    answer = search_for(nursery, fast, None, Scripted([other], steerable=True))
     assert (answer.rows, answer.tokens > 0) == ([["Thyme"]], searched)
 
 

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from evolve.briefing import Briefing
 from tests.campaign.garden import make_database
+from tests.solver.scripted import Scripted, solve, sql
 
 
 @pytest.mark.parametrize(
@@ -22,5 +22,7 @@ from tests.campaign.garden import make_database
 def test_a_query_has_real_names_and_ends_where_python_can_close_it(open_bench, tmp_path, query, is_allowed):
     script = 'CREATE TABLE pot (colour TEXT, "Pot size" INTEGER)'
     bench = open_bench(make_database(tmp_path / "pots.sqlite", script, pot=[("red", 3), ("blue", 5)]))
-    call = Briefing(bench, None).sql_call("solve", [], 0, 0)
+    model = Scripted([sql("SELECT COUNT(*) FROM pot")], steerable=True, summarise="Answer: 2")
+    solve(bench, "How many pots are there?", [[2]], model)
+    (call,) = model.requests("solve")
     assert bool(re.fullmatch(call.pattern, f'{query}""")\n```')) == is_allowed

@@ -47,7 +47,7 @@ def test_a_model_looks_errs_repairs_and_answers_in_each_format(with_solver, form
     assert [bool(cause) for cause in causes(bench)] == [False, True, False, False]
     assert "Greta Sole" in model.prompts()[1] and "no such column: pay" in model.prompts()[2]
     assert ("write_tool" in model.requests()[0].functions) == (form == "native")
-    assert (question.status, question.solved, question.first_try) == ("kept", True, False)
+    assert (question.status, question.solved, question.attempt.first_try) == ("kept", True, False)
     assert question.answer == "Anwar Teague earns 47,000."
     tool = bench.tools.get(question.tool)
     assert (tool.name, tool.origin, tool.phrasings) == (
@@ -67,7 +67,7 @@ def test_a_retry_sees_its_failed_sibling_and_the_whole_tree_is_stored(nursery):
     first, _, retry, after = model.prompts()
     assert "3916" in causes(nursery)[1] and causes(nursery)[1] in retry
     assert ["salary / 12" in prompt for prompt in (first, retry, after)] == [False, True, False]
-    assert (question.solved, question.first_claim) == (True, False)
+    assert (question.solved, question.attempt.first_claim) == (True, False)
     (trajectory,) = nursery.store.all(Trajectory)
     assert (trajectory.question, trajectory.tokens) == (question.id, 400)
 
@@ -143,7 +143,7 @@ def test_neither_the_witness_nor_the_probe_behind_it_is_ever_shown(with_solver):
 
     assert len(model.prompts()) == len(steps) and "hidden_probe" not in model.prompts()[0]
     assert not any("123" in prompt for prompt in model.prompts("solve", "retry", "note", "summarise"))
-    assert question.attempted and not question.solved
+    assert question.attempt and not question.solved
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_a_check_after_the_answer_does_not_replace_it(nursery):
     check = sql("SELECT COUNT(*) FROM gardener WHERE name = 'Anwar Teague'")
     question, _ = solve(nursery, SALARY, WITNESS, Scripted([RIGHT, check, SAID]))
     assert (
-        question.first_try
+        question.attempt.first_try
         and nursery.runner.call(nursery.tools.get(question.tool), question.arguments).rows == WITNESS
     )
 
@@ -369,4 +369,4 @@ def test_a_chain_of_stored_tools_that_proves_right_becomes_a_tool(nursery, steps
 )
 def test_code_that_copies_an_earlier_result_is_right_but_no_tool(nursery, text, witness, steps):
     question, _ = solve(nursery, text, witness, Scripted(steps))
-    assert (question.first_try, tree(nursery)[-1][1], nursery.tools.all()) == (True, "success", [])
+    assert (question.attempt.first_try, tree(nursery)[-1][1], nursery.tools.all()) == (True, "success", [])

@@ -5,12 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from evolve.explorer.builtin import BuiltinProbes
-from evolve.explorer.errands import errand_fault, errands
-from evolve.solver.asking import Asker
-from evolve.tools.maker import ToolMaker
+from evolve.answering.answer import unanswered
+from evolve.sources.web.form_tasks import form_tasks
 from tests.sites import BRISK, shop
-from tests.solver.scripted import Scripted, call, finish, gateway, give_up, solve, tree, write
+from tests.solver.scripted import (
+    Scripted,
+    call,
+    finish,
+    give_up,
+    learnt,
+    search_for,
+    solve,
+    tree,
+    write,
+)
 from tests.sources.graphs import ZOO
 
 LIBRARY = Path(__file__).parents[2] / "examples" / "library.py"
@@ -23,18 +31,12 @@ BUYING = [
 ]
 
 
-def probed(bench):
-    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
-    return bench
-
-
 def blocks(*codes):
     return [f"```python\n{code}\n```" for code in codes]
 
 
 def asked(bench, question, model):
-    asker, calls = Asker(bench), gateway(bench, model)
-    return calls.run(asker.slow(calls, learn=False)(asker.unanswered(question), None))
+    return search_for(bench, unanswered(bench.catalog, question), None, model)
 
 
 def fits_its_pattern(request, reply):
@@ -49,7 +51,7 @@ def server():
 
 @pytest.fixture
 def site(open_bench, server):
-    return probed(open_bench(server.url, access={**BRISK, "side_effects": ["/buy"]}))
+    return learnt(open_bench(server.url, access={**BRISK, "side_effects": ["/buy"]}))
 
 
 def test_a_steered_model_can_say_each_step_of_a_purchase_and_no_other_option(site, server):
@@ -76,31 +78,37 @@ def test_a_free_model_buys_once_though_it_could_try_again(site, server):
 
 
 def test_nothing_is_bought_without_leave(open_bench, server):
-    site = probed(open_bench(server.url, access=BRISK))
+    site = learnt(open_bench(server.url, access=BRISK))
     model = Scripted([*blocks(BUYING[3]), *[give_up()] * 8])
     assert asked(site, WISH, model).status == "unanswered"
-    assert server.orders == errands(site) == []
+    assert server.orders == form_tasks(site.catalog.source, site.catalog.prompts) == []
     assert "the site is only read" in "".join(model.prompts())
 
 
 @pytest.mark.parametrize("right", [True, False])
-def test_an_errand_is_solved_by_sending_what_it_asks_for(site, right):
-    errand = next(each for each in errands(site) if each.arguments["document"] == "/product/P1")
-    size, color = errand.arguments["options"]
+def test_a_request_is_solved_by_sending_what_it_asks_for(site, right):
+    task = next(
+        each
+        for each in form_tasks(site.catalog.source, site.catalog.prompts)
+        if each.document == "/product/P1"
+    )
+    size, color = task.options
     sent = color if right else next(iter({"red", "navy"} - {color}))
     steps = blocks(*BUYING[:3], BUYING[3].replace("large", size).replace("red", sent))
     text = f"Buy a {size} {color} trail rain jacket."
 
-    question, _ = solve(site, text, errand.witness, Scripted(steps, steerable=True))
+    question, _ = solve(site, text, task.witness, Scripted(steps, steerable=True))
 
     assert question.solved == right
     assert tree(site) == [(None, None), (0, None), (1, None), (2, "success" if right else "failure")]
-    assert not errand_fault(site, errand.model_copy(update={"text": text}))
-    assert errand_fault(site, errand.model_copy(update={"text": f"Buy a {size} trail rain jacket."}))
+    assert not task.fault(text, site.catalog.source, site.catalog.prompts, site.catalog.lexicon)
+    assert task.fault(
+        f"Buy a {size} trail rain jacket.", site.catalog.source, site.catalog.prompts, site.catalog.lexicon
+    )
 
 
 def test_a_free_model_chains_functions_and_the_chain_becomes_a_tool(open_bench):
-    library = probed(open_bench(LIBRARY))
+    library = learnt(open_bench(LIBRARY))
     code = """def birth_of_writer(data, title="Night Ferries"):
     book = data.function("get_book", title=title)
     return 2000 - data.function("get_author", author=book["author"])["birth_year"]"""
@@ -114,7 +122,7 @@ def test_a_free_model_chains_functions_and_the_chain_becomes_a_tool(open_bench):
 
 def test_a_free_model_writes_sparql_and_its_value_becomes_a_parameter(open_bench, tmp_path):
     (tmp_path / "zoo.ttl").write_text(ZOO)
-    zoo = probed(open_bench(tmp_path / "zoo.ttl", explorer={"probes": 0}))
+    zoo = learnt(open_bench(tmp_path / "zoo.ttl", explorer={"probes": 0}))
     query = 'SELECT ?pay { ?keeper ?naming "Bo Lind" ; <http://zoo.example/salary> ?pay }'
     steps = [call("find_zoo", name="lind"), write(f"def pay(data):\n    return data.sparql({query!r})")]
 

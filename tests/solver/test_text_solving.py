@@ -2,9 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from evolve.explorer.builtin import BuiltinProbes
-from evolve.tools.maker import ToolMaker
-from tests.solver.scripted import Scripted, call, finish, give_up, solve, tree, write
+from tests.solver.scripted import Scripted, call, finish, give_up, learnt, solve, tree, write
 
 HANDBOOK = Path(__file__).parents[2] / "examples" / "handbook"
 OPENED, WITNESS = "When did Railway Bridge open?", [["2017"]]
@@ -19,9 +17,7 @@ def opening_year(data, station="Railway Bridge"):
 
 @pytest.fixture
 def handbook(open_bench):
-    bench = open_bench(HANDBOOK)
-    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
-    return bench
+    return learnt(open_bench(HANDBOOK))
 
 
 def test_a_copied_span_is_the_answer_and_a_tool_that_finds_it_is_kept(handbook):

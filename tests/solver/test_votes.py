@@ -35,10 +35,11 @@ def test_models_agree_by_value_and_the_shortest_program_becomes_the_tool(nursery
 def test_samples_of_one_model_differ_and_vote(nursery):
     model = Scripted([SHORT[0], LONG[0], SHORT[0], *[SHORT[1]] * 3])
 
-    question, solution = solve(nursery, HERBS, None, model)
+    question, outcome = solve(nursery, HERBS, None, model)
 
     assert len({(request.seed, request.sampling.temperature) for request in model.batches[0]}) == 3
-    assert (question.status, solution.vote.support) == ("kept", 3)
+    # Three searches and the judge are for it.
+    assert (question.status, outcome.evidence.votes_for) == ("kept", 4)
 
 
 @pytest.mark.parametrize(
@@ -61,9 +62,10 @@ def test_with_no_witness_only_a_strong_vote_keeps_a_question(nursery, scripts, k
 
 
 def test_the_witness_outvotes_a_majority(nursery):
-    question, solution = solve(nursery, HERBS, [[3]], *models(*[[*WRONG, give_up()]] * 2, LONG))
+    question, outcome = solve(nursery, HERBS, [[3]], *models(*[[*WRONG, give_up()]] * 2, LONG))
 
-    assert (solution.vote.support, solution.vote.against) == (1, 2)
+    # One search and three judges are for it.
+    assert (outcome.evidence.votes_for, outcome.evidence.votes_against) == (4, 2)
     assert nursery.runner.call(
         nursery.tools.get(question.tool), dict.fromkeys(question.arguments, "shrub")
     ).rows == [[5]]
@@ -73,9 +75,9 @@ def test_the_witness_outvotes_a_majority(nursery):
 def test_judges_can_overturn_a_vote_but_not_a_witness(nursery, witness, status):
     judges = models(SHORT, SHORT, SHORT, judge="<think>Yes, or rather...</think> **No.**")
 
-    question, solution = solve(nursery, HERBS, witness, *judges)
+    question, outcome = solve(nursery, HERBS, witness, *judges)
 
-    assert (question.status, solution.opinions) == (status, [False] * 3)
+    assert (question.status, outcome.evidence.votes_against) == (status, 3 * bool(witness))
     assert all(part in judges[2].prompts("judge")[0] for part in (HERBS, "kind = 'herb'", "[[3]]"))
 
 

@@ -77,7 +77,9 @@ def test_a_study_scores_each_arm_and_resumes(garden, endpoint, tmp_path):
     assert arms["sql"]["figures"]["accuracy"] == [0.5, 0.0945, 0.9055]
     assert arms["sql"]["figures"]["first_arm_leads_by"][0] == 0.5
     assert arms["probes"]["campaigns"]["tokens"] == 0 < arms["whole"]["campaigns"]["tokens"] <= 30_000
-    witnessed = "SELECT COUNT(*) FROM questions WHERE record ->> 'attempted' AND record ->> 'witness' NOTNULL"
+    witnessed = (
+        "SELECT COUNT(*) FROM questions WHERE record ->> 'attempt' NOTNULL AND record ->> 'witness' NOTNULL"
+    )
     whole, ablated = sorted(Path("runs").glob("studies/*/*-30000-*.db"), key=lambda path: len(path.name))
     assert query(ablated, witnessed) == [[0]] != query(whole, witnessed)
     assert "Campaigns' tokens" in Path("out/garden-openai-test.svg").read_text()

@@ -1,10 +1,10 @@
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
+from evolve.answering.answer import Answer
 from evolve.server.errors import RefusedError
 from evolve.server.routes.fields import RAW_BODY, Body, Models, Text
 from evolve.server.service import Served, while_connected
-from evolve.solver.asking import Answer
 from evolve.workspace.answering import Mode
 from evolve.workspace.suggestions import next_questions
 

@@ -10,10 +10,10 @@ from fastapi import APIRouter, Request
 from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
+from evolve.answering.answer import Answer
 from evolve.errors import InputError
 from evolve.server.errors import RefusedError
 from evolve.server.service import Served, while_connected
-from evolve.solver.asking import Answer
 
 router = APIRouter(tags=["chat"])
 

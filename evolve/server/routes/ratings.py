@@ -1,10 +1,10 @@
 from fastapi import APIRouter
 from pydantic import Field
 
+from evolve.answering.answer import Answer
 from evolve.errors import InputError
 from evolve.server.routes.fields import Body, InSource, Limit, Offset
 from evolve.server.service import Served
-from evolve.solver.asking import Answer
 from evolve.sources.protocol import Cell
 from evolve.store.ratings import Rating
 from evolve.workspace.ratings import ForReview

@@ -1,0 +1,77 @@
+"""The fast path of `ask`, which calls no model."""
+
+import time
+from functools import cached_property
+
+from evolve.answering.answer import Answer, ToolCall, fill, stored_calls, unanswered
+from evolve.answering.guessing import Guesser
+from evolve.composing.composer import COMPOSED
+from evolve.matching.chaining import CHAIN
+from evolve.matching.fast import Guess
+from evolve.matching.matcher import Matcher
+from evolve.notebook import Notebook
+from evolve.store.records import Question
+from evolve.tools.programs import starter_name
+from evolve.workbench import Workbench
+from toolstore.records import filled
+
+_WORTH_SHOWING = 0.02
+
+
+class Asker:
+    """Answers questions about one source from its stored tools and from composed queries."""
+
+    def __init__(self, bench: Workbench) -> None:
+        self.bench = bench
+        self.matcher = Matcher(bench.catalog, bench.tools)
+        self._guesser = Guesser(bench, self.matcher)
+        self._notebook = Notebook(bench.catalog, bench.store)
+
+    def fast(self, question: str) -> tuple[Answer, Guess | None]:
+        catalog, start = self.bench.catalog, time.perf_counter()
+        answer, guess = unanswered(catalog, question), self._guesser.guess(question)
+        if guess and guess.probability >= _WORTH_SHOWING:
+            tool, arguments = guess.match.tool, guess.match.arguments
+            own = ToolCall(
+                tool=tool.name, arguments=arguments, code=tool.code if tool.origin == COMPOSED else ""
+            )
+            answer.calls = stored_calls(guess.result) if tool.name == CHAIN else [own]
+            answer.doubts = self._doubts(question, guess)
+            fill(answer, catalog, guess.result, guess.probability, filled(tool.description, arguments))
+        elif search := self.matcher.tools.get(starter_name("search", catalog.name)):
+            answer.calls = [ToolCall(tool=search.name, arguments={"query": question, "limit": 1})]
+            if (result := self.bench.runner.call(search, answer.calls[0].arguments)).found:
+                answer.doubts = ["This is only the sentence that shares the most words with the question."]
+                fill(answer, catalog, result, _WORTH_SHOWING)
+        answer.seconds = time.perf_counter() - start
+        return answer, guess
+
+    def familiarity(self, question: str) -> float:
+        """The share of the question's words that this source knows."""
+        catalog = self.bench.catalog
+        if catalog.kind.documents:
+            passages = catalog.source.answer("search", [question, 1], {}).value
+            known = {stem for row in passages for stem in catalog.lexicon.stems(row[0])}
+            found = [stem in known for stem in catalog.lexicon.stems(question)]
+        else:
+            values = [mention for mention in self.matcher.linker.link(question).mentions if mention.columns]
+            found = [
+                term.key in catalog.names.stems or any(m.start <= term.start < m.end for m in values)
+                for term in catalog.lexicon.terms(question)
+                if term.kind == "word"
+            ]
+        return sum(found) / max(1, len(found))
+
+    def _doubts(self, question: str, guess: Guess) -> list[str]:
+        doubts = [f'The tool has no place for "{word}".' for word in guess.match.ignored]
+        procedure = self._notebook.procedure(question)
+        if procedure and (procedure.title, guess.match.tool.name) not in self._followed:
+            doubts.append(f'The tool was not made by the procedure "{procedure.title}".')
+        if not guess.result.found:
+            doubts.append("The tool found nothing.")
+        return doubts
+
+    @cached_property
+    def _followed(self) -> set[tuple[str, str]]:
+        """Each procedure, with each tool that was made by following it."""
+        return {(q.procedure, q.tool) for q in self.bench.store.each(Question, self.bench.name) if q.solved}

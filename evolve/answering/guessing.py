@@ -1,0 +1,56 @@
+"""The answer that costs no tokens: a stored tool's, or that of a query composed for the question."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+from evolve.composing.composer import Composer
+from evolve.matching.calibration import calibrated, log_odds
+from evolve.matching.fast import Guess, best_guess, likeliest
+from evolve.matching.matcher import Matcher
+from evolve.workbench import Workbench
+
+_NEEDS_NO_RIVAL, _LIKELY = 0.9, 0.5
+
+
+class Guesser:
+    """Weighs the stored tools' answer against the composer's."""
+
+    def __init__(self, bench: Workbench, matcher: Matcher) -> None:
+        self._bench, self._matcher = bench, matcher
+
+    def guess(self, question: str) -> Guess | None:
+        stored = self.stored(question)
+        if stored and stored.probability >= _NEEDS_NO_RIVAL and not stored.match.ignored:
+            return stored
+        composed = self.composed(question)
+        return self._pooled(stored, composed) if stored and composed else stored or composed
+
+    def stored(self, question: str) -> Guess | None:
+        guess = best_guess(
+            self._bench.runner, self._matcher, question, chained=self._bench.settings.solver.compose
+        )
+        return guess and replace(
+            guess, probability=calibrated(guess.probability, self._bench.record.calibration)
+        )
+
+    def composed(self, question: str) -> Guess | None:
+        return likeliest(self._bench.runner, self._composer.compose(question)) if self._composer else None
+
+    @cached_property
+    def _composer(self) -> Composer | None:
+        return Composer(self._bench, self._matcher) if Composer.serves(self._bench) else None
+
+    def _pooled(self, stored: Guess, composed: Guess) -> Guess:
+        """Their odds add up where they agree, and compete where they do not."""
+        odds = [math.exp(log_odds(guess.probability)) for guess in (stored, composed)]
+        best = max(stored, composed, key=lambda guess: guess.probability)
+        if not self._bench.catalog.agree(stored.result.rows, composed.result.rows):
+            # What drops a word of the question is no rival to a likely tool that has a place for it.
+            if composed.match.ignored and not stored.match.ignored and stored.probability >= _LIKELY:
+                return stored
+            return replace(best, probability=max(odds) / (1 + sum(odds)))
+        # A stored tool has a record that people can rate. But rows may agree and be in another order.
+        preferred = stored if stored.result.rows == composed.result.rows else best
+        chosen = min(preferred, stored, composed, key=lambda guess: bool(guess.match.ignored))
+        return replace(chosen, probability=sum(odds) / (1 + sum(odds)))

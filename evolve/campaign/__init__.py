@@ -1,0 +1,1 @@
+"""A campaign on one source. loop.py shows all of it; the rest is budgets and bookkeeping."""

@@ -1,0 +1,138 @@
+"""What a process holds while it works on a batch, and what it hands back."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from evolve.explorer.draft import Draft
+from evolve.explorer.duplicates import Clusters
+from evolve.explorer.explore import Explorer
+from evolve.explorer.filter import Filters
+from evolve.explorer.history import LEADING, History
+from evolve.explorer.plan import Unit
+from evolve.explorer.round_trip import RoundTrip
+from evolve.matching.matcher import Matcher
+from evolve.models.gateway import Gateway
+from evolve.models.tasks import PromptRefusedError
+from evolve.solver.outcome import Outcome
+from evolve.solver.solve import Solver
+from evolve.store.records import CampaignRecord, Finding, Note, Provenance, Question, key_of
+from evolve.tools.maker import ToolMaker
+from evolve.workbench import Workbench
+
+
+@dataclass
+class BatchResult:
+    """All that a batch made. It is plain data, so it can travel between processes."""
+
+    questions: list[Question] = field(default_factory=list)
+    """Every new wording, whatever became of it."""
+    outcomes: list[Outcome] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+
+class Worker:
+    """Holds what is costly to set up, for the batches of one round."""
+
+    def __init__(self, bench: Workbench, gateway: Gateway) -> None:
+        self.bench, self.gateway = bench, gateway
+        self.maker, self.matcher = ToolMaker(bench.runner), Matcher(bench.catalog, bench.tools)
+        self.history, self.clusters = History(bench.store, bench.name), Clusters(bench.catalog, bench.store)
+        self.solved = 0
+        """The questions that the solver has finished in the batch under way."""
+        self.clusters.follow(self.history.catch_up())
+
+    def catch_up(self) -> None:
+        """Take in the batches that were committed since the last call."""
+        changed = self.history.catch_up()
+        taught = dict.fromkeys(each.tool for each in changed if each.status == "kept")
+        self.matcher.know(*filter(None, map(self.bench.tools.get, taught)))
+        self.clusters.follow(changed)
+
+
+class Batch:
+    """Gives the loop its stages, and gathers what they make. It solves at most `quota` questions."""
+
+    def __init__(self, worker: Worker, campaign: CampaignRecord, quota: int) -> None:
+        bench = worker.bench
+        self.campaign, self.catalog, self.result = campaign, bench.catalog, BatchResult()
+        self.solver = Solver(bench, worker.gateway, worker.matcher, worker.maker)
+        clusters = Clusters(bench.catalog, bench.store, worker.clusters)
+        self.filters = Filters(bench.catalog, RoundTrip(bench, worker.matcher, worker.maker), clusters)
+        self._worker, self._quota = worker, quota
+        self._findings: set[str] = set()
+
+    def explorer(self, number: int) -> Explorer:
+        model, policies = self._worker.gateway.model(number), self.solver.policies
+        policy = policies.for_probes(model) or policies.free
+        return Explorer(policy, self._worker.maker, model.name, number, self.result.notes)
+
+    def trusts(self, number: int) -> bool:
+        return self.solver.policy("", number).trusts_wordings
+
+    def admits(self, draft: Draft) -> bool:
+        """Whether the draft is worth wording. One that has failed, or that was made before, is recorded."""
+        key = draft.finding.key
+        if not draft.rejection and (key in self._findings or key in self._worker.history.findings):
+            draft.rejection = ("duplicate", "this probe was made before")
+        self._findings.add(key)
+        if draft.rejection:
+            self._add_rejected(draft)
+        return not draft.rejection
+
+    def add(self, questions: Iterable[Question]) -> None:
+        campaign, model = self.campaign, self._worker.gateway.model(0).name
+        for question in questions:
+            question.provenance = Provenance(campaign=campaign.id, round=campaign.round, model=model)
+            self.result.questions.append(question)
+
+    def stored_wordings(self, question: Question) -> list[str]:
+        others = self._worker.history.having("wording") if question.finding.key else []
+        return [each.text for each in others if each.finding == question.finding.key]
+
+    def takes_one_more(self) -> bool:
+        self._quota -= 1
+        return self._quota >= 0
+
+    def settle(self, outcome: Outcome) -> None:
+        # Another wording of a sentence may well ask for another part of it, so only the first is taught.
+        if self.catalog.kind.documents:
+            del outcome.wordings[1:]
+        self.result.outcomes.append(outcome)
+        self._worker.solved += 1
+
+    @contextmanager
+    def catching_refusal(self, unit: Unit) -> Iterator[None]:
+        """If an endpoint refuses a prompt, that unit alone is rejected. It leaves no trajectory."""
+        try:
+            yield
+        except PromptRefusedError as error:
+            subject = unit.subject
+            if isinstance(subject, Question):
+                self.settle(Outcome(subject.reject("refused", str(error)), [], []))
+                return
+            unwritten = Draft("model", Finding(key=key_of(self.campaign.id, unit.number)))
+            draft = subject if isinstance(subject, Draft) else unwritten
+            draft.rejection = ("refused", str(error))
+            self._add_rejected(draft)
+
+    def _add_rejected(self, draft: Draft) -> None:
+        campaign = self.campaign
+        key = key_of(campaign.id, campaign.batches, draft.finding.key, draft.parent, draft.intent, "rejected")
+        self.add([draft.question(key, self.catalog.name, draft.intent)])
+
+
+def merged(bench: Workbench, results: list[BatchResult]) -> BatchResult:
+    """Join the results of several workers. Where two found the same, the first stands."""
+    if len(results) == 1:
+        return results[0]
+    whole, clusters, findings = BatchResult(), Clusters(bench.catalog, bench.store), set[str]()
+    for result in results:
+        questions = [question for question in result.questions if question.finding.key not in findings]
+        dropped = {question.id for question in result.questions} - {question.id for question in questions}
+        dropped |= {q.id for q in questions if q.status in LEADING and not clusters.admits(q)}
+        findings |= {question.finding.key for question in questions}
+        whole.questions += questions
+        whole.outcomes += [outcome for outcome in result.outcomes if outcome.question.id not in dropped]
+        whole.notes += result.notes
+    return whole

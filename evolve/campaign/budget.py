@@ -1,0 +1,96 @@
+"""What a campaign may spend, how much of that is left, and how large a batch fits in it."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from evolve.models.dispatch import Budget
+from evolve.store.records import CampaignRecord
+
+USUAL_BATCH = 24
+_SMALLEST_BATCH = 6
+_BARREN_BATCHES = 3
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """A campaign's limits, over all of its runs."""
+
+    questions: float = math.inf
+    tokens: float = math.inf
+    seconds: float = math.inf
+    rounds: int = 1
+
+
+def share(total: float, place: int, among: int) -> float:
+    """One of `among` whole numbers that add up to the total."""
+    return total if total == math.inf else (total + among - 1 - place) // among
+
+
+class Spending:
+    """Follows a campaign's questions, tokens and time against its allowance."""
+
+    def __init__(self, allowance: Allowance, record: CampaignRecord, tokens_spent: int) -> None:
+        self._allowance, self._record = allowance, record
+        self._began = time.monotonic() - record.seconds
+        self.calls = Budget(allowance.tokens, self._began + allowance.seconds, tokens_spent)
+        """The gateway holds the models' calls to this."""
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def questions_left(self) -> float:
+        return self._allowance.questions - self._record.worked_on
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._began += (taken := time.monotonic() - began)
+            self.calls.deadline += taken
+
+    def done(self, uncommitted: int = 0) -> float:
+        """The share that is spent of whichever limit is nearest."""
+        allowed = self._allowance
+        spent = (self._record.worked_on + uncommitted, self.calls.spent, self.seconds)
+        limits = (allowed.questions, allowed.tokens, allowed.seconds)
+        return min(
+            1.0, max(used / limit if limit else 1.0 for used, limit in zip(spent, limits, strict=True))
+        )
+
+    @property
+    def round(self) -> int:
+        return min(self._allowance.rounds, 1 + int(self.done() * self._allowance.rounds))
+
+    @property
+    def why_stopped(self) -> str:
+        """Empty while the campaign can go on. Earlier runs count too, so a run may do nothing."""
+        if self.questions_left <= 0:
+            return f"{self._record.worked_on:,} questions were worked on. A larger --questions goes on"
+        if self.calls.late:
+            return "the time is spent. A larger --minutes goes on"
+        if self.calls.refused:
+            return "the next call might pass the budget of tokens. A larger --tokens goes on"
+        if self._record.barren >= _BARREN_BATCHES:
+            return (
+                f"{_BARREN_BATCHES} batches in a row gave no new question. `evolve questions list` says why"
+            )
+        return ""
+
+    def batch_size(self, full: int) -> int:
+        """Batches shrink towards the end of the budget, so that little is worded and then left unsolved."""
+        record, allowed, done = self._record, self._allowance, self.done()
+        if record.batches:
+            fitting = record.worked_on * (1 - done) / done if done else full
+        else:
+            # The first batch has no parents to evolve, so even a small budget should see a second.
+            fitting = min(
+                allowed.tokens / 1_000, allowed.seconds / 15, max(allowed.questions / 4, USUAL_BATCH)
+            )
+        return int(min(full, max(min(fitting, 1.5 * self.questions_left), _SMALLEST_BATCH)))

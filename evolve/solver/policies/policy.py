@@ -1,0 +1,268 @@
+"""The policy for a capable model. Every other policy overrides a few of its methods."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from evolve.catalog import Catalog
+from evolve.models.protocol import Message
+from evolve.models.tasks import Call, Role, Task, complete
+from evolve.notebook import Notebook
+from evolve.prompts import Prompts
+from evolve.prompts.formats import FORMATS
+from evolve.prompts.steps import GIVE_UP, WRITE, FormatName
+from evolve.prompts.templates import format_instructions
+from evolve.settings import SolverSettings
+from evolve.solver.actions import MANY_ROWS, Candidate, Effect
+from evolve.solver.overview import Overview
+from evolve.solver.retrieval import Retrieval, Shown
+from evolve.store.records import Failure, Node, Note
+from evolve.tools.programs import signature, starter_name
+from evolve.tools.showing import essence
+from toolstore import Parameter, Tool
+from toolstore.records import filled
+from toolstore.schemas import function_schema
+
+Move = Literal["any", "finish", "extract"]
+"""What a step is for. Once an answer is accepted, a search may ask for its sentence or for its tool."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A policy's defaults. The settings of the same names replace them."""
+
+    steps: int
+    tools: int
+    samples: int
+    rows_shown: int
+    trust: float = 1.0
+    """The most that one search is believed, whatever the model's record."""
+
+
+@dataclass(frozen=True)
+class Materials:
+    """What the prompts about one source are made from."""
+
+    catalog: Catalog
+    settings: SolverSettings
+    notebook: Notebook
+    overview: Overview
+    retrieval: Retrieval
+    advice: str
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """The opening of a search, and what went into it. It never holds the witness."""
+
+    messages: tuple[Message, ...]
+    functions: str
+    tools: list[Tool]
+    plan: str = ""
+    procedure: Note | None = None
+    principles: Sequence[Note] = ()
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Where a search stands when it needs the model's next step."""
+
+    question: str
+    prompt: Prompt
+    conversation: list[Message]
+    earlier: list[Effect]
+    """What the steps on this path did."""
+    last: Effect | None
+    """What the step just before did, if it ran anything."""
+    answer: Candidate | None
+    move: Move
+    hint: str
+    sample: int
+    voter: int
+
+    @property
+    def role(self) -> Role:
+        return "retry" if self.sample else "solve"
+
+    def messages(self, instead: Sequence[Message] = ()) -> tuple[Message, ...]:
+        """The conversation, or another in its place, with the hint added to its end."""
+        *earlier, last = instead or self.conversation
+        return (*earlier, Message("user", f"{last.content}\n{self.hint}") if self.hint else last)
+
+
+class Policy:
+    """Owns a search's prompt, its next call and its limits.
+
+    This one leaves the model free: it writes any Python, may look around, and says when it has finished.
+    """
+
+    name = "free"
+    """Its instructions have this name among the prompts."""
+    limits = Limits(steps=24, tools=8, samples=2, rows_shown=MANY_ROWS)
+    backs_up = True
+    """After a rejected answer or a surrender, the search leaves the step before it too, as DFSDT does."""
+    trusts_wordings = True
+    """A wording that the round trip cannot follow is left to the solver to confirm."""
+    _tool_list = "solver.tools.to_call"
+
+    def __init__(self, materials: Materials) -> None:
+        self.materials = materials
+        self.catalog = materials.catalog
+        self.prompts = materials.catalog.prompts
+
+    # The limits.
+
+    def settings(self, witnessed: bool) -> SolverSettings:
+        return self.materials.settings
+
+    def is_stuck(self, nodes: Sequence[Node]) -> bool:
+        return False
+
+    @property
+    def tool_count(self) -> int:
+        chosen = self.materials.settings.tools
+        return self.limits.tools if chosen is None else chosen
+
+    # The prompt.
+
+    def prompt(self, question: str, without: str, voter: int, remark: str = "") -> Task[Prompt]:
+        settings, plan = self.materials.settings, ""
+        tools = [] if settings.plan == "plan_first" else self.tools([question], without)
+        system = self._system(question, tools, settings.format)
+        if settings.plan != "none":
+            plan = yield from self._plan(question, tools, system, voter)
+        if settings.plan == "plan_first":
+            steps = [step.strip() for step in re.split(self.prompts["solver.plan.separator"], plan)]
+            tools = self.tools([step for step in steps if step] or [question], without)
+        return self._prompt(system, question, tools, settings.format, plan, remark)
+
+    def prompt_with(self, question: str, tools: Shown, form: FormatName) -> Prompt:
+        """The prompt for tools that the caller has chosen."""
+        return self._prompt(self._system(question, tools, form), question, tools, form)
+
+    def tools(self, queries: list[str], without: str) -> Shown:
+        count = self.tool_count
+        return self.materials.retrieval.nearest(queries, without, count, fitting=max(2, count // 2))
+
+    def more_tools(self, question: str, seen: Iterable[str]) -> Iterator[str]:
+        """What to tell a model each time that it gives up on the tools that it had."""
+        if self.materials.settings.tools != 0:
+            for tools in self.materials.retrieval.wider(question, set(seen)):
+                yield self.prompts.text("solver.retry.wider", tools=self._described(tools))
+
+    def _overview(self, subject: str, reads: Sequence[str] = ()) -> str:
+        return self.materials.overview.full(subject, reads)
+
+    def _notes(self, question: str) -> list[Note]:
+        return self.materials.notebook.relevant(question, ("fact", "principle"), 6)
+
+    def _values(self, question: str, tools: Shown) -> list[tuple[object, list[str]]]:
+        return self.materials.retrieval.values(question, most_columns=8)
+
+    def _system(self, question: str, tools: Shown, form: FormatName) -> Message:
+        instructions = self.prompts.text(
+            f"solver.instructions.{self.name}",
+            api=self.materials.overview.api,
+            documents=self.catalog.kind.documents,
+            format=format_instructions(self.prompts, form),
+            search=starter_name("search", self.catalog.name),
+            extract=starter_name("extract", self.catalog.name),
+        )
+        overview = self._overview(question, [name for tool, _ in tools for name in tool.reads])
+        return Message("system", "\n\n".join(filter(None, [overview, self.materials.advice, instructions])))
+
+    def _prompt(
+        self, system: Message, question: str, tools: Shown, form: FormatName, plan: str = "", remark: str = ""
+    ) -> Prompt:
+        notes, procedure = self._notes(question), self.materials.notebook.procedure(question)
+        asked = self.prompts.text(
+            "solver.solve.user",
+            tools=self.prompts.text(self._tool_list, tools=self._described(tools)),
+            notes=[*(note.text for note in notes), *filter(None, [remark])],
+            procedure=procedure,
+            values=[(repr(value), columns) for value, columns in self._values(question, tools)],
+            plan=plan,
+            question=question,
+        )
+        shown = [tool for tool, _ in tools]
+        functions = function_list(self.prompts, shown) if form == "native" else ""
+        principles = [note for note in notes if note.kind == "principle"]
+        return Prompt((system, Message("user", asked)), functions, shown, plan, procedure, principles)
+
+    def _plan(self, question: str, tools: Shown, system: Message, voter: int) -> Task[str]:
+        asked = self.prompts.text("solver.plan.user", tools=[tool for tool, _ in tools], question=question)
+        lead, messages = self.prompts["solver.plan.lead"], (system, Message("user", asked))
+        reply = yield from complete(Call("summarise", messages, lead, stop=("\n",), voter=voter))
+        return reply.text.removeprefix(lead).strip()
+
+    def _described(self, tools: Shown) -> list[dict[str, str]]:
+        """A tool's code is shown where it is a query that could be adapted."""
+        catalog = self.catalog
+        return [
+            {
+                "name": tool.name,
+                "signature": signature(tool.parameters),
+                "description": tool.description,
+                "question": filled(tool.description, arguments),
+                "body": essence(catalog, tool.code, tool.name, arguments) if catalog.kind.tables else "",
+            }
+            for tool, arguments in tools
+        ]
+
+    # The next call, and what its step counts as.
+
+    def next_call(self, turn: Turn) -> Call:
+        stop, functions = (FORMATS[self.materials.settings.format].stop,), turn.prompt.functions
+        return Call(
+            turn.role, turn.messages(), stop=stop, functions=functions, sample=turn.sample, voter=turn.voter
+        )
+
+    def builds_on(self, earlier: list[Effect]) -> list[Effect]:
+        """The earlier steps whose results a new step may use."""
+        return earlier
+
+    def failure(self, effect: Effect) -> Failure | None:
+        """A doubt is no failure yet, as the model may only be looking around."""
+        return effect.failure
+
+    def candidate(self, effect: Effect) -> Candidate | None:
+        """The answer that a step gives by itself, before the model says that it has finished."""
+        return None
+
+    def may_say(self, sentence: str, question: str, effect: Effect) -> bool:
+        """Whether the model is allowed these words for its answer."""
+        return True
+
+    def needs_sentence(self, answer: Candidate) -> bool:
+        """Whether one more step should ask for an accepted answer in words."""
+        return False
+
+    # Exploring.
+
+    def explorer_system(self, subject: str) -> Message:
+        text = self.prompts.text(
+            f"explorer.explore.system.{self.name}",
+            overview=self._overview(subject),
+            api=self.materials.overview.api,
+        )
+        return Message("system", text)
+
+    def probe_call(self, role: Role, messages: Sequence[Message], sample: int) -> Call:
+        """Asks for a question, and the code that answers it."""
+        return Call(role, tuple(messages), sample=sample, voter=sample)
+
+    def note_call(self, system: Message, column: str, voter: int) -> Call | None:
+        """Asks what a column holds. A free model needs no such call: it adds notes to its replies."""
+        return None
+
+
+def function_list(prompts: Prompts, tools: Iterable[Tool], writes: bool = True) -> str:
+    """The schemas for native function calling: the tools, and the actions that every search has."""
+    about, code = prompts["formats.functions"], Parameter(name="code", type="str")
+    own = [
+        Tool(name=WRITE, code="", description=about[WRITE], parameters=[code]),
+        Tool(name=GIVE_UP, code="", description=about[GIVE_UP]),
+    ]
+    return json.dumps([function_schema(tool) for tool in (*own[not writes :], *tools)], ensure_ascii=False)
