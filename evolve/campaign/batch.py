@@ -31,6 +31,12 @@ class BatchResult:
     notes: list[Note] = field(default_factory=list)
 
 
+def set_up(bench: Workbench, gateway: Gateway) -> None:
+    """Download, convert and load the models and the embedders. No budget pays for this."""
+    for each in (*gateway.models, bench.tools.embedder, bench.retriever.embedder):
+        each.prepare()
+
+
 class Worker:
     """Holds what is costly to set up, for the batches of one round."""
 

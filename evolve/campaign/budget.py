@@ -35,16 +35,20 @@ class Spending:
     def __init__(self, allowance: Allowance, record: CampaignRecord, tokens_spent: int) -> None:
         self._allowance, self._record = allowance, record
         self._began = time.monotonic() - record.seconds
-        self.calls = Budget(allowance.tokens, self._began + allowance.seconds, tokens_spent)
+        self.calls = Budget(allowance.tokens, self._began + allowance.seconds, spent=tokens_spent)
         """The gateway holds the models' calls to this."""
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._began
+        return time.monotonic() - self._began - self.calls.uncounted_seconds
 
     @property
     def questions_left(self) -> float:
         return self._allowance.questions - self._record.worked_on
+
+    @property
+    def seconds_left(self) -> float:
+        return self._allowance.seconds - self.seconds
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:
@@ -52,8 +56,7 @@ class Spending:
         try:
             yield
         finally:
-            self._began += (taken := time.monotonic() - began)
-            self.calls.deadline += taken
+            self.calls.extend(time.monotonic() - began)
 
     def done(self, uncommitted: int = 0) -> float:
         """The share that is spent of whichever limit is nearest."""

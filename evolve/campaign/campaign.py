@@ -75,15 +75,15 @@ class Campaign:
             store.save(stored.model_copy(update={"seconds": self._spending.seconds}))
 
     def follow(self, learning: Iterable[list[Tool]]) -> None:
-        """Report built-in tools as they are made, and stop making them when the time is spent."""
-        made = 0
+        """Report built-in tools as they are made, while there is time. A model is left half of that time."""
+        made, reserved = 0, self._spending.seconds_left / 2 if self._gateway.models else 0
         for tools in filter(None, learning):
             if not made:
                 self.tell(
                     *(f"tool {tool.name}: {tool.description}" for tool in tools[:: -(-len(tools) // 4)])
                 )
             made += len(tools)
-            if self._spending.calls.late:
+            if self._spending.seconds_left < reserved:
                 break
         if made:
             self.tell(f"{made:,} tools from built-in probes")

@@ -38,6 +38,7 @@ class Budget:
     tokens: float = math.inf
     deadline: float = math.inf
     """On the clock of `time.monotonic`."""
+    uncounted_seconds: float = 0.0
     spent: int = 0
     refused: int = 0
     """Calls that it did not cover."""
@@ -47,6 +48,11 @@ class Budget:
     """Calls whose prompt did not fit the model's context."""
     counts_cached: bool = False
     """For a share that an attempt which died may have spent already."""
+
+    def extend(self, seconds: float) -> None:
+        """Take this much time off the clock, such as that of set-up or training."""
+        self.deadline += seconds
+        self.uncounted_seconds += seconds
 
     @property
     def late(self) -> bool:

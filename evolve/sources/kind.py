@@ -107,6 +107,9 @@ class Kind:
         """Tells a model what `data` offers."""
         return [self.prompts["source.api.sql"]] if self.survey.dialect else []
 
+    def prepare(self, code: str) -> None:
+        """Build what this code will need of the source, before the sandbox's clock starts."""
+
     def reads_prose(self, method: str) -> bool:
         """Whether `data.METHOD` gives prose, in which the answer is a span of words."""
         return False

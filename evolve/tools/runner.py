@@ -108,6 +108,7 @@ class Runner:
             result.accesses.append(Access(method, args, kwargs, value))
             return value
 
+        self.catalog.kind.prepare(code)
         outcome = self.sandbox().run(code, function, arguments, host, trace=trace)
         result.line, result.blocks = outcome.line, outcome.blocks
         if outcome.status != "ok":

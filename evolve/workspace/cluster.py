@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from evolve.campaign.batch import BatchResult, Worker
+from evolve.campaign.batch import BatchResult, Worker, set_up
 from evolve.campaign.budget import share
 from evolve.campaign.loop import work
 from evolve.errors import EvolveError, InputError
@@ -103,7 +103,7 @@ class RayCluster:
         ]
         try:
             self._await(tasks)
-            results: list[tuple[BatchResult, Budget] | EvolveError] = ray.get(tasks)
+            results: list[tuple[BatchResult, Budget, float] | EvolveError] = ray.get(tasks)
         except (ray.exceptions.RayError, ConnectionError) as error:
             raise EvolveError(f"The cluster failed: {_cause(error)} The same command resumes.") from None
         finally:
@@ -116,6 +116,7 @@ class RayCluster:
             budget.refused += result[1].refused
             budget.declined += result[1].declined
             budget.overflowed += result[1].overflowed
+        budget.extend(max(result[2] for result in results if not isinstance(result, EvolveError)))
         return batches
 
     def _await(self, tasks: list[Any]) -> None:
@@ -158,6 +159,7 @@ class _Process:
             # This refuses to turn to the vendor on a node that lacks the address of the user's own server.
             gateway = resources.gateway(campaign_models(bench, needed=True), bench.settings, campaign.seed)
             gateway.payer, gateway.resumes = campaign.id, True
+            set_up(bench, gateway)
             self._held = key, Worker(bench, gateway)
         self._held[1].catch_up()
         return self._held[1]
@@ -168,14 +170,16 @@ _process = _Process()
 
 def _work(
     setting: Setting, campaign: CampaignRecord, units: list[Unit], quota: int, tokens: float, ends: float
-) -> tuple[BatchResult, Budget] | EvolveError:
-    """An error is returned, because Ray would wrap its message in a traceback."""
+) -> tuple[BatchResult, Budget, float] | EvolveError:
+    """The result, what it spent, and the seconds of set-up. An error is returned, since Ray would wrap it."""
     try:
         with own_errors():
+            began = time.monotonic()
             worker = _process.worker(setting, campaign)
-            deadline = time.monotonic() + ends - time.time()
+            setting_up = time.monotonic() - began
+            deadline = time.monotonic() + ends - time.time() + setting_up
             budget = worker.gateway.budget = Budget(tokens, deadline, counts_cached=True)
             result = work(worker, campaign, units, quota)
     except EvolveError as error:
         return error
-    return result, budget
+    return result, budget, setting_up

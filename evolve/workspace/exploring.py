@@ -4,10 +4,12 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import get_args
 
+from evolve.campaign.batch import set_up
 from evolve.campaign.budget import Allowance, share
 from evolve.campaign.campaign import Campaign, Progress
 from evolve.campaign.loop import run
@@ -78,13 +80,11 @@ def explore(
             most_questions, most_tokens = (share(limit, place, len(registered)) for limit in limits[:2])
             allowance = Allowance(most_questions, most_tokens, 60 * limits[2] / len(registered), rounds)
             gateway = resources.gateway(names, settings, seed)
-            for each in gateway.models:
-                each.prepare()
+            rounds_of_training = Rounds(resources, bench, gateway, record) if train else None
+            set_up(bench, gateway)  # The campaign's clock starts after this.
             ray = RayCluster(resources, bench, gateway) if cluster else None
             campaign = Campaign(bench, gateway, record, allowance, progress, ray)
-            campaign.train = (
-                Rounds(resources, bench, gateway, record, campaign.tell).update if train else None
-            )
+            campaign.train = rounds_of_training and partial(rounds_of_training.update, tell=campaign.tell)
             run(campaign)
 
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from evolve.campaign.batch import set_up
 from evolve.models.gateway import Gateway
 from evolve.models.trained import trained
 from evolve.prompts.templates import SOLVER
@@ -16,32 +17,35 @@ from toolstore import StoreError
 
 
 class Rounds:
+    """Trains between a campaign's rounds, and puts what wins to use."""
+
     def __init__(
-        self, resources: Resources, bench: Workbench, gateway: Gateway, campaign: CampaignRecord, tell: Tell
+        self, resources: Resources, bench: Workbench, gateway: Gateway, campaign: CampaignRecord
     ) -> None:
         self._resources, self._bench, self._gateway = resources, bench, gateway
-        self._campaign, self._tell = campaign, tell
+        self._campaign = campaign
         self._folder = resources.folder(None, "models")
         self._let_it_solve()
 
-    def update(self, round: int) -> None:
+    def update(self, round: int, tell: Tell) -> None:
         bench, campaign = self._bench, self._campaign
-        trainer, updates = Trainer(self._resources, bench, self._tell), []
+        trainer, updates = Trainer(self._resources, bench, tell), []
         for part in bench.settings.training.parts:
             # A round may give too little to learn from.
             with suppress(NothingToExportError):
                 if part == "model":
                     updates.append(self._model(trainer, round))
                 elif part == "retriever":
-                    updates += self._retriever()
+                    updates += self._retriever(tell)
                 elif self._gateway.models:
                     updates.append(trainer.prompt([model.name for model in self._gateway.models], round))
         for update in updates:
             update.campaign, update.round = campaign.id, round
             verdict = "adopted" if update.adopted else "not adopted"
-            self._tell(f"round {round}: {update.part} {update.before:.0%} -> {update.after:.0%}, {verdict}")
+            tell(f"round {round}: {update.part} {update.before:.0%} -> {update.after:.0%}, {verdict}")
         bench.record.updates += updates
         self._let_it_solve()
+        set_up(bench, self._gateway)
 
     def _model(self, trainer: Trainer, round: int) -> Update:
         """It goes on from the last round's model, whether or not that was adopted."""
@@ -54,12 +58,12 @@ class Rounds:
         out = Path(self._folder, f"{campaign.id}-{len(earlier) + 1}")
         return trainer.model(out, settings, campaign.seed + len(earlier), range(first, round + 1))[1]
 
-    def _retriever(self) -> list[Update]:
+    def _retriever(self, tell: Tell) -> list[Update]:
         record = self._bench.record
         try:
-            result = retriever.train(self._resources, record, None, self._campaign.seed, self._tell)
+            result = retriever.train(self._resources, record, None, self._campaign.seed, tell)
         except StoreError as error:
-            self._tell(f"no retriever was trained. {error}")
+            tell(f"no retriever was trained. {error}")
             return []
         record.retriever = result["out"] or record.retriever
         self._bench.retriever = self._resources.retriever(record)

@@ -30,10 +30,16 @@ class Logs(Kind):
     def __init__(self, source: Source, prompts: Prompts, embedder: Embedder) -> None:
         super().__init__(source, prompts, embedder)
         assert isinstance(source, TextSource)
-        source.embedder = embedder
+        source.embedder, self._indexed = embedder, False
 
     def methods(self) -> list[str]:
         return [*super().methods(), self.prompts["source.api.text"]]
+
+    def prepare(self, code: str) -> None:
+        """The first search loads the embedder and indexes every passage."""
+        if not self._indexed and "search" in code:
+            self.source.answer("search", ["index"], {})
+            self._indexed = True
 
     def tool_probes(self) -> Iterable[ToolProbe]:
         return parsing_probes(self.survey, self.prompts)
