@@ -25,7 +25,7 @@ def shop():
     return serving(Shop(PRODUCTS))
 
 
-def site(pages):
+def site(pages, headers=()):
     """A page is its HTML, or a status and a location. The server's `asked` lists the requests."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -36,6 +36,8 @@ def site(pages):
             self.send_header(
                 *(("Content-Type", "text/html") if isinstance(page, str) else ("Location", page[1]))
             )
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(page.encode() if isinstance(page, str) else b"")
 

@@ -1,5 +1,5 @@
 import json
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import httpx2
 import pytest
@@ -56,7 +56,7 @@ def test_requests_stay_on_the_origin_and_keep_to_robots_txt():
             "/robots.txt": "User-agent: *\nDisallow: /private",
         }
         with site(pages) as server, opened(server) as source:
-            assert source.survey().warnings[0].startswith("4 links were not read")
+            assert source.survey().warnings[0].startswith("3 links were not read")
             for url in (other.url, other.url.removeprefix("http:"), "/away", "file:///"):
                 with pytest.raises(QueryError, match="origin"):
                     source.answer("get", [url], {})
@@ -80,3 +80,83 @@ def test_a_site_that_cannot_be_read_says_why():
         with pytest.raises(InputError, match="no user name") as refusal:
             open_source(server.url.replace("//", "//me:hunter2@"))
     assert "hunter2" not in str(refusal.value)
+
+
+MARKS = [
+    'rel="noopener NoFollow"',
+    'data-method="post"',
+    'data-turbo-method="delete"',
+    'up-method="put"',
+    'hx-delete="/x"',
+    'data-confirm="Sure?"',
+    """onclick="return confirm('Sure?')\"""",
+    """onclick="document.forms[0].submit(); return false\"""",
+]
+
+
+def test_marked_links_are_followed_by_neither_the_survey_nor_a_tool():
+    marked = {f"/{name}/1": mark for name, mark in zip("abcdefgh", MARKS, strict=True)}
+    marked |= {"/i?_wpnonce=5f": "", "/j?_method=PUT": "", "/k?do=archive&id=1": MARKS[0]}
+    links = "".join(f'<a href="{to}" {mark}>x</a>' for to, mark in marked.items())
+    with site(
+        {"/": f'<p>Hi.</p>{links}<a href="/go" data-method="get">x</a>', "/go": (302, "/a/1")}
+    ) as server:
+        for _ in range(2):  # The second time, the marks come from the copy.
+            with opened(server) as source:
+                assert source.survey().warnings[1].startswith("11 links were not followed")
+                for url in (*marked, "/a/2", "/b/1?x=y", "/z/../c/1", "/k?id=7&do=archive"):
+                    with pytest.raises(QueryError, match="may change something"):
+                        source.answer("get", [url], {})
+        assert server.asked == ["/robots.txt", "/", "/go"]
+        with opened(server, harmless=["/a/*"], side_effects=["/f/*"]) as source:
+            assert "/a/1" in server.asked and "/f/1" not in server.asked
+            assert source.acts("get", ["/f/1"], {})
+
+
+def test_a_page_is_read_though_the_link_that_deletes_it_has_its_address():
+    pages = {
+        "/": '<a href="/item/1" data-method="delete" rel="nofollow">Bin</a><a href="/list">All</a>',
+        "/list": '<a href="/item/1">Kettle</a><a href="/vote">Up</a><a href="/vote" rel="nofollow">Up</a>',
+        "/item/1": "<p>A kettle.</p>",
+    }
+    with site(pages) as server, opened(server) as source:
+        assert source.answer("read", ["/item/1"], {}).value == "A kettle."
+        assert "/vote" not in server.asked
+
+
+@pytest.mark.parametrize(
+    ("tag", "header", "followed"),
+    [
+        ('<meta name="ROBOTS" content="noindex,NOFOLLOW">', "all", False),
+        ('<meta name="robots" content="none">', "all", False),
+        ("", "max-image-preview: none, nofollow", False),
+        ("", "otherbot: noindex, evolve: nofollow", False),
+        ('<meta name="otherbot" content="nofollow">', "otherbot: noindex, nofollow", True),
+        ('<meta name="robots" content="noindex, max-image-preview:none">', "noarchive", True),
+    ],
+)
+def test_a_page_can_mark_all_its_links(tag, header, followed):
+    pages = {"/": f'{tag}<p>Hi.</p><a href="/next">x</a>', "/next": "<p>More.</p>"}
+    with site(pages, [("X-Robots-Tag", header)]) as server:
+        with (
+            opened(server) as source,
+            nullcontext() if followed else pytest.raises(QueryError, match="nofollow"),
+        ):
+            source.answer("get", ["/next"], {})
+        assert ("/next" in server.asked) == followed
+        with opened(server, ignore_nofollow=True) as source:
+            assert len(source.survey().documents) == 2
+
+
+def test_robots_txt_is_read_as_the_standard_says():
+    links = "".join(f'<a href="{to}">x</a>' for to in ("/a/purge", "/a?do=it", "/shop", "/shop/open"))
+    rules = "\ufeffUser-agent: *\nDisallow: /*/purge$\nDisallow: /*?do=\nDisallow: /shop\nAllow: /shop/open"
+    with (
+        site({"/": f"<p>Hi.</p>{links}", "/robots.txt": (301, "/rules"), "/rules": rules}) as server,
+        opened(server),
+    ):
+        assert server.asked == ["/robots.txt", "/rules", "/", "/shop/open"]
+    with site({"/": "<p>Hi.</p>", "/robots.txt": (503, "")}) as server:
+        with pytest.raises(InputError, match=r"robots\.txt answers 503"):
+            opened(server)
+        assert server.asked == ["/robots.txt"]

@@ -1,49 +1,56 @@
 """Requests that stay on one origin, at a polite rate, and only read unless the user allows more."""
 
 import io
-import posixpath
 import re
 import threading
 import time
 from collections.abc import Mapping
 from functools import cached_property
-from urllib.parse import unquote
-from urllib.robotparser import RobotFileParser
 
 import httpx2
 from bs4 import BeautifulSoup
+from protego import Protego
 
 from evolve.sources.access import AccessSettings
 from evolve.sources.protocol import OutageError, QueryError
 from evolve.sources.web.pages import Page, read_page
+from evolve.sources.web.signs import AGENT, LinkSigns, path_of
 
 MOST_BYTES = 5_000_000
 _SECONDS = 20
 _MOST_REDIRECTS = 5
-_AGENT = "evolve"
-# Some sites let a plain link do these.
-_ACTING_LINK = re.compile(
-    r"(?i)(?:^|[/=])(?:delete|destroy|remove|log_?-?out|sign_?-?out|unsubscribe)(?:$|[/?&.])"
-)
 _ALLOW = "To allow it, name its path under [access], in side_effects or in harmless."
 
 
 class Browser:
+    """Fetches the pages of one site, and refuses each request that the site or the user does not allow."""
+
     def __init__(self, start: httpx2.URL, access: AccessSettings) -> None:
         self._start = start
         self._access = access
         # A proxy or a .netrc of the environment would send the requests, or a secret, elsewhere.
-        self._client = httpx2.Client(headers={"User-Agent": _AGENT}, timeout=_SECONDS, trust_env=False)
+        self._client = httpx2.Client(headers={"User-Agent": AGENT}, timeout=_SECONDS, trust_env=False)
+        self._signs = LinkSigns(start, access.ignore_nofollow)
         self._lock = threading.RLock()
         self._next_request = 0.0
         self._pause = 1 / access.requests_a_second
 
     def acts(self, method: str, url: str) -> bool:
+        """Whether the request changes something, with the user's leave."""
         try:
             target = self._resolved(url, self._start)
         except QueryError:
             return False
-        return self._changes(method, target) and self._access.may_act(_path(target))
+        return bool(self._why_it_changes(method, target)) and self._access.may_act(path_of(target))
+
+    def warns_against(self, link: str) -> str:
+        """The sign that following one of a page's links may change something. Empty if there is none."""
+        return self._why_it_changes("get", self._start.join(link))
+
+    def learn(self, page: Page) -> None:
+        """Take note of how the page marks its links."""
+        with self._lock:
+            self._signs.learn(page.signs)
 
     def open(self, method: str, url: str, fields: Mapping[str, str]) -> Page:
         target = self._resolved(url, self._start)
@@ -53,7 +60,8 @@ class Browser:
                 self._admit(method, target, redirected=hop > 0)
                 response, body = self._send(method, target, fields)
                 if not response.has_redirect_location:
-                    return self._page(target, response, body)
+                    self.learn(page := self._page(target, response, body))
+                    return page
                 target = self._resolved(response.headers["location"], target)
                 method = method if response.status_code in (307, 308) else "get"
         raise QueryError(f"{url[:100]} redirects more than {_MOST_REDIRECTS} times")
@@ -71,26 +79,43 @@ class Browser:
             raise QueryError(f"{elsewhere} is not on the site's origin, and is not requested")
         return target
 
-    def _changes(self, method: str, target: httpx2.URL) -> bool:
-        seems_to = method == "post" or _ACTING_LINK.search(unquote(target.raw_path.decode()))
-        path = _path(target)
-        return bool(seems_to or path in self._access.side_effects) and not self._access.is_harmless(path)
+    def _why_it_changes(self, method: str, target: httpx2.URL) -> str:
+        """The sign that this request may change something. Empty if there is none."""
+        path = path_of(target)
+        if self._access.is_harmless(path):
+            return ""
+        if method == "post" or path in self._access.side_effects:
+            return "it is a POST" if method == "post" else "side_effects names it"
+        with self._lock:
+            return self._signs.against(target)
 
     def _admit(self, method: str, target: httpx2.URL, redirected: bool) -> None:
-        if self._changes(method, target):
-            if not self._access.may_act(_path(target)):
-                raise QueryError(f"the site is only read, and {_path(target)} may change something. {_ALLOW}")
+        path = path_of(target)
+        if why := self._why_it_changes(method, target):
+            if not self._access.may_act(path):
+                raise QueryError(f"the site is only read, and {path} may change something: {why}. {_ALLOW}")
             if redirected and method == "get":
-                raise QueryError(f"a redirect to {_path(target)} is not followed: it may change something")
-        elif not self._robots.can_fetch(_AGENT, str(target)):
+                raise QueryError(f"a redirect to {path} is not followed: it may change something")
+        elif not self._robots.can_fetch(str(target), AGENT):
             raise QueryError(f"the site's robots.txt does not allow {target.path}")
 
     @cached_property
-    def _robots(self) -> RobotFileParser:
-        response, body = self._send("get", self._start.join("/robots.txt"), {})
-        robots = RobotFileParser()
-        robots.parse(body.decode(errors="replace").splitlines() if response.is_success else [])
-        self._pause = max(self._pause, min(30, float(robots.crawl_delay(_AGENT) or 0)))
+    def _robots(self) -> Protego:
+        """As RFC 9309 says: a missing file allows all, and while the server fails to give it nothing is."""
+        url = self._start.join("/robots.txt")
+        for _ in range(_MOST_REDIRECTS + 1):
+            response, body = self._send("get", url, {})
+            _raise_for_outage(url, response)
+            if not response.has_redirect_location:
+                break
+            try:
+                url = self._resolved(response.headers["location"], url)
+            except QueryError:
+                break
+            if self._signs.against(url):
+                break
+        robots = Protego.parse(body.decode("utf-8-sig", "replace") if response.is_success else "")
+        self._pause = max(self._pause, min(30, robots.crawl_delay(AGENT) or 0))
         return robots
 
     def _send(self, method: str, url: httpx2.URL, fields: Mapping[str, str]) -> tuple[httpx2.Response, bytes]:
@@ -113,14 +138,13 @@ class Browser:
         return response, bytes(body)
 
     def _page(self, url: httpx2.URL, response: httpx2.Response, body: bytes) -> Page:
-        if response.is_server_error or response.status_code == 429:
-            raise OutageError(f"{url.path} answers {response.status_code}: {response.reason_phrase}")
+        _raise_for_outage(url, response)
         kind = response.headers.get("content-type", "text/html")
         if not re.search("^text/|html|json", kind):
             raise QueryError(f"{url.path} is not a page, but {kind[:40]}")
         if "html" in kind:
             soup = BeautifulSoup(io.BytesIO(body), "html.parser", from_encoding=response.charset_encoding)
-            page = read_page(soup, url)
+            page = read_page(soup, url, response.headers)
         else:
             page = Page(url=url.raw_path.decode(), text=body.decode(response.encoding or "utf-8", "replace"))
         if not response.is_success:
@@ -130,6 +154,6 @@ class Browser:
         return page
 
 
-def _path(url: httpx2.URL) -> str:
-    """As a server will read it, so that `/allowed/%2e%2e/other` is not taken for allowed."""
-    return posixpath.normpath(url.path.replace("\\", "/"))
+def _raise_for_outage(url: httpx2.URL, response: httpx2.Response) -> None:
+    if response.is_server_error or response.status_code == 429:
+        raise OutageError(f"{url.path} answers {response.status_code}: {response.reason_phrase}")

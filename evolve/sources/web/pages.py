@@ -8,18 +8,23 @@ from pydantic import BaseModel
 
 from evolve.sources.protocol import Form
 from evolve.sources.text.rich import html_text
+from evolve.sources.web.signs import Sign, is_nofollow_page, sign_of
 
 
 class Page(BaseModel):
+    """What is kept of one page."""
+
     url: str
-    """From the path on, as are those of its links and forms."""
+    """The path and the query. Its links and forms have their addresses in the same form."""
     text: str
     links: dict[str, str] = {}
-    """The words of each address on the same origin."""
+    """The text of each link that stays on the origin, by its address."""
+    signs: dict[str, set[Sign]] = {}
+    """How the links to each address are marked."""
     forms: list[Form] = []
 
 
-def read_page(soup: BeautifulSoup, url: httpx2.URL) -> Page:
+def read_page(soup: BeautifulSoup, url: httpx2.URL, headers: httpx2.Headers) -> Page:
     def local(address: object) -> str:
         with suppress(httpx2.InvalidURL, ValueError):
             base = url.join(str(soup.base.get("href", ""))) if soup.base else url
@@ -29,19 +34,21 @@ def read_page(soup: BeautifulSoup, url: httpx2.URL) -> Page:
                 return "/" + target.raw_path.decode().lstrip("/")
         return ""
 
-    here, links = local(url), dict[str, str]()
+    page, nofollow = Page(url=local(url), text=""), is_nofollow_page(soup, headers)
     for link in soup.select("a[href]"):
-        if (address := local(link["href"])) and address != here:
-            links[address] = links.get(address) or link.get_text(" ", strip=True)
-    forms = [
-        _form(form, here, address)
+        if (address := local(link["href"])) and address != page.url:
+            page.links[address] = page.links.get(address) or link.get_text(" ", strip=True)
+            page.signs.setdefault(address, set()).add(sign_of(link, nofollow))
+    page.forms = [
+        _form(form, page.url, address)
         for form in soup.select("form")
         if (address := local(form.get("action") or url))
     ]
     try:
-        return Page(url=here, text=html_text(soup), links=links, forms=forms)
+        page.text = html_text(soup)
     except RecursionError:
-        return Page(url=here, text=soup.get_text("\n", strip=True), links=links, forms=forms)
+        page.text = soup.get_text("\n", strip=True)
+    return page
 
 
 def _form(form: Tag, page: str, url: str) -> Form:

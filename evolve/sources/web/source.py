@@ -24,6 +24,8 @@ _FRESH_SECONDS = 86_400
 
 
 class WebSource(TextSource):
+    """A site. Searches use a copy of its pages, and `get` and `post` go to the live site."""
+
     def __init__(self, name: str, start: httpx2.URL, access: AccessSettings) -> None:
         self._browser = Browser(start, access)
         try:
@@ -31,11 +33,13 @@ class WebSource(TextSource):
             path, warnings = cached_copy(
                 "sites",
                 str(start),
-                str(access.pages),
+                access.model_dump_json(exclude={"requests_a_second"}),
                 copy,
                 lambda draft: self._crawl(draft, start, access.pages),
             )
             self._pages = _PAGES.validate_json(path.read_bytes())
+            for page in self._pages:
+                self._browser.learn(page)
             texts = {
                 page.url: text
                 for page in self._pages
@@ -73,7 +77,7 @@ class WebSource(TextSource):
             page = self._browser.open(method, url, given)
             passages = as_text(page.text, ".md", page.url).passages
             cited = tuple((page.url, number, passage.text) for number, passage in enumerate(passages, 1))
-            return Answer(page.model_dump(), passages=cited)
+            return Answer(page.model_dump(exclude={"signs"}), passages=cited)
 
         return dispatch({method: request}, _USAGE, method, args, kwargs)
 
@@ -86,25 +90,40 @@ class WebSource(TextSource):
         self._browser.close()
 
     def _crawl(self, draft: Path, start: httpx2.URL, most: int) -> list[str]:
-        """Breadth first, by links alone: no form is sent."""
+        """Copy the site's pages, breadth first. It follows links, and sends no form."""
         waiting, pages, failures = deque([start.raw_path.decode()]), dict[str, Page](), list[str]()
-        seen = set(waiting)
-        for _ in range(most):
-            if not waiting:
-                break
+        seen, refused, requests = set(waiting), dict[str, str](), 0
+        while waiting and requests < most:
+            # A link is judged when its turn comes, since a page that was read meanwhile may have marked it.
+            link = waiting.popleft()
+            if pages and (why := self._browser.warns_against(link)):
+                refused[link] = why
+                continue
+            requests += 1
             try:
-                page = self._browser.open("get", waiting.popleft(), {})
+                page = self._browser.open("get", link, {})
             except QueryError as error:
                 if not pages:
                     raise InputError(f"Cannot read {start}: {error}.") from None
                 failures.append(str(error))
                 continue
             pages[page.url] = page
-            new = [link for link in page.links if link not in seen and not self._browser.acts("get", link)]
-            seen.update(new)
-            waiting += new
+            # This page may link plainly to what another marked.
+            cleared = [
+                link for link in page.links if link in refused and not self._browser.warns_against(link)
+            ]
+            for link in cleared:
+                del refused[link]
+            waiting += [link for link in page.links if link not in seen] + cleared
+            seen.update(page.links)
         draft.write_bytes(_PAGES.dump_json(list(pages.values())))
         warnings = [f"{len(failures):,} links were not read. The first: {failures[0]}"] if failures else []
+        if refused:
+            link, why = next(iter(refused.items()))
+            warnings.append(
+                f"{len(refused):,} links were not followed, as they may change something. "
+                f"The first is {link.partition('?')[0]}: {why}."
+            )
         if waiting:
             warnings.append(
                 f"Only the first {most:,} pages are searched. `pages` under [access] sets how many."
