@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, Literal
 
@@ -12,12 +11,11 @@ from evolve.sources.borrowing import MOST_ROWS, BorrowingEngine, Loan
 from evolve.sources.dialects import as_text, quote
 from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.engines.protocol import Declaration, Engine
-from evolve.sources.engines.results import Limits, Rows
+from evolve.sources.engines.results import Limits
 from evolve.sources.parameters import bind
 from evolve.sources.protocol import Answer, Cell, Join, QueryError, Survey, Table
 from evolve.sources.screening import ScreenedEngine
 from evolve.sources.survey.column_types import as_number
-from evolve.sources.survey.profiles import SURVEY_LIMITS, read_sample
 from evolve.sources.survey.tables import survey_tables
 
 _UNKNOWN_NAME = re.compile(
@@ -59,17 +57,6 @@ class DatabaseSource:
     def whole(self) -> tuple[ChildEngine, list[Declaration]]:
         """Its own engine and tables, with nothing hidden or borrowed. No tool or model may be given them."""
         return self._own_engine, self._whole_catalog
-
-    def samples(self) -> Iterator[tuple[Declaration, Rows]]:
-        """Each of its own tables with a sample of its rows, hidden columns included."""
-        for table in self._whole_catalog:
-            rows: Rows = []
-            # Long cells are read further than the survey reads them, unless that is too much to carry.
-            for limits in (replace(SURVEY_LIMITS, clip=10_000, bytes=50_000_000), SURVEY_LIMITS):
-                with suppress(QueryError):
-                    rows, _ = read_sample(self._own_engine, table, limits)
-                    break
-            yield table, rows
 
     def columns_hidden_by(self, names: Sequence[str]) -> set[str]:
         """The columns that these names hide, as `table.column`, with those that would give them away."""

@@ -102,6 +102,13 @@ def as_number(expression: str, dialect: str) -> str:
     return f"CAST(CASE WHEN {expression} ~ '[0-9]' THEN {expression} END AS DOUBLE PRECISION)"
 
 
+def matches(expression: str, pattern: str, dialect: str) -> str:
+    """Whether a regular expression occurs in the text. SQLite has no such function, so ours is given one."""
+    if dialect in ("sqlite", "duckdb"):
+        return f"{'_matches' if dialect == 'sqlite' else 'regexp_matches'}({expression}, {pattern})"
+    return f"{expression} {'REGEXP' if dialect == 'mysql' else '~'} {pattern}"
+
+
 def period_of(date: str, period: str, dialect: str) -> str:
     """Its year as a number, or its month or day as ISO text."""
     text = date if dialect == "sqlite" else as_text(date, dialect)

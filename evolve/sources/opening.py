@@ -13,6 +13,7 @@ from evolve.sources import graph
 from evolve.sources.access import AccessSettings
 from evolve.sources.database import DatabaseSource
 from evolve.sources.engines.parent import ChildEngine
+from evolve.sources.masking import Masker
 from evolve.sources.protocol import Source
 from evolve.sources.sheets import SUFFIXES, load_sheets
 from evolve.sources.text.files import RICH_SUFFIXES, TEXT_SUFFIXES, files_under, suffix_of
@@ -25,16 +26,23 @@ _WORKBOOK_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
 def open_source(
-    location: str, reading: Mapping[str, Any] | None = None, access: AccessSettings | None = None
+    location: str,
+    reading: Mapping[str, Any] | None = None,
+    access: AccessSettings | None = None,
+    mask: bool = True,
 ) -> Source:
-    """Open a file, a folder or a URL. `reading` corrects how a workbook is read."""
+    """Open a file, a folder or a URL. `reading` corrects how a workbook is read.
+
+    With `mask`, secrets are masked in the kinds of source that cannot hide columns.
+    """
+    masker = Masker(mask)
     if not location.strip():
         raise InputError("Name a source: a file, a folder or a URL.")
     if is_site(location):
-        return _open_site(location, access or AccessSettings())
+        return _open_site(location, access or AccessSettings(), masker)
     if _URL.match(location):
-        return _open_url(location)
-    return _open_path(location, reading, access)
+        return _open_url(location, masker)
+    return _open_path(location, reading, masker, access)
 
 
 def is_site(location: str) -> bool:
@@ -50,7 +58,7 @@ def path_of(location: str) -> Path | None:
     return None if _URL.match(location) else Path(os.path.realpath(os.path.expanduser(location)))  # noqa: PTH111
 
 
-def _open_site(location: str, access: AccessSettings) -> Source:
+def _open_site(location: str, access: AccessSettings, masker: Masker) -> Source:
     import httpx2
 
     from evolve.sources.web.source import WebSource
@@ -64,10 +72,12 @@ def _open_site(location: str, access: AccessSettings) -> Source:
         raise InputError("A site's address must look like https://host/path, with no user name or password.")
     start = start.copy_with(raw_path=start.raw_path)
     named = start.host.removeprefix("www.").partition(".")[0]
-    return WebSource(_slug(named) if named[0].isalpha() and named != "localhost" else "site", start, access)
+    return WebSource(
+        _slug(named) if named[0].isalpha() and named != "localhost" else "site", start, access, masker
+    )
 
 
-def _open_url(location: str) -> Source:
+def _open_url(location: str, masker: Masker) -> Source:
     from evolve.sources.urls import PASSWORD_VARIABLE, connection_settings, parse_url, without_password
 
     url = parse_url(location)
@@ -75,7 +85,7 @@ def _open_url(location: str) -> Source:
     if backend in ("sqlite", "duckdb"):
         if url.database in (None, "", ":memory:"):
             raise InputError(f"{shown} names no file.")
-        return _open_path(str(url.database), None)
+        return _open_path(str(url.database), None, masker)
     if backend not in _SERVERS:
         raise InputError(
             f"Cannot read {backend}:// sources: give a postgresql, mariadb, sqlite or duckdb URL, or a path."
@@ -92,14 +102,14 @@ def _open_url(location: str) -> Source:
 
 
 def _open_path(
-    location: str, reading: Mapping[str, Any] | None, access: AccessSettings | None = None
+    location: str, reading: Mapping[str, Any] | None, masker: Masker, access: AccessSettings | None = None
 ) -> Source:
     # A mistyped URL, or a driver's connection string, ends up here.
     shown = re.sub(r"(?is)(?:(?<=password=)|(?<=pwd=)).*|(?<=:).*(?=@)", "***", location)
     try:
         path = Path(location).expanduser().resolve()
         if path.is_dir():
-            return _open_folder(path, reading)
+            return _open_folder(path, reading, masker)
         if not path.exists():
             raise InputError(f"{shown} does not exist.")
         if not path.is_file():
@@ -107,13 +117,13 @@ def _open_path(
         if path.suffix == ".py":
             from evolve.sources.functions.source import FunctionSource
 
-            return FunctionSource(_slug(path.stem), path, access or AccessSettings())
-        return _open_file(path, reading)
+            return FunctionSource(_slug(path.stem), path, access or AccessSettings(), masker)
+        return _open_file(path, reading, masker)
     except OSError as error:
         raise InputError(f"Cannot read {shown}: {error.strerror or error}.") from None
 
 
-def _open_file(path: Path, reading: Mapping[str, Any] | None) -> Source:
+def _open_file(path: Path, reading: Mapping[str, Any] | None, masker: Masker) -> Source:
     with path.open("rb") as file:
         head = file.read(16)
     if not head:
@@ -125,13 +135,13 @@ def _open_file(path: Path, reading: Mapping[str, Any] | None) -> Source:
     if suffix in _DATABASE_SUFFIXES:
         raise InputError(f"{path} is not a SQLite or DuckDB database, or it is damaged or encrypted.")
     if suffix in graph.SUFFIXES:
-        return _open_graph(path, [path])
+        return _open_graph(path, [path], masker)
     if suffix in SUFFIXES - TEXT_SUFFIXES or (
         head.startswith(_WORKBOOK_SIGNATURES) and suffix in ("", ".txt")
     ):
         return _open_workbook(path, reading)
     if suffix in TEXT_SUFFIXES | RICH_SUFFIXES or not suffix:
-        return _open_text(path)
+        return _open_text(path, masker)
     advice = "save it as .docx" if suffix in (".doc", ".odt", ".rtf") else f"give {_READABLE}"
     raise InputError(f"Cannot read {suffix} files such as {path}: {advice}.")
 
@@ -142,7 +152,7 @@ def _embedded_dialect(head: bytes) -> Literal["sqlite", "duckdb"] | None:
     return "duckdb" if head[8:12] == b"DUCK" and b"\0" in head else None
 
 
-def _open_folder(path: Path, reading: Mapping[str, Any] | None) -> Source:
+def _open_folder(path: Path, reading: Mapping[str, Any] | None, masker: Masker) -> Source:
     files = files_under(path)
     sheets = sum(file.parent == path and file.suffix.lower() in SUFFIXES - TEXT_SUFFIXES for file in files)
     plain = sum(suffix_of(file) in TEXT_SUFFIXES - {".log"} for file in files)
@@ -153,9 +163,9 @@ def _open_folder(path: Path, reading: Mapping[str, Any] | None) -> Source:
         return _open_workbook(path, reading, *ignored)
     graphs = [file for file in files if file.suffix.lower() in graph.SUFFIXES]
     if graphs and len(graphs) >= documents - 1:
-        return _open_graph(path, graphs)
+        return _open_graph(path, graphs, masker)
     if documents:
-        return _open_text(path)
+        return _open_text(path, masker)
     raise InputError(f"{path} holds no workbooks, CSV, documents or RDF files. Name a database by its file.")
 
 
@@ -165,17 +175,17 @@ def _open_workbook(path: Path, reading: Mapping[str, Any] | None, *warnings: str
     return DatabaseSource(_slug(path.stem), str(path), engine, "workbook", [*loaded.warnings, *warnings])
 
 
-def _open_graph(path: Path, files: list[Path]) -> Source:
+def _open_graph(path: Path, files: list[Path], masker: Masker) -> Source:
     from evolve.sources.graph.source import GraphSource
 
-    return GraphSource(_slug(path.stem), path, files)
+    return GraphSource(_slug(path.stem), path, files, masker)
 
 
-def _open_text(path: Path) -> Source:
+def _open_text(path: Path, masker: Masker) -> Source:
     from evolve.sources.text.documents import read_documents
     from evolve.sources.text.source import TextSource
 
-    return TextSource(_slug(path.stem), str(path), *read_documents(path))
+    return TextSource(_slug(path.stem), str(path), *read_documents(path, masker))
 
 
 def _slug(name: str) -> str:

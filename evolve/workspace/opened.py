@@ -32,7 +32,7 @@ class UnavailableError(InputError):
 def open_with(address: str, settings: Settings, file_stem: str = "") -> Source:
     """Open a source as the settings say to read it, with no column hidden yet."""
     reading = {"table": file_stem, **settings.reading} if file_stem else settings.reading
-    return open_source(address, reading or None, settings.access)
+    return open_source(address, reading or None, settings.access, mask=not settings.shows_everything)
 
 
 class Opened:

@@ -11,6 +11,7 @@ from evolve.sources.dialects import quote
 from evolve.sources.engines.results import Limits
 from evolve.sources.opening import open_source
 from evolve.sources.protocol import QueryError
+from evolve.sources.sensitive import sensitive_columns
 from evolve.tools.maker import ToolMaker
 from tests.mariadb import running_mariadb
 
@@ -179,3 +180,13 @@ def test_built_in_tools_give_what_they_give_on_sqlite(server, open_bench, nurser
         arguments = tool.examples[0].arguments
         expected = probed_nursery.runner.call(twins[tool.description], arguments).rows
         assert bench.catalog.agree(bench.runner.call(tool, arguments).rows, expected), tool.code
+
+
+def test_a_secret_that_the_sample_misses_is_found(server):
+    owner, url = server
+    owner.execute("CREATE DATABASE calls")
+    owner.execute(
+        "CREATE TABLE calls.log SELECT IF(seq = 59998, '536-90-4399', '') said FROM shop.seq_1_to_60000"
+    )
+    with closing(open_source(url + "calls")) as source:
+        assert sensitive_columns(source) == {"log.said": "it holds social security numbers"}

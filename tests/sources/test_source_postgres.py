@@ -11,6 +11,7 @@ from evolve.sources.dialects import quote
 from evolve.sources.engines.results import Limits
 from evolve.sources.opening import open_source
 from evolve.sources.protocol import QueryError
+from evolve.sources.sensitive import sensitive_columns
 from tests.postgres import free_port, postgres_url, running_pgbouncer, running_postgres  # noqa: F401
 from tests.sources.databases import joins, sql
 
@@ -249,3 +250,12 @@ def test_a_roles_shorter_timeout_is_respected(url, address, own, used):
         if own == used:
             with pytest.raises(QueryError, match=r"more than 0\.9 s"):
                 sql(source, "SELECT COUNT(*) FROM visit a, visit b")
+
+
+def test_a_secret_that_the_sample_misses_is_found(url):
+    with connect(url) as connection:
+        connection.execute("UPDATE visit SET kind = 'SSN 536-90-4399' WHERE n = 29998")
+        with closing(open_source(url)) as source:
+            found = sensitive_columns(source)
+        connection.execute("UPDATE visit SET kind = 'late' WHERE n = 29998")
+    assert found["visit.kind"] == "it holds social security numbers"

@@ -1,4 +1,5 @@
 import random
+import re
 import sqlite3
 import uuid
 from contextlib import closing
@@ -8,7 +9,9 @@ import pytest
 from stdnum import ean, luhn
 
 from evolve.sources.opening import open_source
+from evolve.sources.secret_shapes import HINT
 from evolve.sources.sensitive import sensitive_columns
+from tests.sources.databases import make_database
 
 ROWS = 60
 chance = random.Random(0)
@@ -76,6 +79,7 @@ SHAPES = {
     "grouped": "3782 822463 10005",
     "bank": "DE89 3704 0044 0532 0130 00",
 }
+RARE = {name: SHAPES[name] for name in ("social", "stripe", "grouped")}
 ORDINARY = {
     "token_count": column(lambda: chance.randrange(4000)),
     "prompt_tokens": column(lambda: chance.randrange(4000)),
@@ -148,9 +152,20 @@ def test_a_table_of_settings_is_judged_by_their_names(tmp_path):
     assert found_in(tmp_path / "b.db", settings | {"name": ["theme", "password_policy"]}) == {}
 
 
-def test_the_late_rows_of_a_large_table_are_sampled(tmp_path):
-    notes = ["nothing of note"] * 39_900 + [SHAPES["stripe"]] * 100
-    assert set(found_in(tmp_path / "a.db", {"note": notes})) == {"note"}
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb"])
+def test_a_large_table_is_searched_for_what_its_sample_misses(tmp_path, dialect):
+    cells = ", ".join(
+        f"CASE WHEN i = 59000 + {n} THEN '{each}' ELSE 'Nothing of note' END AS {name}"
+        for n, (name, each) in enumerate(RARE.items())
+    )
+    rows = "WITH RECURSIVE d(j) AS (SELECT 0 UNION ALL SELECT j + 1 FROM d WHERE j < 249)"
+    script = f"CREATE TABLE t AS {rows} SELECT i, {cells} FROM (SELECT 250 * a.j + b.j AS i FROM d a, d b) n"
+    with closing(open_source(str(make_database(tmp_path, dialect, script)))) as source:
+        assert set(sensitive_columns(source)) == {f"t.{name}" for name in RARE}
+
+
+def test_the_engines_loose_test_misses_no_shape():
+    assert [name for name, secret in SHAPES.items() if not re.search(HINT, secret)] == []
 
 
 def test_a_workbook_is_judged_too(tmp_path):

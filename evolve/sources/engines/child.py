@@ -62,7 +62,7 @@ def _open(dialect: str, settings: dict[str, Any]) -> Database:
     if dialect == "sparql":
         from evolve.sources.engines.rdf_files import RdfFiles
 
-        return RdfFiles([*map(Path, settings["path"])], settings["prefixes"])
+        return RdfFiles([*map(Path, settings["path"])], settings["prefixes"], settings["masks"])
     if dialect == "python":
         from evolve.sources.access import AccessSettings
         from evolve.sources.functions.module import Module

@@ -2,7 +2,7 @@
 
 import math
 import resource
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,9 @@ USUAL_PREFIXES = {
     "xsd": XSD,
 }
 
+Masks = dict[str, str]
+"""The text to put in the place of a literal that holds a secret, by its statement's number in the file."""
+
 
 def parse(file: Path) -> ox.QuadParser:
     with file.open("rb") as stream:
@@ -31,6 +34,13 @@ def parse(file: Path) -> ox.QuadParser:
         base_iri="file:///",
         rename_blank_nodes=True,
     )
+
+
+def masked(quads: Iterable[ox.Quad], masks: Masks) -> Iterator[ox.Quad]:
+    """The file's statements, each in the default graph and with its mask if it has one."""
+    for place, quad in enumerate(quads):
+        mask = masks.get(str(place))
+        yield ox.Quad(quad.subject, quad.predicate, quad.object if mask is None else ox.Literal(mask))
 
 
 def cell(term: Any) -> str | int | float | bool | None:
@@ -46,10 +56,12 @@ def cell(term: Any) -> str | int | float | bool | None:
 
 
 class RdfFiles:
-    def __init__(self, files: Sequence[Path], prefixes: dict[str, str]) -> None:
+    """Runs SPARQL queries on one graph, made of all the files' statements."""
+
+    def __init__(self, files: Sequence[Path], prefixes: dict[str, str], masks: Sequence[Masks]) -> None:
         self._store, self._prefixes = ox.Store(), prefixes
-        for file in files:
-            self._store.bulk_extend(ox.Quad(*quad.triple) for quad in parse(file))
+        for file, own in zip(files, masks, strict=True):
+            self._store.bulk_extend(masked(parse(file), own))
 
     def run(self, query: str, values: Sequence[Any], limits: Limits) -> tuple[list[str], Rows]:
         # With no descriptor to be had, SERVICE cannot connect, however it is spelt.

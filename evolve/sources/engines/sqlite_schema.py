@@ -34,6 +34,7 @@ def prepare(connection: apsw.Connection) -> set[str]:
     Returns the tables that use an unknown collation, each of which a temporary view now stands in for.
     """
     connection.create_scalar_function("_valid_text", _valid_text, 1, deterministic=True)
+    connection.create_scalar_function("_matches", _matches, 2, deterministic=True)
     # A misspelt "column" is an error, unless the database's own views rely on it being a string.
     connection.config(apsw.SQLITE_DBCONFIG_DQS_DML, 0)
     recollated = set()
@@ -77,6 +78,10 @@ def with_valid_text(query: str, width: int) -> str:
 
 def _valid_text(raw: Any) -> str:
     return bytes(raw).decode(errors="replace")
+
+
+def _matches(text: Any, pattern: Any) -> bool:
+    return bool(re.search(pattern, text))
 
 
 def _rows(connection: apsw.Connection, query: str, width: int, *values: str) -> list[Any]:

@@ -18,6 +18,7 @@ from evolve.sources.copies import cached_copy, fingerprint
 from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.engines.results import Limits
 from evolve.sources.functions.trying import Tried, Trier
+from evolve.sources.masking import Masker
 from evolve.sources.methods import dispatch
 from evolve.sources.projection import Projected, open_tables, write_tables
 from evolve.sources.protocol import Answer, Cell, Function, QueryError, Survey, Table
@@ -29,10 +30,16 @@ _FRESH_SECONDS = 3_600
 
 
 class FunctionSource:
-    def __init__(self, name: str, path: Path, access: AccessSettings) -> None:
+    """The public functions of a user's module, which run in a child process."""
+
+    def __init__(self, name: str, path: Path, access: AccessSettings, masker: Masker) -> None:
         self.name = name
         self.location = str(path)
         self._access = access
+        self._masker = masker
+        # Stored tools keep masks as arguments, so a mask must mean the same in every process.
+        masker.key = cached_copy("functions", path, "key", "masks.key", _write_key)[0].read_bytes()
+        self._masked: list[str] = []
         settings = {"path": str(path), "access": access.model_dump(), "environment": dict(os.environ)}
         self._engine = ChildEngine("python", self.location, settings)
         try:
@@ -67,15 +74,15 @@ class FunctionSource:
         names = [argument["name"] for argument in self._listed[name]["arguments"]]
         if len(positional) > len(names):
             raise QueryError(f"{name} takes {', '.join(names) or 'no arguments'}")
-        arguments = json.dumps(dict(zip(names, positional, strict=False)) | named)
+        given = dict(zip(names, positional, strict=False)) | named
+        arguments = json.dumps({key: self._masker.unmasked(value) for key, value in given.items()})
         try:
             ((reply,),) = self._engine.run(name, [arguments], Limits()).value
         except QueryError as error:
             reason = str(error).replace(Limits().too_slow, f"{name} ran for more than {Limits.seconds} s")
-            raise QueryError(
-                f"{name} has a {error}. {_ALLOW}" if reason.startswith("side effect") else reason
-            ) from None
-        result = json.loads(reply)
+            reason = f"{name} has a {error}. {_ALLOW}" if reason.startswith("side effect") else reason
+            raise QueryError(self._masker.text(reason)) from None
+        result = self._masker.data(json.loads(reply), name)
         first = result[0] if isinstance(result, list) and result else result
         return Answer(result, tuple(first) if isinstance(first, dict) else ())
 
@@ -92,12 +99,13 @@ class FunctionSource:
                 each.withheld = f"it {how}" if how and not allowed else ""
             Trier(tried, lambda name, arguments: self._function(name, **arguments).value).run()
             draft.write_bytes(_TRIED.dump_json(tried))
-            return []
+            return self._masker.warnings()
 
         # Trying is not repeated for every question, but what the functions read does change.
         path = Path(self.location)
         name = f"{fingerprint([path], __file__, 1 << 30)}-{time.time() // _FRESH_SECONDS:.0f}.calls"
-        copy, _ = cached_copy("functions", path, self._access.model_dump_json(), name, build)
+        variant = self._access.model_dump_json()
+        copy, self._masked = cached_copy("functions", path, variant, f"{self._masker.version}-{name}", build)
         return _TRIED.validate_json(copy.read_bytes())
 
     @cached_property
@@ -125,7 +133,7 @@ class FunctionSource:
                     for column in columns.values():
                         column.domain = domain if column.domain == joined else column.domain
         functions = [each.function for each in usable]
-        return Survey(kind="functions", tables=tables, functions=functions, warnings=warnings)
+        return Survey(kind="functions", tables=tables, functions=functions, warnings=warnings + self._masked)
 
     def _tables(self, tried: list[Tried]) -> list[Table]:
         def table(each: Tried) -> Projected:
@@ -138,3 +146,8 @@ class FunctionSource:
             write_tables(path := Path(folder, "calls.sqlite"), map(table, tried))
             with closing(open_tables(self.name, self.location, path)) as calls:
                 return calls.survey().tables
+
+
+def _write_key(draft: Path) -> list[str]:
+    draft.write_bytes(os.urandom(32))
+    return []

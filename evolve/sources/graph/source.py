@@ -14,6 +14,7 @@ from evolve.sources.copies import cached_copy, fingerprint
 from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.graph.classes import MOST_CLASSES, Classes
 from evolve.sources.graph.triples import Triples
+from evolve.sources.masking import Masker
 from evolve.sources.methods import dispatch
 from evolve.sources.projection import open_tables, write_tables
 from evolve.sources.protocol import Answer, Cell, QueryError, Survey
@@ -27,35 +28,36 @@ _TOKEN = re.compile(
 
 
 class GraphSource:
-    def __init__(self, name: str, path: Path, files: Sequence[Path]) -> None:
+    """RDF files, as one graph and as a table for each class."""
+
+    def __init__(self, name: str, path: Path, files: Sequence[Path], masker: Masker) -> None:
         self.name = name
         self.location = str(path)
         if sum(file.stat().st_size for file in files) > MOST_BYTES:
             raise InputError(
                 f"{path} holds more than {MOST_BYTES // 1_000_000} MB of RDF: give a part of it."
             )
-        triples = cache(lambda: Triples(files))
+        triples = cache(lambda: Triples(files, masker))
         classes = cache(lambda: Classes(triples()))
 
         def lay_out(draft: Path) -> list[str]:
             if not triples().members:
                 raise InputError(f"{path} describes nothing but classes and properties: add the data.")
             write_tables(draft, classes().tables())
-            surplus = len(triples().members) > MOST_CLASSES
-            return (
-                [f"Only the {MOST_CLASSES} largest classes are probed. SPARQL reads all."] if surplus else []
-            )
+            surplus = [f"Only the {MOST_CLASSES} largest classes are probed. SPARQL reads all."]
+            return (surplus if len(triples().members) > MOST_CLASSES else []) + masker.warnings()
 
         def document(draft: Path) -> list[str]:
-            draft.write_text(json.dumps([classes().documentation(), triples().prefixes]))
+            draft.write_text(json.dumps([classes().documentation(), triples().prefixes, triples().masks]))
             return []
 
-        version = fingerprint(files, __file__, MOST_BYTES)
+        version = f"{fingerprint(files, __file__, MOST_BYTES)}-{masker.version}"
         tables, self._warnings = cached_copy("graphs", path, "tables", f"{version}.sqlite", lay_out)
         notes, _ = cached_copy("graphs", path, "notes", f"{version}.notes", document)
-        self._documentation, prefixes = json.loads(notes.read_bytes())
+        self._documentation, prefixes, masks = json.loads(notes.read_bytes())
         self._tables = open_tables(name, self.location, tables)
-        self._graph = ChildEngine("sparql", self.location, {"path": [*map(str, files)], "prefixes": prefixes})
+        settings = {"path": [*map(str, files)], "prefixes": prefixes, "masks": masks}
+        self._graph = ChildEngine("sparql", self.location, settings)
 
     def survey(self) -> Survey:
         own = {"kind": "graph", "documentation": self._documentation, "warnings": self._warnings}

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -11,7 +12,8 @@ from urllib.parse import unquote
 import pyoxigraph as ox
 
 from evolve.errors import InputError
-from evolve.sources.engines.rdf_files import USUAL_PREFIXES, cell, parse
+from evolve.sources.engines.rdf_files import USUAL_PREFIXES, Masks, cell, masked, parse
+from evolve.sources.masking import Masker
 from evolve.sources.protocol import Cell
 
 MOST_TRIPLES = 2_000_000
@@ -28,14 +30,18 @@ class Node(NamedTuple):
 
 
 class Triples:
-    def __init__(self, files: Sequence[Path]) -> None:
+    """All the statements of a graph's files, with their secrets masked."""
+
+    def __init__(self, files: Sequence[Path], masker: Masker) -> None:
+        self.masks: list[Masks] = []
         self.about: dict[str, dict[str, dict[Cell | Node, None]]] = defaultdict(lambda: defaultdict(dict))
         self.prefixes = dict(USUAL_PREFIXES)
         self._languages: dict[tuple[str, Cell], str] = {}
         self.count = 0
         for file in files:
             try:
-                self._read(file)
+                self.masks.append(_masks_of(file, masker))
+                self._read(file, self.masks[-1])
             except SyntaxError as error:
                 raise InputError(f"{file} is not valid RDF: {error.msg[:200]}") from None
 
@@ -88,9 +94,9 @@ class Triples:
                 return f"{prefix}:{iri[len(start) :]}"
         return f"<{iri}>"
 
-    def _read(self, file: Path) -> None:
+    def _read(self, file: Path, masks: Masks) -> None:
         parser = parse(file)
-        for quad in parser:
+        for quad in masked(parser, masks):
             self.count += 1
             if self.count > MOST_TRIPLES:
                 raise InputError(f"{file} takes the graph past {MOST_TRIPLES:,} triples: give a part of it.")
@@ -100,6 +106,20 @@ class Triples:
             if language := getattr(quad.object, "language", None):
                 self._languages[subject, value] = language
         self.prefixes |= parser.prefixes
+
+
+def _masks_of(file: Path, masker: Masker) -> Masks:
+    """A property is judged as a column is, by its name and by all its values."""
+    literals: dict[str, dict[int, str]] = defaultdict(dict)
+    for place, quad in enumerate(islice(parse(file), MOST_TRIPLES)):
+        if isinstance(literal := quad.object, ox.Literal):
+            literals[quad.predicate.value][place] = literal.value
+    return {
+        str(place): shown
+        for predicate, values in literals.items()
+        for place, shown in zip(values, masker.field(local_name(predicate), [*values.values()]), strict=True)
+        if shown != values[place]
+    }
 
 
 def local_name(iri: str) -> str:

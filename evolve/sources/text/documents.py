@@ -11,6 +11,7 @@ from pathlib import Path
 from evolve.errors import InputError
 from evolve.sources.copies import cached_copy, fingerprint
 from evolve.sources.encodings import decoded
+from evolve.sources.masking import Masker
 from evolve.sources.text.files import MARKDOWN_SUFFIXES, RICH_SUFFIXES, TEXT_SUFFIXES, files_under, suffix_of
 from evolve.sources.text.passages import Passage, split_lines, split_markdown, split_plain
 
@@ -21,6 +22,8 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 @dataclass(frozen=True)
 class Text:
+    """One document, with its passages."""
+
     title: str
     body: str
     passages: list[Passage]
@@ -29,8 +32,8 @@ class Text:
 
     @cached_property
     def lines(self) -> list[str]:
-        """Less what cannot be seen, and would keep a line from its pattern."""
-        return [line.rstrip() for line in _COLOUR.sub("", self.body).replace("\xa0", " ").split("\n")]
+        """The lines, without the invisible characters that would keep one from fitting its pattern."""
+        return [line.rstrip() for line in self.body.replace("\xa0", " ").split("\n")]
 
 
 def as_text(body: str, suffix: str, untitled: str) -> Text:
@@ -41,7 +44,7 @@ def as_text(body: str, suffix: str, untitled: str) -> Text:
     return Text(title, body, passages, plain=not marked)
 
 
-def read_documents(path: Path) -> tuple[dict[str, Text], list[str]]:
+def read_documents(path: Path, masker: Masker) -> tuple[dict[str, Text], list[str]]:
     """A file, or each in a folder, by its relative path; and warnings about what was guessed or left out."""
     root = path if path.is_dir() else path.parent
     found = files_under(path) if path.is_dir() else [path]
@@ -57,7 +60,7 @@ def read_documents(path: Path) -> tuple[dict[str, Text], list[str]]:
         body = converted.get(name) if file in rich else _plain(file, name, warnings)
         if body is None:
             continue
-        if (text := as_text(body, suffix_of(file), file.stem)).passages:
+        if (text := as_text(masker.text(_COLOUR.sub("", body)), suffix_of(file), file.stem)).passages:
             documents[name] = text
         else:
             warnings.append(f"{name} is left out: it is empty.")
@@ -66,7 +69,7 @@ def read_documents(path: Path) -> tuple[dict[str, Text], list[str]]:
     if others := Counter(file.suffix.lower() or "no suffix" for file in set(found) - set(files)):
         counts = ", ".join(f"{count} {suffix}" for suffix, count in sorted(others.items()))
         warnings.append(f"Only text, Markdown, HTML, PDF and .docx are read. Left out: {counts}.")
-    return documents, warnings
+    return documents, [*warnings, *masker.warnings()]
 
 
 def _plain(file: Path, name: str, warnings: list[str]) -> str | None:

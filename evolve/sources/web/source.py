@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from evolve.errors import InputError
 from evolve.sources.access import AccessSettings
 from evolve.sources.copies import cached_copy, fingerprint
+from evolve.sources.masking import Masker
 from evolve.sources.methods import dispatch
 from evolve.sources.protocol import Answer, QueryError, Survey
 from evolve.sources.text.documents import as_text
@@ -26,7 +27,8 @@ _FRESH_SECONDS = 86_400
 class WebSource(TextSource):
     """A site. Searches use a copy of its pages, and `get` and `post` go to the live site."""
 
-    def __init__(self, name: str, start: httpx2.URL, access: AccessSettings) -> None:
+    def __init__(self, name: str, start: httpx2.URL, access: AccessSettings, masker: Masker) -> None:
+        self._masker = masker
         self._browser = Browser(start, access)
         try:
             copy = f"{fingerprint([], __file__, 1 << 20)}-{time.time() // _FRESH_SECONDS:.0f}.pages"
@@ -43,14 +45,14 @@ class WebSource(TextSource):
             texts = {
                 page.url: text
                 for page in self._pages
-                if (text := as_text(page.text, ".md", page.url)).passages
+                if (text := as_text(masker.text(page.text), ".md", page.url)).passages
             }
             if not texts:
                 raise InputError(f"{start} has no text. A page that only its scripts fill cannot be read.")
         except BaseException:
             self._browser.close()
             raise
-        super().__init__(name, str(start), texts, warnings)
+        super().__init__(name, str(start), texts, [*warnings, *masker.warnings()])
         self._start = start.raw_path.decode()
 
     def survey(self) -> Survey:
@@ -75,6 +77,7 @@ class WebSource(TextSource):
                 {str(name): str(value) for name, value in fields.items()} if isinstance(fields, dict) else {}
             )
             page = self._browser.open(method, url, given)
+            page.text = self._masker.text(page.text)
             passages = as_text(page.text, ".md", page.url).passages
             cited = tuple((page.url, number, passage.text) for number, passage in enumerate(passages, 1))
             return Answer(page.model_dump(exclude={"signs"}), passages=cited)
