@@ -22,7 +22,7 @@ class Catalog:
         self.survey = source.survey()
         self.prompts = Prompts(language)
         self.embed = embedder.embed
-        self.kind = KINDS[self.survey.kind](source, self.prompts, embedder)
+        self.kind = KINDS[self.survey.kind].kind(source, self.prompts, embedder)
         self.agree = self.kind.equality.agree
         self.columns = {f"{t.name}.{c.name}": c for t in self.survey.tables for c in t.columns}
         self._present = {*self.columns, *(each.name for each in self.survey.tables)}

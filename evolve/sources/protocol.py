@@ -122,7 +122,8 @@ class Form(BaseModel):
 
 
 class Survey(BaseModel):
-    kind: Literal["database", "workbook", "text", "graph", "web", "functions"]
+    kind: str
+    """Its name in `kinds.KINDS`."""
     dialect: str = ""
     """sqlglot's name for the SQL that the source speaks."""
     tables: list[Table] = []

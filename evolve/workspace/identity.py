@@ -5,7 +5,8 @@ from pathlib import Path
 
 from evolve.errors import InputError
 from evolve.sources import servers
-from evolve.sources.opening import is_site, path_of
+from evolve.sources.address import is_site
+from evolve.sources.opening import path_of
 from evolve.sources.protocol import Source
 from evolve.sources.urls import database_at, parse_url
 from evolve.store.records import SourceRecord

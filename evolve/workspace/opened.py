@@ -9,10 +9,11 @@ from functools import cached_property
 from evolve.errors import InputError
 from evolve.settings import Settings, load_settings
 from evolve.sources import hidden_names, servers
+from evolve.sources.address import is_site
 from evolve.sources.borrowing import Loan
 from evolve.sources.changes import Watch
 from evolve.sources.database import DatabaseSource
-from evolve.sources.opening import is_site, open_source, path_of
+from evolve.sources.opening import open_source, path_of
 from evolve.sources.protocol import Source
 from evolve.sources.sensitive import sensitive_columns
 from evolve.store.records import SourceRecord

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from evolve.sources.address import Address
 from evolve.sources.functions.probes import FunctionProbes
 from evolve.sources.kind import Guidance, Kind, ToolProbe
+from evolve.sources.protocol import Source
 
 
 class Functions(Kind):
@@ -24,3 +26,11 @@ class Functions(Kind):
 
     def guidance(self, question: str) -> Guidance:
         return "call"
+
+
+def open_functions(address: Address) -> Source | None:
+    if address.path is None or address.suffix != ".py":
+        return None
+    from evolve.sources.functions.source import FunctionSource
+
+    return FunctionSource(address.name, address.path, address.access, address.masker)

@@ -6,10 +6,12 @@ from types import ModuleType
 
 from evolve.answers import SpanEquality
 from evolve.prompts import Prompts
+from evolve.sources.address import Address
 from evolve.sources.kind import Excerpt, Guidance, Kind, ToolProbe
 from evolve.sources.protocol import Document, Source, Table
 from evolve.sources.text import starter_tools
 from evolve.sources.text.cloze import clozes
+from evolve.sources.text.files import RICH_SUFFIXES, TEXT_SUFFIXES
 from evolve.sources.text.probes import list_probes, parsing_probes
 from evolve.sources.text.source import TextSource
 from toolstore.embedding import Embedder
@@ -75,3 +77,12 @@ class Prose(Logs):
 
     def code_name_in(self, wording: str) -> str:
         return ""
+
+
+def open_text(address: Address) -> Source | None:
+    readable = TEXT_SUFFIXES | RICH_SUFFIXES
+    if address.path is None or not (address.suffix in {"", *readable} or address.count(readable)):
+        return None
+    from evolve.sources.text.documents import read_documents
+
+    return TextSource(address.name, str(address.path), *read_documents(address.path, address.masker))

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from itertools import chain
 
+from evolve.errors import InputError
+from evolve.sources.address import Address, is_site, slug
 from evolve.sources.kind import Excerpt, Guidance
+from evolve.sources.protocol import Source
 from evolve.sources.text.kind import Prose
 from evolve.sources.web import starter_tools
 from evolve.sources.web.form_tasks import form_tasks
@@ -28,3 +31,27 @@ class Site(Prose):
     def guidance(self, question: str) -> Guidance:
         is_request = self.has_side_effects and not question.endswith(("?", "？"))
         return "browse" if is_request else "read"
+
+
+def open_site(address: Address) -> Source | None:
+    if not is_site(address.text):
+        return None
+    import httpx2
+
+    from evolve.sources.web.source import WebSource
+    from toolstore.database import is_secret
+
+    try:
+        start = httpx2.URL(address.text).copy_with(fragment=None)
+    except (httpx2.InvalidURL, ValueError):
+        start = httpx2.URL()
+    if not start.host or start.userinfo or any(map(is_secret, start.params)):
+        raise InputError("A site's address must look like https://host/path, with no user name or password.")
+    start = start.copy_with(raw_path=start.raw_path)
+    named = start.host.removeprefix("www.").partition(".")[0]
+    return WebSource(
+        slug(named) if named[0].isalpha() and named != "localhost" else "site",
+        start,
+        address.access,
+        address.masker,
+    )
