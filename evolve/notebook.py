@@ -4,12 +4,11 @@ import re
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
 
 from evolve.catalog import Catalog
 from evolve.errors import InputError
 from evolve.files import checked_text, read_text
-from evolve.store.records import Note, key_of
+from evolve.store.records import Note, NoteKind, key_of
 from evolve.store.store import Store
 
 LONGEST_PROCEDURE = 8_000
@@ -18,9 +17,7 @@ _RELEVANT = 0.35
 _PROCEDURE_FITS, _PROCEDURE_FITS_CLOSELY = 0.45, 0.7
 
 
-def note_of(
-    source: str, kind: Literal["fact", "lesson", "procedure"], text: str, author: str, title: str = ""
-) -> Note:
+def note_of(source: str, kind: NoteKind, text: str, author: str, title: str = "") -> Note:
     """Saying a thing twice gives one note."""
     key = key_of(source, kind, (title or text).casefold())[:8]
     return Note(id=key, source=source, kind=kind, text=text, title=title, author=author)

@@ -14,10 +14,12 @@ from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FormatName, Step
 from evolve.prompts.templates import Template
 from evolve.sources.protocol import Cell
+from evolve.store.forms import Citation, Form
 from toolstore import Tool
 
 Origin = Literal["builtin", "model", "user"]
 """Who wrote the program behind a question."""
+NoteKind = Literal["fact", "lesson", "principle", "procedure", "column", "view", "rule", "definition"]
 Operation = Literal["constrain", "deepen", "concretise", "reason", "complicate", "breadth"]
 Stage = Literal[
     "probe",
@@ -283,7 +285,7 @@ class Trajectory(Record):
 class Note(Record):
     """Something that is known of a source in words, and that a model may be told."""
 
-    kind: Literal["fact", "lesson", "principle", "procedure"]
+    kind: NoteKind
     text: str
     title: str = ""
     author: str
@@ -291,3 +293,11 @@ class Note(Record):
     tried: int = 0
     helped: int = 0
     dropped: bool = False
+
+    form: Form | None = None
+    """How it runs. Columns, views, rules and definitions have one."""
+    status: Literal["holds", "proposed", "refused"] = "holds"
+    """What only the data suggests is `proposed`, and changes nothing until the owner accepts it."""
+    citation: Citation | None = None
+    evidence: str = ""
+    """What checking it showed, such as the cells that it changes, or a proposal's two figures."""
