@@ -15,6 +15,8 @@ from evolve.sources.text.files import RICH_SUFFIXES, TEXT_SUFFIXES, files_under,
 
 _READ_IN_FOLDERS = sheets.SUFFIXES | graph.SUFFIXES | TEXT_SUFFIXES | RICH_SUFFIXES
 _DAY = 86_400
+_STATISTICS_SECONDS = 12
+"""PostgreSQL may take 10 to count a write."""
 
 
 class Watch:
@@ -24,6 +26,7 @@ class Watch:
         self._path = path_of(address)
         self._database: DatabaseSource | None = None
         self._writes: object = None
+        self._unexplained: tuple[object, float] | None = None
         self._file = self._path and _inode(self._path)
         self.state: object = self._now()
         """Equal for two readings that saw the same data."""
@@ -46,8 +49,12 @@ class Watch:
                 return True
         except (InputError, QueryError):  # Opening it again says what is wrong.
             return True
-        # It was another database that was written to. Late statistics are seen at the next write.
-        self._writes = writes
+        # It was another database that was written to, unless a large table's statistics are yet to come.
+        seen, since = self._unexplained or (writes, time.monotonic())
+        if time.monotonic() - since < _STATISTICS_SECONDS:
+            self._unexplained = seen, since
+        else:
+            self._writes, self._unexplained = seen, None
         return False
 
     def has_same_tables(self) -> bool:

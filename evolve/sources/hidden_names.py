@@ -10,7 +10,10 @@ from evolve.sources.protocol import Source
 
 
 def matching(source: Source, names: Sequence[str]) -> list[str]:
-    return [name for name in dict.fromkeys(names) if columns(source, [name])]
+    """The names that match a column of the source."""
+    tables = source.whole[1] if names and isinstance(source, DatabaseSource) else []
+    places = [f"{table.name}.{column}" for table in tables for column in table.columns]
+    return [name for name in dict.fromkeys(names) if any(map(_pattern([name]).fullmatch, places))]
 
 
 def hide(source: Source, names: Sequence[str]) -> None:
@@ -28,8 +31,7 @@ def require_matched(names: Sequence[str], matched: Collection[str]) -> None:
 
 
 def not_shown(sensitive: Mapping[str, str], shown: Sequence[str]) -> dict[str, str]:
-    pattern = "|".join(".*".join(map(re.escape, name.split("*"))) for name in shown)
-    return {name: why for name, why in sensitive.items() if not re.fullmatch(f"(?is){pattern}", name)}
+    return {name: why for name, why in sensitive.items() if not _pattern(shown).fullmatch(name)}
 
 
 def explained(sensitive: Mapping[str, str]) -> list[str]:
@@ -65,3 +67,7 @@ def unchanged(
 def columns(source: Source, names: Sequence[str]) -> set[str]:
     """The columns that the names hide, as `table.column`, with those that would give them away."""
     return source.columns_hidden_by(names) if isinstance(source, DatabaseSource) else set()
+
+
+def _pattern(names: Sequence[str]) -> re.Pattern[str]:
+    return re.compile("(?is)" + "|".join(".*".join(map(re.escape, name.split("*"))) for name in names))

@@ -24,7 +24,9 @@ _WRITES = {
         ORDER BY variable_name""",
 }
 _STATISTICS = {
-    "postgres": """SELECT schemaname, relname, n_tup_ins + n_tup_upd + n_tup_del, pg_relation_filenode(relid)
+    # A replica counts no writes, so there any transaction is taken for one.
+    "postgres": """SELECT schemaname, relname, n_tup_ins + n_tup_upd + n_tup_del, pg_relation_filenode(relid),
+        CASE current_setting('in_hot_standby', true) WHEN 'on' THEN txid_current_snapshot()::text END
         FROM pg_stat_user_tables ORDER BY 1, 2""",
     # The time is in whole seconds, so a table that changed just now may change again under the same one.
     "mysql": """SELECT table_schema, table_name, update_time, IF(update_time >= NOW(), NOW(6), NULL)

@@ -108,6 +108,7 @@ class Store:
             for other in others:
                 if source.location in other.companions:
                     other.companions.remove(source.location)
+                    other.exposed |= source.exposed  # Its own records may hold values that it borrowed.
                     self.save(other)
             campaigns = sa.select(RECORDS[CampaignRecord].c.id)
             payers = [payer_of(job, other.id) for other in others for job in get_args(Spending)]

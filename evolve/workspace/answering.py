@@ -60,22 +60,17 @@ class Answering:
             raise InputError(f"{'Learning' if learn else 'A slow answer'} needs a model.")
         if learn and mode == "fast":
             raise InputError("Only a search can be learnt from: use the mode auto or slow.")
-        askers, unavailable, records = {}, {}, self._resources.records(source)
+        records = self._resources.records(source)
         # Another process may have curated the store, or explored.
         if (revision := self._resources.tools(records[0]).revision()) != self._revision:
             self.forget()
             self._revision = revision
-        self._resources.sources.keep_only(each.id for each in self._resources.records())
-        for record in records:
-            settings = load_settings(config, record.settings)
-            if mode != "fast":
-                self._resources.models(models, settings)  # A bad name or no key is refused before any work.
-            try:
-                askers[record.id] = self._asker(record, settings)
-            except UnavailableError as error:
-                unavailable[record.id] = error
+        settings = {record.id: load_settings(config, record.settings) for record in records}
+        for each in settings.values() if mode != "fast" else []:
+            self._resources.models(models, each)  # A bad name or no key is refused before any work.
+        askers, unavailable = self._current_askers(records, settings)
         # A question that is meant for a missing source must not be answered from another.
-        named = {each.id for line in lines if (each := named_source(records, line.source))}
+        named = {meant.id for line in lines if (meant := named_source(records, line.source))}
         if needed := [error for name, error in unavailable.items() if name in named or not askers]:
             raise needed[0]
         doubts = [f"The source {name} was not asked. {error}" for name, error in unavailable.items()]
@@ -83,13 +78,25 @@ class Answering:
         return (each for batch in batches for each in self._batch(batch, askers, mode, models, learn, doubts))
 
     @own_errors()
-    def _asker(self, record: SourceRecord, settings: Settings) -> Asker:
-        """The one that is kept, unless its source has changed since."""
-        key = (record.id, settings.model_dump_json())
-        asker, source = self._askers.get(key), self._resources.sources.get(record, settings)
-        if asker is None or asker.bench.catalog.source is not source:
-            asker = self._askers[key] = Asker(self._resources.bench(record, settings))
-        return asker
+    def _current_askers(
+        self, records: list[SourceRecord], settings: dict[str, Settings]
+    ) -> tuple[dict[str, Asker], dict[str, UnavailableError]]:
+        """An asker for each source as it is now, and the error of each that cannot be read."""
+        sources, askers, unavailable = self._resources.sources, {}, {}
+        sources.keep_only(each.id for each in self._resources.records())
+        with sources.checking_once():
+            for record in records:
+                own = settings[record.id]
+                try:
+                    source = sources.get(record, own)
+                except UnavailableError as error:
+                    unavailable[record.id] = error
+                    continue
+                asker = self._askers.get(key := (record.id, own.model_dump_json()))
+                if asker is None or asker.bench.catalog.source is not source:
+                    asker = self._askers[key] = Asker(self._resources.bench(record, own))
+                askers[record.id] = asker
+        return askers, unavailable
 
     @own_errors()
     def _batch(

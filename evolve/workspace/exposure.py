@@ -32,39 +32,39 @@ def remember_hidden(
     store: Store, tools: ToolStore, record: SourceRecord, source: Source, hidden: Hidden, server: str
 ) -> None:
     """Save what the stored settings hide in a source that is open, and say what is newly hidden."""
-    shown = record.settings.get("shown_columns", [])
+    # `record` may have been read before the source was opened for another one, which borrows from it.
+    known = store.get(SourceRecord, record.id) or record
+    shown = known.settings.get("shown_columns", [])
     sensitive = hidden_names.not_shown(hidden.sensitive, shown)
     now = hidden_names.columns(source, hidden.names(shown))
-    new = now - set(
-        hidden_names.columns(source, named_in(record)) if record.hidden is None else record.hidden
-    )
+    new = now - set(hidden_names.columns(source, named_in(known)) if known.hidden is None else known.hidden)
     # Values stay masked when their column is dropped, and only `shown_columns` shows them again.
     exposed = {
         column: values
-        for column, values in record.exposed.items()
+        for column, values in known.exposed.items()
         if column in now or not hidden_names.matching(source, [column])
     }
     readers, was_open = list[Tool](), False
     if new and store.count(CampaignRecord, record.id):
         found, readers = _traces(store, tools, record, source, new)
         exposed |= found
-        was_open = bool(found or readers) or record.hidden is None
+        was_open = bool(found or readers) or known.hidden is None
     changes: dict[str, object] = {
         "server": server,
         "hidden": sorted(now),
         "sensitive": sensitive,
         "hidden_in_store": sorted({*named_in(*store.all(SourceRecord)), *hidden.inherited}),
-        "hidden_tables": hidden_tables(source, [*hidden.own, *hidden.inherited], record.hidden_tables),
+        "hidden_tables": hidden_tables(source, [*hidden.own, *hidden.inherited], known.hidden_tables),
         "exposed": exposed,
     }
-    if not hidden.inherited and record.model_copy(update=changes) == record:
-        return
+    is_news = _change(known.model_copy(deep=True), changes, hidden.inherited) != known
     _change(record, changes, hidden.inherited)
-    # A store that cannot be written to is still answered from, with the same columns hidden.
-    with suppress(DBAPIError), store.transaction():
-        if latest := store.get(SourceRecord, record.id):
-            store.save(_change(latest, changes, hidden.inherited))
-            tools.save(*readers)
+    if is_news:
+        # A store that cannot be written to is still answered from, with the same columns hidden.
+        with suppress(DBAPIError), store.transaction():
+            if latest := store.get(SourceRecord, record.id):
+                store.save(_change(latest, changes, hidden.inherited))
+                tools.save(*readers)
     inherited = sorted(new & hidden_names.columns(source, hidden.inherited))
     _say(*(f"{name} is hidden in {record.id}, since this store hides it elsewhere." for name in inherited))
     _say(*hidden_names.explained({name: why for name, why in sensitive.items() if name in new}))

@@ -42,7 +42,7 @@ def hidden_in(
     else:
         own = hidden_names.unchanged(source, stored, given, [*inherited, *record.sensitive])
     covered = hidden_names.columns(source, own)
-    more = [name for name in inherited if not hidden_names.columns(source, [name]) <= covered]
+    more = [name for name in inherited if name not in own and hidden_names.columns(source, [name]) - covered]
     return Hidden(own, more, sensitive)
 
 

@@ -45,7 +45,7 @@ class Opened:
         self.source = open_with(address, settings, file_stem)
         self.location = self.source.location
         self.hidden: set[str] | None = None
-        self.checked: object = None
+        self.checked: tuple[object, object] = (None, None)
         """What `hidden` was worked out from."""
         self.borrowed: list[object] | None = None
         """The state of each source that it took tables from."""
@@ -82,6 +82,17 @@ class OpenSources:
         self._addresses: dict[str, str] = {}
         """Each server's location as the user gave it, with its password."""
         self._screened: set[tuple[str, frozenset[str]]] = set()
+        self._just_checked: set[tuple[str, str]] | None = None
+
+    @contextmanager
+    def checking_once(self) -> Iterator[None]:
+        """Meanwhile each source is checked for changes once, however many others borrow from it."""
+        with self._lock:
+            self._just_checked = set()
+            try:
+                yield
+            finally:
+                self._just_checked = None
 
     def get(self, record: SourceRecord, settings: Settings) -> Source:
         """The source as it is now, with the tables that it borrows. The same object while nothing changes."""
@@ -161,7 +172,11 @@ class OpenSources:
 
     def _current(self, record: SourceRecord, settings: Settings) -> Opened:
         key, store = _key(record, settings), self._store()
-        if (opened := self._opened.get(key)) and (opened.location != record.location or opened.is_outdated()):
+        is_due = self._just_checked is None or key not in self._just_checked
+        if self._just_checked is not None:
+            self._just_checked.add(key)
+        opened = self._opened.get(key)
+        if opened and (opened.location != record.location or (is_due and opened.is_outdated())):
             self._drop(key)
         if key not in self._opened:
             with _naming_the_remedy(record):
@@ -169,7 +184,8 @@ class OpenSources:
                 self._opened[key] = self.open(address, settings, record.file_stem)
             self._opened[key].location = record.location  # It may have become a link to another place.
         opened, lists = self._opened[key], (named_in(record), settings.hidden_columns, record.hidden)
-        if opened.checked != (inputs := (store.revision(SourceRecord), lists)):
+        inputs = (store.revision(SourceRecord) if is_due else opened.checked[0], lists)
+        if opened.checked != inputs:
             hidden = self.hidden_in(opened, record, settings)
             names = hidden.names(settings.shown_columns)
             if opened.hidden is None:

@@ -1,6 +1,7 @@
 """A workspace that stays open sees what changes in its sources."""
 
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -81,11 +82,12 @@ def test_a_database(rooms, monkeypatch):
             workspace.tools.call(tool.name, **tool.examples[0].arguments)
         assert workspace.ask("What is the capacity of Hall?", mode="fast").rows == [[90]]
 
-        if location.startswith("mariadb"):  # A table that is too large to hash.
+        if "://" in location:  # A table that is too large to hash.
             monkeypatch.setattr(servers, "_MOST_ROWS_HASHED", 3)
+            workspace.resources.sources.forget("rooms")
             before = source_of(workspace)
             execute("INSERT INTO room VALUES ('Cellar', 7)")
-            assert source_of(workspace) is not before
+            assert any(source_of(workspace) is not before or time.sleep(0.2) for _ in range(300))
 
 
 def test_a_replaced_file_under_several_threads():

@@ -138,6 +138,21 @@ def test_a_released_store_that_holds_the_values_answers_and_hands_out_none(sourc
         assert CARDS[0] in str(workspace.notes.list())
 
 
+def test_values_stay_masked_when_a_borrower_is_the_first_to_open_the_source(source, capsys):
+    sources = [write("visits.csv", "grower,hours\nAshdown,2\nBirchall,3\nCowley,5\nCowley,7\n"), source]
+    explore(*sources, shown_columns=["*"])
+    with evolve.open() as workspace:
+        for name in ("visits", "garden"):
+            workspace.notes.add(f"Its key is {SECRETS['api_key'][3]}.", name)
+    as_released("evolve.db")
+    explore(*sources)
+    assert capsys.readouterr().err.count("may hold such values") == 1
+    with evolve.open() as workspace:
+        assert [note.text for note in workspace.notes.list()].count(f"Its key is {MASK}.") == 2
+        workspace.sources.remove("garden")
+        assert leaked(str(workspace.notes.list())) == []
+
+
 def test_what_is_found_is_masked_whole_or_cut_short():
     chance = random.Random(0)
     for _ in range(200):
