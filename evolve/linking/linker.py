@@ -72,9 +72,11 @@ class Linker:
         word, other = names.word(text), names.word(other_text)
         if (spelt := names.by_spelling(word, other, taken)) is not None:
             return Likeness(spelt)
-        meant = lexicon.dimensions.get(text, text)
-        rivals = len({meant, other_text} & lexicon.rival_dimensions) == 2
-        amount = 0.0 if rivals else self.cosine(meant, other_text)
+        # "Heaviest" is compared as "weight". If the source has that name, the word stands for no other.
+        meant = names.word(lexicon.dimensions.get(text, text))
+        rivals = len({meant.text, other_text} & lexicon.rival_dimensions) == 2
+        spelt = 0.0 if rivals else names.by_spelling(meant, other)
+        amount = self.cosine(meant.text, other_text) if spelt is None else spelt
         return Likeness(max(amount, _ALIAS) if self._aliases[word.key, other.key] >= 2 else amount, True)
 
     def closest(self, word: Term, others: Iterable[Term]) -> float:

@@ -87,7 +87,7 @@ class NameIndex:
         if len(other.text) == 1 and other.text.isascii():
             return ABBREVIATED * (word.text[0] == other.text)
         if word.text[0].isdigit():
-            return 0.0
+            return 0.0 if taken else None
         if word.key not in self.stems and any(
             word.text in each and other.text == each[0] for each in self._synonyms
         ):
