@@ -29,11 +29,10 @@ _FILLS = {
     "search": SEARCHES,
     "other_search": ("like",),
     "times": ("once", "twice"),
-    "by_age": ("ageing", "rejuvenating"),
 }
 _MEANS = {
     "onward": "from", "backward": "until", "common": "max", "rare": "min",
-    "descending": "max", "ascending": "min", "rejuvenating": "max", "ageing": "min",
+    "descending": "max", "ascending": "min",
 }  # fmt: skip
 _AS_EXTREME = {"above": "max", "below": "min"}
 _INCLUSIVE = {"above": "from", "below": "until"}
@@ -348,9 +347,6 @@ class Phraser:
             )
 
     def _order(self, slots: Slots) -> Iterator[Part]:
-        if cue := slots.get("by_age"):
-            yield _part("order", None, _MEANS[cue.operator], "age")
-            return
         if "other_extreme" in slots:
             start, end = slots["extreme"], slots["other_extreme"]
             if start.operator != end.operator and not self._words[slots["and"].first].heading:
