@@ -64,7 +64,8 @@ class Batch:
         self.campaign, self.catalog, self.result = campaign, bench.catalog, BatchResult()
         self.solver = Solver(bench, worker.gateway, worker.matcher, worker.maker)
         clusters = Clusters(bench.catalog, bench.store, worker.clusters)
-        self.filters = Filters(bench.catalog, RoundTrip(bench, worker.matcher, worker.maker), clusters)
+        round_trip = RoundTrip(bench.runner, worker.matcher, worker.maker, bench.settings.solver.compose)
+        self.filters = Filters(bench.catalog, round_trip, clusters)
         self._worker, self._quota = worker, quota
         self._findings: set[str] = set()
 

@@ -63,7 +63,7 @@ class Curator:
             tool for tool in unlike if tool.examples and tool.reads and not examiner.offered[tool.name]
         ]
         if unworded and self._gateway.models and everything:
-            round_trip = RoundTrip(bench, Matcher(bench.catalog, bench.tools), self._maker)
+            round_trip = RoundTrip(bench.runner, Matcher(bench.catalog, bench.tools), self._maker)
             tasks = (describing.worded(self._maker, round_trip, tool) for tool in unworded)
             for tool, texts in zip(unworded, self._gateway.run_each(tasks), strict=True):
                 examiner.offered[tool.name] = texts or []

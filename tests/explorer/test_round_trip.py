@@ -15,7 +15,8 @@ from tests.solver.scripted import question_of
 def fault(probed_nursery):
     """Of a wording of "the tallest shrub", as the grammar or a model would write its probe."""
     bench, maker = probed_nursery, ToolMaker(probed_nursery.runner)
-    probes, trip = BuiltinProbes(bench, maker), RoundTrip(bench, Matcher(bench.catalog, bench.tools), maker)
+    probes = BuiltinProbes(bench, maker)
+    trip = RoundTrip(bench.runner, Matcher(bench.catalog, bench.tools), maker)
     query = query_of(probes.grammar, "plant list", "kind equals, height highest")
     found = probes.find(query, {"kind": "shrub"})
     sql = "SELECT name FROM plant WHERE kind = 'shrub' ORDER BY height DESC LIMIT 1"
@@ -79,7 +80,7 @@ def test_a_wording_tells_a_column_from_its_plainer_twin(open_bench, tmp_path, co
     question = question_of(
         bench, text, [["Bo"], ["Di"]], "model", finding=Finding(probe=tool), arguments=arguments
     )
-    assert RoundTrip(bench, Matcher(bench.catalog, bench.tools), maker).fault(question) == expected
+    assert RoundTrip(bench.runner, Matcher(bench.catalog, bench.tools), maker).fault(question) == expected
 
 
 @pytest.mark.parametrize(
