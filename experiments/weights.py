@@ -27,7 +27,7 @@ def composed(database: Database, runs: Path) -> Iterator[Case]:
     """Those that find nothing are left out, as running them rules them out."""
     (runs / "empty").mkdir(parents=True, exist_ok=True)
     with opened(empty_store(runs / "empty" / f"{database.path.stem}.db", database.path)) as (_, bench):
-        compose = composer.Composer(bench, matcher.Matcher(bench.catalog, bench.tools)).compose
+        compose = composer.Composer(bench.catalog, matcher.Matcher(bench.catalog, bench.tools).linker).compose
         for known in database.questions:
             ran = (
                 (m, bench.runner.call(m.tool, m.arguments)) for m in compose(known.question)[: matcher.RIVALS]

@@ -39,7 +39,8 @@ class Guesser:
 
     @cached_property
     def _composer(self) -> Composer | None:
-        return Composer(self._bench, self._matcher) if Composer.serves(self._bench) else None
+        wanted = self._bench.settings.solver.compose and Composer.serves(self._bench.catalog)
+        return Composer(self._bench.catalog, self._matcher.linker) if wanted else None
 
     def _pooled(self, stored: Guess, composed: Guess) -> Guess:
         """Their odds add up where they agree, and compete where they do not."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from evolve.query.tree import Place
 from evolve.sources.protocol import Cell
 
 WEIGHTS: dict[str, float] = tomllib.loads(
@@ -20,13 +21,8 @@ Kind = Literal[
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Place:
-    """A table, one of its columns, or the year or month of a date."""
-
-    table: str
-    column: str = ""
-    period: str = ""
+class UnplacedError(Exception):
+    """A part has nothing to apply to, so its parse gives no query."""
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import product
 
 from evolve.catalog import Catalog
-from evolve.composing.parts import Faults, Kind, Part, Place, score, summed
+from evolve.composing.parts import Faults, Kind, Part, score, summed
 from evolve.composing.pieces import SEARCHES, Pieces
 from evolve.composing.runs import RunFinder
-from evolve.composing.schema import Schema
 from evolve.linking.cues import turned
 from evolve.linking.words import EXTREMES
+from evolve.query.schema import Schema
+from evolve.query.tree import Place
 from evolve.sources.protocol import Cell
 
 Slots = dict[str, Part]

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from evolve.catalog import Catalog
 from evolve.composing.parts import Kind, Part, summed
 from evolve.composing.runs import RunFinder
-from evolve.composing.schema import Schema
 from evolve.composing.sentence import Splitter, Word
 from evolve.linking.linker import Linker
 from evolve.linking.values import Mention
 from evolve.linking.words import EXTREMES, tokens
+from evolve.query.schema import Schema
 
 SEARCHES = ("like", "starts", "ends")
 

@@ -1,36 +1,40 @@
-"""Decides what a reading's parts apply to: what is shown, what is counted, and which rows are meant."""
+"""Turns a parse into a query: what is shown, how it is grouped and sorted, and which rows are meant."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from evolve.composing.parts import Part, Place
+from evolve.composing.outputs import NAMES, UNAIMED, Output, OutputFinder, output
+from evolve.composing.parts import Part, UnplacedError
 from evolve.composing.pieces import SEARCHES
-from evolve.composing.plans import Output, Plan
-from evolve.composing.schema import Schema
-from evolve.composing.scoping import Scoper, UnplacedError
+from evolve.composing.scoping import Scoper
 from evolve.composing.sentence import Word
 from evolve.linking.words import EXTREMES
+from evolve.query.schema import Schema
+from evolve.query.tree import Aggregate, Order, Place, Query, places
 
-_NAMES = ("thing", "field")
 _TAKING_A_NAME = ("count", "each", "tally", "quota", "everything")
 
 
-def plans(schema: Schema, words: list[Word], parts: tuple[Part, ...]) -> Iterator[tuple[Plan, Counter[str]]]:
-    """Two, where "A and B" may mean either of them or both."""
+def queries(
+    schema: Schema, words: list[Word], parts: tuple[Part, ...]
+) -> Iterator[tuple[Query, Counter[str]]]:
+    """The query of a parse, with its faults. There are two where "A and B" may mean either or both."""
     for both in (False, True):
         try:
             planner = _Planner(schema, words, parts)
-            plan = planner.plan(both)
+            query = planner.query(both)
         except UnplacedError:
             return
-        yield plan, planner.faults
+        yield query, planner.faults
         if not planner.faults["and_as_or"]:
             return
 
 
 class _Planner:
+    """Builds one query from one parse, and counts the faults of doing so."""
+
     def __init__(self, schema: Schema, words: list[Word], parts: tuple[Part, ...]) -> None:
         self._schema, self._words = schema, words
         self.faults = Counter[str]()
@@ -38,41 +42,46 @@ class _Planner:
         self._sorting_count = next(
             (count for order, count in pairwise(self._parts) if _is_sorted_by(order, count)), None
         )
-        self._tables = [part.table for part in self._parts if part.table] or list(schema.tables)
 
-    def plan(self, both: bool) -> Plan:
-        schema, parts = self._schema, self._parts
-        outputs = self._outputs()
-        first, *others = [output for output in outputs if output.function] or [Output(Place(""))]
-        if first.function in EXTREMES and not others and len(outputs) > 1 and not self._is_grouped:
+    def query(self, both: bool) -> Query:
+        outputs, parts = self._outputs()
+        scoper = Scoper(self._schema, self._words, parts, outputs, self.faults, both)
+        where = scoper.conditions(parts)
+        outputs = _aimed(outputs, scoper.counted)
+        order, limit = scoper.top or (self._order(outputs, scoper.counted), None)
+        plain = [each for each in outputs if isinstance(each, Place)]
+        totals = [each for each in (*outputs, order and order.key) if isinstance(each, Aggregate)]
+        groups = self._groups(plain, totals)
+        self._note_faults_of_totals(plain, totals)
+        self._note_faults_of_parts(outputs, plain)
+        self.faults["one_row_sorted"] += bool(order and totals and not groups)
+        then = list(self._tie_breakers(bool(order and order.descending), groups if totals else None))
+        keys, table = (order, *then) if order else (), places(*outputs)[0].table
+        once = bool(self._having("distinct") or scoper.by_value or self._schema.repeats(table))
+        distinct = once and not totals and all(each.key in outputs for each in keys)
+        return Query(table, tuple(outputs), where, tuple(groups), order=keys, limit=limit, distinct=distinct)
+
+    def _outputs(self) -> tuple[list[Output], list[Part]]:
+        """What is shown, and the parts that the conditions come from."""
+        outputs = OutputFinder(self._schema, self._words, self._parts, self.faults).outputs(
+            self._sorting_count
+        )
+        totals = [each for each in outputs if isinstance(each, Aggregate)]
+        if len(totals) == 1 < len(outputs) and totals[0].function in EXTREMES and not self._is_grouped:
             # "The highest price and its shop" wants one row, not each shop's highest.
             self.faults["extreme_with_row"] += 1
-            outputs = list(dict.fromkeys(Output(output.place) for output in outputs))
-            parts = [*parts, Part("rank", 0, 0, first.place, first.function)]
-        plain = [output.place for output in outputs if not output.function]
-        scoper = Scoper(schema, self._words, parts, outputs, self.faults, both)
-        conditions = scoper.conditions(parts)
-        counts = [output for output in outputs if output.function == "count" and output.place.table]
-        unaimed = counts[0] if counts else Output(Place(scoper.counted), "count")
-        outputs = list(dict.fromkeys(output if output.place.table else unaimed for output in outputs))
-        order, descending, limit = self._order(outputs, scoper)
-        totals = [output for output in (*outputs, order) if output and output.function]
-        groups = self._groups(plain, totals) if totals else []
-        self._note_faults(outputs, plain, totals)
-        self.faults["one_row_sorted"] += bool(order and totals and not groups)
-        distinct = self._having("distinct") or scoper.by_value or schema.repeats(outputs[0].place.table)
-        then = tuple(self._tie_breakers(descending, groups if totals else None))
-        distinct = bool(distinct) and not totals and {order, *dict(then)} <= {None, *outputs}
-        return Plan(tuple(outputs), conditions, tuple(groups), order, descending, limit, distinct, then)
+            rank = Part("rank", 0, 0, totals[0].place, totals[0].function)
+            return [*dict.fromkeys(places(*outputs))], [*self._parts, rank]
+        return outputs, self._parts
 
-    def _tie_breakers(self, descending: bool, groups: list[Place] | None) -> Iterator[tuple[Output, bool]]:
-        """One that names no direction follows the first key's."""
+    def _tie_breakers(self, descending: bool, groups: list[Place] | None) -> Iterator[Order]:
+        """The further keys of a sort. One that names no direction follows the first key's."""
         for before, part in pairwise([Part("cue", 0, 0), *self._parts]):
             sorts = before.kind in ("order", "by", "then") and bool(self._having("order"))
             if part.kind == "then" and part.place:
                 if not sorts or (groups is not None and part.place not in groups):
                     raise UnplacedError
-                yield Output(part.place), part.operator == "max" if part.operator else descending
+                yield Order(part.place, part.operator == "max" if part.operator else descending)
             self.faults["shown_after_order"] += (
                 sorts and part.kind == "field" and part.first - before.after <= 1
             )
@@ -85,10 +94,10 @@ class _Planner:
             end, target = marker.after, None
             for index, part in enumerate(parts[at + 1 :], at + 1):
                 between = self._words[end : part.first + 1]
-                compound = part.first == end and part.kind in _NAMES and not part.faults.get("loose")
+                compound = part.first == end and part.kind in NAMES and not part.faults.get("loose")
                 if any(word.heading for word in between) or (target and not compound):
                     break
-                if part.kind in _NAMES:
+                if part.kind in NAMES:
                     target = index
                 elif part.kind not in ("test", "distinct", "or"):
                     break
@@ -100,134 +109,43 @@ class _Planner:
                 self.faults["shown_late"] -= "shown_late" in name.faults
         return parts
 
-    def _outputs(self) -> list[Output]:
-        schema, parts, outputs = self._schema, self._parts, list[Output]()
-        for at, part in enumerate(parts):
-            word, place = self._words[part.first], part.place
-            if part.kind == "field" and place:
-                outputs.append(Output(place, self._inherited(at, outputs)))
-                joined = at and parts[at - 1].kind == "field" and parts[at - 1].after == part.first
-                self.faults["run_together"] += bool(joined) and not word.heading
-            elif part.kind == "total" and place:
-                outputs.append(Output(place, part.function))
-            elif part.kind == "function":
-                total = next((each for each in parts[at:] if each.kind != "function"), part)
-                if total.kind != "total" or not total.place or not self._words[parts[at + 1].first].heading:
-                    raise UnplacedError
-                outputs.append(Output(total.place, part.function))
-            elif part is self._sorting_count:
-                self.faults["count_late"] -= not word.asking
-            elif part.kind == "count":
-                outputs.append(Output(place or Place(""), "count"))
-                self.faults["aimless_count"] += not place and at == 0
-                self.faults["values_counted"] += bool(place and place.column) and not self._having("distinct")
-                self.faults["amounts_counted"] += bool(place and place.column and schema.is_amount(place))
-            elif part.kind == "everything":
-                table = part.table or self._tables[0]
-                outputs += [Output(each) for each in schema.places if each.table == table]
-            elif part.function == "mode" and place and place.column:
-                outputs += [Output(place)] if (word.asking and word.heading) or not outputs else []
-            elif part.kind == "identity" or (part.kind == "thing" and self._is_asked_for(at)):
-                outputs += map(Output, schema.identity(part.table))
-        if any(output.function for output in outputs):
-            outputs = [*self._keys_shown(outputs), *outputs]
-        else:
-            # "Show each shelf's code and its width" asks for the code too.
-            each = [
-                p.place for p in parts[:1] if p.kind == "each" and p.place and self._words[p.first].asking
-            ]
-            outputs = [*(Output(p) for p in each if p.column and Output(p) not in outputs), *outputs]
-        if not outputs:
-            things = self._having("thing")
-            self.faults["thing_assumed" if things else "nothing_asked"] += 1
-            outputs += map(Output, schema.identity(things[0].table if things else self._tables[0]))
-        self.faults["shown_twice"] += len(outputs) - len(set(outputs))
-        return list(dict.fromkeys(outputs))
-
-    def _inherited(self, at: int, outputs: list[Output]) -> str:
-        """In "the average width and depth", both are averages."""
-        part = self._parts[at]
-        assert part.place
-        follows = any(
-            each.kind in ("total", "count", "field") and 0 <= part.first - each.after <= 1
-            for each in self._parts[:at]
-        )
-        if not (follows and self._words[part.first].heading and outputs) or self._having("each"):
-            return ""
-        last = outputs[-1]
-        fits = last.place.column if last.function == "count" else self._schema.is_amount(part.place)
-        return last.function if fits else ""
-
-    def _is_asked_for(self, at: int) -> bool:
-        part, parts = self._parts[at], self._parts
-        start = at
-        while start and parts[start - 1].kind in ("test", "rank", "distinct", "thing"):
-            between = self._words[parts[start - 1].after : parts[start].first]
-            if self._words[parts[start].first].heading or between:
-                break
-            start -= 1
-        word = self._words[parts[start].first]
-        qualifies = any(
-            p.kind in (*_NAMES, "identity", "total")
-            and p.first == part.after
-            and not self._words[p.first].heading
-            for p in parts
-        )
-        # "Which shelf is full? Give its code." wants only the code.
-        detailed = any(
-            p.kind == "field" and p.table == part.table and self._words[p.first].sentence != word.sentence
-            for p in parts
-        )
-        return word.heading and word.asking and not qualifies and not detailed
-
-    def _keys_shown(self, outputs: list[Output]) -> Iterator[Output]:
-        """A total for each of something comes with what it is for, unless that is asked for otherwise."""
-        shown = {output.place.table for output in outputs if not output.function}
-        by = [] if self._having("order") else self._having("by")
-        for place in (part.place for part in (*self._having("each"), *by) if part.place):
-            if place.column and Output(place) not in outputs:
-                yield Output(place)
-            elif not place.column and not shown:
-                yield from map(Output, self._schema.identity(place.table))
-
-    def _groups(self, plain: list[Place], totals: list[Output]) -> list[Place]:
-        schema = self._schema
+    def _groups(self, plain: list[Place], totals: list[Aggregate]) -> list[Place]:
+        if not (plain and totals):
+            return []
         things = {part.table for part in self._having("each") if part.place and not part.place.column}
-        things |= {place.table for place in plain if schema.identifies(place)}
+        things |= {place.table for place in plain if self._schema.identifies(place)}
         # Namesakes stay apart, unless it is they that are counted.
         things -= {total.place.table for total in totals}
-        return list(dict.fromkeys([*plain, *map(schema.key, sorted(things))])) if plain else []
+        return list(
+            dict.fromkeys([*plain, *(key for each in sorted(things) for key in self._schema.keys(each))])
+        )
 
-    def _order(self, outputs: list[Output], scoper: Scoper) -> tuple[Output | None, bool, int]:
-        if top := scoper.top:
-            return top
+    def _order(self, outputs: list[Output], counted: str) -> Order | None:
+        """The first key of the sort that the question asks for."""
+        totals = [each for each in outputs if isinstance(each, Aggregate)]
         if not (orders := self._having("order")):
-            if self._having("by") and not any(output.function for output in outputs):
+            if self._having("by") and not totals:
                 raise UnplacedError
-            return None, False, 0
-        keys = [Output(part.place, part.function) for part in (*orders, *self._having("by")) if part.place]
+            return None
+        keys = [output(part.place, part.function) for part in (*orders, *self._having("by")) if part.place]
         if count := self._sorting_count:
-            keys.append(Output(count.place or Place(scoper.counted), "count"))
-        if len(set(keys)) > 1:
-            raise UnplacedError
+            keys.append(Aggregate("count", count.place or Place(counted)))
         self.faults["order_implied"] += not keys and len(outputs) > 1
-        totals = [output for output in outputs if output.function]
-        key = ([total for total in totals if not keys or total.place == keys[0].place] or keys or outputs)[0]
-        if totals and not key.function and key not in outputs:
+        key = [*(total for total in totals if places(*keys[:1]) in ([], [total.place])), *keys, *outputs][0]
+        if len(set(keys)) > 1 or (totals and isinstance(key, Place) and key not in outputs):
             raise UnplacedError
-        direction = next((part for part in orders if part.operator), orders[0])
-        turned = direction.function == "age" and bool(key.place.column) and self._schema.is_time(key.place)
-        return key, (direction.operator == "max") != turned, 0
+        direction, (place,) = next((part for part in orders if part.operator), orders[0]), places(key)
+        # The oldest has the highest age, but the earliest date.
+        turned = direction.function == "age" and bool(place.column) and self._schema.is_time(place)
+        return Order(key, (direction.operator == "max") != turned)
 
-    def _note_faults(self, outputs: list[Output], plain: list[Place], totals: list[Output]) -> None:
+    def _note_faults_of_totals(self, plain: list[Place], totals: list[Aggregate]) -> None:
         schema, faults = self._schema, self.faults
         faults["group_implied"] += bool(plain and totals) and not self._is_grouped
         faults["distinct_summed"] += bool(self._having("distinct")) and any(
             t.function == "sum" for t in totals
         )
         faults["idle_each"] += bool(self._having("each")) and not totals
-        faults["rank_in_each"] += bool(self._having("each") and self._having("rank"))
-        faults["split_outputs"] += len({place.table for place in plain}) > 1
         faults["split_totals"] += len({total.place.table for total in totals}) > 1
         # Such rows repeat one thing's quantity or add to it, and only a person can say which.
         faults["total_of_repeats"] += any(
@@ -237,13 +155,16 @@ class _Planner:
             total.place in plain or (not total.place.column and schema.key(total.place.table) in plain)
             for total in totals
         )
-        faults["reference_shown"] += (
-            0
-            if self._having("everything")
-            else sum(place in schema.references and schema.column(place).role == "key" for place in plain)
-        )
+
+    def _note_faults_of_parts(self, outputs: list[Output], plain: list[Place]) -> None:
+        schema, faults = self._schema, self.faults
+        faults["rank_in_each"] += bool(self._having("each") and self._having("rank"))
+        faults["split_outputs"] += len({place.table for place in plain}) > 1
+        if not self._having("everything"):
+            keys = [place for place in plain if place in schema.references]
+            faults["reference_shown"] += sum(schema.column(place).role == "key" for place in keys)
         fixed = [part.place for part in self._having("test") if part.operator == "equals"]
-        faults["shown_tested"] += sum(fixed.count(output.place) == 1 for output in outputs)
+        faults["shown_tested"] += sum(fixed.count(place) == 1 for place in places(*outputs))
         faults["split_list"] += sum(
             one.place != other.place and "bare" in other.faults and other.first - one.after <= 1
             for one, other in pairwise(self._having("test"))
@@ -260,6 +181,13 @@ class _Planner:
 
     def _having(self, kind: str) -> list[Part]:
         return [part for part in self._parts if part.kind == kind]
+
+
+def _aimed(outputs: list[Output], counted: str) -> list[Output]:
+    """A count that names nothing repeats one that does, or else counts the rows of this table."""
+    counts = (each for each in outputs if isinstance(each, Aggregate) and each.function == "count")
+    meant = next((each for each in counts if each != UNAIMED), Aggregate("count", Place(counted)))
+    return list(dict.fromkeys(meant if each == UNAIMED else each for each in outputs))
 
 
 def _with_columns(parts: tuple[Part, ...]) -> list[Part]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from evolve.composing.parts import WEIGHTS, Part, score
 from evolve.composing.pieces import Pieces
-from evolve.composing.schema import Schema
+from evolve.query.schema import Schema
 
 Reading = tuple[Part, ...]
 
@@ -35,7 +35,7 @@ def readings(schema: Schema, pieces: Pieces, parts: Iterable[Part]) -> list[Read
                 _Partial(so_far.score + WEIGHTS.get(left, 0.0), so_far.parts, so_far.tables)
             )
             for worth, part in starting[at].values():
-                hops = schema.hops(part.table, so_far.tables) if part.table and so_far.tables else 0
+                hops = schema.joins.hops(part.table, so_far.tables) if part.table and so_far.tables else 0
                 if hops is not None:
                     total = (
                         so_far.score

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from evolve.catalog import Catalog
-from evolve.composing.parts import Faults, Kind, Part, Place, score, summed
-from evolve.composing.schema import Schema
+from evolve.composing.parts import Faults, Kind, Part, score, summed
 from evolve.composing.sentence import Word
 from evolve.linking.linker import RELATED, Likeness, Linker
 from evolve.linking.names import ABBREVIATED, MISSPELT, is_short_for
 from evolve.linking.words import Term, without_unit
+from evolve.query.schema import Schema
+from evolve.query.tree import Place
 
 _LONGEST_RUN = 7
 _ALIAS = 0.25

@@ -36,6 +36,7 @@ class Curator:
     def in_full(self, dry_run: bool) -> list[Change]:
         if dry_run:
             return self._tend(everything=True, dry_run=True)
+        self._probes.renew_tools()
         changes = self._repair()
         stale = any(map(self._bench.catalog.missing, self._bench.tools.all(self._bench.name)))
         if changes or stale:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.grammar.query import Query
+from evolve.query.tree import Query
 from evolve.store.records import Question
 from evolve.store.store import Store
 from evolve.tools.harness import SourceHarness
@@ -53,7 +53,7 @@ class Examiner(SourceHarness):
         if question.finding.probe:
             result = self.runner.call(question.finding.probe, question.arguments)
         elif question.finding.query:
-            result = self._probes.run(Query.model_validate(question.finding.query), question.arguments)
+            result = self._probes.run(Query.from_json(question.finding.query), question.arguments)
         else:
             return []
         return result.rows if result.found else []

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from evolve.grammar.composition import Grammar
-from evolve.grammar.entities import find_entities
-from evolve.grammar.query import Query
-from evolve.grammar.reading import readings
-from evolve.grammar.sql import SqlWriter
+from evolve.grammar.sampling import Grammar
+from evolve.grammar.statements import statements
+from evolve.query.schema import Schema
+from evolve.query.tree import Query
+from evolve.query.writer import write
+from evolve.query.written import WrittenQuery
 from evolve.sources.protocol import QueryError
 from evolve.store.records import ProbeRecord
 from evolve.tools.maker import ToolMaker
-from evolve.tools.programs import name_for, quoted, tool_source
+from evolve.tools.programs import name_for, tool_source
 from evolve.tools.results import Access, Result
 from evolve.workbench import Workbench
 from toolstore import Example, Tool
@@ -27,20 +28,23 @@ _COMMITTED_TOGETHER = 250
 
 @dataclass(frozen=True)
 class Found:
+    """A probe's tool, with arguments for which it finds these rows."""
+
     tool: Tool
     arguments: dict[str, Any]
     rows: list[list[Any]]
 
 
 class BuiltinProbes:
+    """Runs the grammar's queries on one source, and stores as tools those that find something."""
+
     def __init__(self, bench: Workbench, maker: ToolMaker) -> None:
         self._bench = bench
         self._maker = maker
 
     @cached_property
     def grammar(self) -> Grammar:
-        bench = self._bench
-        return Grammar(find_entities(bench.catalog.survey, bench.catalog.prompts, bench.tools.embedder))
+        return Grammar(Schema(self._bench.catalog))
 
     def make_tools(self) -> Iterator[list[Tool]]:
         """Yields each batch once it is stored. Probes that an earlier run stored are skipped."""
@@ -50,8 +54,8 @@ class BuiltinProbes:
         budget = bench.settings.explorer.probes
         if budget is None:
             budget = min(_MOST_PROBES, _PROBES_PER_TABLE * len(self.grammar.entities))
-        probed = bench.store.each(ProbeRecord, bench.name)
-        done = {Query.model_validate(probe.query) for probe in probed if probe.query}
+        self.renew_tools()
+        done = set(self._stored_queries().values())
         sampled = [(cost, query) for cost, query in self.grammar.sample(budget, seed=0) if query not in done]
         taken = bench.tools.names()
         by_body = {_body(tool): tool for tool in bench.tools.all(bench.name, retired=True)}
@@ -66,9 +70,7 @@ class BuiltinProbes:
                     name = name_for(tool.description, needless, taken)
                     tool.code, tool.name = tool.code.replace("def probe(", f"def {name}(", 1), name
                     taken.add(name)
-                    probes.append(
-                        ProbeRecord(id=name, source=bench.name, query=query.model_dump(), cost=cost)
-                    )
+                    probes.append(ProbeRecord(id=name, source=bench.name, query=query.to_json(), cost=cost))
                 elif set(finding.tool.phrasings) <= set(tool.phrasings):
                     continue
                 tool.phrasings = list(dict.fromkeys([*tool.phrasings, *finding.tool.phrasings]))
@@ -77,6 +79,32 @@ class BuiltinProbes:
                 bench.tools.save(*tools.values())
                 bench.store.save(*probes)
             yield list(tools.values())
+
+    def renew_tools(self) -> None:
+        """Give each stored probe's tool the SQL that its query is written as now. Its name stays."""
+        bench, queries, renewed = self._bench, self._stored_queries(), []
+        for tool in bench.tools.all(bench.name, retired=True):
+            written = tool.name in queries and tool.origin == "builtin" and self._written(queries[tool.name])
+            if written and written.body != _body(tool) and self._renew(tool, written):
+                renewed.append(tool)
+        bench.tools.save(*renewed)
+
+    def _renew(self, tool: Tool, written: WrittenQuery) -> bool:
+        if {each.name for each in written.parameters} != {each.name for each in tool.parameters}:
+            return False
+        results = [self._run(written.sql, example.arguments) for example in tool.examples]
+        if any(result.error for result in results):
+            return False
+        tool.code = tool_source(tool.name, tool.parameters, tool.description, written.body)
+        for at, (example, result) in enumerate(zip(tool.examples, results, strict=True)):
+            tool.examples[at] = Example.of(example.arguments, result.rows, example.question)
+            self._maker.describe(tool, result)
+        return True
+
+    def _stored_queries(self) -> dict[str, Query]:
+        """By the names of their tools."""
+        probes = self._bench.store.each(ProbeRecord, self._bench.name)
+        return {probe.id: Query.from_json(probe.query) for probe in probes if probe.query}
 
     def _is_borrowed(self, tool: Tool) -> bool:
         """It reads only another source's tables, and is that source's to make."""
@@ -89,10 +117,10 @@ class BuiltinProbes:
 
     def find(self, query: Query, preferred: dict[str, Any] | None = None) -> Found | None:
         """The probe as an unsaved tool, with arguments for which it finds something."""
-        bench, entities = self._bench, self.grammar.entities
-        writer = SqlWriter(entities, bench.catalog.survey.dialect)
-        sql = writer.write(query)
-        drawn = list(self._maker.trials.arguments(writer.parameters, sql, _ARGUMENTS_TRIED))
+        if (written := self._written(query)) is None:
+            return None
+        bench, sql = self._bench, written.sql
+        drawn = list(self._maker.trials.arguments(written.parameters, sql, _ARGUMENTS_TRIED))
         inherited = [
             {name: (preferred or {}).get(name, value) for name, value in each.items()} for each in drawn
         ]
@@ -104,17 +132,14 @@ class BuiltinProbes:
                 break
         else:
             return None
-        phrasings = readings(query, entities, writer.slots, bench.catalog.prompts)
-        passed = "".join(f", {parameter.name}={parameter.name}" for parameter in writer.parameters)
+        phrasings = statements(query, written, bench.catalog.prompts)
         question = filled(phrasings[0], arguments)
         tool = Tool(
             name="probe",
-            code=tool_source(
-                "probe", writer.parameters, phrasings[0], f"return data.sql({quoted(sql)}{passed})"
-            ),
+            code=tool_source("probe", written.parameters, phrasings[0], written.body),
             description=phrasings[0],
             source=bench.name,
-            parameters=writer.parameters,
+            parameters=written.parameters,
             phrasings=phrasings,
             examples=[Example.of(arguments, result.rows, question)],
             group=query.table,
@@ -125,12 +150,19 @@ class BuiltinProbes:
         return Found(tool, arguments, result.rows)
 
     def run(self, query: Query, arguments: dict[str, Any]) -> Result:
-        """An error, if the source no longer has what the query names."""
+        """The result is an error if the source no longer has what the query names."""
+        written = self._written(query)
+        return (
+            self._run(written.sql, arguments)
+            if written
+            else Result(error="the probe does not fit the source")
+        )
+
+    def _written(self, query: Query) -> WrittenQuery | None:
         try:
-            sql = SqlWriter(self.grammar.entities, self._bench.catalog.survey.dialect).write(query)
-        except (LookupError, StopIteration):
-            return Result(error="the probe does not fit the source")
-        return self._run(sql, arguments)
+            return write(query, self.grammar.schema)
+        except LookupError:
+            return None
 
     def _run(self, sql: str, arguments: dict[str, Any]) -> Result:
         """The grammar wrote this query, not a model, so it needs no sandbox."""
@@ -142,4 +174,4 @@ class BuiltinProbes:
 
 
 def _body(tool: Tool) -> str:
-    return tool.code.rstrip().rpartition("\n")[2] if tool.origin == "builtin" else tool.code
+    return tool.code.rstrip().rpartition("\n")[2].strip() if tool.origin == "builtin" else tool.code

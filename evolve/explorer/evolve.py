@@ -12,11 +12,11 @@ from evolve.catalog import Catalog
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.draft import Draft
 from evolve.explorer.explore import Explorer
-from evolve.explorer.seeds import is_worth_asking
 from evolve.grammar.evolution import variants
-from evolve.grammar.query import Query
+from evolve.grammar.shapes import is_worth_asking
 from evolve.models.protocol import Message
 from evolve.models.tasks import Task
+from evolve.query.tree import Query
 from evolve.store.records import Finding, Operation, Question, key_of
 from evolve.tools.showing import essence
 from toolstore.records import filled
@@ -30,7 +30,7 @@ def evolve_by_grammar(
     chance: random.Random,
 ) -> Draft | None:  # fmt: skip
     """None where the operation does not apply. `taken` holds the findings that were asked about already."""
-    fitting = variants(probes.grammar, Query.model_validate(parent.finding.query), operation, chance)
+    fitting = variants(probes.grammar, Query.from_json(parent.finding.query), operation, chance)
     for evolved in islice(fitting, _VARIANTS_TRIED):
         found = probes.find(evolved, parent.arguments)
         if (
@@ -50,7 +50,7 @@ def evolve_by_grammar(
                 key=key,
                 statement=filled(found.tool.description, found.arguments),
                 exact=True,
-                query=evolved.model_dump(),
+                query=evolved.to_json(),
                 probe=None if stored else found.tool,
             )
             draft = Draft("builtin", finding, found.rows, stored.name if stored else "", found.arguments)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from evolve.explorer.draft import Draft
-from evolve.explorer.seeds import MOST_ROWS
 from evolve.explorer.topics import Topic
+from evolve.grammar.shapes import MOST_ROWS
 from evolve.models.protocol import Message, Reply
 from evolve.models.tasks import Call, Role, Task, complete
 from evolve.notebook import note_of

@@ -1,9 +1,11 @@
 """What a source's questions have been, held small so that a batch need not read them all again."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from evolve.answers import Rows
+from evolve.grammar.shapes import shape_of
+from evolve.query.tree import Query
 from evolve.store.records import Operation, Question
 from evolve.store.store import Store
 
@@ -36,7 +38,7 @@ class Summary:
         answer = (q.witness or q.rows) if q.status in LEADING else []
         return cls(
             q.id, q.text, q.status, q.origin, q.finding.key, q.tool, q.operation, q.depth,
-            shape_of(q.finding.query) if q.finding.query and q.attempt else "", q.solved,
+            shape_of(Query.from_json(q.finding.query)) if q.finding.query and q.attempt else "", q.solved,
             bool(q.attempt and q.attempt.first_try), tuple(q.wording.held_out),
             answer if len(answer) <= _ROWS_HELD else None,
         )  # fmt: skip
@@ -69,7 +71,3 @@ class History:
         question = self._store.get(Question, summary.id)
         assert question is not None
         return question
-
-
-def shape_of(query: dict[str, Any]) -> str:
-    return str([query.get("head"), [condition["operator"] for condition in query.get("conditions", [])]])

@@ -6,8 +6,8 @@ from string import Template
 
 from evolve.catalog import Catalog
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.grammar.entities import Entity
 from evolve.notebook import note_of
+from evolve.query.entities import Entity
 from evolve.sources.dialects import quote
 from evolve.sources.kind import ToolProbe
 from evolve.store.records import Note, ProbeRecord

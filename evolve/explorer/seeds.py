@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from evolve.answers import Rows
 from evolve.explorer.diversity import at_random, k_center
 from evolve.explorer.draft import Draft
-from evolve.explorer.history import Summary, shape_of
-from evolve.grammar.query import RANKING, Query
+from evolve.explorer.history import Summary
+from evolve.grammar.shapes import MOST_ROWS, is_dump, is_worth_asking, shape_of
+from evolve.query.tree import Query
 from evolve.sources.kind import Excerpt
 from evolve.store.records import Finding, ProbeRecord, key_of
 from evolve.workbench import Workbench
@@ -20,8 +20,6 @@ from toolstore import Tool
 from toolstore.embedding import Vectors
 from toolstore.records import filled
 
-MOST_ROWS = 500
-_MOST_TIES = 2
 _GOAL_PULL = 12.0
 _COST_PULL = 0.7
 _DUMP_COST = 2.5
@@ -59,7 +57,8 @@ class Seeds:
         for question in history:
             outcomes[question.shape].append(question.first_try)
         by_shape = {shape: (sum(seen) + 0.5) / (len(seen) + 1) for shape, seen in outcomes.items()}
-        rates = [by_shape.get(shape_of(probe.query), 0.5) for probe in self._probes]
+        shapes = (shape_of(Query.from_json(probe.query)) if probe.query else None for probe in self._probes)
+        rates = [by_shape.get(shape, 0.5) if shape else 0.5 for shape in shapes]
         return [4 * rate * (1 - rate) for rate in rates]
 
     def _draft(self, index: int) -> Draft | None:
@@ -73,7 +72,7 @@ class Seeds:
         assert tool is not None
         arguments = tool.examples[0].arguments
         result = self._bench.runner.call(tool, arguments)
-        query = Query.model_validate(probe.query) if probe.query else None
+        query = Query.from_json(probe.query) if probe.query else None
         worth = is_worth_asking(query, result.rows) if query else len(result.rows) <= MOST_ROWS
         statement = filled(tool.description, arguments)
         finding = Finding(key=key, statement=statement, exact=True, query=probe.query or None)
@@ -120,14 +119,7 @@ class Seeds:
         return weights
 
 
-def is_worth_asking(query: Query, rows: Rows) -> bool:
-    """Not if the answer is too long to read, or a winner that many things tie for."""
-    ranks = query.head in ("mode", "leader") or any(each.operator in RANKING for each in query.conditions)
-    return len(rows) <= (_MOST_TIES if ranks else MOST_ROWS)
-
-
 def _worth(probe: ProbeRecord) -> float:
     """Simple probes come first, but few people ask for a whole column."""
-    listing = probe.query.get("head") in ("list", "show", "ascending", "descending")
-    dumps = listing and not probe.query["conditions"]
+    dumps = bool(probe.query) and is_dump(Query.from_json(probe.query))
     return math.exp(-_COST_PULL * (probe.cost + _DUMP_COST * dumps))

@@ -1,1 +1,1 @@
-"""Built-in probes: queries composed from the surveyed structure, each with a literal reading."""
+"""The built-in probes: which queries make sense of a source, how each is said, and how it evolves."""

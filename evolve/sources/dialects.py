@@ -91,30 +91,11 @@ def as_text(expression: str, dialect: str) -> str:
     return f"CAST({expression} AS {'CHAR' if dialect == 'mysql' else 'TEXT'})"
 
 
-def as_number(expression: str, dialect: str) -> str:
-    """NULL where the text is a placeholder such as "n/a", which SQLite would cast to 0."""
-    if dialect == "sqlite":
-        return f"CAST(CASE WHEN {expression} GLOB '*[0-9]*' THEN {expression} END AS REAL)"
-    if dialect == "duckdb":
-        return f"TRY_CAST({expression} AS DOUBLE)"
-    if dialect == "mysql":
-        return f"CAST(CASE WHEN {expression} REGEXP '[0-9]' THEN {expression} END AS DOUBLE)"
-    return f"CAST(CASE WHEN {expression} ~ '[0-9]' THEN {expression} END AS DOUBLE PRECISION)"
-
-
 def matches(expression: str, pattern: str, dialect: str) -> str:
     """Whether a regular expression occurs in the text. SQLite has no such function, so ours is given one."""
     if dialect in ("sqlite", "duckdb"):
         return f"{'_matches' if dialect == 'sqlite' else 'regexp_matches'}({expression}, {pattern})"
     return f"{expression} {'REGEXP' if dialect == 'mysql' else '~'} {pattern}"
-
-
-def period_of(date: str, period: str, dialect: str) -> str:
-    """Its year as a number, or its month or day as ISO text."""
-    text = date if dialect == "sqlite" else as_text(date, dialect)
-    if period == "year":
-        return f"CAST(SUBSTR({text}, 1, 4) AS INTEGER)"
-    return f"SUBSTR({text}, 1, {7 if period == 'month' else 10})"
 
 
 def joined(pieces: Sequence[str], dialect: str) -> str:

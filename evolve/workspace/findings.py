@@ -10,7 +10,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from evolve.answering.answer import ToolCall
-from evolve.grammar.query import RANKING, Query
+from evolve.grammar.shapes import columns_of, group_of, head_of, path_of
+from evolve.query.tree import Query, is_ranking, place_of
 from evolve.sources.protocol import Cell, Survey, Table
 from evolve.store.records import ProbeRecord, Question
 from evolve.tools.results import Result
@@ -31,6 +32,8 @@ _FRESH_SECONDS = 60
 
 
 class Finding(BaseModel):
+    """One question that is worth asking of a source, with its answer."""
+
     topic: Topic
     question: str
     rows: list[list[Cell]]
@@ -42,6 +45,8 @@ class Finding(BaseModel):
 
 @dataclass(frozen=True)
 class _Candidate:
+    """A stored tool that might give a finding. The cheapest are tried first."""
+
     tool: Tool
     cost: float
     subjects: tuple[str, ...]
@@ -50,6 +55,8 @@ class _Candidate:
 
 
 class Findings:
+    """Chooses the stored tools that tell most about a source, and runs them."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
         # An app asks again every few seconds while a campaign runs.
@@ -58,7 +65,7 @@ class Findings:
 
     @own_errors()
     def of(self, source: str) -> list[Finding]:
-        """From what is committed so far, so there are more as a campaign goes on."""
+        """The findings of the tools that are stored so far. There are more as a campaign goes on."""
         if time.monotonic() - self._emptied > _FRESH_SECONDS:
             self._results, self._emptied = {}, time.monotonic()
         bench = self._resources.bench(self._resources.record(source))
@@ -109,35 +116,45 @@ def _plan(bench: Workbench, tools: dict[str, Tool]) -> dict[Topic, list[_Candida
         if not probe.query:
             planned["examples"].append(_Candidate(tool, probe.cost, tuple(tool.reads)))
             continue
-        query = Query.model_validate(probe.query)
+        query = Query.from_json(probe.query)
         if query.table in tables and (topic := _topic(query, table := tables[query.table])):
-            ranked_by = [each.column or (each.link.table if each.link else "") for each in query.conditions]
-            subjects = [f"{table.name}.{name}" for name in (*query.columns, query.group, *ranked_by) if name]
             cost = probe.cost + _dullness(query, table, bench.catalog.survey)
-            compares = topic == "breakdowns" and query.head == "avg_by"
-            planned[topic].append(_Candidate(tool, cost, (*subjects, query.head, table.name), compares))
+            compares = topic == "breakdowns" and head_of(query) == "avg_by"
+            planned[topic].append(_Candidate(tool, cost, _subjects(query), compares))
     return {topic: planned[topic] for topic in _WANTED}
 
 
 def _topic(query: Query, table: Table) -> Topic | None:
-    if query.conditions:
-        first, *others = query.conditions
-        plain_ranking = first.operator in RANKING and not (others or first.inner)
-        return "leaders" if query.head == "list" and plain_ranking else None
-    if query.head in ("count", "sum", "avg"):
+    head, group = head_of(query), group_of(query)
+    if query.where:
+        return "leaders" if head == "list" and list(map(is_ranking, query.where)) == [True] else None
+    if head in ("count", "sum", "avg"):
         return "totals"
-    if query.head in ("count_by", "sum_by", "avg_by"):
-        return "trends" if table.column(query.group).role in ("date", "year") else "breakdowns"
-    return "leaders" if query.head == "leader" else None
+    if group and head in ("count_by", "sum_by", "avg_by"):
+        return "trends" if table.column(group.column).role in ("date", "year") else "breakdowns"
+    return "leaders" if head == "leader" else None
+
+
+def _subjects(query: Query) -> tuple[str, ...]:
+    """Its columns, what it ranks by, its head and its table."""
+    group = [place.column] if (place := group_of(query)) else []
+    ranked_by = [
+        path[-1].other_table if (path := path_of(each)) else place_of(each).column for each in query.where
+    ]
+    names = (f"{query.table}.{name}" for name in (*columns_of(query), *group, *ranked_by))
+    return *names, head_of(query), query.table
 
 
 def _dullness(query: Query, table: Table, survey: Survey) -> float:
     """The large tables hold the events, and a chart wants neither two points nor hundreds."""
     cost: float = 2.5 * (1 - (table.rows / max(1, *(each.rows for each in survey.tables))) ** 0.25)
-    cost += (query.head == "count_by") / 2
-    if query.group and table.column(query.group).role == "date":
-        return cost + (query.period != "month")
-    return cost + 2 * (bool(query.group) and table.column(query.group).distinct > _READABLE_GROUPS)
+    cost += (head_of(query) == "count_by") / 2
+    if (group := group_of(query)) is None:
+        return cost
+    column = table.column(group.column)
+    return cost + (
+        (group.period != "month") if column.role == "date" else 2 * (column.distinct > _READABLE_GROUPS)
+    )
 
 
 def _varied(candidates: list[_Candidate]) -> Iterator[_Candidate]:
@@ -151,13 +168,17 @@ def _varied(candidates: list[_Candidate]) -> Iterator[_Candidate]:
 
 
 def _contrast(rows: list[list[Any]]) -> float:
-    """From 0, where the groups are alike, to 1."""
+    """How far the groups' amounts differ, from 0 to 1."""
     values = [row[-1] for row in rows if isinstance(row[-1], int | float)]
     return min(1.0, (max(values) - min(values)) / max(map(abs, values))) if any(values) else 0.0
 
 
 def _is_telling(topic: Topic, rows: list[list[Any]]) -> bool:
-    if topic == "breakdowns" and len(rows) > _READABLE_NUMBERS and not isinstance(rows[-1][0], str):
+    if (
+        topic == "breakdowns"
+        and len(rows) > _READABLE_NUMBERS
+        and not any(isinstance(row[0], str) for row in rows)
+    ):
         return False  # Bars that are named by ids say nothing.
     if topic in ("trends", "breakdowns"):
         return len({row[-1] for row in rows}) > 1

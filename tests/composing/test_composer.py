@@ -88,7 +88,7 @@ WORDS = sorted({word for question in (*ANSWERS, *IN_ORDER) for word in question.
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(WORDS), max_size=14))
 def test_any_row_of_words_gives_only_queries_that_run(asker, words):
-    for match in Composer(asker.bench, Matcher(asker.bench.catalog, asker.bench.tools)).compose(
-        " ".join(words)
-    )[:3]:
+    for match in Composer(
+        asker.bench.catalog, Matcher(asker.bench.catalog, asker.bench.tools).linker
+    ).compose(" ".join(words))[:3]:
         assert asker.bench.runner.call(match.tool, match.arguments).error == ""

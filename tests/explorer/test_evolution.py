@@ -5,8 +5,9 @@ import pytest
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.evolve import OPERATIONS, evolve, evolve_by_grammar
 from evolve.explorer.explore import Explorer
-from evolve.grammar.query import Query, size
+from evolve.grammar.shapes import head_of, inner_of, operator_of, size
 from evolve.matching.matcher import Matcher
+from evolve.query.tree import Query
 from evolve.solver.policies.choice import Policies
 from evolve.store.records import Finding
 from evolve.tools.maker import ToolMaker
@@ -29,7 +30,7 @@ def parent(probed_nursery, probes):
     return question_of(
         probed_nursery,
         text,
-        finding=Finding(query=query.model_dump()),
+        finding=Finding(query=query.to_json()),
         arguments=found.arguments,
         rows=found.rows,
         depth=1,
@@ -37,24 +38,20 @@ def parent(probed_nursery, probes):
 
 
 def leaves(conditions):
-    return [leaf for each in conditions for leaf in leaves(each.inner) or [each.operator]]
+    return [leaf for each in conditions for leaf in leaves(inner_of(each)) or [operator_of(each)]]
 
 
 def is_narrowed(old, new):
-    return (new.head, new.conditions[:-1]) == (old.head, old.conditions)
+    return (head_of(new), new.where[:-1]) == (head_of(old), old.where)
 
 
 DOES = {
-    "constrain": lambda old, new: is_narrowed(old, new) and "equals" not in leaves(new.conditions[-1:]),
-    "concretise": lambda old, new: is_narrowed(old, new) and "equals" in leaves(new.conditions[-1:]),
-    "deepen": lambda old, new: (
-        new.conditions[:1] == old.conditions and (new.head != "list" or len(new.conditions) > 1)
-    ),
-    "reason": lambda old, new: (
-        size(new.conditions) > size(old.conditions) or "equals" not in leaves(new.conditions)
-    ),
-    "complicate": lambda old, new: new.conditions[0].operator == "unrelated",
-    "breadth": lambda old, new: new.head == old.head and new.conditions != old.conditions,
+    "constrain": lambda old, new: is_narrowed(old, new) and "equals" not in leaves(new.where[-1:]),
+    "concretise": lambda old, new: is_narrowed(old, new) and "equals" in leaves(new.where[-1:]),
+    "deepen": lambda old, new: new.where[:1] == old.where and (head_of(new) != "list" or len(new.where) > 1),
+    "reason": lambda old, new: size(new.where) > size(old.where) or "equals" not in leaves(new.where),
+    "complicate": lambda old, new: operator_of(new.where[0]) == "unrelated",
+    "breadth": lambda old, new: head_of(new) == head_of(old) and new.where != old.where,
 }
 
 
@@ -64,11 +61,11 @@ def test_each_operation_gives_a_new_question_with_its_own_witness_and_lineage(
 ):
     child = evolve_by_grammar(probed_nursery.catalog, probes, parent, operation, set(), random.Random(0))
 
-    old, new = Query.model_validate(parent.finding.query), Query.model_validate(child.finding.query)
+    old, new = Query.from_json(parent.finding.query), Query.from_json(child.finding.query)
     assert DOES[operation](old, new), child.finding.statement
     assert (child.parent, child.operation) == (parent.id, operation)
     assert child.depth == (1 if operation == "breadth" else 2)
-    assert child.witness == run(probed_nursery, probes.grammar, new, child.arguments.values()) != parent.rows
+    assert child.witness == run(probed_nursery, new, child.arguments.values()) != parent.rows
     tool = child.finding.probe or probed_nursery.tools.get(child.tool)
     assert probed_nursery.runner.call(tool, child.arguments).rows == child.witness
     if operation in ("constrain", "concretise", "deepen", "complicate"):

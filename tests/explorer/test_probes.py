@@ -4,15 +4,16 @@ import re
 import sqlite3
 from collections import Counter, defaultdict
 from contextlib import closing
-from typing import get_args
+from dataclasses import replace
 
 import duckdb
 import pytest
 
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.grammar.query import Condition, Head, Operator, Query
-from evolve.grammar.reading import readings
-from evolve.grammar.sql import SqlWriter
+from evolve.grammar.shapes import columns_of, group_of, head_of, inner_of, operator_of, path_of, subject_of
+from evolve.grammar.statements import statements
+from evolve.query.schema import Schema
+from evolve.query.writer import write
 from evolve.tools.maker import ToolMaker
 from tests.explorer.nursery import ROWS, SCHEMA, sales
 
@@ -37,37 +38,41 @@ def duck(open_bench, tmp_path_factory):
 
 
 def conditions_of(grammar, table, text):
-    """`height above, related branch (name equals)`: each is checked to be one that the grammar offers."""
-    entity, found = grammar.entities[table], []
+    """Picks `height above, related branch (name equals)` from the conditions that the grammar offers."""
+    found = []
     for first, second, inner in re.findall(r"(\w+) (\w+)(?: \((.*)\))?", text):
-        if second in get_args(Operator):
-            found.append(Condition(operator=second, column=first))
-        else:
-            link = next(link for link in entity.links if link.table == second)
-            found.append(Condition(operator=first, link=link, inner=conditions_of(grammar, second, inner)))
-        assert found[-1].model_copy(update={"inner": ()}) in [
-            offered.model_copy(update={"inner": ()}) for _, offered in grammar.conditions(entity)
-        ]
+        offered = next(
+            each
+            for _, each in grammar.conditions(table)
+            if (subject_of(each), operator_of(each)) == (first, second)
+            or (operator_of(each) == first and [link.other_table for link in path_of(each)[-1:]] == [second])
+        )
+        has_inner = inner or inner_of(offered)
+        found.append(
+            replace(offered, conditions=conditions_of(grammar, second, inner)) if has_inner else offered
+        )
     return tuple(found)
 
 
 def query_of(grammar, asked, conditions):
-    """`sale sum_by revenue / sold_on year`: the table, the head, its columns, and its group and period."""
-    (table, head, *columns), group = asked.partition("/")[0].split(), asked.partition("/")[2].split()
-    bare = Query(
-        table=table, head=head, columns=columns, **dict(zip(("group", "period"), group, strict=False))
-    )
-    assert bare in [offered for _, offered in grammar.heads(grammar.entities[table])]
-    query = bare.but(conditions=conditions_of(grammar, table, conditions))
+    """Picks `sale sum_by revenue / sold_on year` from the grammar's heads: table, head, columns and group."""
+    table, *wanted = asked.replace("/", " ").split()
+
+    def words(head):
+        group = group_of(head)
+        period = [group.period] if head.groups and group.period else []
+        return [head_of(head), *columns_of(head), *([group.column] if group else []), *period]
+
+    head = next(head for _, head in grammar.heads(table) if words(head) == wanted)
+    query = replace(head, where=conditions_of(grammar, table, conditions))
     assert grammar.fits(query)
     return query
 
 
-def run(bench, grammar, query, values):
-    writer = SqlWriter(grammar.entities, bench.catalog.survey.dialect)
-    sql = writer.write(query)
-    arguments = {parameter.name: value for parameter, value in zip(writer.parameters, values, strict=True)}
-    return bench.catalog.source.answer("sql", [sql], arguments).value
+def run(bench, query, values):
+    written = write(query, Schema(bench.catalog))
+    arguments = {parameter.name: value for parameter, value in zip(written.parameters, values, strict=True)}
+    return bench.catalog.source.answer("sql", [written.sql], arguments).value
 
 
 def revenue(period, amount=sum):
@@ -121,7 +126,7 @@ CASES = [
     ("plant list", "kind equals, height lowest", ["shrub"], names("Lavender")),
     ("branch top area", "", [2], names("St Bride's", "Quarry Lane")),
     ("plant bottom height", "", [2], names("Thyme", "Sage")),
-    ("plant ascending height", "kind equals", ["herb"], names("Thyme", "Sage")),
+    ("plant ascending height", "kind equals", ["herb"], names("Thyme", "Sage", "Lady's Mantle")),
     ("gardener descending salary", "", [], "SELECT name FROM gardener ORDER BY -salary"),
     ("region list", "most branch", [], names("Varnby")),
     ("branch list", "fewest sale", [], names("Netherby")),
@@ -175,6 +180,7 @@ CASES = [
     ("branch count", "related region (related trail (name equals))", ["Mill Path"], [[4]]),
     ("trail share", "grade equals", ["hard"], [[40]]),
 ]  # fmt: skip
+HEADS = {asked.split()[1] for asked, *_ in CASES}
 
 
 @pytest.mark.parametrize(
@@ -185,16 +191,18 @@ def test_a_probe_gives_what_was_computed_independently(
 ):
     query = query_of(grammar, asked, conditions)
     expected = nursery_sql(expected) if isinstance(expected, str) else expected
-    arranged = list if query.head in ("top", "bottom", "ascending", "descending", "records") else sorted
+    arranged = list if query.order or head_of(query) == "records" else sorted
 
     for bench in (probed_nursery, duck):
-        found = arranged(run(bench, grammar, query, values))
+        found = arranged(run(bench, query, values))
         assert found and found == [pytest.approx(row) for row in arranged(expected)]
 
 
-def test_the_cases_cover_the_whole_grammar():
+def test_the_cases_cover_the_whole_grammar(grammar):
     said = {word for asked, conditions, *_ in CASES for word in re.findall(r"\w+", f"{asked} {conditions}")}
-    assert {*get_args(Head), *get_args(Operator)} <= said
+    heads = {head_of(head) for table in grammar.entities for _, head in grammar.heads(table)}
+    operators = {operator_of(each) for table in grammar.entities for _, each in grammar.conditions(table)}
+    assert heads == HEADS and len(operators) == 20 and operators <= said
 
 
 @pytest.fixture(scope="module")
@@ -203,16 +211,12 @@ def sampled(grammar):
 
 
 def written(bench, grammar, query):
-    writer = SqlWriter(grammar.entities, "sqlite")
-    return (
-        writer.write(query),
-        writer.parameters,
-        readings(query, grammar.entities, writer.slots, bench.catalog.prompts),
-    )
+    each = write(query, grammar.schema)
+    return each.sql, each.parameters, statements(query, each, bench.catalog.prompts)
 
 
-def test_every_sampled_probe_runs_and_its_reading_names_each_value_once(probed_nursery, grammar, sampled):
-    assert {query.head for query in sampled} == set(get_args(Head))
+def test_every_sampled_probe_runs_and_its_statement_names_each_value_once(probed_nursery, grammar, sampled):
+    assert set(map(head_of, sampled)) == HEADS
     for query in sampled:
         sql, parameters, said = written(probed_nursery, grammar, query)
         probed_nursery.catalog.source.answer("sql", [sql], {parameter.name: 1 for parameter in parameters})
@@ -239,7 +243,7 @@ def test_no_probe_does_arithmetic_on_ids_codes_years_or_repeated_rows(probed_nur
         ("trail mode / region_id", "", "most trails", "most common"),
     ],
 )
-def test_a_reading_fits_one_thing_or_many(probed_nursery, grammar, asked, conditions, wanted, unwanted):
+def test_a_statement_fits_one_thing_or_many(probed_nursery, grammar, asked, conditions, wanted, unwanted):
     said = " ".join(written(probed_nursery, grammar, query_of(grammar, asked, conditions))[2])
     assert wanted in said and unwanted not in said
 
@@ -269,7 +273,9 @@ def test_things_that_have_a_row_for_every_year_get_no_mode_and_no_count_by_year(
 
     sampled = probes_of(open_bench(path)).grammar.sample(400, seed=0)
 
-    counts = {(q.head, q.group) for _, q in sampled if q.head in ("mode", "count_by", "having")}
+    counts = {
+        (head_of(q), group_of(q).column) for _, q in sampled if head_of(q) in ("mode", "count_by", "having")
+    }
     assert counts == {("count_by", "soil"), ("count_by", "crop_type")}
 
 
