@@ -66,7 +66,7 @@ def held_out(bench: Workbench) -> list[Question]:
     tools = {t.name: t for t in usable if is_held_out(key_of(bench.name, t.name), HELD_OUT_SHARE)}
     found = {}
     for question in bench.store.each(Question, bench.name):
-        # Run anew, as rows change. An errand's tool fails here, and so is never run by the gate.
+        # Run anew, as rows change. A tool with side effects fails here, and so is never run by the gate.
         tool = tools.get(question.tool) if question.status == "kept" else None
         if tool and (result := bench.runner.call(tool, question.arguments)).found:
             found[question.text] = question.model_copy(update={"rows": result.rows})

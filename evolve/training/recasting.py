@@ -40,13 +40,15 @@ def recast(tree: Tree, form: FormatName, tool_named: Callable[[str], Tool | None
 def _system(system: str, old: FormatName, new: FormatName, prompts: Prompts) -> str:
     """The source stays described as it was then. A guided model's instructions become an unguided one's."""
     instructions = format_instructions(prompts, new)
-    for opening, text in _guided_openings(prompts.language):
-        briefing, found, _ = system.rpartition(opening)
+    for opening, of_documents in _guided_openings(prompts.language):
+        overview, found, _ = system.rpartition(opening)
         if found:
-            api = prompts.text(
-                "source.api.whole", methods=[prompts[f"source.api.{'text' if text else 'sql'}"]]
+            methods = [prompts["source.api.text" if of_documents else "source.api.sql"]]
+            api = prompts.text("source.api.whole", methods=methods)
+            free = prompts.text(
+                "solver.instructions.free", api=api, documents=of_documents, format=instructions
             )
-            return _written(prompts, briefing=briefing.strip(), text=text, api=api, format=instructions)
+            return f"{overview.strip()}\n\n{free}".strip()
     for ending in (format_instructions(prompts, old), prompts["formats.calls"], prompts[f"formats.{old}"]):
         system = system.replace(ending, "")
     return f"{system.strip()}\n{instructions}"
@@ -54,13 +56,7 @@ def _system(system: str, old: FormatName, new: FormatName, prompts: Prompts) -> 
 
 @cache
 def _guided_openings(language: Language) -> list[tuple[str, bool]]:
-    return [
-        (_written(Prompts(language), text=text, **{mode: True})[:_OPENING], text)
-        for mode in ("guided", "steered")
-        for text in (True, False)
-    ]
-
-
-def _written(prompts: Prompts, **variables: object) -> str:
-    blank = dict.fromkeys(["briefing", "guided", "steered", "search", "extract"], "")
-    return prompts.text("solver.solve.system", **blank | variables)
+    """How each guided policy's instructions start, and whether that policy reads documents."""
+    policies = {"read": True, "query": False, "browse": True, "call": False}
+    texts = Prompts(language)["solver.instructions"]
+    return [(texts[name][:_OPENING], of_documents) for name, of_documents in policies.items()]
