@@ -46,9 +46,10 @@ def download(repository: str) -> Path:
         return bars[-1]
 
     def so_far() -> str:
-        return "".join(
-            f"{bar.desc}, {bar.n / 1e9:.1f} of {(bar.total or 0) / 1e9:.1f} GB" for bar in bars[-1:]
-        )
+        if not bars:
+            return ""
+        bar = bars[-1]
+        return f"{bar.desc.rpartition('/')[2]}, {bar.n / 1e9:.1f} of {(bar.total or 0) / 1e9:.1f} GB"
 
     with _explained(repository), announced(f"Downloading {repository}", so_far):
         fetch = partial(_fetch, repository, revision=folder.name, tqdm_class=hidden_bar)
