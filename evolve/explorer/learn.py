@@ -1,11 +1,12 @@
 """What a campaign gains with no model: notes from the survey, and tools from built-in probes."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from string import Template
 
 from evolve.catalog import Catalog
 from evolve.explorer.builtin import BuiltinProbes
+from evolve.models.gateway import Gateway
 from evolve.notebook import note_of
 from evolve.query.entities import Entity
 from evolve.sources.dialects import quote
@@ -21,6 +22,13 @@ from toolstore import Example, Tool
 from toolstore.records import filled
 
 _ARGUMENTS_TRIED = 6
+
+Study = Callable[[Workbench, Gateway], Iterable[str]]
+"""Learns notes about a source, saves them, and gives its news for the user."""
+
+STUDIES: list[Study] = [
+]
+"""Each is done for every source before the next begins, on a bench that obeys what was learnt so far."""
 
 
 def learn(bench: Workbench, probes: BuiltinProbes) -> Iterator[list[Tool]]:

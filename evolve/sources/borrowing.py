@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from evolve.sources.dialects import mentions, placeholder, quote, with_tables
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits, Rows
-from evolve.sources.protocol import Answer, Cell
+from evolve.sources.protocol import Answer, Cell, Described, Table
 
 MOST_ROWS = 10_000
 _TYPES = {
@@ -23,6 +23,18 @@ class Loan:
     table: Declaration
     """Its columns have the survey's types."""
     rows: Rows
+    surveyed: Table
+    """As its lender's survey has it."""
+
+    def describe(self, table: Table) -> None:
+        """Give the borrower's survey of the table what the lender knows of it."""
+        table.lender = self.lender
+        for name in Described.model_fields:
+            setattr(table, name, getattr(self.surveyed, name))
+        for column in table.columns:
+            if known := next((each for each in self.surveyed.columns if each.name == column.name), None):
+                for name in (*Described.model_fields, "unit", "codes", *(["role"] if known.codes else [])):
+                    setattr(column, name, getattr(known, name))
 
 
 class BorrowingEngine:

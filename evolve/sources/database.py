@@ -1,7 +1,8 @@
 """A source that answers `data.sql`, whatever its engine."""
 
+import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any, Literal
@@ -13,10 +14,12 @@ from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits
 from evolve.sources.parameters import bind
-from evolve.sources.protocol import Answer, Cell, Join, QueryError, Survey, Table
+from evolve.sources.protocol import Answer, Cell, Join, QueryError, Stale, Survey, Table
 from evolve.sources.screening import ScreenedEngine
 from evolve.sources.survey.column_types import as_number
+from evolve.sources.survey.profiles import TableProfile
 from evolve.sources.survey.tables import survey_tables
+from evolve.sources.views import ViewedEngine, Views
 
 _UNKNOWN_NAME = re.compile(
     r"""(?:no such |Unknown |)(table|column|relation):? ["']?(?:\w+\.)?([^"']+)(?:$|'|" (?:does not|-))""",
@@ -45,7 +48,12 @@ class DatabaseSource:
         self.kind = kind
         self._warnings = list(warnings)
         self._survey: Survey | None = None
-        self._lenders: dict[str, str] = {}
+        self._lenders: dict[str, Loan] = {}
+        self._profiles: dict[str, TableProfile] = {}
+        """Of its own tables as they are stored. Its copies share them, so that each is read once."""
+        self._stored: DatabaseSource | None = None
+        self._describe: Callable[[Sequence[Table]], None] = lambda _: None
+        self.stale: list[Stale] = []
         try:
             self._catalog = self._read_catalog()
         except BaseException:
@@ -58,6 +66,35 @@ class DatabaseSource:
         """Its own engine and tables, with nothing hidden or borrowed. No tool or model may be given them."""
         return self._own_engine, self._whole_catalog
 
+    @property
+    def as_stored(self) -> "DatabaseSource":
+        """The same source with no note in force. Hidden columns stay hidden."""
+        return self._stored or self
+
+    @property
+    def views(self) -> Views:
+        if isinstance(self._engine, ViewedEngine):
+            return self._engine.views
+        return Views(self._catalog, self._engine.dialect, self.survey)
+
+    def through(
+        self, views: Views, stale: list[Stale], describe: Callable[[Sequence[Table]], None]
+    ) -> "DatabaseSource":
+        """A copy that shows its tables through these views. It shares the engine, and closes with it."""
+        seen = copy.copy(stored := self.as_stored)
+        seen._stored, seen._survey, seen._describe = stored, None, describe
+        seen.stale = [*stale, *stored.stale]
+        seen._engine = ViewedEngine(stored._engine, views)
+        # A note's SQL may be a model's, so it never skips the screen.
+        seen._surveying_engine = ViewedEngine(stored._engine, views, stored._surveying_engine)
+        seen._catalog = views.catalog()
+        return seen
+
+    def unreadable_views(self) -> bool:
+        """Whether the survey lost a table because of its view."""
+        lost = {table.name for table in self._catalog}.difference(t.name for t in self.survey().tables)
+        return any(map(self.views.changes, lost - self._lenders.keys()))
+
     def columns_hidden_by(self, names: Sequence[str]) -> set[str]:
         """The columns that these names hide, as `table.column`, with those that would give them away."""
         if not names:
@@ -67,7 +104,7 @@ class DatabaseSource:
         return set(map(".".join, hidden_by(names, self._whole_catalog)))
 
     def hide(self, names: Sequence[str]) -> None:
-        """Keep these columns from the survey and from every query. Call it once, before `borrow`."""
+        """Keep these columns from the survey and from every query. Call it once, before `borrowing`."""
         if not names:
             return
         from evolve.sources.hiding import hidden_by, visible, without_hidden_cells
@@ -75,6 +112,7 @@ class DatabaseSource:
         hidden = hidden_by(names, self._whole_catalog)
         self._catalog = visible(hidden, self._whole_catalog, self._engine.dialect)
         self._engine, self._survey = ScreenedEngine(self._own_engine, self._catalog), None
+        self._profiles = {}
         left = {table.name: table.columns for table in self._catalog}
         absent = [
             f"{t.name}.{c}" for t in self._whole_catalog for c in t.columns if c not in left.get(t.name, [c])
@@ -86,18 +124,25 @@ class DatabaseSource:
 
     def survey(self) -> Survey:
         if self._survey is None:
-            tables, joins, warnings = survey_tables(self._surveying_engine, self._catalog)
+            views = self.views
+            plain = {name for name in views.tables if not (name in self._lenders or views.changes(name))}
+            profiles = {name: self._profiles[name] for name in plain & self._profiles.keys()}
+            tables, joins, warnings = survey_tables(self._surveying_engine, self._catalog, profiles)
+            self._profiles |= {name: profiles[name] for name in plain & profiles.keys()}
             if not any(table.rows for table in tables):
                 raise InputError(f"{self.location} has no rows that can be read. {' '.join(warnings[:1])}")
             for table in tables:
-                table.lender = self._lenders.get(table.name, "")
+                if loan := self._lenders.get(table.name):
+                    loan.describe(table)
+            self._describe(tables)
             tables, joins = _without_unjoined_loans(tables, joins)
             self._survey = Survey(
                 kind=self.kind,
                 dialect=self._engine.dialect,
                 tables=tables,
                 joins=joins,
-                warnings=self._warnings + warnings,
+                warnings=[*self._warnings, *warnings, *map(str, self.stale)],
+                stale=self.stale,
             )
         return self._survey
 
@@ -117,21 +162,28 @@ class DatabaseSource:
                         self.name,
                         Declaration(name=table.name, columns=kinds, primary_key=keys[table.name]),
                         rows,
+                        table,
                     )
 
-    def borrow(self, loans: Sequence[Loan], warnings: Sequence[str]) -> None:
-        """Add other sources' tables. One whose name is taken gets its lender's name as a prefix."""
+    def borrowing(self, loans: Sequence[Loan], warnings: Sequence[str], stale: Sequence[Stale] = ()) -> "DatabaseSource":
+        """A copy with other sources' tables. One whose name is taken gets its lender's name as a prefix."""
+        joined = copy.copy(self)
+        joined._lenders, joined.stale = {}, list(stale)
         taken = {table.name.lower() for table in self._catalog}
         for loan in loans:
             name = re.sub(r"\W+", "_", loan.table.name).lower()
             loan.table.name = f"{loan.lender}_{name}" if name in taken else name
             taken.add(loan.table.name)
-            self._lenders[loan.table.name] = loan.lender
-        self._engine = BorrowingEngine(self._engine, loans)
-        self._surveying_engine = BorrowingEngine(self._surveying_engine, loans)
-        self._catalog += [loan.table for loan in loans]
-        self._warnings += warnings
-        self._survey = None
+            joined._lenders[loan.table.name] = loan
+        joined._engine = BorrowingEngine(self._engine, loans)
+        joined._surveying_engine = BorrowingEngine(self._surveying_engine, loans)
+        joined._catalog = [*self._catalog, *(loan.table for loan in loans)]
+        joined._warnings, joined._survey = [*self._warnings, *warnings], None
+        return joined
+
+    def run(self, query: str, limits: Limits | None = None) -> Answer:
+        """Run a query that Evolve wrote, which has no parameters and may need other limits than a tool's."""
+        return self._engine.run(query, [], limits or self.limits)
 
     def answer(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> Answer:
         if method != "sql":
@@ -140,7 +192,7 @@ class DatabaseSource:
         try:
             return self._engine.run(query, values, self.limits)
         except QueryError as error:
-            raise QueryError(f"{error}{self._hint(str(error))}") from None
+            raise QueryError(f"{error}{self.hint(str(error))}") from None
 
     def acts(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> bool:
         return False
@@ -181,7 +233,7 @@ class DatabaseSource:
                 failure = f" that can be read: {error}"
         raise InputError(f"{self.location} has no rows{failure}.")
 
-    def _hint(self, message: str) -> str:
+    def hint(self, message: str) -> str:
         """The names nearest to one that the engine did not know, where it suggests none itself."""
         if "Perhaps" in message or not (unknown := _UNKNOWN_NAME.match(message)):
             return ""

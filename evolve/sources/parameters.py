@@ -70,6 +70,20 @@ def bind(args: Sequence[Any], kwargs: Mapping[str, Any], dialect: str) -> tuple[
     return "".join(pieces), values
 
 
+def one_part(sql: str, dialect: str, *, is_query: bool) -> str:
+    """SQL that is to stand in brackets within a query, without its comments. It cannot reach outside them."""
+    tokens, depth = _statement(sql, dialect), 0
+    for token in tokens:
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        outside = depth < 0 or token[0] in "'\"`" or (token[0] == "," and not depth and not is_query)
+        if outside or token.lastgroup == "mark" or (token[0] == "$" and dialect != "mysql"):
+            depth = -1
+            break
+    if depth:
+        raise QueryError(f"it must be exactly one {'query' if is_query else 'expression'}, with no parameters")
+    return "".join(" " if token.lastgroup == "blank" else token[0] for token in tokens).strip()
+
+
 def qualify(query: str, qualified: Mapping[str, Sequence[str]], dialect: str) -> str:
     """Respell `"schema.table"`, which is how `quote` writes such a table's name, as the engine needs it."""
     if not qualified:

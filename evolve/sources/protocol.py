@@ -28,7 +28,16 @@ class OutageError(QueryError):
     """A site was down or busy. A search may go on, but teaches nothing."""
 
 
-class Column(BaseModel):
+class Described(BaseModel):
+    """What the notes that hold say of a table or a column. It is empty where they say nothing."""
+
+    label: str = ""
+    """What people call it."""
+    description: str = ""
+    synonyms: list[str] = []
+
+
+class Column(Described):
     name: str
     type: ColumnType
     role: Role
@@ -42,9 +51,13 @@ class Column(BaseModel):
     """Up to twenty distinct values, the most frequent first."""
     stored_as_text: bool = False
     """The values are numbers, as `type` says, but the engine holds them as text."""
+    unit: str = ""
+    """`%` means that it holds percentage points."""
+    codes: dict[str, str] = {}
+    """What each stored value stands for."""
 
 
-class Table(BaseModel):
+class Table(Described):
     name: str
     columns: list[Column]
     rows: int
@@ -121,6 +134,19 @@ class Form(BaseModel):
     """A list holds the choices. Other text is what the field starts with."""
 
 
+class Stale(BaseModel):
+    """A note that no longer fits its source, and so is not obeyed."""
+
+    note: str
+    kind: str
+    text: str
+    table: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f'The note {self.note}, "{self.text}", is stale and is not obeyed: {self.reason}.'
+
+
 class Survey(BaseModel):
     kind: str
     """Its name in `kinds.KINDS`."""
@@ -135,6 +161,7 @@ class Survey(BaseModel):
     """Those that change something, and that the user allows."""
     documentation: str = ""
     warnings: list[str] = []
+    stale: list[Stale] = []
 
     def table(self, name: str) -> Table:
         return next(table for table in self.tables if table.name == name)

@@ -31,6 +31,8 @@ class Rewrite(BaseModel):
     """An expression over the table's columns, in the source's dialect."""
     replaces: str = ""
     """A column of another name that is then no longer shown, as an amount in cents."""
+    unit: str = ""
+    """Of the values that it gives."""
 
 
 class Filter(BaseModel):
@@ -50,7 +52,9 @@ class DerivedTable(BaseModel):
     form: Literal["table"] = "table"
     name: str
     sql: str
-    """A query over the source's tables, as they are after the notes before it."""
+    """A query over the source's tables, as the other notes show them."""
+    refers: dict[str, tuple[str, str]] = {}
+    """Each of its columns that refers to a row elsewhere, with that row's table and column."""
 
 
 class Definition(BaseModel):

@@ -1,12 +1,14 @@
-"""Keeps a store's sources open, and opens one again when it, or what is hidden in it, has changed."""
+"""Keeps a store's sources open, and opens one again when it, its notes or what is hidden in it has changed."""
 
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 
 from evolve.errors import InputError
+from evolve.knowledge.applying import holding, obeying
 from evolve.settings import Settings, load_settings
 from evolve.sources import hidden_names, servers
 from evolve.sources.address import is_site
@@ -14,9 +16,9 @@ from evolve.sources.borrowing import Loan
 from evolve.sources.changes import Watch
 from evolve.sources.database import DatabaseSource
 from evolve.sources.opening import open_source, path_of
-from evolve.sources.protocol import Source
+from evolve.sources.protocol import Source, Stale
 from evolve.sources.sensitive import sensitive_columns
-from evolve.store.records import SourceRecord
+from evolve.store.records import Note, SourceRecord
 from evolve.store.store import Store
 from evolve.workspace.exposure import remember_hidden
 from evolve.workspace.hiding import Hidden, hidden_in, named_in
@@ -47,8 +49,10 @@ class Opened:
         self.hidden: set[str] | None = None
         self.checked: tuple[object, object] = (None, None)
         """What `hidden` was worked out from."""
-        self.borrowed: list[object] | None = None
-        """The state of each source that it took tables from."""
+        self.seen: Source = self.source
+        """With the tables that it borrows, as its notes show it."""
+        self.seen_from: object = None
+        """Its notes, and the state of each source that it took tables from."""
         self.rests_until = 0.0
         """Until then, new rows alone are no reason to read it again."""
         try:
@@ -72,6 +76,16 @@ class Opened:
         return self.watch.has_changed()
 
 
+@dataclass
+class _Lender:
+    opened: Opened
+    notes: list[Note]
+
+    @property
+    def state(self) -> object:
+        return self.opened.watch.state, self.opened.hidden, _forms(self.notes)
+
+
 class OpenSources:
     """The sources that a workspace has open. Several threads may ask for them."""
 
@@ -82,6 +96,7 @@ class OpenSources:
         self._addresses: dict[str, str] = {}
         """Each server's location as the user gave it, with its password."""
         self._screened: set[tuple[str, frozenset[str]]] = set()
+        self._notes: dict[str, tuple[object, list[Note]]] = {}
         self._just_checked: set[tuple[str, str]] | None = None
 
     @contextmanager
@@ -95,28 +110,23 @@ class OpenSources:
                 self._just_checked = None
 
     def get(self, record: SourceRecord, settings: Settings) -> Source:
-        """The source as it is now, with the tables that it borrows. The same object while nothing changes."""
+        """The source as it is now, with its notes and borrowed tables. The same object while nothing changes."""
         with self._lock:
             key = _key(record, settings)
             earlier, opened = self._opened.get(key), self._current(record, settings)
             lenders = self._lenders(record) if isinstance(opened.source, DatabaseSource) else []
-            states: list[object] = [
-                each if isinstance(each, str) else (each.watch.state, each.hidden) for each in lenders
-            ]
-            if opened.borrowed == states:
-                return opened.source
-            if opened.borrowed is not None:
-                self._drop(key)
-                opened = self._current(record, settings)
-            if lenders and isinstance(opened.source, DatabaseSource):
-                opened.source.borrow(*_loans(lenders))
-            opened.borrowed = states
+            notes = self._holding(record)
+            state = (_forms(notes), [each if isinstance(each, str) else each.state for each in lenders])
+            if opened.seen_from == state:
+                return opened.seen
             with _naming_the_remedy(record):
-                opened.source.survey()
+                opened.seen = obeying(_borrowing(opened, lenders), notes)
+                opened.seen.survey()
+            opened.seen_from = state
             # A large database that is always written to would otherwise be surveyed for every question.
             if earlier not in (None, opened) and (spent := time.monotonic() - opened.began) > _SLOW_SECONDS:
                 opened.rests_until = time.monotonic() + _REST_FOR_EACH_SECOND * spent
-            return opened.source
+            return opened.seen
 
     def screen(self, records: Iterable[SourceRecord]) -> None:
         """Before what was learnt is handed out, open each source that may have more to hide than it knows."""
@@ -197,14 +207,21 @@ class OpenSources:
             opened.checked = inputs
         return opened
 
-    def _lenders(self, borrower: SourceRecord) -> list[Opened | str]:
+    def _holding(self, record: SourceRecord) -> list[Note]:
+        store = self._store()
+        revision = store.revision(Note), store.mask(record.id)
+        if self._notes.get(record.id, (None, []))[0] != revision:
+            self._notes[record.id] = revision, holding(store, record.id)
+        return self._notes[record.id][1]
+
+    def _lenders(self, borrower: SourceRecord) -> list[_Lender | str]:
         """Each companion, or why it cannot be read. Only the tools that read its tables are then stale."""
-        lenders: list[Opened | str] = []
+        lenders: list[_Lender | str] = []
         records = self._store().all(SourceRecord) if borrower.companions else []
         located = {record.location: record for record in records}
         for record in filter(None, map(located.get, borrower.companions)):
             try:
-                lenders.append(self._current(record, load_settings(record.settings)))
+                lenders.append(_Lender(self._current(record, load_settings(record.settings)), self._holding(record)))
             except InputError as error:
                 lenders.append(str(error))
         return lenders
@@ -229,12 +246,26 @@ def _key(record: SourceRecord, settings: Settings) -> tuple[str, str]:
     return record.id, settings.way_of_reading
 
 
-def _loans(lenders: list[Opened | str]) -> tuple[list[Loan], list[str]]:
+def _forms(notes: list[Note]) -> list[object]:
+    return [(note.id, note.kind, note.author, note.form) for note in notes]
+
+
+def _borrowing(borrower: Opened, lenders: list[_Lender | str]) -> Source:
+    """The source with its lenders' tables, each as its own notes show it."""
+    if not (lenders and isinstance(source := borrower.source, DatabaseSource)):
+        return borrower.source
     loans, failures = list[Loan](), [each for each in lenders if isinstance(each, str)]
-    for each in lenders:
+    readable = [each for each in lenders if isinstance(each, _Lender)]
+    stale: list[Stale] = []
+    for lender in readable:
         try:
-            if isinstance(each, Opened) and isinstance(each.source, DatabaseSource):
-                loans += each.source.loans()
+            seen = obeying(lender.opened.source, lender.notes)
+            if seen.survey().stale:  # Its notes may name tables that it borrows in its turn.
+                others = [borrower, *(each.opened for each in readable if each is not lender)]
+                joined = _borrowing(lender.opened, [_Lender(each, []) for each in others])
+                seen = obeying(joined, lender.notes)
+            loans += seen.loans() if isinstance(seen, DatabaseSource) else ()
+            stale += seen.survey().stale
         except InputError as error:
             failures.append(str(error))
-    return loans, [f"A source that it joins is left out: {failure}" for failure in failures]
+    return source.borrowing(loans, [f"A source that it joins is left out: {each}" for each in failures], stale)

@@ -1,6 +1,7 @@
 """The survey of a database, from its catalog and its rows."""
 
 import heapq
+from dataclasses import replace
 
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.protocol import Cell, Column, Join, QueryError, Table
@@ -9,9 +10,14 @@ from evolve.sources.survey.profiles import CLIP, Profile, TableProfile, profile_
 from evolve.sources.survey.roles import assign_roles, choose_label
 
 
-def survey_tables(engine: Engine, catalog: list[Declaration]) -> tuple[list[Table], list[Join], list[str]]:
-    """The tables, their joins, and warnings about what could not be read in full."""
-    profiles, warnings = _profile_all(engine, catalog)
+def survey_tables(
+    engine: Engine, catalog: list[Declaration], read: dict[str, TableProfile]
+) -> tuple[list[Table], list[Join], list[str]]:
+    """The tables, their joins, and warnings about what could not be read in full.
+
+    `read` has the profiles of the tables that need not be read again, and gains the rest.
+    """
+    profiles, warnings = _profile_all(engine, catalog, read)
     declared = declared_keys(profiles)
     references = dict(key[0] for key in declared if len(key) == 1)
     composite = {pair for key in declared if len(key) > 1 for pair in key}
@@ -33,15 +39,15 @@ def survey_tables(engine: Engine, catalog: list[Declaration]) -> tuple[list[Tabl
     return [_table(table, references) for table in profiles], joins, warnings
 
 
-def _profile_all(engine: Engine, catalog: list[Declaration]) -> tuple[list[TableProfile], list[str]]:
+def _profile_all(engine: Engine, catalog: list[Declaration], read: dict[str, TableProfile]) -> tuple[list[TableProfile], list[str]]:
     profiles, warnings = [], []
     for table in catalog:
         try:
-            profile = profile_table(engine, table)
+            profile = read[table.name] = read.get(table.name) or profile_table(engine, table)
         except QueryError as error:
             warnings.append(f"{table.name} is left out: {error}")
             continue
-        profiles.append(profile)
+        profiles.append(replace(profile, columns=[replace(column) for column in profile.columns]))
         warnings += table.warnings
         if profile.estimated:
             warnings.append(f"{table.name} is large: its figures are estimated from a sample.")

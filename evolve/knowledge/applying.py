@@ -1,0 +1,170 @@
+"""Puts the notes that hold into force, under `data.sql`. Every path sees only the result."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from evolve.catalog import Catalog
+from evolve.errors import InputError
+from evolve.knowledge.meanings import describe
+from evolve.sources.database import DatabaseSource
+from evolve.sources.dialects import mentions, quote
+from evolve.sources.engines.protocol import Declaration, ForeignKey
+from evolve.sources.engines.results import Limits
+from evolve.sources.parameters import one_part
+from evolve.sources.protocol import QueryError, Source, Stale
+from evolve.sources.views import Views
+from evolve.store.forms import Definition, DerivedTable, Filter, Meaning, Rewrite
+from evolve.store.masking import MASK
+from evolve.store.records import Note
+from evolve.store.store import Store
+from evolve.tools.runner import Runner
+from evolve.workbench import Workbench
+
+WHOLE_TABLE = Limits(seconds=60)
+
+
+def holding(store: Store, source: str) -> list[Note]:
+    """The notes that change how the source is seen, in the order in which they were first saved."""
+    return [
+        note
+        for note in store.each(Note, source)
+        if note.form and not isinstance(note.form, Definition) and note.status == "holds" and not note.dropped
+    ]
+
+
+def obeying(source: Source, notes: Sequence[Note]) -> Source:
+    """The source as these notes, and no others, show it. It is surveyed, and lists the notes that are stale."""
+    if not isinstance(source, DatabaseSource):
+        return source
+    if not notes:
+        return source.as_stored
+    seen = through(source, notes)
+    try:
+        lost = seen.unreadable_views()
+    except InputError:
+        lost = True
+    # Only now are all the rows tried, to find the note that fails on some of them.
+    return through(source, notes, on_all_rows=True) if lost else seen
+
+
+def through(source: DatabaseSource, notes: Sequence[Note], *, on_all_rows: bool = False) -> DatabaseSource:
+    """As `obeying`, but nothing is surveyed until it is asked for."""
+    stored, stale, applied = source.as_stored, [], set()
+    views = stored.views
+    for note in _in_order(notes):
+        try:
+            views = _tried(stored, views, note, on_all_rows)
+            applied.add(note.id)
+        except QueryError as error:
+            table = note.form.name if isinstance(note.form, DerivedTable) else getattr(note.form, "table", "")
+            stale.append(Stale(note=note.id, kind=note.kind, text=note.text, table=table, reason=str(error)))
+    return stored.through(views, stale, partial(describe, [note for note in notes if note.id in applied]))
+
+
+def with_notes(bench: Workbench, notes: Iterable[Note]) -> list[Note]:
+    """The notes that the store holds now, and these as if they held too."""
+    return list({note.id: note for note in (*holding(bench.store, bench.name), *notes)}.values())
+
+
+def as_if(bench: Workbench, *notes: Note, surveyed: bool = False) -> Workbench:
+    """The bench as it would be if these notes held, besides those in the store. Nothing is saved.
+
+    Its runner and its source obey them. Its survey, names and values do so only if it is `surveyed`,
+    which takes as long as opening the source.
+    """
+    source = bench.catalog.source
+    if surveyed:
+        seen = obeying(source, with_notes(bench, notes))
+        catalog = Catalog(bench.name, seen, bench.record.language, bench.tools.embedder)
+    else:
+        catalog = copy.copy(bench.catalog)
+        if isinstance(source, DatabaseSource):
+            catalog.source = through(source, with_notes(bench, notes))
+    return replace(bench, catalog=catalog, runner=Runner(catalog, bench.tools, bench.runner.sandbox))
+
+
+def spelt(name: str, names: Iterable[str]) -> str:
+    """The name as the source spells it, or nothing if it has none such."""
+    return min((each for each in names if each.lower() == name.lower()), key=name.__ne__, default="")
+
+
+def _in_order(notes: Sequence[Note]) -> list[Note]:
+    """Notes that read other tables come last, so that they obey rules that were given after them."""
+    ranks: dict[str, int] = {}
+    made: list[tuple[str, int]] = []
+    for note in notes:
+        form = note.form
+        if isinstance(form, Rewrite | Filter | DerivedTable):
+            said = f"{form.sql} {getattr(form, 'table', '')}"
+            own = 0 if not mentions(form.sql, "select", "") else 1 if isinstance(form, Filter) else 2
+            ranks[note.id] = max([own, *(rank for name, rank in made if mentions(said, name, ""))])
+            if ranks[note.id] and not isinstance(form, Filter):
+                made.append((form.column if isinstance(form, Rewrite) else form.name, ranks[note.id]))
+    return sorted(notes, key=lambda note: ranks.get(note.id, 3))
+
+
+def _tried(stored: DatabaseSource, views: Views, note: Note, on_all_rows: bool) -> Views:
+    """The views with one more note, or a `QueryError` that says why it does not fit."""
+    form = note.form
+    if isinstance(form, Meaning):
+        table = _table(views, form.table)
+        _column(table, form.column)
+    if not isinstance(form, Rewrite | Filter | DerivedTable):
+        return views
+    if MASK in form.sql:
+        raise QueryError("it quotes a value of a hidden column")
+    sql = one_part(form.sql, views.dialect, is_query=isinstance(form, DerivedTable))
+    if isinstance(form, DerivedTable):
+        table = _declared(stored, views, form, sql)
+        after = views.with_table(table, sql)
+    elif isinstance(form, Filter):
+        table = _table(views, form.table)
+        after = views.with_filter(table.name, sql, form.cascades)
+    else:
+        table = _table(views, form.table)
+        column = spelt(form.column, table.columns) or _new_name(form.column)
+        after = views.with_column(table.name, column, sql, _column(table, form.replaces))
+    cascading = isinstance(form, Filter) and form.cascades
+    for name in filter(after.changes, after.tables) if cascading else [table.name]:
+        relation = quote(name, views.dialect)
+        stored.run(after.apply(f"SELECT * FROM {relation} LIMIT 0"))
+        if on_all_rows:
+            counted = quote(column, views.dialect) if isinstance(form, Rewrite) else "*"
+            stored.run(after.apply(f"SELECT COUNT({counted}) FROM {relation}"), WHOLE_TABLE)
+    return after
+
+
+def _declared(stored: DatabaseSource, views: Views, form: DerivedTable, sql: str) -> Declaration:
+    if spelt(_new_name(form.name), views.tables):
+        raise QueryError(f"there is already a table called {form.name}")
+    columns = stored.run(views.apply(f"SELECT * FROM ({sql}) AS made LIMIT 0", for_note=True)).columns
+    if len(set(map(str.lower, columns))) < len(columns) or any(":" in name for name in columns):
+        raise QueryError("each of its columns needs a name of its own")
+    table = Declaration(name=form.name, columns=dict.fromkeys(columns, ""), view=True)
+    for own, target in form.refers.items():
+        other = _table(views, target[0])
+        key = ForeignKey(
+            columns=[_column(table, own)], target_table=other.name, target_columns=[_column(other, target[1])]
+        )
+        table.foreign_keys.append(key)
+    return table
+
+
+def _table(views: Views, name: str) -> Declaration:
+    if not (found := spelt(name, views.tables)):
+        raise QueryError(f"no such table: {name}")
+    return views.tables[found]
+
+
+def _column(table: Declaration, name: str) -> str:
+    if not (found := spelt(name, table.columns)) and name:
+        raise QueryError(f"no such column: {table.name}.{name}")
+    return found
+
+
+def _new_name(name: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name.encode()) > 63:
+        raise QueryError(f"{name!r} cannot be the name of a table or a column")
+    return name

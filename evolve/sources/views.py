@@ -1,0 +1,238 @@
+"""Shows a source's tables as people think of them, by WITH clauses that are put before each query.
+
+A source is never written to. Each table that has a view is read through its clause, whatever name the query
+gives it, and a query that names no such table is left as it is. The clauses read the engine beneath by the
+tables' plain names, so they see no hidden column and can read borrowed tables.
+"""
+
+import copy
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from evolve.sources.dialects import mentions, quote, with_tables
+from evolve.sources.engines.protocol import Declaration, Engine
+from evolve.sources.engines.results import Limits
+from evolve.sources.protocol import Answer, Cell, Join, Survey
+from evolve.sources.references import Edit, NamedTables, alias_of, edited
+from evolve.sources.subjects import is_looked_up
+
+_CLAUSE = re.compile(r"\bview_[0-9a-f]{10}\b")
+
+
+@dataclass(frozen=True)
+class _View:
+    """One table's view so far: some expressions over a relation, which may be an earlier step of the view."""
+
+    over: str
+    columns: tuple[str, ...]
+    """Those that the relation has."""
+    cells: dict[str, str] = field(default_factory=dict)
+    filters: dict[str, bool] = field(default_factory=dict)
+    """Each column that says whether a row is kept, and whether leaving it out cascades."""
+    replaced: frozenset[str] = frozenset()
+
+
+class Views:
+    """A source's views. Each method that adds one returns new views, and leaves these as they are."""
+
+    def __init__(self, tables: Sequence[Declaration], dialect: str, stored: Callable[[], Survey]) -> None:
+        """`stored` surveys the tables as they are stored. Only filters need it, for the joins."""
+        self.dialect = dialect
+        self.tables = {table.name: table for table in tables}
+        """With the columns that were added, and those that were replaced."""
+        self._stored = stored
+        self._views: dict[str, _View] = {}
+        self._clauses: dict[str, str] = {}
+        """Each is named for its text, so all the views that are made from these can share them."""
+
+    def with_column(self, table: str, column: str, sql: str, replaces: str = "") -> "Views":
+        view = self._with_cell(table, column, sql)
+        replaced = (view.replaced | {replaces}) - {"", column}
+        declaration = self.tables[table]
+        columns = {**declaration.columns, column: ""}
+        return self._with(declaration.model_copy(update={"columns": columns}), replace(view, replaced=replaced))
+
+    def with_filter(self, table: str, sql: str, cascades: bool) -> "Views":
+        name = f"kept_{_digest(sql)}"
+        view = self._with_cell(table, name, sql)
+        filters = {**view.filters, name: cascades or view.filters.get(name, False)}
+        return self._with(self.tables[table], replace(view, filters=filters))
+
+    def with_table(self, table: Declaration, sql: str) -> "Views":
+        over = self._clause(edited(sql, self._edits(sql, for_note=True)))
+        return self._with(table, _View(over, tuple(table.columns)))
+
+    def catalog(self) -> list[Declaration]:
+        """The tables as a query sees them."""
+        return [self._shown(table) for table in self.tables.values()]
+
+    def changes(self, table: str) -> bool:
+        return table in self._views or any(self._cascades(table, ()))
+
+    def apply(self, query: str, *, for_note: bool = False) -> str:
+        """The query as the engine must be sent it. Applying the views twice is the same as once."""
+        names = (name for table in self.tables.values() if self.changes(table.name) for name in _names(table))
+        if not (self._views and any(mentions(query, name, self.dialect) for name in names)):
+            return query
+        query = edited(query, self._edits(query, for_note))
+        clauses = [self._written(name) for name in self._needed(query, {})]
+        return with_tables(query, [clause for clause in clauses if clause not in query])
+
+    def sampled(self, table: str, rows: str) -> str:
+        """A query for the view of only some of a table's stored rows, which the query `rows` gives."""
+        query = self.apply(f"SELECT * FROM {quote(table, self.dialect)}")
+        stored = f"{self._start(table).over} AS {alias_of(table, self.dialect)} /**/"
+        return query.replace(f"FROM {stored}", f"FROM ({rows}) AS {alias_of(table, self.dialect)}")
+
+    def _with(self, table: Declaration, view: _View) -> "Views":
+        views = copy.copy(self)
+        views.tables, views._views = {**self.tables, table.name: table}, {**self._views, table.name: view}
+        return views
+
+    def _start(self, table: str) -> _View:
+        return _View(quote(table, self.dialect), tuple(self.tables[table].columns))
+
+    def _with_cell(self, table: str, column: str, sql: str) -> _View:
+        view = self._views.get(table) or self._start(table)
+        # Expressions that do not rest on each other share a step: MariaDB takes only 64 clauses.
+        if column in view.cells or any(mentions(sql, name, self.dialect) for name in view.cells):
+            columns = tuple(dict.fromkeys([*view.columns, *view.cells]))
+            view = replace(view, over=self._all_rows(table), columns=columns, cells={})
+        # The tables in its subqueries are read through their views, as if from a query of this table.
+        query = f"SELECT ({sql}) FROM {quote(table, self.dialect)}"
+        end = len(f"SELECT ({sql})")
+        edits = [edit for edit in self._edits(query, for_note=True, always=table) if edit[0] < end]
+        cell = edited(query[:end], edits).removeprefix("SELECT ")
+        return replace(view, cells={**view.cells, column: cell})
+
+    def _edits(self, query: str, for_note: bool, always: str = "") -> list[Edit]:
+        named = NamedTables(query, list(self.tables.values()), self.dialect)
+        ours = [self._written(name) for name in set(_CLAUSE.findall(query)) & self._clauses.keys()]
+        applied = [range(at, at + len(clause)) for clause in ours if (at := query.find(clause)) >= 0]
+        edits: list[Edit] = []
+        for reference in named.references:
+            table = reference.table.name
+            if not (self.changes(table) or table == always) or any(reference.start in at for at in applied):
+                continue
+            view = self._views.get(table) or self._start(table)
+            looked_up = not all(view.filters.values()) and is_looked_up(reference, named, self._stored())
+            # A note may rest on a column that an earlier note has replaced.
+            kept = {name for name in view.replaced if for_note and mentions(query, name, self.dialect)}
+            edits += named.redirect(reference, self._rows(table, view.replaced - kept, looked_up))
+        taken = {name.lower() for name in self.tables}
+        return [*edits, *named.rename_own_clauses(lambda name: name.lower() in taken)]
+
+    def _all_rows(self, table: str) -> str:
+        """A relation with every row, every column so far, and the filters' verdicts."""
+        view = self._views.get(table) or self._start(table)
+        if not view.cells and _CLAUSE.fullmatch(view.over):
+            return view.over
+        cells = [
+            f"{view.cells[name]} AS {quote(name, self.dialect)}" if name in view.cells else quote(name, self.dialect)
+            for name in dict.fromkeys([*view.columns, *view.cells])
+        ]
+        alias = alias_of(table, self.dialect)
+        return self._clause(f"SELECT {', '.join(cells)} FROM {view.over} AS {alias} /**/")
+
+    def _rows(self, table: str, unshown: frozenset[str], looked_up: bool) -> str:
+        columns = [quote(name, self.dialect) for name in self.tables[table].columns if name not in unshown]
+        conditions = self._conditions(table, (), only_cascading=looked_up)
+        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+        return self._clause(f"SELECT {', '.join(columns)} FROM {self._all_rows(table)} AS own{where}")
+
+    def _conditions(self, table: str, below: tuple[str, ...], only_cascading: bool) -> list[str]:
+        filters = self._views[table].filters if table in self._views else {}
+        conditions = [name for name, cascades in filters.items() if cascades or not only_cascading]
+        for join in self._cascades(table, below):
+            own, theirs = ([quote(name, self.dialect) for name in side] for side in zip(*join.pairs(), strict=True))
+            kept = " AND ".join(self._conditions(join.target_table, (*below, table), only_cascading=True))
+            rows = f"{self._all_rows(join.target_table)} AS own WHERE ({kept}) IS NOT TRUE"
+            gone = self._clause(f"SELECT {', '.join(theirs)} FROM {rows}")
+            # A row that refers to nothing stays. SQLite would go through a correlated subquery for each row.
+            if self.dialect == "sqlite":
+                conditions.append(f"(({', '.join(own)}) IN (SELECT * FROM {gone})) IS NOT TRUE")
+            else:
+                same = " AND ".join(f"gone.{b} = own.{a}" for a, b in zip(own, theirs, strict=True))
+                conditions.append(f"NOT EXISTS (SELECT 1 FROM {gone} AS gone WHERE {same})")
+        return conditions
+
+    def _cascades(self, table: str, below: tuple[str, ...]) -> Iterator[Join]:
+        """The table's joins that lead to rows that are left out with all that refers to them."""
+        if not (roots := {name for name, view in self._views.items() if any(view.filters.values())}):
+            return
+        survey = self._stored()
+        joins = [join for join in survey.joins if _is_to_one_row(join, survey)]
+        avoided = {table, *below}
+        reached = roots - avoided
+        while more := {join.table for join in joins if join.target_table in reached} - reached - avoided:
+            reached |= more
+        yield from (join for join in joins if join.table == table and join.target_table in reached)
+
+    def _clause(self, query: str) -> str:
+        name = f"view_{_digest(query)}"
+        self._clauses[name] = query
+        return name
+
+    def _written(self, name: str) -> str:
+        # Read twice, it would otherwise be copied whole, and lose its indexes.
+        inlined = "" if self.dialect == "mysql" else "NOT MATERIALIZED "
+        return f"{name} AS {inlined}({self._clauses[name]})"
+
+    def _needed(self, query: str, found: dict[str, None]) -> dict[str, None]:
+        """The clauses that the query rests on, each after those that it rests on itself."""
+        for name in _CLAUSE.findall(query):
+            if name in self._clauses and name not in found:
+                self._needed(self._clauses[name], found)[name] = None
+        return found
+
+    def _shown(self, table: Declaration) -> Declaration:
+        if not self.changes(table.name):
+            return table
+        replaced = self._views[table.name].replaced if table.name in self._views else frozenset()
+        return table.model_copy(
+            update={
+                "columns": {name: kind for name, kind in table.columns.items() if name not in replaced},
+                "primary_key": table.primary_key if replaced.isdisjoint(table.primary_key) else [],
+            }
+        )
+
+
+class ViewedEngine:
+    """An engine whose queries see the tables through their views."""
+
+    def __init__(self, engine: Engine, views: Views, untouched: Engine | None = None) -> None:
+        """`untouched` runs the queries that no view changes, if `engine` is not to."""
+        self.dialect = engine.dialect
+        self.views = views
+        self.beneath = engine
+        self.untouched = untouched or engine
+        self._apply = lru_cache(1_000)(views.apply)
+
+    def run(self, query: str, values: Sequence[Cell], limits: Limits) -> Answer:
+        applied = self._apply(query)
+        as_it_was = applied == query and not _CLAUSE.search(query)
+        return (self.untouched if as_it_was else self.beneath).run(applied, values, limits)
+
+    def catalog(self) -> list[Declaration]:
+        return self.views.catalog()
+
+    def close(self) -> None:
+        self.beneath.close()
+
+
+def _names(table: Declaration) -> list[str]:
+    return [table.name, *table.qualified[-1:]]
+
+
+def _is_to_one_row(join: Join, survey: Survey) -> bool:
+    """An inferred join may be to a name that several rows share, of which only one is left out."""
+    table = survey.table(join.target_table)
+    column = table.column(join.target_column)
+    return join.declared or column.distinct + column.nulls >= table.rows
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:10]
