@@ -58,9 +58,21 @@ def fill(answer: Answer, catalog: Catalog, result: Result, confidence: float, st
     """Give the answer this result. Its doubts must be set first."""
     answer.rows, answer.columns = result.rows, result.columns
     answer.citations = citations(result, result.rows)
+    answer.doubts += [doubt for doubt in _stale_notes(catalog, result) if doubt not in answer.doubts]
     answer.confidence = round(confidence * (_IN_DOUBT if answer.doubts else 1), 4)
     answer.status = "answered" if answer.confidence >= SURE else "unsure"
     answer.sentence = plain_sentence(catalog, statement, result.rows)
+
+
+def _stale_notes(catalog: Catalog, result: Result) -> list[str]:
+    """Those that might have changed the result. A rule may reach any table, and a tool may call any other."""
+    asked = " ".join(str(access.args) for access in result.accesses)
+    calls = any(access.method == "call" for access in result.accesses)
+    return [
+        str(stale)
+        for stale in catalog.survey.stale
+        if stale.kind == "rule" or (stale.kind == "view" and (calls or stale.table.lower() in asked.lower()))
+    ]
 
 
 def stored_calls(result: Result) -> list[ToolCall]:

@@ -26,8 +26,7 @@ _ARGUMENTS_TRIED = 6
 Study = Callable[[Workbench, Gateway], Iterable[str]]
 """Learns notes about a source, saves them, and gives its news for the user."""
 
-STUDIES: list[Study] = [
-]
+STUDIES: list[Study] = []
 """Each is done for every source before the next begins, on a bench that obeys what was learnt so far."""
 
 

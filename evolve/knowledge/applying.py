@@ -35,7 +35,7 @@ def holding(store: Store, source: str) -> list[Note]:
 
 
 def obeying(source: Source, notes: Sequence[Note]) -> Source:
-    """The source as these notes, and no others, show it. It is surveyed, and lists the notes that are stale."""
+    """The source as these notes, and no others, show it. Its survey lists the notes that are stale."""
     if not isinstance(source, DatabaseSource):
         return source
     if not notes:

@@ -81,7 +81,7 @@ def _cells_changed(before: DatabaseSource, after: DatabaseSource, form: Rewrite)
 def _rows_left_out(before: DatabaseSource, after: DatabaseSource, form: Filter) -> str:
     table = _table_named(before, form)
     reached = filter(after.views.changes, after.views.tables) if form.cascades else ()
-    counts = {name: (_count(before, name), _count(after, name)) for name in (table, *reached)}
+    counts = {name: (_count(before, name), _count(after, name)) for name in (table, *sorted(reached))}
     if counts[table][0] and not counts[table][1]:
         raise QueryError(f"it would leave out every row of {table}")
     said = [
@@ -100,7 +100,9 @@ def _codes_found(source: DatabaseSource, form: Meaning) -> str:
     held = {as_code(value) for (value,) in source.run(query, WHOLE_TABLE).value if value is not None}
     if held and held.isdisjoint(form.codes):
         raise QueryError(f"{table}.{column} holds none of these codes")
-    return f"{len(held.intersection(form.codes))} of the {len(held)} values of {table}.{column} are explained."
+    return (
+        f"{len(held.intersection(form.codes))} of the {len(held)} values of {table}.{column} are explained."
+    )
 
 
 def as_code(value: Cell) -> str:

@@ -165,7 +165,9 @@ class DatabaseSource:
                         table,
                     )
 
-    def borrowing(self, loans: Sequence[Loan], warnings: Sequence[str], stale: Sequence[Stale] = ()) -> "DatabaseSource":
+    def borrowing(
+        self, loans: Sequence[Loan], warnings: Sequence[str], stale: Sequence[Stale] = ()
+    ) -> "DatabaseSource":
         """A copy with other sources' tables. One whose name is taken gets its lender's name as a prefix."""
         joined = copy.copy(self)
         joined._lenders, joined.stale = {}, list(stale)

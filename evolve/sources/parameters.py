@@ -80,7 +80,9 @@ def one_part(sql: str, dialect: str, *, is_query: bool) -> str:
             depth = -1
             break
     if depth:
-        raise QueryError(f"it must be exactly one {'query' if is_query else 'expression'}, with no parameters")
+        raise QueryError(
+            f"it must be exactly one {'query' if is_query else 'expression'}, with no parameters"
+        )
     return "".join(" " if token.lastgroup == "blank" else token[0] for token in tokens).strip()
 
 

@@ -1,4 +1,4 @@
-"""Finds where a query names tables, so that those names can be changed and the rest left as it was written."""
+"""Finds where a query names tables, so that they can be changed and the rest left as it was written."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

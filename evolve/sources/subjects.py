@@ -63,7 +63,9 @@ def _is_listed(reference: Reference, select: exp.Select, identifying: set[str]) 
     keys: list[exp.Expr] = []
     for key in group.expressions if (group := select.args.get("group")) else ():
         named = [
-            each for place, each in enumerate(select.selects, 1) if key.name in (str(place), each.alias or None)
+            each
+            for place, each in enumerate(select.selects, 1)
+            if key.name in (str(place), each.alias or None)
         ]
         keys += [each.unalias() for each in named] or [key]
     for each in select.selects:

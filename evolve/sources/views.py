@@ -53,7 +53,9 @@ class Views:
         replaced = (view.replaced | {replaces}) - {"", column}
         declaration = self.tables[table]
         columns = {**declaration.columns, column: ""}
-        return self._with(declaration.model_copy(update={"columns": columns}), replace(view, replaced=replaced))
+        return self._with(
+            declaration.model_copy(update={"columns": columns}), replace(view, replaced=replaced)
+        )
 
     def with_filter(self, table: str, sql: str, cascades: bool) -> "Views":
         name = f"kept_{_digest(sql)}"
@@ -131,7 +133,9 @@ class Views:
         if not view.cells and _CLAUSE.fullmatch(view.over):
             return view.over
         cells = [
-            f"{view.cells[name]} AS {quote(name, self.dialect)}" if name in view.cells else quote(name, self.dialect)
+            f"{view.cells[name]} AS {quote(name, self.dialect)}"
+            if name in view.cells
+            else quote(name, self.dialect)
             for name in dict.fromkeys([*view.columns, *view.cells])
         ]
         alias = alias_of(table, self.dialect)
@@ -147,7 +151,9 @@ class Views:
         filters = self._views[table].filters if table in self._views else {}
         conditions = [name for name, cascades in filters.items() if cascades or not only_cascading]
         for join in self._cascades(table, below):
-            own, theirs = ([quote(name, self.dialect) for name in side] for side in zip(*join.pairs(), strict=True))
+            own, theirs = (
+                [quote(name, self.dialect) for name in side] for side in zip(*join.pairs(), strict=True)
+            )
             kept = " AND ".join(self._conditions(join.target_table, (*below, table), only_cascading=True))
             rows = f"{self._all_rows(join.target_table)} AS own WHERE ({kept}) IS NOT TRUE"
             gone = self._clause(f"SELECT {', '.join(theirs)} FROM {rows}")

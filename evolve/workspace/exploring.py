@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
@@ -14,7 +15,9 @@ from evolve.campaign.budget import Allowance, share
 from evolve.campaign.campaign import Campaign, Progress
 from evolve.campaign.loop import run
 from evolve.errors import InputError
+from evolve.explorer.learn import STUDIES
 from evolve.files import checked_text
+from evolve.models.dispatch import Budget
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.notebook import note_of, read_procedures
 from evolve.prompts import Language
@@ -69,6 +72,13 @@ def explore(
             source.models, source.own_server = names, bool(os.environ.get("OPENAI_BASE_URL"))
         # The first campaign may already hold values that it borrowed from the others.
         resources.store.save(*(source for source, _ in registered))
+        for study, (source, settings) in product(STUDIES, registered):
+            gateway = resources.gateway(names, settings, seed)
+            gateway.payer, gateway.resumes = key_of(source.id, names, seed, goal), True
+            spent = sum(resources.store.tokens(gateway.payer).values())
+            gateway.budget = Budget(limits[1] / len(registered), spent=spent)
+            if news := list(study(resources.bench(source, settings), gateway)):
+                progress(Progress(source.id, 0.0, gateway.budget.spent, news))
         for place, (source, settings) in enumerate(registered):
             bench = resources.bench(source, settings)
             key = key_of(bench.name, names, seed, goal)

@@ -1,4 +1,4 @@
-"""Keeps a store's sources open, and opens one again when it, its notes or what is hidden in it has changed."""
+"""Keeps a store's sources open, and opens one again when it, its notes or its hidden columns change."""
 
 import threading
 import time
@@ -110,7 +110,7 @@ class OpenSources:
                 self._just_checked = None
 
     def get(self, record: SourceRecord, settings: Settings) -> Source:
-        """The source as it is now, with its notes and borrowed tables. The same object while nothing changes."""
+        """The source now, with its notes and borrowed tables. The same object while nothing changes."""
         with self._lock:
             key = _key(record, settings)
             earlier, opened = self._opened.get(key), self._current(record, settings)
@@ -221,7 +221,9 @@ class OpenSources:
         located = {record.location: record for record in records}
         for record in filter(None, map(located.get, borrower.companions)):
             try:
-                lenders.append(_Lender(self._current(record, load_settings(record.settings)), self._holding(record)))
+                lenders.append(
+                    _Lender(self._current(record, load_settings(record.settings)), self._holding(record))
+                )
             except InputError as error:
                 lenders.append(str(error))
         return lenders
@@ -268,4 +270,6 @@ def _borrowing(borrower: Opened, lenders: list[_Lender | str]) -> Source:
             stale += seen.survey().stale
         except InputError as error:
             failures.append(str(error))
-    return source.borrowing(loans, [f"A source that it joins is left out: {each}" for each in failures], stale)
+    return source.borrowing(
+        loans, [f"A source that it joins is left out: {each}" for each in failures], stale
+    )

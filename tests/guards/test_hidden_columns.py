@@ -262,9 +262,9 @@ def test_a_workbook_hides_and_lends_and_is_joined(location, tmp_path):
         assert 'row 6 (…) as totals (override: totals = "keep")' in guests.survey().warnings[0]
         assert sql(guests, "SELECT * FROM guests WHERE day = 4") == [["Di", 4]]
         club.hide(HIDDEN)
-        club.borrow(list(guests.loans()), [])
+        both = club.borrowing(list(guests.loans()), [])
         query = "SELECT * FROM member JOIN guests USING (name) WHERE day = :day"
-        assert sorted(map(str, *sql(club, query, day=2))) == ["2", "2", "Bo", "bo"]
+        assert sorted(map(str, *sql(both, query, day=2))) == ["2", "2", "Bo", "bo"]
 
 
 @pytest.mark.parametrize("location", ["mysql"], indirect=True)

@@ -156,11 +156,11 @@ def test_every_keyword_can_name_a_column(server):
 def test_a_workbooks_table_can_be_joined(server, tmp_path):
     (tmp_path / "visits.csv").write_text("Full Name,day,spent\nO'Neil,2025-01-02,2.5\n李雷,2025-01-03,\n")
     with closing(open_source(str(tmp_path))) as visits, closing(open_source(server[1] + "shop")) as source:
-        source.borrow(list(visits.loans()), [])
+        both = source.borrowing(list(visits.loans()), [])
         query = (
             "WITH c AS (SELECT * FROM Customer) SELECT id, day, spent FROM c JOIN visits USING (`Full Name`)"
         )
-        assert sql(source, f"{query} WHERE id > :n", n=0) == [[1, "2025-01-02", 2.5], [2, "2025-01-03", None]]
+        assert sql(both, f"{query} WHERE id > :n", n=0) == [[1, "2025-01-02", 2.5], [2, "2025-01-03", None]]
 
 
 def test_built_in_tools_give_what_they_give_on_sqlite(server, open_bench, nursery_path, probed_nursery):

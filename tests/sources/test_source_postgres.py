@@ -209,8 +209,8 @@ def test_an_empty_database_and_a_server_that_stops():
 def test_a_workbooks_table_can_be_joined(url, tmp_path):
     (tmp_path / "visits.csv").write_text("guest,day,spent\nO'Neil,2025-01-02,2.5\n李雷,2025-01-03,\n")
     with closing(open_source(str(tmp_path))) as visits, closing(open_source(url)) as source:
-        source.borrow(list(visits.loans()), [])
-        joined = source.answer("sql", ["SELECT * FROM visits WHERE day > :day"], {"day": "2025-01-01"})
+        both = source.borrowing(list(visits.loans()), [])
+        joined = both.answer("sql", ["SELECT * FROM visits WHERE day > :day"], {"day": "2025-01-01"})
         assert joined.value == [["O'Neil", "2025-01-02", 2.5], ["李雷", "2025-01-03", None]]
 
 

@@ -39,7 +39,9 @@ def survey_tables(
     return [_table(table, references) for table in profiles], joins, warnings
 
 
-def _profile_all(engine: Engine, catalog: list[Declaration], read: dict[str, TableProfile]) -> tuple[list[TableProfile], list[str]]:
+def _profile_all(
+    engine: Engine, catalog: list[Declaration], read: dict[str, TableProfile]
+) -> tuple[list[TableProfile], list[str]]:
     profiles, warnings = [], []
     for table in catalog:
         try:
