@@ -6,7 +6,7 @@ from bs4 import BeautifulSoup
 
 import evolve
 from evolve.reporting.causes import FAILURES
-from evolve.store.records import CampaignRecord, Failure, Node, Question, Trajectory, Update
+from evolve.store.records import CampaignRecord, Failure, Node, Provenance, Question, Trajectory, Update
 from tests.campaign.garden import run
 
 MARKUP = '</title></svg></q></code><script>alert(1)</script><img src="x" onerror="alert(2)">'
@@ -78,7 +78,9 @@ def test_a_large_store_gives_a_small_page(store, monkeypatch):
     monkeypatch.setattr("evolve.reporting.tallies.MOST_MAPPED", 40)
     with evolve.open(store) as workspace:
         kept = workspace.questions.list("kept")
-        changes = ({"id": str(n), "text": f"Plant {n} " * 30, "round": n} for n in range(400))
+        changes = (
+            {"id": str(n), "text": f"Plant {n} " * 30, "provenance": Provenance(round=n)} for n in range(400)
+        )
         copies = [kept[n % len(kept)].model_copy(update=change) for n, change in enumerate(changes)]
         workspace.resources.store.save(*copies)
         rounds = len({question.provenance.round for question in workspace.resources.store.each(Question)})
