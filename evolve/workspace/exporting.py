@@ -12,6 +12,7 @@ from evolve.training.demonstrations import Demonstrator
 from evolve.training.export import Selection, export, files_of
 from evolve.training.recasting import recast
 from evolve.training.trees import DEMONSTRATION, Tree, searched
+from evolve.workspace.exposure import without_exposed
 from evolve.workspace.resources import Resources
 from toolstore import Tool
 
@@ -51,7 +52,9 @@ def _trees(
         disproved = trees[0].tool and trees[0].tool.retired and trees[0].tool.retired.cause == "wrong"
         trees = list(filter(selection.takes, trees))
         if trees and not (disproved and selection.outcome == "success"):
-            yield [recast(tree, form, tool_named) for tree in trees for form in selection.forms] or trees
+            trees = [recast(tree, form, tool_named) for tree in trees for form in selection.forms] or trees
+            if trees := without_exposed(resources.store, record, trees):
+                yield trees
     if selection.demonstrations and DEMONSTRATION in (selection.origins or [DEMONSTRATION]):
         bench = resources.bench(record, config)
         templates = selection.templates or ["brief"]

@@ -110,7 +110,8 @@ def test_a_released_store_that_holds_the_values_answers_and_hands_out_none(sourc
     with evolve.open() as workspace:
         workspace.notes.add(f"The card of Ashdown is {CARDS[0]}.")
         reader = next(tool for tool in workspace.tools.list() if "grower.ssn" in tool.reads)
-    assert leaked(handed_out()) and leaked(json.dumps(endpoint.requests))
+        about_secrets = {each.id for each in workspace.questions.list("kept") if leaked(str(each.witness))}
+    assert about_secrets and leaked(handed_out()) and leaked(json.dumps(endpoint.requests))
     as_released("evolve.db")
     before, asked = query("evolve.db", "SELECT record FROM trajectories"), len(endpoint.requests)
     shutil.copy("evolve.db", "other.db")
@@ -130,6 +131,10 @@ def test_a_released_store_that_holds_the_values_answers_and_hands_out_none(sourc
     assert (
         len(endpoint.requests) > asked and leaked(json.dumps(endpoint.requests[asked:]) + handed_out()) == []
     )
+
+    run("export", "--out", "all.jsonl", "--outcome", "all")
+    exported = [json.loads(line) for line in Path("all.jsonl").read_text().splitlines()]
+    assert MASK in str(exported) and not {line["question_id"] for line in exported} & about_secrets
 
     explore(source, shown_columns=["*"])
     with evolve.open() as workspace:
