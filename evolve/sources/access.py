@@ -11,7 +11,7 @@ class AccessSettings(BaseModel):
     harmless: list[str] = []
     """Names of functions, or paths of forms, that only read, though they may not seem to. `*` is any text."""
     side_effects: list[str] = []
-    """Those that may change something."""
+    """Names of functions, or paths, that are allowed to change something."""
     ignore_nofollow: bool = False
     """Follow a site's links that are marked `nofollow`, and those of pages so marked."""
     pages: int = Field(default=200, ge=1, le=20_000)

@@ -46,7 +46,7 @@ def forget_copies(source: str) -> None:
 
 
 def fingerprint(files: Iterable[Path], reader: str, most_bytes: int) -> str:
-    """Of the contents, since a copy can keep a file's size and time, and of the code beside `reader`."""
+    """A hash of the files and of the code beside `reader`. A changed file can keep its size and time."""
     digest = hashlib.sha256()
     for file in [*files, *sorted(Path(reader).parent.glob("*.py"))]:
         digest.update(bytes(file))

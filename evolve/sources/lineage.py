@@ -29,7 +29,7 @@ def parse_view(definition: str, dialect: str) -> exp.Query | None:
 def exposed_by(
     query: exp.Query, columns: Sequence[str], known: Mapping[str, list[Relation]]
 ) -> list[str] | None:
-    """Those of a view's columns that may show a hidden one. None if its very rows may depend on one."""
+    """The columns of a view that may show a hidden one. None if its choice of rows may depend on one."""
     tables = [table for table in query.find_all(exp.Table) if _is_stored(table)]
     if any(table.name.lower() not in known for table in tables):
         return None
@@ -44,15 +44,23 @@ def exposed_by(
     inside = {id(node) for output in tainted for node in output.walk()}
     if any(secrets.reached_by(node) for node in query.walk() if id(node) not in inside):
         return None
+    flags = _output_flags(query, inside, known)
+    if flags is None or len(flags) != len(columns):
+        return None
+    return [column for column, flag in zip(columns, flags, strict=True) if flag]
+
+
+def _output_flags(
+    query: exp.Select, tainted: set[int], known: Mapping[str, list[Relation]]
+) -> list[bool] | None:
+    """Whether each column of the result is hidden. `tainted` has the ids of the outputs that reach one."""
     flags: list[bool] = []
     for output in query.expressions:
-        expanded = _expanded(output, query, known) if output.is_star else [id(output) in inside]
+        expanded = _expanded(output, query, known) if output.is_star else [id(output) in tainted]
         if expanded is None:
             return None
         flags += expanded
-    if len(flags) != len(columns):
-        return None
-    return [column for column, flag in zip(columns, flags, strict=True) if flag]
+    return flags
 
 
 @dataclass

@@ -30,7 +30,7 @@ class Masker:
 
     @property
     def version(self) -> str:
-        """For the name of a cached copy, which must be made again when the masking changes."""
+        """A part of a cached copy's name, so that the copy is made again when the masking changes."""
         return fingerprint([], __file__, 1 << 20) if self.enabled else "unmasked"
 
     def text(self, text: str) -> str:

@@ -64,6 +64,8 @@ def _stop(process: "subprocess.Popen[bytes]", *channels: Any) -> None:
 
 
 class ChildEngine:
+    """Sends each query to an engine in a child process, and enforces its time limit."""
+
     def __init__(self, dialect: str, location: str, settings: dict[str, Any]) -> None:
         self.dialect = dialect
         self._location = location

@@ -100,7 +100,7 @@ def _compiles(connection: apsw.Connection, query: str) -> bool:
 
 
 def _collations(connection: apsw.Connection, table: str, making: str) -> set[str]:
-    """Those that the table's columns and indexes use, in lower case."""
+    """The collations that the table's columns and indexes use, in lower case."""
     indexed = "SELECT coll FROM pragma_index_list(?) i, pragma_index_xinfo(i.name) WHERE coll NOT NULL"
     names = [name for (name,) in _rows(connection, indexed, 1, table)]
     names += re.findall(rf"(?i)\bCOLLATE\s*{_NAME}", making)
@@ -108,7 +108,10 @@ def _collations(connection: apsw.Connection, table: str, making: str) -> set[str
 
 
 def _recollate(connection: apsw.Connection, table: str) -> None:
-    """Giving the collation's name to another order would be simpler, but its indexes would then miss rows."""
+    """Put a view that compares text exactly in the table's place.
+
+    Registering another order under the collation's name would make its indexes miss rows.
+    """
     relation, cells = quote(table, "sqlite"), []
     for name in _readable(connection, table, _rows(connection, _COLUMNS, 4, table)):
         column = quote(name, "sqlite")

@@ -60,7 +60,7 @@ class FunctionSource:
         return method == "function" and bool(args) and self._access.may_act(str(args[0]))
 
     def values(self, table: str, column: str, limit: int) -> list[Cell]:
-        """Those that the tried calls showed."""
+        """The values that the tried calls showed."""
         rows = next((each.rows for each in self._tried if each.function.name == table), [])
         return sorted({row.get(column) for row in rows} - {None}, key=str)[:limit]
 

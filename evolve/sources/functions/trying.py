@@ -25,6 +25,8 @@ Pool = tuple[str, list[Cell]]
 
 @dataclass
 class Tried:
+    """One function, and what calling it has shown."""
+
     function: Function
     documentation: str
     rows: list[dict[str, Cell]] = field(default_factory=list)
@@ -33,12 +35,14 @@ class Tried:
 
 
 class Trier:
+    """Calls functions with likely arguments, and records the results in each `Tried`."""
+
     def __init__(self, tried: Sequence[Tried], call: Callable[[str, dict[str, Any]], Any]) -> None:
         self._tried = tried
         self._call = call
 
     def run(self) -> None:
-        """Each round, what the last one found is there to be tried."""
+        """Try the functions in rounds, each with the results of the earlier ones as arguments."""
         for _ in range(_ROUNDS):
             waiting = [each for each in self._tried if not (each.rows or each.withheld or each.function.acts)]
             for each in sorted(waiting, key=lambda each: len(each.function.arguments)):
@@ -70,7 +74,7 @@ class Trier:
                 return
 
     def _tells_apart(self, tried: Tried, arguments: dict[str, Cell], results: list[Any]) -> bool:
-        """Not if nonsense gives the same, as with a count of 0 or "not found"."""
+        """Whether the results differ from that of nonsense, which may be a count of 0 or "not found"."""
         nonsense = {name: _NONSENSE if isinstance(value, str) else value for name, value in arguments.items()}
         if nonsense == arguments:
             return True
@@ -116,7 +120,7 @@ def _fits(value: Cell, argument: Argument) -> bool:
 
 
 def _spread(pools: list[list[Cell]]) -> Iterator[tuple[Cell, ...]]:
-    """Each value at least once if the calls allow, and two from one pool never the same."""
+    """Arguments that use each value once if the calls allow. Two from one pool always differ."""
     calls = min(CALLS_EACH, max(map(len, pools), default=1))
     return (tuple(pool[(turn + n) % len(pool)] for n, pool in enumerate(pools)) for turn in range(calls))
 
@@ -126,7 +130,7 @@ def _is_something(result: Any) -> bool:
 
 
 def _rows(function: Function, result: Any, arguments: dict[str, Cell]) -> list[dict[str, Cell]]:
-    """Also notes the result's shape and fields. Its first call decides them."""
+    """The result as rows. The function's first result also sets its shape and its fields."""
     items = result if isinstance(result, list) else [result]
     is_record = all(isinstance(item, dict) and len(item) <= 50 for item in items)
     if isinstance(result, list):

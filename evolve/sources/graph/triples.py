@@ -47,7 +47,7 @@ class Triples:
 
     @cached_property
     def members(self) -> dict[str, list[str]]:
-        """Of each class of the data, with those of its subclasses. Untyped subjects are rdfs:Resource's."""
+        """The members of each class, those of its subclasses included. Untyped ones go to rdfs:Resource."""
         members = defaultdict(list)
         for subject, facts in list(self.about.items()):
             classes = [each.iri for each in facts.get(TYPE, ()) if isinstance(each, Node)]
@@ -70,7 +70,7 @@ class Triples:
         return max(used, key=lambda each: (used[each], each == LABEL), default="")
 
     def text(self, subject: str, predicate: str) -> str:
-        """In English or no language, where there is a choice."""
+        """The subject's text for this property. English, or text with no language, is preferred."""
         texts = [
             each for each in self.about.get(subject, {}).get(predicate, ()) if not isinstance(each, Node)
         ]
@@ -86,7 +86,7 @@ class Triples:
         return (subject in self.about and self.text(subject, self.naming([subject]))) or local_name(subject)
 
     def short(self, iri: str) -> str:
-        """As a query can spell it. A blank node has no name that lasts."""
+        """The IRI as a query can spell it. A blank node has no name that lasts."""
         if iri.startswith("_:"):
             return "[]"
         for prefix, start in self.prefixes.items():

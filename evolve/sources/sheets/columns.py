@@ -1,8 +1,9 @@
 """Gives a column one type, where all of its values agree."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from evolve.sources.sheets.dates import parse_date, parse_date_number
 from evolve.sources.sheets.grid import EXACT, excerpt
@@ -18,6 +19,8 @@ _CODE = re.compile(r"\+?[0-9]+")
 
 @dataclass
 class Typed:
+    """The type that a column gets, and how its values are written for it."""
+
     sql_type: str = "VARCHAR"
     spellings: dict[str, str] = field(default_factory=dict)
     """What each value becomes, if not itself. The empty string is NULL."""
@@ -31,7 +34,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 
 def type_column(name: str, values: list[str], reading: SheetReading, marks: set[str]) -> Typed:
-    """`values` are distinct and not empty; `marks` are the decimal marks that the table may use."""
+    """Type a column of these distinct values, none empty. `marks` are its table's decimal marks."""
     wanted = reading.types.get(name)
     is_missing = MISSING.fullmatch if reading.missing is None else reading.missing.__contains__
     gaps = dict.fromkeys(filter(is_missing, values), "")
@@ -65,27 +68,45 @@ def _guess(name: str, values: list[str], reading: SheetReading, marks: set[str])
     if sum(bool(parse_number(value) or parse_number(value, ",")) for value in sample) * 2 < len(sample):
         return Typed()
     if len(values) > 1 and all(map(_YEAR_AND_MONTH.fullmatch, values)):
-        return Typed(notes=[f"kept as text, since {_some(values[:1])} looks like a month (override: types)"])
+        return _as_text(f"{_some(values[:1])} looks like a month (override: types)")
     typed = _numbers(values, reading, marks)
-    # Versions and section numbers: as numbers, these two would be one.
-    known = set(values) if typed.sql_type == "DOUBLE" else set()
-    if twin := next((v for v in values if re.fullmatch(r"\d+\.[1-9]0", v) and v[:-1] in known), None):
-        typed.notes.append(f"{twin!r} and {twin[:-1]!r} are read as the same number (override: types)")
-    if counts == len(sample) > 2 and all("43000" < value.lstrip(EXACT) < "48000" for value in sample):
-        typed.notes.append(
-            f"read as numbers, but {_some(sample[:1])} may be a date's serial (override: types)"
-        )
+    typed.notes += _doubts_of_numbers(values, typed.sql_type, sample if counts == len(sample) > 2 else [])
     return typed
+
+
+def _doubts_of_numbers(values: list[str], sql_type: str, serials: list[str]) -> Iterator[str]:
+    # Versions and section numbers: as numbers, these two would be one.
+    known = set(values) if sql_type == "DOUBLE" else set()
+    if twin := next((v for v in values if re.fullmatch(r"\d+\.[1-9]0", v) and v[:-1] in known), None):
+        yield f"{twin!r} and {twin[:-1]!r} are read as the same number (override: types)"
+    if serials and all("43000" < value.lstrip(EXACT) < "48000" for value in serials):
+        yield f"read as numbers, but {_some(serials[:1])} may be a date's serial (override: types)"
+
+
+def _as_text(cause: str) -> Typed:
+    return Typed(notes=[f"kept as text, since {cause}"])
 
 
 def _numbers(values: list[str], reading: SheetReading, marks: set[str], forced: bool = False) -> Typed:
     if all(map(_INTEGER.fullmatch, values)):
         return Typed("BIGINT")
-    sample = [value for value in values if value[0] != EXACT and ("," in value or "." in value)]
-    proven = decimal_marks(sample[:: len(sample) // 5000 + 1])
+    marked = [value for value in values if value[0] != EXACT and ("," in value or "." in value)]
+    proven = decimal_marks(marked[:: len(marked) // 5000 + 1])
     decimal = reading.decimal or ("," if (proven or marks) == {","} else ".")
-    typed = Typed("BIGINT")
-    units, odd = set(), []
+    typed, units, odd = _parsed_numbers(values, decimal, forced)
+    if not forced and (refusal := _unfit_for_numbers(units, odd)):
+        return refusal
+    if marked and not reading.decimal:
+        typed = _with_mark_noted(typed, marked[0], decimal, None if proven else marks)
+    if (named := sorted(units - {""})) and typed.sql_type != "VARCHAR":
+        how = "percentages read as fractions" if named == ["%"] else f"{_some(named)} taken off the numbers"
+        typed.notes.append(f"{how} (override: types)")
+    return typed if typed.sql_type == "VARCHAR" else _without(typed, odd)
+
+
+def _parsed_numbers(values: list[str], decimal: str, forced: bool) -> tuple[Typed, set[str], list[str]]:
+    """The column as numbers, the units that they come with, and the values that are not numbers."""
+    typed, units, odd = Typed("BIGINT"), set(), []
     for value in values:
         number = parse_number(re.sub(r"^0+(?=\d)", "", value) if forced else value, decimal)
         if number is None:
@@ -98,63 +119,77 @@ def _numbers(values: list[str], reading: SheetReading, marks: set[str], forced: 
             typed.sql_type = "DOUBLE"
         if number.unit or float(number.text):
             units.add(number.unit)
+    return typed, units, odd
+
+
+def _unfit_for_numbers(units: set[str], odd: list[str]) -> Typed | None:
+    """The column as text, if some values are not numbers or their units would be lost."""
+    if odd and all(map(_CODE.fullmatch, odd)):
+        return Typed()
+    if odd:
+        return _as_text(f"{_some(odd)} is not a number (override: types, missing)")
     named = sorted(units - {""})
-    if odd and not forced:
-        if all(map(_CODE.fullmatch, odd)):
-            return Typed()
-        return Typed(notes=[f"kept as text, since {_some(odd)} is not a number (override: types, missing)"])
-    if named and not forced and units != {"%"} and not (len(named) == 1 and CURRENCY.fullmatch(named[0])):
-        return Typed(notes=[f"kept as text, since numbers come with {_some(named)} (override: types)"])
-    doubtful = not proven and not reading.decimal and marks != {"."}
-    if doubtful and sample and parse_number(sample[0]) != parse_number(sample[0], ","):
-        if len(marks) > 1:
-            return Typed(
-                notes=[f'kept as text, since {_some(sample[:1])} is ambiguous: set decimal = "." or ","']
-            )
-        if marks or "," in sample[0]:
-            read = typed.spellings.get(sample[0], sample[0])
-            typed.notes.append(f"{_some(sample[:1])} is ambiguous, and read as {read} (override: decimal)")
-    elif decimal == "," and sample and not reading.decimal:
-        typed.notes.append(f"read with a decimal comma, as in {_some(sample[:1])} (override: decimal, types)")
-    if named:
-        how = "percentages read as fractions" if named == ["%"] else f"{_some(named)} taken off the numbers"
-        typed.notes.append(f"{how} (override: types)")
-    return _without(typed, odd)
+    if named and units != {"%"} and not (len(named) == 1 and CURRENCY.fullmatch(named[0])):
+        return _as_text(f"numbers come with {_some(named)} (override: types)")
+    return None
+
+
+def _with_mark_noted(typed: Typed, example: str, decimal: str, marks: set[str] | None) -> Typed:
+    """Say how the decimal mark was guessed. `marks` are the table's, or None if the column proves its own."""
+    shown = excerpt(example)
+    if marks is None or marks == {"."} or parse_number(example) == parse_number(example, ","):
+        if decimal == ",":
+            typed.notes.append(f"read with a decimal comma, as in {shown} (override: decimal, types)")
+    elif len(marks) > 1:
+        return _as_text(f'{shown} is ambiguous: set decimal = "." or ","')
+    elif marks or "," in example:
+        read = typed.spellings.get(example, example)
+        typed.notes.append(f"{shown} is ambiguous, and read as {read} (override: decimal)")
+    return typed
 
 
 def _dates(values: list[str], reading: SheetReading, forced: bool = False) -> Typed:
-    day_first = reading.dates != "month-first"
-    moments = {value: parse_date(value, day_first) for value in values}
-    # Only a date that starts with its day or month can be read the other way round.
-    swapped = {v: parse_date(v, False) for v in values if not reading.dates and re.match(r"\d\d?[-/.]\d", v)}
-    if differing := [value for value, moment in swapped.items() if moment != moments[value]]:
-        fits_day, fits_month = all(map(moments.get, differing)), all(map(swapped.get, differing))
-        if fits_month and not fits_day:
-            moments |= swapped
-        elif not fits_day or (fits_month and not re.match(r"\d+\.", differing[0])):
-            cause = (
-                f"{_some(differing[:1])} is ambiguous" if fits_day else "day and month come in both orders"
-            )
-            return Typed(notes=[f'kept as text, since {cause}: set dates = "day-first" or "month-first"'])
-    typed = Typed("DATE")
-    if differing and fits_day and fits_month:
-        typed.notes.append(f"{_some(differing[:1])} is ambiguous, and read day first (override: dates)")
+    moments = {value: parse_date(value, reading.dates != "month-first") for value in values}
+    typed = Typed("DATE") if reading.dates else _settle_order(moments)
+    if typed.sql_type == "VARCHAR":
+        return typed
     counted = {v: parse_date_number(v.lstrip(EXACT)) for v, moment in moments.items() if not moment}
-    moments |= counted
     odd = [value for value, moment in counted.items() if not moment]
     if odd and not forced:
-        return Typed(notes=[f"kept as text, since {_some(odd)} is not a date (override: types, missing)"])
+        return _as_text(f"{_some(odd)} is not a date (override: types, missing)")
     if counted and not forced:
         typed.notes.append(f"numbers such as {_some(list(counted)[:1])} read as dates (override: types)")
-    far = ((value, moment.year) for value, moment in moments.items() if moment and moment.year > 2035)
-    if short := next(((v, year) for v, year in far if v not in counted and str(year) not in v), None):
-        typed.notes.append(f"{short[0]!r} is read as in {short[1]}: write years in full if that is wrong")
-    if any(moment and moment.tzinfo for moment in moments.values()):
-        typed.notes.append("times with a zone are given in UTC (override: types)")
-    typed.spellings = {value: str(moment.replace(tzinfo=None)) for value, moment in moments.items() if moment}
+    read = {value: moment for value, moment in (moments | counted).items() if moment}
+    typed.notes += _doubts_of_dates(read, counted)
+    typed.spellings = {value: str(moment.replace(tzinfo=None)) for value, moment in read.items()}
     if not all(text.endswith(" 00:00:00") for text in typed.spellings.values()):
         typed.sql_type = "TIMESTAMP"
     return _without(typed, odd)
+
+
+def _settle_order(moments: dict[str, datetime | None]) -> Typed:
+    """Read these dates month first if only that fits. Where nothing tells the order, the column is text."""
+    # Only a date that starts with its day or month can be read the other way round.
+    swapped = {value: parse_date(value, False) for value in moments if re.match(r"\d\d?[-/.]\d", value)}
+    differing = [value for value, moment in swapped.items() if moment != moments[value]]
+    fits_day, fits_month = all(map(moments.get, differing)), all(map(swapped.get, differing))
+    if not differing or fits_day != fits_month:
+        moments.update({} if fits_day else swapped)
+        return Typed("DATE")
+    ambiguous = f"{excerpt(differing[0])} is ambiguous"
+    if fits_day and re.match(r"\d+\.", differing[0]):
+        return Typed("DATE", notes=[f"{ambiguous}, and read day first (override: dates)"])
+    cause = ambiguous if fits_day else "day and month come in both orders"
+    return _as_text(f'{cause}: set dates = "day-first" or "month-first"')
+
+
+def _doubts_of_dates(read: dict[str, datetime], counted: Collection[str]) -> Iterator[str]:
+    for value, moment in read.items():
+        if moment.year > 2035 and value not in counted and str(moment.year) not in value:
+            yield f"{value!r} is read as in {moment.year}: write years in full if that is wrong"
+            break
+    if any(moment.tzinfo for moment in read.values()):
+        yield "times with a zone are given in UTC (override: types)"
 
 
 def _without(typed: Typed, odd: list[str]) -> Typed:

@@ -24,7 +24,7 @@ class Region:
 
 
 def find_regions(grid: Grid, reading: SheetReading) -> list[Region]:
-    """Warnings go to the grid."""
+    """Find the sheet's tables. Warnings are added to the grid's."""
     if reading.ranges:
         parts = [grid.crop(parse_range(text)) for text in reading.ranges]
         regions = [_region(part, rows, reading) for part in parts if (rows := _used(part))]

@@ -18,50 +18,72 @@ _STYLED = re.compile(rb'<c r="([A-Z]+)\d+"[^>]*? s="(\d+)"[^>/]*>')
 
 @dataclass
 class Markup:
+    """What one sheet's XML adds to its cells."""
+
     warnings: list[str] = field(default_factory=list)
     padded: dict[int, int] = field(default_factory=dict)
-    """For a column with a format such as 00000, its digits."""
+    """The number of digits of each column that has a format such as 00000."""
     placeholders: dict[int, list[int]] = field(default_factory=dict)
-    """By row, the columns whose 0 stands for a result never calculated."""
+    """The columns of each row whose 0 stands for a result that was never calculated."""
+
+
+@dataclass
+class _Formulas:
+    """Where a sheet's formulas have no result, or may have none."""
+
+    empty: list[tuple[str, int]] = field(default_factory=list)
+    zeros: list[tuple[str, int]] = field(default_factory=list)
+    any_calculated: bool = False
+
+    def scan(self, xml: bytes) -> None:
+        for column, row, attributes, value in _FORMULA.findall(xml) if b"<f" in xml else []:
+            if value == b"0":
+                self.zeros.append((column.decode(), int(row)))
+            elif value or b't="str"' in attributes:
+                self.any_calculated = True
+            else:
+                self.empty.append((column.decode(), int(row)))
 
 
 def scan_markup(path: Path, title: str) -> Markup:
-    markup = Markup()
+    markup, formulas, errors, width = Markup(), _Formulas(), [], 0
     with ZipFile(path) as archive:
         if not (part := _part(archive, title)):
             return markup
         paddings = _paddings(archive)
         awaits_calculation = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
-        errors, empty, zeros, calculated, width = [], [], [], False, 0
         for xml in _whole_rows(archive, part):
-            # One stray cell far away would have the reader allocate the whole rectangle.
-            if addresses := _ADDRESS.findall(xml):
-                width = max(width, *(column_index(c.decode()) + 1 for c in {c for c, _ in addresses}))
-                enforce("columns", width)
-                enforce("cells", width * int(addresses[-1][1]))
+            width = _checked_width(xml, width)
             errors += _ERROR.findall(xml) if b't="e"' in xml else []
-            for column, row, attributes, value in _FORMULA.findall(xml) if b"<f" in xml else []:
-                if value == b"0":
-                    zeros.append((column.decode(), int(row)))
-                elif value or b't="str"' in attributes:
-                    calculated = True
-                else:
-                    empty.append((column.decode(), int(row)))
-            for column, style in set(_STYLED.findall(xml)) if paddings else ():
-                if int(style) in paddings:
-                    markup.padded[column_index(column.decode())] = paddings[int(style)]
-    if awaits_calculation and not calculated:
-        empty += zeros
-        for letters, number in zeros:
-            markup.placeholders.setdefault(number - 1, []).append(column_index(letters))
+            formulas.scan(xml)
+            styled = set(_STYLED.findall(xml)) if paddings else set()
+            markup.padded |= {
+                column_index(c.decode()): paddings[int(s)] for c, s in styled if int(s) in paddings
+            }
+    placeholders = formulas.zeros if awaits_calculation and not formulas.any_calculated else []
+    for letters, number in placeholders:
+        markup.placeholders.setdefault(number - 1, []).append(column_index(letters))
+    markup.warnings += _warnings(formulas.empty + placeholders, errors)
+    return markup
+
+
+def _checked_width(xml: bytes, width: int) -> int:
+    """The sheet's width so far. For one stray cell, the reader would allocate the whole rectangle."""
+    if addresses := _ADDRESS.findall(xml):
+        width = max(width, *(column_index(c.decode()) + 1 for c in {c for c, _ in addresses}))
+        enforce("columns", width)
+        enforce("cells", width * int(addresses[-1][1]))
+    return width
+
+
+def _warnings(empty: list[tuple[str, int]], errors: list[bytes]) -> Iterator[str]:
     if empty:
-        markup.warnings.append(
+        yield (
             f"formulas never calculated are read as empty ({len(empty):,}, from {empty[0][0]}{empty[0][1]}): "
             "open the workbook in a spreadsheet program and save it"
         )
     if errors:
-        markup.warnings.append(f"error cells are read as empty ({len(errors):,}, from {errors[0].decode()})")
-    return markup
+        yield f"error cells are read as empty ({len(errors):,}, from {errors[0].decode()})"
 
 
 def _part(archive: ZipFile, title: str) -> str | None:

@@ -27,7 +27,7 @@ _UNGROUP = str.maketrans("", "", ".,' ")
 
 class Number(NamedTuple):
     text: str
-    """As Python and SQL spell it."""
+    """The number as Python and SQL spell it."""
     unit: str = ""
 
 

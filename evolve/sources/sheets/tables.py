@@ -20,7 +20,7 @@ _CELLS_A_BATCH = 400_000
 def write_table(
     connection: DuckDBPyConnection, name: str, region: Region, reading: SheetReading
 ) -> list[str]:
-    """Returns the warnings."""
+    """Write the region as a typed table, and return the warnings."""
     grid = region.grid
     marks = decimal_marks(cell for row in region.body[:500] for cell in grid.cells(row))
     if not marks and grid.delimiter == ";":

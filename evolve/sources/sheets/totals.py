@@ -106,6 +106,6 @@ def _group_heads(numbers: list[float]) -> tuple[int, ...]:
 
 
 def _agree(numbers: list[float], sums: list[float]) -> bool:
-    """In half of the columns, since rates and serial numbers do not add up."""
+    """Whether the sums hold in half of the columns. Rates and serial numbers do not add up."""
     matches = [math.isclose(a, b, rel_tol=0.002) for a, b in zip(numbers, sums, strict=True) if a]
     return any(matches) and sum(matches) * 2 >= len(matches)

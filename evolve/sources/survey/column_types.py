@@ -49,10 +49,12 @@ def column_type(declaration: str, values: Collection[Cell]) -> ColumnType:
         return "other"
     if all(isinstance(value, bool) or (declared == "boolean" and value in (0, 1)) for value in present):
         return "boolean"
-    if all(as_number(value) is not None for value in present):
-        return "integer" if all(isinstance(as_number(value), int) for value in present) else "real"
-    if all(_DATE.fullmatch(str(value)) for value in present):
+    return _plain_type(present)
+
+
+def _plain_type(values: list[Cell]) -> ColumnType:
+    if all(as_number(value) is not None for value in values):
+        return "integer" if all(isinstance(as_number(value), int) for value in values) else "real"
+    if all(_DATE.fullmatch(str(value)) for value in values):
         return "date"
-    if all(_DATETIME.fullmatch(str(value)) for value in present):
-        return "datetime"
-    return "text"
+    return "datetime" if all(_DATETIME.fullmatch(str(value)) for value in values) else "text"

@@ -55,50 +55,64 @@ def domain(column: Profile, references: References) -> Profile:
 
 
 def infer_references(engine: Engine, columns: list[Profile], declared: References) -> References:
-    targets = [column for column in columns if _can_be_target(column)]
-    standing = {column: _standing(column) for column in targets}
-    holders: dict[Cell, list[Profile]] = defaultdict(list)
-    named: dict[str, list[Profile]] = defaultdict(list)
-    for target in targets:
-        for name in _names_for(target):
-            named[name].append(target)
-        if target.type == "text":
-            for value in target.counts:
-                holders[value].append(target)
-    linked = {(source.table.name, target.table.name) for source, target in declared.items()}
-
+    """The column that each one refers to, where no key says so and their values do."""
+    targets = _Targets(columns, declared)
     references = dict(declared)
     for source in columns:
         if source in declared or not _can_refer(source):
             continue
-        values = [value for value in source.counts if value != ""]
-        values = random.Random(0).sample(values, min(len(values), _VALUES_TRIED))
-        by_name = {target for name in _endings(source) for target in named.get(name, ())}
-        # Small integers are in every table, so only text may match on values alone.
-        overlap = Counter(target for value in values for target in holders.get(value, ()))
-        found = []
-        for target in by_name | {
-            target for target, shared in overlap.items() if shared >= 3 or target.sampled
-        }:
-            outranked = source in standing and standing[source] >= standing[target]
-            # An address on an invoice is a copy of the customer's, not a second way to join them.
-            copied = (source.table.name, target.table.name) in linked and target.role not in ("key", "label")
-            backwards = (target.table.name, source.table.name) in linked and target not in by_name
-            if (
-                outranked
-                or copied
-                or _parallel(source, target)
-                or (backwards and source.table is not target.table)
-            ):
-                continue
-            if not _comparable(source, target, engine.dialect) or source in chain(target, references):
-                continue
-            shared = _shared(engine, values, target)
-            if shared >= max(_CONTAINMENT * len(values), 1 if target in by_name else 3):
-                found.append(((_is_home(target), target in by_name, shared, standing[target]), target))
-        if found:
-            references[source] = max(found, key=lambda entry: entry[0])[1]
+        if target := _best_target(engine, source, targets, references):
+            references[source] = target
     return {source: target for source, target in references.items() if source not in declared}
+
+
+class _Targets:
+    """The columns that others may refer to, indexed by their names and by their values."""
+
+    def __init__(self, columns: list[Profile], declared: References) -> None:
+        self.standing = {column: _standing(column) for column in columns if _can_be_target(column)}
+        self._linked = {(source.table.name, target.table.name) for source, target in declared.items()}
+        self._holders: dict[Cell, list[Profile]] = defaultdict(list)
+        self._named: dict[str, list[Profile]] = defaultdict(list)
+        for target in self.standing:
+            for name in _names_for(target):
+                self._named[name].append(target)
+            # Small integers are in every table, so only text may match on values alone.
+            for value in target.counts if target.type == "text" else ():
+                self._holders[value].append(target)
+
+    def named_by(self, source: Profile) -> set[Profile]:
+        return {target for name in _endings(source) for target in self._named.get(name, ())}
+
+    def holding(self, values: list[Cell]) -> set[Profile]:
+        overlap = Counter(target for value in values for target in self._holders.get(value, ()))
+        return {target for target, shared in overlap.items() if shared >= 3 or target.sampled}
+
+    def rules_out(self, source: Profile, target: Profile, named: bool) -> bool:
+        here, there = source.table.name, target.table.name
+        outranked = source in self.standing and self.standing[source] >= self.standing[target]
+        # An address on an invoice is a copy of the customer's, not a second way to join them.
+        copied = (here, there) in self._linked and target.role not in ("key", "label")
+        backwards = (there, here) in self._linked and not named and source.table is not target.table
+        return outranked or copied or backwards or _parallel(source, target)
+
+
+def _best_target(
+    engine: Engine, source: Profile, targets: _Targets, references: References
+) -> Profile | None:
+    values = [value for value in source.counts if value != ""]
+    values = random.Random(0).sample(values, min(len(values), _VALUES_TRIED))
+    by_name, scores = targets.named_by(source), {}
+    for target in by_name | targets.holding(values):
+        named = target in by_name
+        if targets.rules_out(source, target, named):
+            continue
+        if not _comparable(source, target, engine.dialect) or source in chain(target, references):
+            continue
+        shared = _shared(engine, values, target)
+        if shared >= max(_CONTAINMENT * len(values), 1 if named else 3):
+            scores[target] = (_is_home(target), named, shared, targets.standing[target])
+    return max(scores, key=scores.__getitem__, default=None)
 
 
 def _can_be_target(column: Profile) -> bool:

@@ -1,10 +1,11 @@
 """Decides what each column is for, from its name and its values."""
 
 import re
+from dataclasses import dataclass
 from itertools import product
 
 from evolve.sources.protocol import Role
-from evolve.sources.survey.names import IDENTIFYING, NUMBERING, entity, names_entity, words
+from evolve.sources.survey.names import IDENTIFYING, NUMBERING, Words, entity, names_entity, words
 from evolve.sources.survey.profiles import Profile
 
 
@@ -43,28 +44,31 @@ _MACHINE_MADE = re.compile(r"\S+@\S+|\w+://\S+|[-+() .\d/:*]+|(?=.*\d)[A-Z\d][-_
 
 
 def assign_roles(columns: list[Profile]) -> None:
-    """Roles for the columns of one table, before its joins are known."""
+    """Give a role to each column of one table, before its joins are known."""
     for column in columns:
         column.role = _role(column)
     if any(words(column.name)[-1] in ("lat", "latitude") for column in columns):
         for column in columns:
             if words(column.name)[-1] == "long":
                 column.role = "code"
-    labels = [column for column in columns if column.role == "label"]
+    _demote_other_names([column for column in columns if column.role == "label"])
+
+
+def _demote_other_names(labels: list[Profile]) -> None:
+    """Take the role of label from the columns that name something other than the row."""
+    own = [label for label in labels if is_own_name(label)]
     # Beside a row's own name, `owner_name` names something else.
-    if any(is_own_name(label) and label.uniqueness > 0.5 for label in labels):
-        for label in labels:
-            if not is_own_name(label) and not label.is_primary_key:
-                label.role = _plain_text_role(label)
+    distinctive = any(label.uniqueness > 0.5 for label in own)
     # A title beside a person's name is a job or an honorific.
-    if any("".join(words(label.name)).endswith("name") and is_own_name(label) for label in labels):
-        for label in labels:
-            if words(label.name)[-1] == "title" and label.uniqueness < 1:
-                label.role = _plain_text_role(label)
+    named = any("".join(words(label.name)).endswith("name") for label in own)
+    for label in labels:
+        foreign = distinctive and label not in own and not label.is_primary_key
+        if foreign or (named and words(label.name)[-1] == "title" and label.uniqueness < 1):
+            label.role = _plain_text_role(label)
 
 
 def choose_label(columns: list[Profile]) -> None:
-    """Where no column is called a name, the first whose values tell rows apart and read as names."""
+    """Where no column is called a name, take the first whose values tell rows apart and read as names."""
     if any(column.role == "label" for column in columns):
         return
     # In a long table, a name that some rows share is better than none.
@@ -122,47 +126,94 @@ def _is_identifier(column: Profile) -> bool:
     return said[-1] in IDENTIFYING or said[0] == "id" or joined
 
 
+@dataclass(frozen=True)
+class _Numbers:
+    """What the rules for a column of numbers look at."""
+
+    column: Profile
+    said: Words
+    low: float
+    high: float
+    whole: bool
+
+    @classmethod
+    def of(cls, column: Profile) -> "_Numbers":
+        whole = all(float(value or 0).is_integer() for value in column.counts)
+        return cls(column, words(column.name), float(column.low or 0), float(column.high or 0), whole)
+
+    @property
+    def is_quantity(self) -> bool:
+        return not _QUANTITIES.isdisjoint(self.said)
+
+    @property
+    def is_named_year(self) -> bool:
+        last, values = self.said[-1], self.column.counts
+        dated = not _YEARS.isdisjoint(self.said) or last == "date" or last.endswith("year")
+        recent = sum(1000 <= float(value or 0) <= 2200 for value in values) / max(1, len(values))
+        ancient = last == "year" and not self.is_quantity and recent >= 0.8 and self.high <= 2200
+        return dated and (recent == 1 or ancient) and "per" not in self.said
+
+    @property
+    def is_unix_time(self) -> bool:
+        in_range = any(1e9 * unit <= self.low <= self.high < 2.2e9 * unit for unit in (1, 1000))
+        return self.said[-1] in _MOMENTS and in_range
+
+    @property
+    def is_first(self) -> bool:
+        return self.column.name == next(iter(self.column.table.columns))
+
+    @property
+    def numbers_the_rows(self) -> bool:
+        rows = self.column.rows
+        running = self.column.uniqueness == 1 and self.low in (0, 1) and self.high - self.low + 1 == rows
+        return running and rows >= (3 if self.is_first else 20)
+
+
 def _number_role(column: Profile) -> Role:
-    said = words(column.name)
-    low, high = float(column.low or 0), float(column.high or 0)
-    whole = all(float(value or 0).is_integer() for value in column.counts)
-    quantity = not _QUANTITIES.isdisjoint(said)
-    if _is_identifier(column) and whole:
-        return "key"
-    recent = sum(1000 <= float(value or 0) <= 2200 for value in column.counts) / max(1, len(column.counts))
-    dated = not _YEARS.isdisjoint(said) or said[-1] == "date" or said[-1].endswith("year")
-    ancient = said[-1] == "year" and not quantity and recent >= 0.8 and high <= 2200
-    if whole and dated and (recent == 1 or ancient) and "per" not in said:
-        return "year"
-    if column.is_primary_key and whole:
-        return "key"
-    if _CODES.intersection(said) and not quantity:
+    numbers = _Numbers.of(column)
+    if numbers.whole and (role := _key_or_year(numbers)):
+        return role
+    if _CODES.intersection(numbers.said) and not numbers.is_quantity:
         return "code"
     if set(column.counts) == {0, 1}:
         return "category"
-    if said[-1] in _MOMENTS and any(1e9 * unit <= low <= high < 2.2e9 * unit for unit in (1, 1000)):
-        return "code"  # Unix time.
-    if not whole or quantity:
+    if numbers.is_unix_time:
+        return "code"
+    if not numbers.whole or numbers.is_quantity:
         return "measure"
-    # In the plural these count things; in the singular they say which one.
-    if not column.name.lower().endswith("s") and "per" not in said and low >= 0:
-        if (said[-1].endswith("year") and high < 100) or (said[-1] in ("day", "hour") and high <= 31):
-            return "category"
-        if said[-1] in _PARTIES and not column.name.lower().startswith(("n_", "num")):
-            return "key"
-    if low >= 1900 and high <= 2050:
+    return _singular_role(numbers) or _whole_number_role(numbers)
+
+
+def _key_or_year(numbers: _Numbers) -> Role | None:
+    if _is_identifier(numbers.column):
+        return "key"
+    if numbers.is_named_year:
         return "year"
-    running = column.uniqueness == 1 and low in (0, 1) and high - low + 1 == column.rows
-    first = column.name == next(iter(column.table.columns))
+    return "key" if numbers.column.is_primary_key else None
+
+
+def _singular_role(numbers: _Numbers) -> Role | None:
+    """`days` and `customers` count things, but `day` and `customer` say which one."""
+    name, last = numbers.column.name.lower(), numbers.said[-1]
+    if name.endswith("s") or "per" in numbers.said or numbers.low < 0:
+        return None
+    if (last.endswith("year") and numbers.high < 100) or (last in ("day", "hour") and numbers.high <= 31):
+        return "category"
+    return "key" if last in _PARTIES and not name.startswith(("n_", "num")) else None
+
+
+def _whole_number_role(numbers: _Numbers) -> Role:
+    """The role of whole numbers whose name says neither that they are a quantity nor that they are an id."""
+    column, said = numbers.column, numbers.said
+    if numbers.low >= 1900 and numbers.high <= 2050:
+        return "year"
     if said[-1] in _RANKS or said[0] == "unnamed":
         return "category" if _repeats(column) and column.distinct <= 12 else "code"
-    if said[-1] in NUMBERING and (len(said) > 1 or said[0] != "num"):
-        return "key" if column.uniqueness == 1 and first else "code"
-    if running and (column.rows >= 20 or (first and column.rows >= 3)):
+    if said[-1] in NUMBERING and said != ("num",):
+        return "key" if column.uniqueness == 1 and numbers.is_first else "code"
+    if numbers.numbers_the_rows:
         return "key"
-    if _is_kind(said[-1]) and column.distinct <= 31 and high <= 100:
-        return "category"
-    return "measure"
+    return "category" if _is_kind(said[-1]) and column.distinct <= 31 and numbers.high <= 100 else "measure"
 
 
 def _is_kind(word: str) -> bool:

@@ -45,7 +45,7 @@ def as_text(body: str, suffix: str, untitled: str) -> Text:
 
 
 def read_documents(path: Path, masker: Masker) -> tuple[dict[str, Text], list[str]]:
-    """A file, or each in a folder, by its relative path; and warnings about what was guessed or left out."""
+    """Read a file or a folder. Returns each text by its relative path, and warnings about the reading."""
     root = path if path.is_dir() else path.parent
     found = files_under(path) if path.is_dir() else [path]
     files = [file for file in found if file == path or suffix_of(file) in TEXT_SUFFIXES | RICH_SUFFIXES]
@@ -66,10 +66,13 @@ def read_documents(path: Path, masker: Masker) -> tuple[dict[str, Text], list[st
             warnings.append(f"{name} is left out: it is empty.")
     if not documents:
         raise InputError(f"{path} holds no text. {' '.join(warnings[:1])}".strip())
-    if others := Counter(file.suffix.lower() or "no suffix" for file in set(found) - set(files)):
-        counts = ", ".join(f"{count} {suffix}" for suffix, count in sorted(others.items()))
-        warnings.append(f"Only text, Markdown, HTML, PDF and .docx are read. Left out: {counts}.")
-    return documents, [*warnings, *masker.warnings()]
+    return documents, [*warnings, *_left_out(set(found) - set(files)), *masker.warnings()]
+
+
+def _left_out(files: set[Path]) -> list[str]:
+    suffixes = Counter(file.suffix.lower() or "no suffix" for file in files)
+    counts = ", ".join(f"{count} {suffix}" for suffix, count in sorted(suffixes.items()))
+    return [f"Only text, Markdown, HTML, PDF and .docx are read. Left out: {counts}."] if files else []
 
 
 def _plain(file: Path, name: str, warnings: list[str]) -> str | None:

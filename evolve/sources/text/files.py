@@ -10,7 +10,7 @@ TEXT_SUFFIXES = MARKDOWN_SUFFIXES | {".txt", ".text", ".log"}
 
 
 def suffix_of(file: Path) -> str:
-    """In lower case. A rotated log, such as `app.log.2`, is a log."""
+    """The file's suffix in lower case. A rotated log, such as `app.log.2`, is a log."""
     return ".log" if re.search(r"(?i)\.log\.[\d_-]+$", file.name) else file.suffix.lower()
 
 

@@ -33,7 +33,7 @@ def patterns_of(texts: Mapping[str, Text]) -> list[Pattern]:
 def tables_of(
     name: str, location: str, texts: Mapping[str, Text], patterns: list[Pattern]
 ) -> tuple[DatabaseSource, list[str]]:
-    """Also gives warnings about the lines that are in no table."""
+    """A table for each pattern, and warnings about the lines that are in no table."""
     documents = list(dict.fromkeys(document for pattern in patterns for document in pattern.documents))
 
     def table(pattern: Pattern) -> Projected:

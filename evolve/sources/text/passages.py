@@ -22,7 +22,7 @@ _TABLE_HEAD = re.compile(r"[^\n]*\|[^\n]*\n[ :|-]*-[ :|-]*\n")
 class Passage:
     text: str
     headings: tuple[str, ...]
-    """Those that it stands under, the outermost first."""
+    """The headings that it stands under, the outermost first."""
 
 
 def split_markdown(text: str) -> list[Passage]:

@@ -42,7 +42,7 @@ Tokens = list[tuple[str, str]]
 
 
 def find_patterns(lines: Sequence[str]) -> list[Pattern]:
-    """That of every line's start, then one for each kind of message. Prose has none."""
+    """The pattern of every line's start, then one for each kind of message. Prose has none."""
     step = max(1, len(lines) // _MINED_LINES)
     # The lines of a stack trace belong to the one above.
     sample = [_tokens(line[:_LONGEST_LINE]) for line in lines[::step] if line[:1].strip()]

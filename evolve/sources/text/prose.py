@@ -67,5 +67,5 @@ def unwrap(text: str) -> str:
 
 
 def count_words(text: str) -> int:
-    """Each Chinese character counts as one."""
+    """Count the words, with each Chinese character as one."""
     return len(_WORD.findall(text))

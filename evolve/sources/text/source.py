@@ -29,6 +29,8 @@ MOST_EMBEDDED = 20_000
 
 
 class TextSource:
+    """Documents, split into passages that can be searched. Logs also get tables."""
+
     def __init__(self, name: str, location: str, texts: Mapping[str, Text], warnings: Sequence[str]) -> None:
         self.name = name
         self.location = location
@@ -106,7 +108,7 @@ class TextSource:
 
     @cached_property
     def _vectors(self) -> Vectors | None:
-        """Of the prose: a log's passages mean little, and are many."""
+        """The embeddings of the prose. A log's passages are many and mean little, so they get none."""
         if not (embedder := self.embedder) or not 0 < len(self._prose) <= MOST_EMBEDDED:
             return None
         texts = [self._headed[place] for place in self._prose]

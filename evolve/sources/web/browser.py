@@ -101,7 +101,7 @@ class Browser:
 
     @cached_property
     def _robots(self) -> Protego:
-        """As RFC 9309 says: a missing file allows all, and while the server fails to give it nothing is."""
+        """The site's rules. By RFC 9309, a missing file allows everything, and a server error nothing."""
         url = self._start.join("/robots.txt")
         for _ in range(_MOST_REDIRECTS + 1):
             response, body = self._send("get", url, {})
