@@ -1,4 +1,4 @@
-"""Fits the weights of named faults: a conditional logit over a question's candidates and "none of them"."""
+"""Fits the weights of named features: a conditional logit over a question's candidates and "none of them"."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,13 +8,13 @@ import numpy as np
 from scipy.optimize import minimize
 
 Case = list[tuple[Mapping[str, float], bool]]
-"""Each candidate's faults, and whether its result is right."""
+"""Each candidate's features, and whether its result is right."""
 
 
 def fit(cases: list[Case], prior: Mapping[str, float], strength: float) -> dict[str, float]:
-    """Rare faults stay near their prior weight. No weight but the bias may be positive."""
+    """Rare features stay near their prior weight. No weight but the bias may be positive."""
     names, start = list(prior), np.array(list(prior.values()))
-    flaws = np.array([name != "bias" for name in names])
+    penalties = np.array([name != "bias" for name in names])
     # The first row of each case is "none of them".
     features = np.zeros((len(cases), max(map(len, cases)) + 1, len(names)))
     offered, right = np.zeros((2, *features.shape[:2]))
@@ -27,12 +27,12 @@ def fit(cases: list[Case], prior: Mapping[str, float], strength: float) -> dict[
         odds = np.exp(features @ weights) * offered + 1e-30
         everything, wanted = odds.sum(1, keepdims=True), (odds * right).sum(1, keepdims=True)
         gradient = np.einsum("qm,qmf->f", odds / everything - odds * right / wanted, features)
-        away = flaws * (weights - start)
+        away = penalties * (weights - start)
         return float(
             np.log(everything / wanted).sum() + strength * away @ away
         ), gradient + 2 * strength * away
 
-    best = minimize(loss, start, jac=True, bounds=[(None, 0.0 if flaw else None) for flaw in flaws])
+    best = minimize(loss, start, jac=True, bounds=[(None, 0.0 if penalty else None) for penalty in penalties])
     print(f"loss {best.fun / len(cases):.3f} a question, over {len(cases)}")
     return dict(zip(names, best.x, strict=True))
 

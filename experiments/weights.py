@@ -1,4 +1,4 @@
-"""Fits the weights of the matcher's or the composer's faults, on train and dev questions."""
+"""Fits the weights of the matcher's or the composer's features, on train and dev questions."""
 
 import tomllib
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ def matched(database: Database, runs: Path) -> Iterator[Case]:
 
 
 def composed(database: Database, runs: Path) -> Iterator[Case]:
-    """Those that find nothing are left out, as running them rules them out."""
+    """The composed candidates of each question. One that finds nothing is left out, as `ask` drops it."""
     (runs / "empty").mkdir(parents=True, exist_ok=True)
     with opened(empty_store(runs / "empty" / f"{database.path.stem}.db", database.path)) as (_, bench):
         compose = composer.Composer(bench.catalog, matcher.Matcher(bench.catalog, bench.tools).linker).compose

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from evolve.catalog import Catalog
-from evolve.composing.parts import Faults, score, summed
+from evolve.composing.parses import Parse, parses
+from evolve.composing.parts import Features, score, summed
 from evolve.composing.phrases import Phraser
 from evolve.composing.pieces import Finder, Pieces
 from evolve.composing.planning import queries
-from evolve.composing.readings import Reading, readings
 from evolve.composing.sentence import Word
 from evolve.linking.linker import Linker
 from evolve.linking.words import spoken, tokens
@@ -66,52 +66,56 @@ class Composer:
         schema, pieces = self._schema, self._finder.find(question)
         parts = Phraser(self._catalog, schema, self._finder.runs, pieces).parts()
         planned = [
-            (query, parse, summed(_faults(pieces, parse, query, faults), self._misfits(pieces, parse, query)))
-            for parse in readings(schema, pieces, parts)
-            for query, faults in queries(schema, pieces.words, parse)
+            (
+                query,
+                parse,
+                summed(_features(pieces, parse, query, features), self._misfits(pieces, parse, query)),
+            )
+            for parse in parses(schema, pieces, parts)
+            for query, features in queries(schema, pieces.words, parse)
         ]
-        best: dict[Query, tuple[Reading, Faults]] = {}
-        for query, parse, faults in sorted(planned, key=lambda each: -score(each[2])):
+        best: dict[Query, tuple[Parse, Features]] = {}
+        for query, parse, features in sorted(planned, key=lambda each: -score(each[2])):
             if len(best) < _MOST_WRITTEN:
-                best.setdefault(query, (parse, faults))
+                best.setdefault(query, (parse, features))
         matches = [self._match(pieces, query, *each) for query, each in best.items()]
         # Where two queries are written alike, the likelier one is kept.
         matches.sort(key=lambda match: match.score)
         return ranked({(match.tool.code, repr(match.arguments)): match for match in matches}.values())
 
-    def _misfits(self, pieces: Pieces, parse: Reading, query: Query) -> Faults:
+    def _misfits(self, pieces: Pieces, parse: Parse, query: Query) -> Features:
         """Where a name, or a question word, is at odds with the columns that were chosen."""
-        faults, words = Counter[str](), pieces.words
+        features, words = Counter[str](), pieces.words
         for part, following in pairwise(parse):
             between = words[part.after : following.first + 1]
             # "The most loaded shelf" is a shelf, and no amount.
             is_adjective = part.kind == "total" and following.kind == "thing" and len(between) == 1
-            faults["total_as_adjective"] += is_adjective and not between[0].heading
+            features["total_as_adjective"] += is_adjective and not between[0].heading
             if part.table == following.table or any(word.heading for word in between):
                 continue
             if part.kind == "thing" and following.kind in _SHOWN and part.after == following.first:
-                faults["compound_astray"] += 1
+                features["compound_astray"] += 1
             elif part.kind in _SHOWN and following.kind == "thing" and all(w.empty for w in between[:-1]):
-                faults["of_astray"] += 1
+                features["of_astray"] += 1
         roles = self._prompts["composing.roles"].get(words[0].text, "").split()
         shown = {self._schema.column(place).role for place in places(*query.select) if place.column}
-        faults["constant_shown"] += shown == {"constant"}
-        faults["self_link"] += not self._with_two_roles.isdisjoint(_tables(parse))
+        features["constant_shown"] += shown == {"constant"}
+        features["self_link"] += not self._with_two_roles.isdisjoint(_tables(parse))
         # In "Who is the owner?", the name says what is wanted.
         is_named = any(part.kind in _SHOWN and words[part.first].heading for part in parse[:1] if part.first)
-        faults["role_unheeded"] += bool(roles) and shown.isdisjoint(roles) and not is_named
-        return faults
+        features["role_unheeded"] += bool(roles) and shown.isdisjoint(roles) and not is_named
+        return features
 
-    def _match(self, pieces: Pieces, query: Query, parse: Reading, faults: Faults) -> Match:
-        named = {each.place for each in pieces.parts if each.place and "loose" not in each.faults}
+    def _match(self, pieces: Pieces, query: Query, parse: Parse, features: Features) -> Match:
+        named = {each.place for each in pieces.parts if each.place and "loose" not in each.features}
         written = write(query, self._schema, named)
         joined = {table for link in written.links for table in (link.table, link.other_table)}
         of_joins = {
             "bridge": len(joined - _tables(parse)),
             "join_in_doubt": any(self._schema.joins.is_in_doubt(link, named) for link in written.links),
         }
-        ignored = list(dict.fromkeys(_ignored(pieces, parse, faults)))
-        features = summed(faults, of_joins)
+        ignored = list(dict.fromkeys(_ignored(pieces, parse, features)))
+        features = summed(features, of_joins)
         return Match(self._tool(query, written), written.arguments, features, ignored, score(features))
 
     def _tool(self, query: Query, written: WrittenQuery) -> Tool:
@@ -127,7 +131,7 @@ class Composer:
         )
 
 
-def _faults(pieces: Pieces, parse: Reading, query: Query, of_planning: Mapping[str, int]) -> Faults:
+def _features(pieces: Pieces, parse: Parse, query: Query, of_planning: Mapping[str, int]) -> Features:
     """Those of the parts, of the words that are left over, of planning, and of the whole."""
     cues = {part.operator for part in pieces.parts if part.kind == "cue"}
     sums_up = any(isinstance(each, Aggregate) for each in query.select)
@@ -144,20 +148,20 @@ def _faults(pieces: Pieces, parse: Reading, query: Query, of_planning: Mapping[s
         whole,
         of_planning,
         Counter(part.kind for part in parse),
-        Counter(fault for _, fault in _left_over(pieces, parse)),
-        *(part.faults for part in parse),
+        Counter(feature for _, feature in _left_over(pieces, parse)),
+        *(part.features for part in parse),
     )
 
 
-def _ignored(pieces: Pieces, parse: Reading, faults: Faults) -> Iterator[str]:
+def _ignored(pieces: Pieces, parse: Parse, features: Features) -> Iterator[str]:
     """Words that may be conditions, and that the query has no place for."""
-    yield from (word.text for word, fault in _left_over(pieces, parse) if fault in _MAY_BE_CONDITIONS)
-    yield from (pieces.words[p.first].text for p in pieces.parts if f"{p.operator}_unheeded" in faults)
-    yield from (word.text for word in pieces.words[:1] if "role_unheeded" in faults)
+    yield from (word.text for word, feature in _left_over(pieces, parse) if feature in _MAY_BE_CONDITIONS)
+    yield from (pieces.words[p.first].text for p in pieces.parts if f"{p.operator}_unheeded" in features)
+    yield from (word.text for word in pieces.words[:1] if "role_unheeded" in features)
     for part in parse:
-        if part.function in ("sum", "avg") and "total_of_repeats" in faults:
+        if part.function in ("sum", "avg") and "total_of_repeats" in features:
             yield pieces.words[part.first].text
-        if any(part.faults.get(fault, 0) > limit for fault, limit in _FAR_FETCHED.items()):
+        if any(part.features.get(feature, 0) > limit for feature, limit in _FAR_FETCHED.items()):
             covered = zip(pieces.words[part.first : part.after], pieces.left[part.first :], strict=False)
             yield from (word.text for word, left in covered if left not in ("", "left_known", "left_value"))
     for part, following in pairwise(parse):
@@ -167,7 +171,7 @@ def _ignored(pieces: Pieces, parse: Reading, faults: Faults) -> Iterator[str]:
             yield pieces.words[part.first].text
 
 
-def _left_over(pieces: Pieces, parse: Reading) -> list[tuple[Word, str]]:
+def _left_over(pieces: Pieces, parse: Parse) -> list[tuple[Word, str]]:
     covered = {at for part in parse for at in range(part.first, part.after)}
     return [
         (word, pieces.left[at])
@@ -176,7 +180,7 @@ def _left_over(pieces: Pieces, parse: Reading) -> list[tuple[Word, str]]:
     ]
 
 
-def _tables(parse: Reading) -> set[str]:
+def _tables(parse: Parse) -> set[str]:
     return {part.table for part in parse if part.table}
 
 

@@ -20,10 +20,10 @@ def output(place: Place, function: str = "") -> Output:
 
 
 class OutputFinder:
-    """Finds the columns and aggregates that one parse asks for, and notes the faults of taking them so."""
+    """Finds the columns and aggregates that one parse asks for, and notes the features of taking them so."""
 
-    def __init__(self, schema: Schema, words: list[Word], parts: list[Part], faults: Counter[str]) -> None:
-        self._schema, self._words, self._parts, self._faults = schema, words, parts, faults
+    def __init__(self, schema: Schema, words: list[Word], parts: list[Part], features: Counter[str]) -> None:
+        self._schema, self._words, self._parts, self._features = schema, words, parts, features
         self._kinds = {part.kind for part in parts}
         self._first_table = next((part.table for part in parts if part.table), next(iter(schema.tables)))
 
@@ -32,13 +32,13 @@ class OutputFinder:
         found: list[Output] = []
         for at, part in enumerate(self._parts):
             if part is sorting_count:
-                self._faults["count_late"] -= not self._words[part.first].asking
+                self._features["count_late"] -= not self._words[part.first].asking
             else:
                 found += self._of_part(at, found)
         has_totals = any(isinstance(each, Aggregate) for each in found)
         found = [*(self._groups_shown(found) if has_totals else self._each_shown(found)), *found]
         found = found or self._assumed()
-        self._faults["shown_twice"] += len(found) - len(set(found))
+        self._features["shown_twice"] += len(found) - len(set(found))
         return list(dict.fromkeys(found))
 
     def _of_part(self, at: int, earlier: list[Output]) -> list[Output]:
@@ -64,7 +64,7 @@ class OutputFinder:
         part, before = self._parts[at], self._parts[:at]
         starts_a_phrase = self._words[part.first].heading
         touches = any(each.kind == "field" and each.after == part.first for each in before[-1:])
-        self._faults["run_together"] += touches and not starts_a_phrase
+        self._features["run_together"] += touches and not starts_a_phrase
         follows = any(
             p.kind in ("total", "count", "field") and 0 <= part.first - p.after <= 1 for p in before
         )
@@ -84,11 +84,11 @@ class OutputFinder:
 
     def _count(self, at: int) -> Aggregate:
         if (place := self._parts[at].place) is None:
-            self._faults["aimless_count"] += at == 0
+            self._features["aimless_count"] += at == 0
             return UNAIMED
         if place.column:
-            self._faults["values_counted"] += "distinct" not in self._kinds
-            self._faults["amounts_counted"] += self._schema.is_amount(place)
+            self._features["values_counted"] += "distinct" not in self._kinds
+            self._features["amounts_counted"] += self._schema.is_amount(place)
         return Aggregate("count", place)
 
     def _is_asked_for(self, at: int) -> bool:
@@ -131,5 +131,5 @@ class OutputFinder:
     def _assumed(self) -> list[Output]:
         """Where nothing is asked for, the first things that are named are listed."""
         things = [part.table for part in self._parts if part.kind == "thing"]
-        self._faults["thing_assumed" if things else "nothing_asked"] += 1
+        self._features["thing_assumed" if things else "nothing_asked"] += 1
         return [*self._schema.identity(things[0] if things else self._first_table)]

@@ -1,4 +1,4 @@
-"""The parts of a question, each with the faults of reading it so."""
+"""The parts of a question, and the weighted features by which a parse of them is scored."""
 
 import tomllib
 from collections.abc import Mapping
@@ -13,7 +13,8 @@ WEIGHTS: dict[str, float] = tomllib.loads(
     Path(__file__).with_name("weights.toml").read_text(encoding="utf-8")
 )
 
-Faults = Mapping[str, float]
+Features = Mapping[str, float]
+"""How much there is of each thing that counts against a part or a parse, by the name of its weight."""
 Kind = Literal[
     "thing", "identity", "field", "value", "number", "text", "cue",
     "test", "versus", "rank", "total", "function", "count", "tally", "quota", "order", "by", "then",
@@ -27,6 +28,8 @@ class UnplacedError(Exception):
 
 @dataclass(frozen=True)
 class Part:
+    """A run of a question's words, and one thing that it may mean: a name, a test, a ranking or the like."""
+
     kind: Kind
     first: int
     after: int
@@ -35,7 +38,7 @@ class Part:
     operator: str = ""
     function: str = ""
     values: tuple[Cell, ...] = ()
-    faults: Faults = field(default_factory=dict)
+    features: Features = field(default_factory=dict)
     other: Place | None = None
     """The column that a test compares with, in place of a value."""
 
@@ -44,13 +47,13 @@ class Part:
         return self.place.table if self.place else ""
 
 
-def score(faults: Faults) -> float:
-    return sum(WEIGHTS[name] * amount for name, amount in faults.items())
+def score(features: Features) -> float:
+    return sum(WEIGHTS[name] * amount for name, amount in features.items())
 
 
-def summed(*faults: Faults) -> dict[str, float]:
+def summed(*features: Features) -> dict[str, float]:
     total: dict[str, float] = {}
-    for each in faults:
+    for each in features:
         for name, amount in each.items():
             if amount:
                 total[name] = total.get(name, 0.0) + amount

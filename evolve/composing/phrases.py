@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import product
 
 from evolve.catalog import Catalog
-from evolve.composing.parts import Faults, Kind, Part, score, summed
+from evolve.composing.parts import Features, Kind, Part, score, summed
 from evolve.composing.pieces import SEARCHES, Pieces
 from evolve.composing.runs import RunFinder
 from evolve.linking.cues import turned
@@ -57,7 +57,7 @@ class Phraser:
         self._starting: dict[tuple[int, str], list[Part]] = defaultdict(list)
         for piece in pieces.parts:
             self._starting[piece.first, piece.operator if piece.kind == "cue" else piece.kind].append(piece)
-        named = [piece for piece in pieces.parts if "loose" not in piece.faults]
+        named = [piece for piece in pieces.parts if "loose" not in piece.features]
         self._said = {piece.place for piece in named if piece.kind == "field"}
         self._things = [piece for piece in named if piece.kind == "thing"]
         self._after_names = {piece.after for piece in named if piece.kind in ("field", "thing")}
@@ -70,9 +70,11 @@ class Phraser:
             for phrase, first in product(phrases, range(len(self._words))):
                 for slots, passed in self._filled(phrase.split(), first, {}, {}):
                     after = max(piece.after for piece in slots.values())
-                    faults = summed(passed, *map(self._faults_of, slots.values()))
+                    features = summed(passed, *map(self._features_of, slots.values()))
                     for part in build(slots):
-                        yield replace(part, first=first, after=after, faults=summed(faults, part.faults))
+                        yield replace(
+                            part, first=first, after=after, features=summed(features, part.features)
+                        )
 
     def _alone(self, piece: Part) -> Iterator[Part]:
         """The parts that a piece makes with no phrase around it."""
@@ -85,20 +87,20 @@ class Phraser:
             counts = not is_amount and any(
                 c.after > c.first + 1 for c in self._starting[piece.first, "count"]
             )
-            counts |= "tail" in piece.faults and bool(self._starting[piece.first, "sum"])
-            faults = summed(piece.faults, {"shown_late": not asking, "count_as_name": counts})
-            yield replace(piece, faults=faults)
+            counts |= "tail" in piece.features and bool(self._starting[piece.first, "sum"])
+            features = summed(piece.features, {"shown_late": not asking, "count_as_name": counts})
+            yield replace(piece, features=features)
             # A column that is called "total" may be asked for, or its total.
             if is_amount and self._is_called_total(piece):
-                yield replace(piece, kind="total", function="sum", faults=faults)
+                yield replace(piece, kind="total", function="sum", features=features)
         elif piece.kind == "cue" and piece.operator in _FILLS["function"] and asking:
             yield Part("function", piece.first, piece.after, function=piece.operator)
         elif piece.kind == "cue":
             yield from (Part(kind, piece.first, piece.after) for kind in _ALONE if kind == piece.operator)
 
-    def _faults_of(self, piece: Part) -> Faults:
+    def _features_of(self, piece: Part) -> Features:
         if piece.kind != "cue":
-            return piece.faults
+            return piece.features
         said = {word.term.key for word in self._words[piece.first : piece.after]}
         return {"cue_is_name": said <= self._runs.stems}
 
@@ -108,8 +110,8 @@ class Phraser:
         )
 
     def _filled(
-        self, phrase: list[str], at: int, slots: Slots, passed: Faults
-    ) -> Iterator[tuple[Slots, Faults]]:
+        self, phrase: list[str], at: int, slots: Slots, passed: Features
+    ) -> Iterator[tuple[Slots, Features]]:
         """Each way to fill the phrase's slots from this word on, with the cost of the words passed over."""
         if not phrase:
             yield from [(slots, passed)] if slots else []
@@ -135,7 +137,7 @@ class Phraser:
             if thing.after == number.first and self._schema.column(key).type == "integer":
                 keyed = {"field": replace(thing, place=key), "number": number}
                 yield from (
-                    replace(t, faults=summed(t.faults, {"by_key": 1}))
+                    replace(t, features=summed(t.features, {"by_key": 1}))
                     for t in self._against(keyed, operator, [number])
                 )
             return
@@ -143,10 +145,10 @@ class Phraser:
             return
         if value := slots.get("value"):
             if named in (None, value.place):
-                yield _part("test", value.place, operator, values=value.values, faults={"bare": not named})
+                yield _part("test", value.place, operator, values=value.values, features={"bare": not named})
         elif "text" in slots:
             if named and self._schema.column(named).type == "text":
-                yield _part("test", named, operator, values=slots["text"].values, faults={"absent": 1})
+                yield _part("test", named, operator, values=slots["text"].values, features={"absent": 1})
         elif named or slots["number"].operator != "number":
             yield from self._against(slots, operator, [slots["number"]])
 
@@ -160,7 +162,7 @@ class Phraser:
         numbers = [slots[slot] for slot in ("number", "other") if slot in slots]
         counts = any(thing.first == numbers[-1].after for thing in self._things)
         for test in self._against(slots, operator, numbers, cue):
-            test = replace(test, faults=summed(test.faults, {"number_of_things": counts}))
+            test = replace(test, features=summed(test.features, {"number_of_things": counts}))
             if "function" in slots:
                 yield replace(test, kind="quota", function=slots["function"].operator)
             else:
@@ -178,7 +180,7 @@ class Phraser:
                 None,
                 operator,
                 values=(slots.get("number") or slots["text"]).values,
-                faults={"again": 1},
+                features={"again": 1},
             )
 
     def _rivals(self, slots: Slots) -> Iterator[Part]:
@@ -187,13 +189,15 @@ class Phraser:
         alike = any(fits(one) and fits(other) for fits in (self._schema.is_amount, self._schema.is_time))
         kinds = {(self._schema.column(each).role == "date", each.period) for each in (one, other)}
         if alike and len(kinds) == 1 and one.table == other.table and one != other:
-            yield replace(_part("test", one, slots["comparison"].operator, faults={"rivals": 1}), other=other)
+            yield replace(
+                _part("test", one, slots["comparison"].operator, features={"rivals": 1}), other=other
+            )
 
     def _against(
         self, slots: Slots, operator: str, numbers: list[Part], cue: Part | None = None
     ) -> Iterator[Part]:
         domain, values = numbers[0].operator, tuple(number.values[0] for number in numbers)
-        for place, faults in self._ordered(slots, cue, domain != "number"):
+        for place, features in self._ordered(slots, cue, domain != "number"):
             column = self._schema.column(place)
             if column.role == "date":
                 if domain == "number":
@@ -204,8 +208,8 @@ class Phraser:
             elif isinstance(low := column.low, int | float) and isinstance(high := column.high, int | float):
                 margin = 0 if operator in ("equals", "differs") else high - low
                 outside = any(not low - margin <= float(str(value)) <= high + margin for value in values)
-                faults = {**faults, "out_of_range": outside}
-            yield _part("test", place, operator, values=values, faults=faults)
+                features = {**features, "out_of_range": outside}
+            yield _part("test", place, operator, values=values, features=features)
 
     def _search(self, slots: Slots) -> Iterator[Part]:
         text, how = slots["text"], slots["search"].operator if "search" in slots else "like"
@@ -213,8 +217,10 @@ class Phraser:
         for place in places:
             column = self._schema.column(place) if place else None
             if column and column.type == "text" and ("field" in slots or column.role == "label"):
-                faults = {"implied": "field" not in slots}
-                yield _part("test", place, "un" * ("not" in slots) + how, values=text.values, faults=faults)
+                features = {"implied": "field" not in slots}
+                yield _part(
+                    "test", place, "un" * ("not" in slots) + how, values=text.values, features=features
+                )
 
     def _flag(self, slots: Slots) -> Iterator[Part]:
         place = slots["field"].place
@@ -222,23 +228,23 @@ class Phraser:
         column, yes = self._schema.column(place), self._prompts["composing.yes"].split()
         for value in column.examples if column.distinct == 2 and column.role != "measure" else []:
             if str(value).casefold() in yes:
-                faults = {"flag_asked": self._words[slots["field"].first].heading}
-                yield _part("test", place, "equals", values=(value,), faults=faults)
+                features = {"flag_asked": self._words[slots["field"].first].heading}
+                yield _part("test", place, "equals", values=(value,), features=features)
         if column.nulls and not self._words[slots["field"].first].asking:
-            yield _part("test", place, "known", faults={"presence": 1})
+            yield _part("test", place, "known", features={"presence": 1})
 
     def _missing(self, slots: Slots) -> Iterator[Part]:
         place = slots["field"].place
         if place and self._schema.column(place).nulls:
-            yield _part("test", place, "missing", faults={"presence": 1})
+            yield _part("test", place, "missing", features={"presence": 1})
 
     def _versus(self, slots: Slots) -> Iterator[Part]:
         cue, other = slots["comparison"], slots.get("other_field")
         if other and slots.setdefault("field", other).place != other.place:
             return
-        for place, faults in self._ordered(slots, cue):
+        for place, features in self._ordered(slots, cue):
             function = slots["function"].operator if "function" in slots else ""
-            yield _part("versus", place, self._turned(cue, place, cue.operator), function, faults=faults)
+            yield _part("versus", place, self._turned(cue, place, cue.operator), function, features=features)
 
     def _rank(self, slots: Slots) -> Iterator[Part]:
         cue = slots.get("other_extreme") or slots.get("extreme") or slots.get("comparison")
@@ -247,7 +253,7 @@ class Phraser:
             return
         assert cue
         word, function = self._words[cue.first], slots["function"].operator if "function" in slots else ""
-        for place, faults in self._ordered(slots, cue):
+        for place, features in self._ordered(slots, cue):
             own = {
                 "rank_early": word.heading and word.asking and "field" in slots and "number" not in slots,
                 "comparative": "comparison" in slots,
@@ -257,10 +263,10 @@ class Phraser:
                 and self._is_called_total(slots["field"]),
             }
             if own["ranked_by_total"]:
-                yield _part("tally", place, operator, "sum", _limit(slots), {**faults, **own})
+                yield _part("tally", place, operator, "sum", _limit(slots), {**features, **own})
             yield _part(
                 "tally" if function else "rank", place, self._turned(cue, place, operator), function,
-                _limit(slots), {**faults, **own},
+                _limit(slots), {**features, **own},
             )  # fmt: skip
 
     def _total(self, slots: Slots) -> Iterator[Part]:
@@ -271,30 +277,30 @@ class Phraser:
         if self._words[cue.after - 1].text in self._lexicon.times:
             fits = self._schema.is_time
         if fits(named.place):
-            faults = {
+            features = {
                 "total_late": not self._words[cue.first].asking,
                 "total_after": named.first < cue.first,
                 "count_as_sum": "function" not in slots,
                 "total_apart": named.after < cue.first,
             }
             yield _part(
-                "total", named.place, function=self._turned(cue, named.place, function), faults=faults
+                "total", named.place, function=self._turned(cue, named.place, function), features=features
             )
             if "function" not in slots:
                 yield _part(
-                    "field", named.place, faults={"count_as_field": 1, "shown_late": faults["total_late"]}
+                    "field", named.place, features={"count_as_field": 1, "shown_late": features["total_late"]}
                 )
 
     def _count(self, slots: Slots) -> Iterator[Part]:
         first = min(piece.first for piece in slots.values())
         word = self._words[first]
-        faults = {
+        features = {
             "count_late": not word.asking,
             "sum_as_count": slots.keys() == {"sum"},
             "bare_count": "figure" in slots,
             "count_in_name": not word.heading and first in self._after_names,
         }
-        yield _part("count", faults=faults)
+        yield _part("count", features=features)
 
     def _tally(self, slots: Slots) -> Iterator[Part]:
         cue = slots.get("extreme") or slots.get("frequency") or slots["comparison"]
@@ -302,12 +308,12 @@ class Phraser:
         counting = self._words[cue.first].text in self._lexicon.counting
         timed = any(word.text in self._lexicon.times for word in self._words[cue.first : cue.after + 1])
         if operator in EXTREMES and _is_whole(slots) and not timed:
-            faults = {
+            features = {
                 "tally_unsaid": not counting and slots.keys().isdisjoint(("count", "frequency")),
                 "comparative": "comparison" in slots,
             }
             function = "mode" if "frequency" in slots else "times" * ("occasions" in slots)
-            yield _part("tally", None, operator, function, _limit(slots), faults)
+            yield _part("tally", None, operator, function, _limit(slots), features)
 
     def _few(self, slots: Slots) -> Iterator[Part]:
         """The start of "the 3 shelves with the most books", or of "the top 3 shelves by width"."""
@@ -393,8 +399,13 @@ class Phraser:
             else:
                 misfit = 1 - self._runs.likeness(word, place) if word else 1.0
             far = bool(near) and place.table not in near
-            faults = {"implied": 1.0, "misfit": misfit, "unnamed": place not in self._said, "far_table": far}
-            found.append((place, faults))
+            features = {
+                "implied": 1.0,
+                "misfit": misfit,
+                "unnamed": place not in self._said,
+                "far_table": far,
+            }
+            found.append((place, features))
         return sorted(found, key=lambda each: -score(each[1]))[:_MOST_IMPLIED]
 
     def _turned(self, cue: Part, place: Place, operator: str) -> str:
@@ -407,9 +418,9 @@ class Phraser:
 
 def _part(
     kind: Kind, place: Place | None = None, operator: str = "", function: str = "",
-    values: tuple[Cell, ...] = (), faults: Faults | None = None,
+    values: tuple[Cell, ...] = (), features: Features | None = None,
 ) -> Part:  # fmt: skip
-    return Part(kind, 0, 0, place, operator, function, values, faults or {})
+    return Part(kind, 0, 0, place, operator, function, values, features or {})
 
 
 def _limit(slots: Slots) -> tuple[Cell, ...]:

@@ -100,7 +100,7 @@ class Finder:
         first, after = inside[0], inside[-1] + 1
         is_a_name = any(self._schema.identifies(self._places[name]) for name in mention.columns)
         for place, name in ((self._places[name], name) for name in sorted(mention.columns)):
-            faults = {
+            features = {
                 "typo": mention.doubt,
                 "referring": place in self._schema.references,
                 "not_the_name": is_a_name and not self._schema.identifies(place),
@@ -108,7 +108,9 @@ class Finder:
                 "uncapitalised": str(mention.values[name])[0].isupper() and not words[first].proper,
                 "value_is_name": all(words[at].term.key in self.runs.stems for at in inside),
             }
-            yield Part("value", first, after, place, values=(mention.values[name],), faults=summed(faults))
+            yield Part(
+                "value", first, after, place, values=(mention.values[name],), features=summed(features)
+            )
         is_pronoun = (
             first
             and words[first].empty
@@ -125,8 +127,8 @@ class Finder:
         """A word that the data lacks may stand for a category: "Danish" for Denmark, or "large" for L."""
         strange = [
             at
-            for at, fault in enumerate(left)
-            if fault in ("left_proper", "left_modifier", "left_unknown", "left_asked")
+            for at, feature in enumerate(left)
+            if feature in ("left_proper", "left_modifier", "left_unknown", "left_asked")
         ]
         adjective = self._catalog.prompts["composing.adjective"]
         needed = any(re.fullmatch(adjective, words[at].text) for at in strange)
@@ -142,8 +144,8 @@ class Finder:
                 else:
                     continue  # Things of one kind are near too: Sweden is not Norway.
                 if likeness >= _SAME_VALUE:
-                    faults = {"guessed_value": 1, "loose": 1 - likeness}
-                    yield Part("value", at, at + 1, place, values=(value,), faults=faults)
+                    features = {"guessed_value": 1, "loose": 1 - likeness}
+                    yield Part("value", at, at + 1, place, values=(value,), features=features)
 
     def _left(self, question: str, words: list[Word], parts: list[Part]) -> list[str]:
         """The feature for leaving each word over, by the most telling piece that covers it."""
@@ -194,8 +196,8 @@ def _sought(question: str, words: list[Word], parts: list[Part]) -> Iterator[Par
     for cue in (part for part in parts if part.operator in SEARCHES):
         for word in words[cue.after : cue.after + 1]:
             if not word.empty or question[word.term.start].isupper():
-                yield Part("text", cue.after, cue.after + 1, values=(word.text,), faults={"unquoted": 1})
+                yield Part("text", cue.after, cue.after + 1, values=(word.text,), features={"unquoted": 1})
 
 
 def _is_weak(part: Part) -> bool:
-    return part.operator in _WEAK_CUES if part.kind == "cue" else part.faults.get("typo", 0) > 0.3
+    return part.operator in _WEAK_CUES if part.kind == "cue" else part.features.get("typo", 0) > 0.3

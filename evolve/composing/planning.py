@@ -20,24 +20,24 @@ _TAKING_A_NAME = ("count", "each", "tally", "quota", "everything")
 def queries(
     schema: Schema, words: list[Word], parts: tuple[Part, ...]
 ) -> Iterator[tuple[Query, Counter[str]]]:
-    """The query of a parse, with its faults. There are two where "A and B" may mean either or both."""
+    """The query of a parse, with its features. There are two where "A and B" may mean either or both."""
     for both in (False, True):
         try:
             planner = _Planner(schema, words, parts)
             query = planner.query(both)
         except UnplacedError:
             return
-        yield query, planner.faults
-        if not planner.faults["and_as_or"]:
+        yield query, planner.features
+        if not planner.features["and_as_or"]:
             return
 
 
 class _Planner:
-    """Builds one query from one parse, and counts the faults of doing so."""
+    """Builds one query from one parse, and counts the features of doing so."""
 
     def __init__(self, schema: Schema, words: list[Word], parts: tuple[Part, ...]) -> None:
         self._schema, self._words = schema, words
-        self.faults = Counter[str]()
+        self.features = Counter[str]()
         self._parts = _with_limit(self._attached(_with_columns(parts)))
         self._sorting_count = next(
             (count for order, count in pairwise(self._parts) if _is_sorted_by(order, count)), None
@@ -45,16 +45,16 @@ class _Planner:
 
     def query(self, both: bool) -> Query:
         outputs, parts = self._outputs()
-        scoper = Scoper(self._schema, self._words, parts, outputs, self.faults, both)
+        scoper = Scoper(self._schema, self._words, parts, outputs, self.features, both)
         where = scoper.conditions(parts)
         outputs = _aimed(outputs, scoper.counted)
         order, limit = scoper.top or (self._order(outputs, scoper.counted), None)
         plain = [each for each in outputs if isinstance(each, Place)]
         totals = [each for each in (*outputs, order and order.key) if isinstance(each, Aggregate)]
         groups = self._groups(plain, totals)
-        self._note_faults_of_totals(plain, totals)
-        self._note_faults_of_parts(outputs, plain)
-        self.faults["one_row_sorted"] += bool(order and totals and not groups)
+        self._note_features_of_totals(plain, totals)
+        self._note_features_of_parts(outputs, plain)
+        self.features["one_row_sorted"] += bool(order and totals and not groups)
         then = list(self._tie_breakers(bool(order and order.descending), groups if totals else None))
         keys, table = (order, *then) if order else (), places(*outputs)[0].table
         once = bool(self._having("distinct") or scoper.by_value or self._schema.repeats(table))
@@ -63,13 +63,13 @@ class _Planner:
 
     def _outputs(self) -> tuple[list[Output], list[Part]]:
         """What is shown, and the parts that the conditions come from."""
-        outputs = OutputFinder(self._schema, self._words, self._parts, self.faults).outputs(
+        outputs = OutputFinder(self._schema, self._words, self._parts, self.features).outputs(
             self._sorting_count
         )
         totals = [each for each in outputs if isinstance(each, Aggregate)]
         if len(totals) == 1 < len(outputs) and totals[0].function in EXTREMES and not self._is_grouped:
             # "The highest price and its shop" wants one row, not each shop's highest.
-            self.faults["extreme_with_row"] += 1
+            self.features["extreme_with_row"] += 1
             rank = Part("rank", 0, 0, totals[0].place, totals[0].function)
             return [*dict.fromkeys(places(*outputs))], [*self._parts, rank]
         return outputs, self._parts
@@ -82,7 +82,7 @@ class _Planner:
                 if not sorts or (groups is not None and part.place not in groups):
                     raise UnplacedError
                 yield Order(part.place, part.operator == "max" if part.operator else descending)
-            self.faults["shown_after_order"] += (
+            self.features["shown_after_order"] += (
                 sorts and part.kind == "field" and part.first - before.after <= 1
             )
 
@@ -94,19 +94,19 @@ class _Planner:
             end, target = marker.after, None
             for index, part in enumerate(parts[at + 1 :], at + 1):
                 between = self._words[end : part.first + 1]
-                compound = part.first == end and part.kind in NAMES and not part.faults.get("loose")
+                compound = part.first == end and part.kind in NAMES and not part.features.get("loose")
                 if any(word.heading for word in between) or (target and not compound):
                     break
                 if part.kind in NAMES:
                     target = index
                 elif part.kind not in ("test", "distinct", "or"):
                     break
-                self.faults["reach"] += sum(not word.empty for word in between[:-1]) + (len(between) > 3)
+                self.features["reach"] += sum(not word.empty for word in between[:-1]) + (len(between) > 3)
                 end = part.after
             if target:
                 name = parts.pop(target)
                 parts[at] = replace(marker, place=name.place, after=name.after)
-                self.faults["shown_late"] -= "shown_late" in name.faults
+                self.features["shown_late"] -= "shown_late" in name.features
         return parts
 
     def _groups(self, plain: list[Place], totals: list[Aggregate]) -> list[Place]:
@@ -130,7 +130,7 @@ class _Planner:
         keys = [output(part.place, part.function) for part in (*orders, *self._having("by")) if part.place]
         if count := self._sorting_count:
             keys.append(Aggregate("count", count.place or Place(counted)))
-        self.faults["order_implied"] += not keys and len(outputs) > 1
+        self.features["order_implied"] += not keys and len(outputs) > 1
         key = [*(total for total in totals if places(*keys[:1]) in ([], [total.place])), *keys, *outputs][0]
         if len(set(keys)) > 1 or (totals and isinstance(key, Place) and key not in outputs):
             raise UnplacedError
@@ -139,41 +139,41 @@ class _Planner:
         turned = direction.function == "age" and bool(place.column) and self._schema.is_time(place)
         return Order(key, (direction.operator == "max") != turned)
 
-    def _note_faults_of_totals(self, plain: list[Place], totals: list[Aggregate]) -> None:
-        schema, faults = self._schema, self.faults
-        faults["group_implied"] += bool(plain and totals) and not self._is_grouped
-        faults["distinct_summed"] += bool(self._having("distinct")) and any(
+    def _note_features_of_totals(self, plain: list[Place], totals: list[Aggregate]) -> None:
+        schema, features = self._schema, self.features
+        features["group_implied"] += bool(plain and totals) and not self._is_grouped
+        features["distinct_summed"] += bool(self._having("distinct")) and any(
             t.function == "sum" for t in totals
         )
-        faults["idle_each"] += bool(self._having("each")) and not totals
-        faults["split_totals"] += len({total.place.table for total in totals}) > 1
+        features["idle_each"] += bool(self._having("each")) and not totals
+        features["split_totals"] += len({total.place.table for total in totals}) > 1
         # Such rows repeat one thing's quantity or add to it, and only a person can say which.
-        faults["total_of_repeats"] += any(
+        features["total_of_repeats"] += any(
             total.function in ("sum", "avg") and schema.repeats(total.place.table) for total in totals
         )
-        faults["grouped_by_itself"] += sum(
+        features["grouped_by_itself"] += sum(
             total.place in plain or (not total.place.column and schema.key(total.place.table) in plain)
             for total in totals
         )
 
-    def _note_faults_of_parts(self, outputs: list[Output], plain: list[Place]) -> None:
-        schema, faults = self._schema, self.faults
-        faults["rank_in_each"] += bool(self._having("each") and self._having("rank"))
-        faults["split_outputs"] += len({place.table for place in plain}) > 1
+    def _note_features_of_parts(self, outputs: list[Output], plain: list[Place]) -> None:
+        schema, features = self._schema, self.features
+        features["rank_in_each"] += bool(self._having("each") and self._having("rank"))
+        features["split_outputs"] += len({place.table for place in plain}) > 1
         if not self._having("everything"):
             keys = [place for place in plain if place in schema.references]
-            faults["reference_shown"] += sum(schema.column(place).role == "key" for place in keys)
+            features["reference_shown"] += sum(schema.column(place).role == "key" for place in keys)
         fixed = [part.place for part in self._having("test") if part.operator == "equals"]
-        faults["shown_tested"] += sum(fixed.count(place) == 1 for place in places(*outputs))
-        faults["split_list"] += sum(
-            one.place != other.place and "bare" in other.faults and other.first - one.after <= 1
+        features["shown_tested"] += sum(fixed.count(place) == 1 for place in places(*outputs))
+        features["split_list"] += sum(
+            one.place != other.place and "bare" in other.features and other.first - one.after <= 1
             for one, other in pairwise(self._having("test"))
             if self._words[other.first].heading
         )
-        faults["ranks"] += len(self._having("rank") + self._having("tally")) > 1
+        features["ranks"] += len(self._having("rank") + self._having("tally")) > 1
         things = [part for part in self._parts if part.kind != "identity"]
         named = [part.table for part in things if part.place and not part.place.column]
-        faults["thing_repeated"] += len(named) - len(set(named))
+        features["thing_repeated"] += len(named) - len(set(named))
 
     @property
     def _is_grouped(self) -> bool:

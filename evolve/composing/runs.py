@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from evolve.catalog import Catalog
-from evolve.composing.parts import Faults, Kind, Part, score, summed
+from evolve.composing.parts import Features, Kind, Part, score, summed
 from evolve.composing.sentence import Word
 from evolve.linking.linker import RELATED, Likeness, Linker
 from evolve.linking.names import ABBREVIATED, MISSPELT, is_short_for
@@ -71,7 +71,7 @@ class RunFinder:
             if len(rivals := runs[part.first, part.after]) < _PLACES_OF_A_RUN:
                 rivals.setdefault(part.place, part)
         things = [part for each in runs.values() for part in each.values() if part.kind == "thing"]
-        things = [t for t in things if t.faults.get("loose", 0) <= 1 - MISSPELT and t.first not in counted]
+        things = [t for t in things if t.features.get("loose", 0) <= 1 - MISSPELT and t.first not in counted]
         return [part for each in runs.values() for part in _with_owners([*each.values()], things, words)]
 
     def likeness(self, word: Term, place: Place) -> float:
@@ -130,7 +130,7 @@ class RunFinder:
     def _runs(self, words: list[Word], links: list[_Links], target: _Target, first: int) -> Iterator[Part]:
         """Each run from this word on that says some of the target's words, in any order."""
         is_amount = target.kind == "field" and self._schema.is_amount(target.place)
-        unsaid, owner, faults = list(target.own), list(target.owner), {"loose": target.doubt}
+        unsaid, owner, features = list(target.own), list(target.owner), {"loose": target.doubt}
         for last in range(first, min(first + _LONGEST_RUN, len(words))):
             word, fitting = words[last], [term for term in (*unsaid, *owner) if term in links[last]]
             if last > first and (word.heading or word.asking != words[first].asking):
@@ -141,7 +141,7 @@ class RunFinder:
                 return
             best = max(fitting, key=links[last].__getitem__)
             amount, by_meaning = links[last][best]
-            faults = summed(faults, {"loose": 1 - amount, "by_meaning": by_meaning * (1 - amount)})
+            features = summed(features, {"loose": 1 - amount, "by_meaning": by_meaning * (1 - amount)})
             if best not in unsaid:
                 # A table that is said after its column is a part of its own.
                 if len(unsaid) < len(target.own):
@@ -150,17 +150,17 @@ class RunFinder:
                 continue
             unsaid.remove(best)
             if any(len(term.text) > 1 and term not in unsaid for term in target.own):
-                own = summed(faults, self._omissions(target, unsaid, words, last + 1))
+                own = summed(features, self._omissions(target, unsaid, words, last + 1))
                 owned = "owned" * (len(owner) < len(target.owner))
-                yield (part := Part(target.kind, first, last + 1, target.place, owned, faults=own))
+                yield (part := Part(target.kind, first, last + 1, target.place, owned, features=own))
                 if target.kind == "field" and not unsaid and self._has_tail(words, last + 1, is_amount):
-                    yield replace(part, after=last + 2, faults=summed(own, {"tail": 1}))
+                    yield replace(part, after=last + 2, features=summed(own, {"tail": 1}))
 
     def _has_tail(self, words: list[Word], at: int, is_amount: bool) -> bool:
         tails = self._quantities if is_amount else self._tails
         return any(word.term.key in tails and not word.heading for word in words[at : at + 1])
 
-    def _omissions(self, target: _Target, unsaid: list[Term], words: list[Word], after: int) -> Faults:
+    def _omissions(self, target: _Target, unsaid: list[Term], words: list[Word], after: int) -> Features:
         share, missing = len(unsaid) / len(target.own), {term.key for term in unsaid}
         alias = {target.alias: 1} if target.alias else {}
         if target.kind == "thing":
@@ -186,8 +186,10 @@ class RunFinder:
             term = self._catalog.names.word("".join(word.text[0] for word in run))
             for target in self._by_word.get(term, []) if not any(word.empty for word in run) else []:
                 unsaid = [each for each in target.own if each != term]
-                faults = summed(self._omissions(target, unsaid, words, first + 3), {"loose": 1 - ABBREVIATED})
-                yield Part(target.kind, first, first + 3, target.place, faults=faults)
+                features = summed(
+                    self._omissions(target, unsaid, words, first + 3), {"loose": 1 - ABBREVIATED}
+                )
+                yield Part(target.kind, first, first + 3, target.place, features=features)
 
     def _by_role(self, words: list[Word]) -> Iterator[Part]:
         """The columns that "when", "who" or "where" asks for."""
@@ -195,16 +197,16 @@ class RunFinder:
             roles = self._settings["roles"].get(word.text, "").split() if word.heading and word.asking else []
             for place in self._schema.places if roles else []:
                 if self._schema.column(place).role in roles:
-                    yield Part("field", at, at + 1, place, faults={"by_role": 1})
+                    yield Part("field", at, at + 1, place, features={"by_role": 1})
         if words and words[0].text == self._settings["where"]:
             (meant,) = self._catalog.lexicon.terms(words[0].text)
             for place in self._schema.places:
                 if (likeness := self.likeness(meant, place)) >= _A_PLACE:
-                    yield Part("field", 0, 1, place, faults=summed({"by_role": 1, "loose": 1 - likeness}))
+                    yield Part("field", 0, 1, place, features=summed({"by_role": 1, "loose": 1 - likeness}))
 
 
 def _unlikeliness(part: Part) -> float:
-    return -score(part.faults)
+    return -score(part.features)
 
 
 def _with_owners(rivals: list[Part], things: list[Part], words: list[Word]) -> Iterator[Part]:
@@ -222,6 +224,6 @@ def _with_owners(rivals: list[Part], things: list[Part], words: list[Word]) -> I
         close = [each for each in rivals if _unlikeliness(each) <= _unlikeliness(part) + margin]
         nearest = min((distance(each) for each in close if each.kind != "thing"), default=0)
         astray = part.kind != "thing" and distance(part) > nearest
-        outdone = _unlikeliness(part) > _AS_GOOD / 2 and any(not each.faults for each in rivals)
-        faults = summed(part.faults, {"owner_astray": astray, "outdone": outdone})
-        yield replace(part, operator="", faults=faults)
+        outdone = _unlikeliness(part) > _AS_GOOD / 2 and any(not each.features for each in rivals)
+        features = summed(part.features, {"owner_astray": astray, "outdone": outdone})
+        yield replace(part, operator="", features=features)

@@ -37,10 +37,10 @@ class Scoper:
 
     def __init__(
         self, schema: Schema, words: list[Word], parts: list[Part], outputs: list[Output],
-        faults: Counter[str], both: bool,
+        features: Counter[str], both: bool,
     ) -> None:  # fmt: skip
         self._schema, self._words = schema, words
-        self._faults, self._both = faults, both
+        self._features, self._both = features, both
         self._outputs = [output for output in outputs if places(output)[0].table]
         self._things = [part for part in parts if part.place and not part.place.column]
         tables = [place.table for place in places(*self._outputs)] + [
@@ -101,7 +101,7 @@ class Scoper:
         if self._both and not either:
             found += self._each_of(table, options)
             return
-        self._faults["and_as_or"] += not either
+        self._features["and_as_or"] += not either
         together = all(place_of(each).table == table for each in options)
         found.append(AnyOf(Place(table if together else self._subject), options))
         self._tests.add(found[-1])
@@ -111,7 +111,7 @@ class Scoper:
         owner, joins = self._owner(table), self._schema.joins
         if not owner.column and all(map(joins.leads_to_one, joins.path([owner.table], table))):
             raise UnplacedError
-        self._faults["and_as_both"] += 1
+        self._features["and_as_both"] += 1
         self.by_value |= bool(owner.column)
         return [Related(owner, (each,)) for each in options]
 
@@ -175,7 +175,7 @@ class Scoper:
     def _tallied(self, part: Part, found: list[Condition]) -> list[Condition]:
         """The conditions so far, with a ranking or a bound on a count or a total."""
         owner, amount = self._tally(part)
-        self._faults["tally_of_one"] += self._schema.is_unique(owner) and owner.table == amount.place.table
+        self._features["tally_of_one"] += self._schema.is_unique(owner) and owner.table == amount.place.table
         self.counted, self.by_value = amount.place.table, True
         if part.kind == "tally" and part.values:
             self._keep_top(part, amount)
@@ -198,11 +198,11 @@ class Scoper:
             return place, Aggregate(
                 "count", Place(self._countable(place.table, of_values=bool(place.column)))
             )
-        self._faults["aimless_tally"] += not place and not part.function
+        self._features["aimless_tally"] += not place and not part.function
         place = place or Place(self._countable(self._subject, of_values=bool(self._owner().column)))
         amount = Aggregate(part.function if part.function not in ("", "mode", "times") else "count", place)
         if place.column and amount.function == "count":
-            self._faults["amounts_counted" if self._schema.is_amount(place) else "values_counted"] += 1
+            self._features["amounts_counted" if self._schema.is_amount(place) else "values_counted"] += 1
         before = [each for each in self._things if each.first < part.first and each.table != place.table]
         before = [each for each in before if self._schema.is_named(each.table)] or before
         return Place(before[-1].table) if before else self._owner(place.table), amount

@@ -50,14 +50,14 @@ class RoundTrip:
             return ""
         if not self.keeps_values(question):
             return "it drops a value"
-        against = self._against_reading if question.finding.exact else self._against_code
+        against = self._against_statement if question.finding.exact else self._against_code
         return against(question, tool) or self._against_columns(question.text, tool)
 
     def keeps_values(self, question: Question) -> bool:
         return self._maker.phrasing(question.text, question.arguments) is not None
 
     def drift(self, question: Question) -> float:
-        """How far its words only resemble those of the literal reading."""
+        """How far its words only resemble those of the probe's statement."""
         tool = self._tool(question)
         ways = self._matcher.against(question.text, tool) if tool and question.finding.exact else []
         return ways[0].features.get("looseness", 0.0) if ways else 0.0
@@ -79,8 +79,8 @@ class RoundTrip:
     def _tool(self, question: Question) -> Tool | None:
         return self._runner.tools.get(question.tool) if question.tool else question.finding.probe
 
-    def _against_reading(self, question: Question, tool: Tool) -> str:
-        """A built-in probe has a literal reading, with which the matcher compares the wording."""
+    def _against_statement(self, question: Question, tool: Tool) -> str:
+        """A built-in probe has a literal statement, with which the matcher compares the wording."""
         ways = self._matcher.against(question.text, tool)
         own = next((match for match in ways if match.arguments == question.arguments), None)
         if own is None:
@@ -119,7 +119,7 @@ class RoundTrip:
         return ""
 
     def _against_code(self, question: Question, tool: Tool) -> str:
-        """A model's probe has no literal reading, so the wording is compared with its code."""
+        """A model's probe has no statement, so the wording is compared with its code."""
         runner, catalog = self._runner, self._catalog
         result = runner.call(tool, question.arguments)
         if found := doubts(runner, question.text, f"{tool.code} {question.arguments}", result):

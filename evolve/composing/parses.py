@@ -1,4 +1,4 @@
-"""The likeliest ways to cover a question with parts: a beam search from its first word to its last."""
+"""Finds the likeliest ways to cover a question with parts, by a beam search over its words."""
 
 import heapq
 from collections import defaultdict
@@ -9,7 +9,8 @@ from evolve.composing.parts import WEIGHTS, Part, score
 from evolve.composing.pieces import Pieces
 from evolve.query.schema import Schema
 
-Reading = tuple[Part, ...]
+Parse = tuple[Part, ...]
+"""Parts that do not overlap, in the order of the question."""
 
 _BEAM = 100
 _PARTS_FROM_A_WORD = 60
@@ -18,11 +19,11 @@ _PARTS_FROM_A_WORD = 60
 @dataclass(frozen=True)
 class _Partial:
     score: float = 0.0
-    parts: Reading = ()
+    parts: Parse = ()
     tables: frozenset[str] = frozenset()
 
 
-def readings(schema: Schema, pieces: Pieces, parts: Iterable[Part]) -> list[Reading]:
+def parses(schema: Schema, pieces: Pieces, parts: Iterable[Part]) -> list[Parse]:
     starting: dict[int, dict[object, tuple[float, Part]]] = defaultdict(dict)
     for worth, part in sorted(((_worth(part), part) for part in parts), key=lambda each: -each[0]):
         meaning = (part.kind, part.after, part.place, part.operator, part.function, part.values, part.other)
@@ -48,7 +49,7 @@ def readings(schema: Schema, pieces: Pieces, parts: Iterable[Part]) -> list[Read
 
 
 def _worth(part: Part) -> float:
-    return score(part.faults) + WEIGHTS[part.kind]
+    return score(part.features) + WEIGHTS[part.kind]
 
 
 def _best(partials: list[_Partial]) -> list[_Partial]:
