@@ -40,10 +40,10 @@ demo: install sandbox
 	$(BIN)/python examples/demo.py
 
 sandbox: install
-	@$(BIN)/python -c 'import docker; docker.from_env(timeout=10).ping()' 2> /dev/null \
+	@$(BIN)/python -c 'from sandbox.docker import connect; connect()' 2> /dev/null \
 		|| { command -v bwrap > /dev/null && test -x /usr/bin/python3; } \
 		|| { sudo=$$(test "$$(id -u)" = 0 || echo sudo); \
-			echo "No Docker engine answers, so bubblewrap will be installed."; \
+			echo "There is no Docker engine that Evolve may use, so bubblewrap will be installed."; \
 			if command -v apt-get > /dev/null; then \
 				$$sudo apt-get update -qq && $$sudo apt-get install -y -qq bubblewrap python3; \
 			elif command -v dnf > /dev/null; then $$sudo dnf install -y -q bubblewrap python3; \

@@ -11,7 +11,10 @@ def open_sandbox(
     kind: Literal["auto", "docker", "bubblewrap"] = "auto",
     limits: Limits = Limits(),  # noqa: B008 (frozen)
 ) -> Sandbox:
-    """Start a sandbox with one warm worker. `auto` is Docker if it can start one, else bubblewrap."""
+    """Start a sandbox with one warm worker. `auto` is Docker if it can start one, else bubblewrap.
+
+    An engine on another machine is used only if `EVOLVE_DOCKER_HOST` names it.
+    """
     # Imported here, so that a program that only names the protocol's types starts quickly.
     from .bubblewrap import BubblewrapProcess
     from .docker import Engine

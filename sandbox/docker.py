@@ -1,4 +1,4 @@
-"""Workers in containers, on a local or remote Docker engine."""
+"""Workers in containers, on this machine's Docker engine or on one that the user chose for Evolve."""
 
 import os
 import secrets
@@ -14,6 +14,7 @@ from .connection import ENVIRONMENT, PYTHON_ARGUMENTS, START_SECONDS, TRANSIENT_
 from .protocol import Limits, SandboxError
 
 DEFAULT_IMAGE = "python:3.12-slim"
+HOST_VARIABLE = "EVOLVE_DOCKER_HOST"
 LABEL = "evolve.sandbox"
 PING_SECONDS = 10
 SUPERVISOR_MB = 64
@@ -21,6 +22,51 @@ RUNTIME_THREADS = 16  # the container runtime needs some to start; the worker se
 ORPHAN_SECONDS = 5 * START_SECONDS
 STREAM_HEADER = struct.Struct(">BxxxL")
 STDOUT = 1
+
+
+def connect() -> Any:
+    """A client of the engine that may see the data. The SDK's stubs leave it half typed."""
+    import docker
+
+    try:
+        address = _address()
+        # A client that is given no version asks for one at once, through any proxy that is set.
+        with _client(address, docker.constants.MINIMUM_DOCKER_API_VERSION) as asking:
+            about = asking.version(api_version=False)
+        if about.get("Os") != "linux":
+            raise SandboxError("The Docker engine does not run Linux containers: switch it to them.")
+        return _client(address, about.get("ApiVersion", ""))
+    except (OSError, ValueError, docker.errors.DockerException) as error:
+        if "PermissionError" in str(error):
+            raise SandboxError("This user may not use the Docker engine: join its socket's group.") from error
+        raise SandboxError(f"No Docker engine answers: start one, or set {HOST_VARIABLE}.") from error
+
+
+def _address() -> dict[str, Any]:
+    """Docker's own settings may have been made for other work, so they can only name a socket file.
+
+    A port on loopback does not count as this machine, because it may be a tunnel.
+    """
+    import docker
+
+    if chosen := os.environ.get(HOST_VARIABLE):
+        return dict(docker.utils.kwargs_from_env({**os.environ, "DOCKER_HOST": chosen}))
+    named = os.environ.get("DOCKER_HOST")
+    found = named or docker.ContextAPI.kwargs_from_context().get("base_url")
+    if found and not found.startswith(("unix://", "http+unix://")):
+        raise SandboxError(
+            f"{'DOCKER_HOST' if named else 'The Docker context'} names an engine that may be on another "
+            f"machine. To send it the rows that tools read, set {HOST_VARIABLE} to its address."
+        )
+    return {"base_url": found}
+
+
+def _client(address: dict[str, Any], version: str) -> Any:
+    import docker
+
+    client = docker.APIClient(**address, version=version, timeout=PING_SECONDS)
+    client.trust_env = False  # A proxy would see the rows too.
+    return client
 
 
 class Engine:
@@ -32,13 +78,7 @@ class Engine:
         self.failures = (OSError, docker.errors.DockerException)
         self._image = os.environ.get("EVOLVE_SANDBOX_IMAGE") or DEFAULT_IMAGE
         self._limits = limits
-        try:
-            self.api: Any = docker.from_env(timeout=PING_SECONDS).api  # the SDK's stubs leave it half typed
-            system = self.api.version().get("Os")
-        except self.failures as error:
-            raise SandboxError("No Docker engine answers: start one, or set DOCKER_HOST.") from error
-        if system != "linux":
-            raise SandboxError("The Docker engine does not run Linux containers: switch it to them.")
+        self.api = connect()
         self.api.timeout = int(START_SECONDS)
         try:
             self.sweep()

@@ -35,6 +35,7 @@ print(sandbox.open_sandbox("bubblewrap", sandbox.Limits(processes=5)).run(code, 
 @pytest.fixture
 def no_engine(monkeypatch, tmp_path):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
+    monkeypatch.delenv("EVOLVE_DOCKER_HOST", raising=False)
 
 
 def test_auto_is_bubblewrap_without_an_engine(no_engine):
