@@ -29,7 +29,7 @@ class Database:
         url = sa.make_url(text) if "://" in text else sa.URL.create("sqlite", database=text)
         self.location = without_password(url) if "://" in text else text
         self._is_sqlite = url.get_backend_name() == "sqlite"
-        self._engine = sa.create_engine(url, hide_parameters=True)
+        self._engine = engine_for(url)
         self._open = threading.local()
         self.rollbacks = 0
         """What was read before the latest one may never have been committed."""
@@ -116,6 +116,12 @@ class Database:
                 "upgrade evolve-tools."
             )
         return found
+
+
+def engine_for(url: sa.URL, **options: Any) -> sa.Engine:
+    # psycopg prepares a statement that it has run often, which outlasts a pooler's transaction.
+    driver = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
+    return sa.create_engine(url, hide_parameters=True, connect_args=driver, **options)
 
 
 def is_secret(option: str) -> bool:

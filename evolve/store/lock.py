@@ -1,13 +1,14 @@
 """A store takes one campaign at a time. The hold ends with its process, however that ends."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from evolve.errors import EvolveError
+from toolstore.database import engine_for
 from toolstore.private import private_file
 
 _CAMPAIGN_LOCK = 0x65766F6C
@@ -40,8 +41,13 @@ def _file_held(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _server_held(url: str) -> Iterator[None]:
-    engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
-    with engine.connect() as connection:
-        if not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_CAMPAIGN_LOCK))):
+    """The lock belongs to a transaction, because a pooler would hand a session's lock to other clients."""
+    with engine_for(sa.make_url(url), poolclass=sa.NullPool).connect() as connection:
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        if not connection.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_CAMPAIGN_LOCK))):
             raise BusyError
-        yield
+        try:
+            yield
+        finally:
+            with suppress(sa.exc.DBAPIError):  # A server that has gone holds no lock.
+                connection.rollback()

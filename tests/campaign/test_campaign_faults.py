@@ -8,11 +8,12 @@ import psutil
 import pytest
 
 import evolve
+from evolve.store.lock import BusyError, sole_campaign
 from evolve.store.records import CampaignRecord
-from evolve.store.store import Store
+from evolve.store.store import Store, store_location
 from tests.campaign.garden import MODEL, QUESTIONS, contents, query, repeated, run
 from tests.models.endpoint import HttpReply
-from tests.postgres import postgres_url  # noqa: F401
+from tests.postgres import postgres_url, running_pgbouncer  # noqa: F401
 
 FAULTS = {
     "dropped": HttpReply(0),
@@ -124,3 +125,13 @@ def test_in_the_middle_of_a_commit_others_read_and_no_campaign_starts(
         assert seen == [(0, [[18]])] and not repeated(endpoint.requests)
         assert workspace.explore(garden.source, model="none")["questions"] == 2
     assert not list(tmp_path.glob("*-wal"))
+
+
+def test_through_a_pooler_the_hold_on_a_store_is_one_campaigns_and_ends_with_it(request):
+    direct = request.getfixturevalue("postgres_url")
+    with running_pgbouncer(direct, connections=2) as pooled:
+        pooled, direct = store_location(pooled), store_location(direct)
+        with sole_campaign(pooled), pytest.raises(BusyError), sole_campaign(pooled):
+            pass
+        with sole_campaign(direct):
+            pass
