@@ -3,6 +3,8 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice, permutations, product
 
 from toolstore.harness import Harness, Run, ToolError
@@ -16,8 +18,7 @@ _TELLING_RESULTS = 3
 _MOST_FIXED = 2
 _MATCHINGS_SEEN, _BINDINGS_TRIED = 5_000, 12
 _TRIED_ON_OTHER_DATA = 4
-# SQL's is null, and Python's is 0.
-_SUMS_OF_NOTHING: tuple[tuple[Rows, Rows], ...] = (([], [[0]]), ([[0]], []))
+_TRIED_WITH_NULLS = 2
 
 
 def signature(tool: Tool) -> str:
@@ -40,11 +41,9 @@ def stand_in(tool: Tool, other: Tool, harness: Harness, same: Same | None = None
     # Two columns may hold the same values today.
     if tool.source != other.source or (ours - theirs and theirs - ours):
         return None
-    if same is None:
-        ordered = any(_sorts(each) for each in (tool, other))
-        same = _same_sequence if ordered else _same_rows
     forwards = islice(_forwards(tool, other), _BINDINGS_TRIED)
-    return next((each for each in forwards if _behaves_as(tool, other, each, harness, same)), None)
+    pairs = (_Pair(tool, other, each, same or _exactly(tool, other)) for each in forwards)
+    return next((pair.forward for pair in pairs if _behave_alike(pair, harness)), None)
 
 
 def _forwards(tool: Tool, other: Tool) -> Iterator[Forward]:
@@ -73,19 +72,30 @@ def _fits(ours: Parameter, theirs: Parameter) -> bool:
     return ours.domain == theirs.domain or (free and ours.type == theirs.type)
 
 
-def _behaves_as(tool: Tool, other: Tool, forward: Forward, harness: Harness, same: Same) -> bool:
-    def agreed(run: Run, trials: list[Arguments]) -> list[tuple[Arguments, Rows]] | None:
+@dataclass(frozen=True)
+class _Pair:
+    """Two tools, how a call of the first becomes one of the second, and which results count as the same."""
+
+    tool: Tool
+    other: Tool
+    forward: Forward
+    same: Same
+
+    def agreed(self, run: Run, trials: list[Arguments]) -> list[tuple[Arguments, Rows]] | None:
         """The results that they share, or None as soon as they differ."""
         shared = []
         for arguments in trials:
-            ours = _outcome(run, tool, arguments)
-            theirs = _outcome(run, other, forward.arguments(tool, arguments))
-            if ours and theirs and same(ours, theirs):
+            ours = _outcome(run, self.tool, arguments)
+            theirs = _outcome(run, self.other, self.forward.arguments(self.tool, arguments))
+            if ours and theirs and self.same(ours, theirs):
                 shared.append((arguments, ours))
-            elif (ours or ours != theirs) and (ours, theirs) not in _SUMS_OF_NOTHING:
+            elif ours or ours != theirs:
                 return None
         return shared
 
+
+def _behave_alike(pair: _Pair, harness: Harness) -> bool:
+    tool, other, forward, agreed = pair.tool, pair.other, pair.forward, pair.agreed
     drawn = [*harness.trials(tool), *(example.arguments for example in tool.examples)]
     drawn += [
         {name: arguments[theirs] for name, theirs in forward.renamed.items()}
@@ -107,18 +117,39 @@ def _behaves_as(tool: Tool, other: Tool, forward: Forward, harness: Harness, sam
         if (shared := agreed(run, fruitful)) is None:
             return False
         results += [rows for _, rows in shared]
-    return len(set(map(repr, results))) >= _TELLING_RESULTS or (
+    is_telling = len(set(map(repr, results))) >= _TELLING_RESULTS or (
         bool(tool.reads) and tool.reads == other.reads
     )
+    return is_telling and _treat_nulls_alike(pair, harness, fruitful[:_TRIED_WITH_NULLS])
+
+
+def _treat_nulls_alike(pair: _Pair, harness: Harness, trials: list[Arguments]) -> bool:
+    """Today's data may have no null, and `COUNT(*)` then passes for `COUNT(price)`."""
+    body, renamed = shape(pair.tool.code).body, pair.forward.renamed
+    if body and body == shape(pair.other.code).body and list(renamed) == list(renamed.values()):
+        return True
+    # A lenient comparison would not see where nulls are sorted.
+    exact = replace(pair, same=_exactly(pair.tool, pair.other))
+    if exact.agreed(harness.run, trials):
+        pair = exact
+    agree_on = cache(lambda run: pair.agreed(run, trials))
+    views = harness.with_nulls(pair.tool, pair.other)
+    # Data on which they differ already, or find nothing, shows nothing about nulls.
+    telling = [nulled for plain, nulled in views if agree_on(plain)]
+    return not views or (bool(telling) and all(agree_on(run) is not None for run in telling))
 
 
 def _outcome(run: Run, tool: Tool, arguments: Arguments) -> Rows | None:
-    """None for a failure. A sum over nothing is as empty as no rows."""
+    """None for a failure. A null that a sum over nothing gives is as empty as no rows."""
     try:
         rows = run(tool, arguments)
     except ToolError:
         return None
     return rows if any(cell is not None for row in rows for cell in row) else []
+
+
+def _exactly(tool: Tool, other: Tool) -> Same:
+    return _same_sequence if _sorts(tool) or _sorts(other) else _same_rows
 
 
 def _sorts(tool: Tool) -> bool:

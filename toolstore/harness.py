@@ -39,6 +39,10 @@ class Harness(ABC):
         """A way to run a tool on the data with every row repeated, and the copies' quantities changed."""
         return None
 
+    def with_nulls(self, tool: Tool, other: Tool) -> Sequence[tuple[Run, Run]]:
+        """Pairs of ways to run two tools: on some data, and on the same with nulls in what they read."""
+        return []
+
     def enrich(self, tool: Tool) -> None:  # noqa: B027 (optional)
         """Add to its record what trying it shows."""
 

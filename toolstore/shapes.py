@@ -24,6 +24,8 @@ class Shape:
     """Those that Python computes."""
     tests: frozenset[tuple[str, Value]] = frozenset()
     """Each comparison with a constant, in Python or in a query."""
+    body: str = ""
+    """Equal for code that differs only in its comments and in its functions' names and signatures."""
 
 
 @lru_cache(maxsize=32_768)
@@ -36,6 +38,7 @@ def shape(code: str) -> Shape:
         if isinstance(function, ast.FunctionDef):
             function.body = function.body[int(ast.get_docstring(function) is not None) :]
             function.args, function.returns = ast.arguments([], [], None, [], [], None, []), None
+    body = "\n".join(ast.dump(part) for node in module.body for part in _statements(node))
     outline, aggregates, tests = [], set(), set[tuple[str, Value]]()
     for node in ast.walk(module):
         outline.append(type(node).__name__)
@@ -51,7 +54,11 @@ def shape(code: str) -> Shape:
             case ast.Constant(str(text)):
                 outline += re.findall(r"\b[A-Z]{2,}\b", re.sub(_LITERAL, "", text))
                 tests |= _tests_in(text)
-    return Shape(hash(tuple(outline)), frozenset(aggregates), frozenset(tests - {("LIMIT", 1)}))
+    return Shape(hash(tuple(outline)), frozenset(aggregates), frozenset(tests - {("LIMIT", 1)}), body)
+
+
+def _statements(node: ast.stmt) -> list[ast.stmt]:
+    return node.body if isinstance(node, ast.FunctionDef) else [node]
 
 
 def _tests_in(query: str) -> set[tuple[str, Value]]:

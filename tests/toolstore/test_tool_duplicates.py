@@ -48,8 +48,8 @@ def test_a_sum_and_a_maximum_over_one_row_stay_apart_and_two_spellings_of_a_maxi
     assert duplicate(tool("n * sorted(rows)[-1]"), tool("n * max(rows)"), WithEcho())
 
 
-def test_a_sum_of_nothing_may_be_null_or_zero():
-    assert duplicate(tool("(n - 1) or None", reads=["kiln"]), tool("n - 1", reads=["kiln"]))
+def test_null_is_not_zero():
+    assert duplicate(tool("(n - 1) or None", reads=["kiln"]), tool("n - 1", reads=["kiln"])) is None
     assert duplicate(tool("None", reads=["kiln"]), tool("0", reads=["kiln"])) is None
 
 
