@@ -1,4 +1,5 @@
 # A store, a model behind vLLM, and Ray's workers, on a network with no way out. See docs/cluster.md.
+# No port is published, but any user of a Linux host can reach a container's address, so each needs a secret.
 name: evolve
 
 x-evolve: &evolve
@@ -7,6 +8,9 @@ x-evolve: &evolve
   shm_size: 1g
   environment:
     OPENAI_BASE_URL: http://vllm:8000/v1
+    OPENAI_API_KEY: ${CLUSTER_TOKEN:?Choose a token for Ray and vLLM}
+    RAY_AUTH_MODE: token
+    RAY_AUTH_TOKEN: ${CLUSTER_TOKEN:?Choose a token for Ray and vLLM}
     PGPASSWORD: ${STORE_PASSWORD:?Choose a password for the store}
   volumes:
     - ${DATA:?Name the folder that holds the sources}:/data:ro
@@ -26,8 +30,13 @@ services:
 
   vllm:
     image: vllm/vllm-openai
-    command: /weights --served-model-name mixtral --tensor-parallel-size ${GPUS:-2} --enable-prefix-caching
-    environment: { HF_HUB_OFFLINE: 1, VLLM_NO_USAGE_STATS: 1 }
+    command: >-
+      /weights --served-model-name mixtral --tensor-parallel-size ${GPUS:-2}
+      --enable-prefix-caching --enable-prompt-tokens-details
+    environment:
+      HF_HUB_OFFLINE: 1
+      VLLM_API_KEY: ${CLUSTER_TOKEN:?Choose a token for Ray and vLLM}
+      VLLM_NO_USAGE_STATS: 1
     volumes:
       - ${WEIGHTS:?Name the folder that holds the model}:/weights:ro
     ipc: host
