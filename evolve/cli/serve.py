@@ -1,11 +1,15 @@
 import os
+import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from evolve.cli import options
 from evolve.cli.output import say, say_json
+
+if TYPE_CHECKING:
+    from evolve.server.signing_in import SignIn
 
 
 def serve(
@@ -23,6 +27,10 @@ def serve(
     upload_mb: Annotated[int, Option(min=0, help="The largest upload. 0 allows none.")] = 100,
     uploads: Annotated[
         Path | None, Option(metavar="FOLDER", help="Where uploads are kept. By default, beside the store.")
+    ] = None,
+    repoint_in: Annotated[
+        list[Path] | None,
+        Option(metavar="FOLDER", help="A folder in which requests may repoint a source. May be repeated."),
     ] = None,
     speech: Annotated[
         str | None,
@@ -51,9 +59,29 @@ def serve(
         trigger_token=os.environ.pop(TRIGGER_VARIABLE, ""),
         upload_bytes=upload_mb * 1_000_000,
         uploads=uploads,
+        repoint_in=tuple(repoint_in or ()),
         speech=speech or "",
     )
     try:
-        listen(policy, port, lambda url: say_json({"url": url}) if json else say(f"Evolve is at {url}"))
+        listen(policy, port, _announce_json if json else _announce)
     except KeyboardInterrupt:
         raise Exit(130) from None
+
+
+def _announce(url: str, sign_in: "SignIn | None") -> None:
+    """Output that is not a terminal may be a log, so it gets no token."""
+    if sign_in is None:
+        say(f"Evolve is at {url}")
+    elif sys.stdout.isatty():
+        say(f"Evolve is at {sign_in.link}", f"Programs find its token in {sign_in.token_file}")
+    else:
+        say(
+            f"Evolve is at {url}",
+            f"To sign in, open {sign_in.page.as_uri()}",
+            f"Programs find its token in {sign_in.token_file}",
+        )
+
+
+def _announce_json(url: str, sign_in: "SignIn | None") -> None:
+    files = {"sign_in": sign_in.page.as_uri(), "token_file": str(sign_in.token_file)} if sign_in else {}
+    say_json({"url": url, **files})

@@ -31,7 +31,7 @@ def app_for(service: Service) -> FastAPI:
     handle_errors(app)
     routes = APIRouter(
         # This only describes the token. The guard checks it, before a body is read.
-        dependencies=[Depends(HTTPBearer(auto_error=False))] if service.policy.needs_token else [],
+        dependencies=[Depends(HTTPBearer(auto_error=False))],
         responses={
             "4XX": {"model": Failure, "description": "The request is refused"},
             503: {"model": Failure, "description": "A model, the sandbox or the store failed"},

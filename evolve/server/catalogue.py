@@ -1,17 +1,19 @@
-"""The sources that requests may name: the operator's, the store's, and uploads. Never a path or a URL."""
+"""The sources that requests may name: the operator's, the store's, and uploads."""
 
 import hashlib
+import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from evolve.errors import EvolveError, InputError
 from evolve.server.errors import RefusedError
 from evolve.server.policy import Policy
 from evolve.settings import load_settings
-from evolve.store.records import CampaignRecord, Note, Question, SourceRecord
-from evolve.workspace.resources import Resources
+from evolve.sources import hidden_names
+from evolve.store.records import Question, SourceRecord
+from evolve.workspace.workspace import Workspace
 from toolstore.private import private_file, private_folder, scratch_folder
 
 MOST_UPLOADS = 100
@@ -19,15 +21,16 @@ _LONGEST_NAME_BYTES = 200
 
 
 class Catalogue:
-    def __init__(self, resources: Resources, policy: Policy) -> None:
-        self._resources, self._policy = resources, policy
+    def __init__(self, workspace: Workspace, policy: Policy) -> None:
+        self._resources = resources = workspace.resources
+        self._sources, self._policy = workspace.sources, policy
         self._counted: dict[str, tuple[object, int]] = {}
         on_disk = isinstance(resources.location, Path)
         takes_uploads = policy.upload_bytes and (on_disk or policy.uploads)
         self._uploads = resources.folder(policy.uploads, "uploads") if takes_uploads else None
         # Together first: a mistyped one then leaves no store, and they may share one list of hidden columns.
         self._add(*policy.sources)
-        self._given = {self._add(url)[0].id: url for url in policy.sources if "://" in url}
+        self._given = {self._add(url)[0].location: url for url in policy.sources if "://" in url}
         """Addresses as the operator wrote them. The store's have no password."""
         if load_settings(policy.config).hidden_columns:
             for record in self.records():
@@ -46,7 +49,8 @@ class Catalogue:
         return record
 
     def location(self, name: str) -> str:
-        return self._given.get(name) or self.record(name).location
+        location = self.record(name).location
+        return self._given.get(location, location)
 
     def tools(self, record: SourceRecord) -> int:
         """Every page asks, and counting reads every tool."""
@@ -58,10 +62,12 @@ class Catalogue:
         return counted[1]
 
     def is_upload(self, record: SourceRecord) -> bool:
-        return self._uploads is not None and Path(record.location).parent.parent == self._uploads
+        """The folder for uploads may hold others of the user's, which must never be taken for one."""
+        folder = Path(record.location).parent
+        return folder.parent == self._uploads and bool(re.fullmatch("[0-9a-f]{16}", folder.name))
 
     @contextmanager
-    def receiving(self, name: str) -> Iterator[Path]:
+    def receiving(self, name: str, replaced: str | None = None) -> Iterator[Path]:
         """Where to write an upload. What `keep` has not taken is removed."""
         if self._uploads is None:
             raise RefusedError(403, "The store is on a server, so uploads need `--uploads FOLDER`.")
@@ -70,7 +76,7 @@ class Catalogue:
             raise InputError(f"Give a file's plain name, of at most {_LONGEST_NAME_BYTES} bytes.")
         if name.lower().endswith(".py"):
             raise InputError("Python modules cannot be uploaded. Name one when you start the server.")
-        if sum(map(self.is_upload, self.records())) >= MOST_UPLOADS:
+        if sum(self.is_upload(each) for each in self.records() if each.id != replaced) >= MOST_UPLOADS:
             raise RefusedError(409, f"This server holds {MOST_UPLOADS} uploads, and takes no more.")
         try:
             if not self._uploads.exists():
@@ -80,8 +86,11 @@ class Catalogue:
         except OSError as error:
             raise EvolveError(f"Cannot keep the upload: {error.strerror}.") from None
 
-    def keep(self, received: Path) -> SourceRecord:
-        """The same file again is the same source, and another of the same name is another."""
+    def keep(self, received: Path, take: Callable[[str], SourceRecord] | None = None) -> SourceRecord:
+        """Make an upload a new source, or give its path to `take`. A file that is refused is not kept.
+
+        The same file again is the same source, and another of the same name is another.
+        """
         with received.open("rb") as file:
             digest = hashlib.file_digest(file, lambda: hashlib.sha256(received.name.encode())).hexdigest()
         path = received.parent.with_name(digest[:16]) / received.name
@@ -89,34 +98,58 @@ class Catalogue:
             private_folder(path.parent)
             received.rename(path)
         try:
-            return self._add(str(path))[0]
+            return take(str(path)) if take else self._add(str(path))[0]
         except EvolveError as error:
             if is_new:
                 shutil.rmtree(path.parent)
-            raise InputError(str(error).replace(str(path), path.name)) from None
+            status = error.status if isinstance(error, RefusedError) else 400
+            raise RefusedError(status, str(error).replace(str(path), path.name)) from None
 
-    def is_removable(self, record: SourceRecord) -> bool:
+    def is_unused_upload(self, record: SourceRecord) -> bool:
         resources = self._resources
         return self.is_upload(record) and not (
-            resources.tools(record).all(record.id, retired=True) or resources.store.all(Question, record.id)
+            resources.store.count(Question, record.id) or resources.tools(record).all(record.id, retired=True)
         )
 
-    def remove(self, record: SourceRecord) -> None:
-        store = self._resources.store
-        self._resources.survey_again(record)
-        with store.transaction():
-            for kind in (CampaignRecord, Note, SourceRecord):
-                for each in store.all(kind, record.id):
-                    store.remove(kind, each.id)
-        with suppress(FileNotFoundError):
-            shutil.rmtree(Path(record.location).parent)
+    def repoint(self, name: str, location: str) -> SourceRecord:
+        """The caller has checked that the place is allowed."""
+        earlier = self.record(name)
+        self._check_hiding(earlier, location)
+        self._sources.repoint(name, location)
+        self._discard_upload(earlier)
+        return self.record(name)
+
+    def remove(self, name: str) -> None:
+        record = self.record(name)
+        self._sources.remove(name)
+        self._counted.pop(name, None)
+        self._discard_upload(record)
+
+    def _check_hiding(self, record: SourceRecord, location: str) -> None:
+        """A source keeps its own hidden columns, so another's data could show what the server hides."""
+        own = load_settings(record.settings)
+        if not (names := load_settings(self._policy.config).hidden_columns):
+            return
+        with closing(self._resources.sources.open(location, own, record.stem).source) as source:
+            if hidden_names.columns(source, names) - hidden_names.columns(source, own.hidden_columns):
+                raise RefusedError(
+                    403, f"This server hides columns of that data that {record.id} would show."
+                )
+
+    def _discard_upload(self, record: SourceRecord) -> None:
+        """Delete the server's own copy of a file, once no source reads it. No other file is ever deleted."""
+        folder = Path(record.location).parent
+        in_use = any(Path(each.location).is_relative_to(folder) for each in self.records())
+        if self.is_upload(record) and not in_use:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _add(self, *locations: str) -> list[SourceRecord]:
         """A source is stored before it is explored, so that it keeps its name."""
         resources, policy, added = self._resources, self._policy, []
         for record, _ in resources.register(locations, policy.config, policy.language, None):
             earlier = resources.store.get(SourceRecord, record.id)
-            fresh = {"location": record.location} if earlier else {"models": ["none"], "companions": []}
+            place = record.model_dump(include={"location", "file_stem"})
+            fresh = place if earlier else {"models": ["none"], "companions": []}
             added.append((earlier or record).model_copy(update=fresh))
             if added[-1] != earlier:
                 resources.store.save(added[-1])

@@ -13,13 +13,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from evolve.server.errors import failure
-from evolve.server.policy import TOKEN_VARIABLE, Policy, is_loopback
+from evolve.server.policy import TOKEN_VARIABLE, Policy
 
 JSON_BYTES, SPEECH_BYTES = 1_000_000, 8_000_000
 
 # The app's own files hold no data, and must load before it can ask for a token.
 _PUBLIC = re.compile(r"/|/openapi\.json|/favicon\.ico|/app/[\w./-]+")
 _FOR_TRIGGERS = re.compile(r"(GET|POST) /api/campaigns|GET /api/campaigns/\w+")
+_NEEDS_TOKEN = (
+    "This server needs its token, as `Authorization: Bearer TOKEN`. "
+    f"To choose one, set {TOKEN_VARIABLE} before `evolve serve`."
+)
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -49,7 +53,6 @@ class Guard:
 
         headers = Headers(scope=scope)
         try:
-            self._check_host(headers)
             if not is_public:
                 _check_origin(headers)
             scope.setdefault("state", {})["trigger_only"] = is_public or self._is_trigger(scope, headers)
@@ -61,14 +64,6 @@ class Guard:
             return await reply(scope, receive, send_with_headers)
         return await self._app(scope, receive, send_with_headers)
 
-    def _check_host(self, headers: Headers) -> None:
-        """Another site can point its own name at loopback, but it cannot know a token."""
-        if self._policy.needs_token:
-            return
-        host = re.sub(r":\d+$", "", headers.get("host", "")).strip("[]").lower()
-        if not is_loopback(host) or "x-forwarded-for" in headers or "forwarded" in headers:
-            raise HTTPException(403, f"Without {TOKEN_VARIABLE}, this server answers only at localhost.")
-
     def _is_trigger(self, scope: Scope, headers: Headers) -> bool:
         policy = self._policy
         scheme, _, given = headers.get("authorization", "").partition(" ")
@@ -78,10 +73,10 @@ class Guard:
                 bool(token) and scheme.lower() == "bearer" and compare_digest(given.encode(), token.encode())
             )
 
-        if not policy.needs_token or holds(policy.token):
+        if holds(policy.owners_token):
             return False
         if not holds(policy.trigger_token):
-            raise HTTPException(401, "This server needs its token.", {"www-authenticate": "Bearer"})
+            raise HTTPException(401, _NEEDS_TOKEN, {"www-authenticate": "Bearer"})
         if not _FOR_TRIGGERS.fullmatch(f"{scope['method']} {scope['path']}"):
             raise HTTPException(403, "A trigger token can only start campaigns and see their counts.")
         return True

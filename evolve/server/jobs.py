@@ -7,8 +7,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ class Jobs:
             for job in store.each(Job)
         }
         self._changed = threading.Condition()
-        self._closing = False
+        self._closing = self._paused = self._working = False
         self._worker: subprocess.Popen[str] | None = None
         self._thread = threading.Thread(target=self._work, name="campaigns", daemon=True)
         self._thread.start()
@@ -68,13 +68,32 @@ class Jobs:
                 self._dismiss_worker()
             return self._save(job, state="stopped", error="") if job.active else job
 
-    def forget(self, source: str) -> None:
+    def is_active_on(self, source: str) -> bool:
+        return any(job.active and job.source == source for job in self.all())
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """No campaign of this server runs in this block. One that was running goes on after it."""
         with self._changed:
-            own = [job for job in self._jobs.values() if job.source == source]
-            if any(job.active for job in own):
-                raise RefusedError(409, "A campaign on this source is under way. Stop it first.")
-            for job in own:
-                self._store.remove(Job, self._jobs.pop(job.id).id)
+            self._paused = True
+            for job in self.all():
+                if job.state == "running":
+                    self._jobs[job.id] = job.model_copy(update={"state": "queued"})
+                    self._dismiss_worker()
+            self._changed.wait_for(lambda: not self._working)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._paused = False
+                self._changed.notify_all()
+
+    def forget(self, source: str) -> None:
+        """Drop the campaigns of a source that the store no longer has."""
+        with self._changed:
+            for job in self.all():
+                if job.source == source:
+                    self._store.remove(Job, self._jobs.pop(job.id).id)
 
     def close(self) -> None:
         """What was running stays so in the store, and goes on at the next start."""
@@ -100,6 +119,8 @@ class Jobs:
             except (EvolveError, OSError) as error:
                 ending = {"state": "failed", "error": str(error)}
             with self._changed:
+                self._working = False
+                self._changed.notify_all()
                 if self._is_running(key):
                     self._end(self._jobs[key].model_copy(update=ending))
 
@@ -107,7 +128,9 @@ class Jobs:
         """Waits for a job. Empty once the server closes."""
         with self._changed:
             while not self._closing:
-                if waiting := [job for job in self.all() if job.state == "queued"]:
+                waiting = [job for job in self.all() if job.state == "queued"]
+                if waiting and not self._paused:
+                    self._working = True
                     self._jobs[waiting[-1].id] = waiting[-1].model_copy(update={"state": "running"})
                     return waiting[-1].id
                 self._changed.wait()

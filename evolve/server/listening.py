@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import uvicorn
 
@@ -10,11 +10,13 @@ from evolve.errors import InputError
 from evolve.server.app import app_for
 from evolve.server.policy import Policy
 from evolve.server.service import Service
+from evolve.server.signing_in import SignIn, sign_in_for
 
 _SECONDS_TO_FINISH = 5
 
 
-def listen(policy: Policy, port: int, announce: Callable[[str], None]) -> None:
+def listen(policy: Policy, port: int, announce: Callable[[str, SignIn | None], None]) -> None:
+    """`announce` gets the address, and the ways to sign in unless the operator chose the token."""
     family = socket.AF_INET6 if ":" in policy.host else socket.AF_INET
     try:
         listener = socket.create_server((policy.host, port), family=family, backlog=1024)
@@ -24,8 +26,11 @@ def listen(policy: Policy, port: int, announce: Callable[[str], None]) -> None:
         server = server_for(service)
         service.warm_up()
         host = f"[{policy.host}]" if family == socket.AF_INET6 else policy.host
-        announce(f"http://{host}:{listener.getsockname()[1]}")
-        server.run([listener])
+        port = listener.getsockname()[1]
+        url = f"http://{host}:{port}"
+        with nullcontext() if policy.token else sign_in_for(url, port, policy.owners_token) as sign_in:
+            announce(url, sign_in)
+            server.run([listener])
 
 
 def server_for(service: Service) -> uvicorn.Server:

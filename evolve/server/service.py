@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
@@ -17,6 +17,7 @@ from evolve.server.jobs import Jobs
 from evolve.server.policy import Policy
 from evolve.server.speech import Transcriber
 from evolve.settings import load_settings
+from evolve.store.lock import BusyError
 from evolve.workspace.answering import Mode
 from evolve.workspace.findings import Findings
 from evolve.workspace.resources import own_errors
@@ -37,7 +38,7 @@ class Service:
             settings = load_settings(policy.config)
             for name in policy.models:
                 self.resources.models([name], settings)
-            self.catalogue = Catalogue(self.resources, policy)
+            self.catalogue = Catalogue(self.workspace, policy)
             self.findings = Findings(self.resources)
             self.transcriber = Transcriber(policy.speech) if policy.speech else None
             self._thread = ThreadPoolExecutor(1, "workspace")
@@ -66,6 +67,19 @@ class Service:
         """None stands for all."""
         if name is not None:
             self.catalogue.record(name)
+
+    def change_source(self, name: str, change: Callable[[], T]) -> T:
+        """Repoint or remove a source. A campaign that is in the way is paused for it."""
+        if not self.jobs.is_active_on(name):
+            with suppress(BusyError):
+                return change()
+        with self.jobs.paused():
+            try:
+                return change()
+            except BusyError:
+                raise RefusedError(
+                    409, "`evolve explore` is running on this store. Try again after it."
+                ) from None
 
     def ask(self, question: str, source: str | None, mode: Mode, model: str | list[str] | None) -> Answer:
         models, config = self.policy.checked_models(model), self.policy.config

@@ -61,14 +61,15 @@ class Findings:
         self._resources = resources
         # An app asks again every few seconds while a campaign runs.
         self._results: dict[tuple[str, str], Result] = {}
-        self._emptied = time.monotonic()
+        self._emptied, self._source = time.monotonic(), object()
 
     @own_errors()
     def of(self, source: str) -> list[Finding]:
         """The findings of the tools that are stored so far. There are more as a campaign goes on."""
-        if time.monotonic() - self._emptied > _FRESH_SECONDS:
-            self._results, self._emptied = {}, time.monotonic()
         bench = self._resources.bench(self._resources.record(source))
+        # A source that has changed is another object, and two sources may have tools with the same code.
+        if bench.catalog.source is not self._source or time.monotonic() - self._emptied > _FRESH_SECONDS:
+            self._results, self._emptied, self._source = {}, time.monotonic(), bench.catalog.source
         tools = {tool.name: tool for tool in bench.tools.all(bench.name) if tool.examples}
         found = []
         for topic, candidates in _plan(bench, tools).items():

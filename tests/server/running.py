@@ -23,11 +23,12 @@ class Running:
         self._listener = socket.create_server(("127.0.0.1", self.port))
         self.port = self._listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
+        self.link = f"{self.url}/#token={self.policy.owners_token}"
         self.service = Service(self.policy)
         self._server = server_for(self.service)
         self._thread = threading.Thread(target=self._server.run, args=([self._listener],))
         self._thread.start()
-        self.http = self.client(self.policy.token)
+        self.http = self.client(self.policy.owners_token)
         return self
 
     def __exit__(self, *_):

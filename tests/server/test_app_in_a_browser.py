@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from evolve.prompts.steps import Step
+from evolve.server.signing_in import sign_in_for
 from evolve.store.records import Node, Question, Trajectory
 from tests.server.running import MARKUP, PATIENCE, TOKEN, Running
 from tests.sites import site
@@ -35,7 +36,7 @@ def browser(tmp_path_factory):
 
 
 @contextmanager
-def watched(browser, server):
+def watched(browser, server, start=""):
     """On a phone's screen. It fails on a script's error, obeyed markup, or a request elsewhere."""
     with browser.new_context(viewport=PHONE, reduced_motion="reduce") as context:
         page, faults = context.new_page(), []
@@ -44,7 +45,7 @@ def watched(browser, server):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
         page.on("request", lambda sent: server.url in sent.url or faults.append(sent.url))
-        page.goto(server.url)
+        page.goto(start or server.url)
         yield page
         assert faults == []
 
@@ -227,13 +228,31 @@ def test_an_export_is_downloaded(page, server):
     assert download.value.path().read_text().startswith('{"messages"')
 
 
+def test_the_printed_link_signs_in_every_tab_and_its_token_is_sent_only_as_a_header(
+    browser, policy_for, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("EVOLVE_CACHE", str(tmp_path))
+    with Running(policy_for(store=str(tmp_path / "new.db"))) as server, watched(browser, server) as page:
+        token, sent = server.policy.owners_token, []
+        page.context.on("request", lambda request: sent.append((request.url, request.headers.get("referer"))))
+        expect(page.get_by_text("Open the link that")).to_be_visible()
+        with sign_in_for(server.url, server.port, token) as sign_in:
+            for address in (sign_in.page.as_uri(), server.url, f"{server.url}/#token=wrong"):
+                tab = page.context.new_page()
+                tab.goto(address, wait_until="commit")
+                expect(tab.get_by_text("Drop a file here")).to_be_visible()
+                assert tab.url == f"{server.url}/"
+        assert sent and token not in str(sent)
+
+
 def test_a_new_store_takes_a_dropped_file_and_no_order_from_another_site(browser, policy_for, tmp_path):
     drop = """(text) => {
         const dataTransfer = new DataTransfer();
         dataTransfer.items.add(new File([text], "stock.csv"));
         document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
     }"""
-    with Running(policy_for(store=str(tmp_path / "new.db"))) as server, watched(browser, server) as page:
+    policy = policy_for(store=str(tmp_path / "new.db"))
+    with Running(policy) as server, watched(browser, server, server.link) as page:
         expect(page.get_by_text("Drop a file here")).to_be_visible()
         page.evaluate(drop, "")
         expect(page.get_by_role("alert")).to_have_text("stock.csv is empty.")
@@ -250,4 +269,68 @@ def test_a_new_store_takes_a_dropped_file_and_no_order_from_another_site(browser
         assert server.get("/api/campaigns") == []
 
         page.get_by_role("button", name="Remove").click()
+        page.get_by_role("button", name="Remove for good").click()
         expect(page.get_by_text("Drop a file here")).to_be_visible()
+
+
+def expenses(fare):
+    text = f"item,amount\nTaxi,{fare}\nHotel,310\nLunch,18\nTrain,74\n"
+    return {"name": "expenses.csv", "mimeType": "text/csv", "buffer": text.encode()}
+
+
+def add(page, file, name):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Add a file").click()
+    chooser.value.set_files(file)
+    expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+    expect(page.locator(".answer")).to_have_count(0)
+
+
+def plan(page):
+    page.get_by_label("Model").select_option("none")
+    page.get_by_role("button", name="Auto-plan").click()
+    expect(page.locator(".state")).to_contain_text(re.compile("Finished|Failed"))
+
+
+def expect_fare(page, fare):
+    page.get_by_label("Question", exact=True).fill("What is the amount of the expense Taxi?")
+    page.keyboard.press("Enter")
+    expect(page.locator(".answer .figure")).to_have_text(str(fare))
+
+
+def test_a_source_is_removed_once_and_its_name_passes_to_another_file(page, server):
+    def names():
+        return {source["name"] for source in server.get("/api/sources")}
+
+    visit(page, server, "explore", "garden")
+    others = names()
+    add(page, expenses(41), "expenses")
+    plan(page)
+    expect_fare(page, 41)
+    add(page, expenses(52), "expenses_2")
+    plan(page)
+    expect_fare(page, 52)
+    expect(page.locator(".answer")).to_contain_text("Answered from expenses_2: the upload expenses.csv")
+
+    page.get_by_role("button", name="Remove").dblclick()
+    expect(page.get_by_role("dialog")).to_contain_text("Remove expenses_2?")
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    visit(page, server, "explore", "expenses")
+    page.get_by_role("button", name="Remove").click()
+    page.get_by_role("button", name="Remove for good").dblclick()
+    expect(page.get_by_label("Source")).to_have_value("expenses_2")
+    assert names() == others | {"expenses_2"} and page.get_by_role("dialog").count() == 0
+
+    add(page, expenses(63), "expenses")
+    plan(page)
+    expect_fare(page, 63)
+
+    page.get_by_role("button", name="Repoint").click()
+    page.get_by_role("button", name="Read from there").click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_have_text("Say where the data is now.")
+    page.get_by_label("A new file").set_input_files(expenses(85) | {"name": "march.csv"})
+    page.get_by_role("button", name="Read from there").click()
+    expect(page.get_by_text("Read from the upload march.csv")).to_be_visible()
+    expect(page.locator(".answer")).to_have_count(0)
+    expect_fare(page, 85)

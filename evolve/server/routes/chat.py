@@ -93,11 +93,14 @@ async def chat(asked: Chat, request: Request, service: Served) -> Completion | R
     question = _question(asked.messages)
     asking = service.in_turn(lambda: service.ask(question, source or None, "auto", None))
     answer = await while_connected(request, asking)
+    content = in_markdown(answer)
+    if not source and answer.status != "unanswered" and len(service.catalogue.records()) > 1:
+        content += f"\n\nSource: {_plain(answer.source)}"
     completion = Completion(
         id=f"chatcmpl-{uuid.uuid4().hex}",
         created=int(time.time()),
         model=asked.model,
-        choices=[Choice(message=Message(role="assistant", content=in_markdown(answer)))],
+        choices=[Choice(message=Message(role="assistant", content=content))],
         usage=Usage(completion_tokens=answer.tokens, total_tokens=answer.tokens),
         answer=answer,
     )

@@ -1,9 +1,22 @@
-// Talks to the server. The token goes in a header, never in a cookie or an address, and ends with the tab.
+// Talks to the server. The token goes in a header, never in a cookie or in an address that is sent.
 
 import { save } from "./dom.js";
 
-export const setToken = (token) => sessionStorage.setItem("token", token);
-export const hasToken = () => Boolean(sessionStorage.getItem("token"));
+// A typed token ends with the tab. That of a link ends with the server's run, so other tabs may have it too.
+const token = () => sessionStorage.getItem("token") ?? localStorage.getItem("token");
+export const setToken = (typed) => sessionStorage.setItem("token", typed);
+export const hasTypedToken = () => Boolean(sessionStorage.getItem("token"));
+
+/** Takes the token out of the address that `evolve serve` printed. A wrong one signs nobody out. */
+export async function takeLinkedToken() {
+  const linked = /^#token=([!-~]+)$/.exec(location.hash)?.[1];
+  if (!linked) return;
+  history.replaceState(null, "", location.pathname);
+  const response = await fetch("api/server", { headers: { authorization: `Bearer ${linked}` } }).catch(() => null);
+  if (!response?.ok) return;
+  sessionStorage.removeItem("token");
+  localStorage.setItem("token", linked);
+}
 
 /** Encodes each name that is put into a path. */
 export const path = (parts, ...names) => String.raw(parts, ...names.map(encodeURIComponent));
@@ -16,7 +29,7 @@ function exactly(_, value, context) {
 
 async function request(method, route, { query = {}, body, type } = {}) {
   const headers = type ? { "content-type": type } : {};
-  if (hasToken()) headers.authorization = `Bearer ${sessionStorage.getItem("token")}`;
+  if (token()) headers.authorization = `Bearer ${token()}`;
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   const response = await fetch(`api/${route}?${given}`, { method, headers, body }).catch(() => {
     throw new Error("The server does not answer. Is `evolve serve` still running?");
@@ -32,8 +45,9 @@ const parsed = async (response) => JSON.parse(await (await response).text(), exa
 export const get = (route, query) => parsed(request("GET", route, { query }));
 export const post = (route, value = {}) =>
   parsed(request("POST", route, { body: JSON.stringify(value), type: "application/json" }));
-export const send = (method, route, body) => parsed(request(method, route, { body, type: "application/octet-stream" }));
-export const remove = (route) => request("DELETE", route);
+export const send = (method, route, body, query) =>
+  parsed(request(method, route, { query, body, type: "application/octet-stream" }));
+export const remove = (route, query) => request("DELETE", route, { query });
 
 export async function download(route, query) {
   const response = await request("GET", route, { query });

@@ -1,6 +1,6 @@
 // The frame of the app: signing in, the choice of source, and which page is shown.
 
-import { get, hasToken, setToken } from "./api.js";
+import { get, hasTypedToken, setToken, takeLinkedToken } from "./api.js";
 import { button, empty, field, fill, form, h, link, problem, select, show } from "./dom.js";
 import { explore } from "./pages/explore.js";
 import { exports } from "./pages/exports.js";
@@ -35,9 +35,9 @@ function signIn(error) {
     "form.card.narrow",
     enter,
     h("h1", "Sign in"),
-    h("p.note", "Enter the EVOLVE_TOKEN that this server was started with. It is kept until you close the tab."),
+    h("p.note", "Open the link that ", h("code", "evolve serve"), " printed, or enter its EVOLVE_TOKEN, which is kept until you close the tab."),
     field("Token", input),
-    hasToken() && problem(error.status === 401 ? "That is not this server's token." : error),
+    hasTypedToken() && problem(error.status === 401 ? "That is not this server's token." : error),
     h("button.primary", "Sign in"),
   );
 }
@@ -51,10 +51,11 @@ function route() {
   return show(main, async () => {
     let server, sources;
     try {
+      await takeLinkedToken();
       [server, sources] = await Promise.all([get("server"), get("sources")]);
     } catch (error) {
       header();
-      if (error.status === 401 || (error.status === 403 && hasToken())) return signIn(error);
+      if (error.status === 401 || (error.status === 403 && hasTypedToken())) return signIn(error);
       return empty("Something went wrong", error.message, h("br"), button("Try again", route));
     }
     if (signal.aborted) return null;
@@ -62,7 +63,7 @@ function route() {
     const name = source && PAGES.has(named) ? named : "explore";
     header(name, source, sources);
     document.title = `${titled(name)} · Evolve`;
-    return PAGES.get(name)({ server, source, parameters, signal, reload: route });
+    return PAGES.get(name)({ server, source, sources, parameters, signal, reload: route });
   });
 }
 

@@ -5,12 +5,16 @@ import { button, count, fill, form, h, show } from "../dom.js";
 import { rater, SCORES } from "../rating.js";
 import { callLink, result } from "../results.js";
 import { microphone } from "../speech.js";
+import { whereIs } from "./managing.js";
 
 const SUGGESTIONS = 3;
 // So that a look at the tool behind an answer does not lose the answer.
 const lastAnswers = new Map();
+// A name can pass to another file.
+const keyOf = ({ name, location }) => JSON.stringify([name, location]);
+export const forgetAnswer = (source) => lastAnswers.delete(keyOf(source));
 
-export function asking({ server, source, signal }) {
+export function asking({ server, source, sources, signal }) {
   const attributes = { "aria-label": "Question", maxlength: 2000, required: true, autocomplete: "off", enterkeyhint: "send" };
   const input = h("input", { ...attributes, placeholder: `Ask about ${source.name}` });
   const [starters, messages, slot] = [h("div.chips"), h("div.messages"), h("div", { "aria-live": "polite" })];
@@ -24,7 +28,7 @@ export function asking({ server, source, signal }) {
     starters.hidden = true;
     show(slot, async () => {
       const answer = await post("ask", { question, source: source.name, suggest: SUGGESTIONS, ...how });
-      lastAnswers.set(source.name, answer);
+      lastAnswers.set(keyOf(source), answer);
       return card(answer);
     }, how.model ? "The model is searching. This can take a minute" : "Asking");
   }
@@ -46,6 +50,7 @@ export function asking({ server, source, signal }) {
             saysMore && h("p.note", answer.sentence),
             result(answer, answer.calls.map((call) => callLink(source.name, call))),
           ],
+      sources.length > 1 && status !== "unanswered" && h("p.note", `Answered from ${source.name}: ${whereIs(source)}`),
       answer.doubts.map((doubt) => h("p.warning", doubt)),
       answer.citations.map((each) => h("blockquote", each.text, h("cite", `${each.document}, passage ${each.passage}`))),
       maySearch && h("div.row", button("Search with the model", () => ask(question, { mode: "auto", model }))),
@@ -60,8 +65,8 @@ export function asking({ server, source, signal }) {
   };
   const speak = server.speech && microphone(heard, messages, signal);
   const box = form("form.ask", () => ask(input.value), input, speak, h("button.primary", "Ask"));
-  if (lastAnswers.has(source.name)) {
-    fill(slot, card(lastAnswers.get(source.name)));
+  if (lastAnswers.has(keyOf(source))) {
+    fill(slot, card(lastAnswers.get(keyOf(source))));
     starters.hidden = true;
   }
   function offer(questions) {

@@ -1,9 +1,10 @@
 // A source: add one, see how it was read, ask it, and have it analysed.
 
-import { get, path, remove, send } from "../api.js";
+import { get, path, send } from "../api.js";
 import { button, count, fill, h, link, show } from "../dom.js";
-import { asking } from "./asking.js";
+import { asking, forgetAnswer } from "./asking.js";
 import { autoPlan } from "./auto-plan.js";
+import { checkSize, removal, repointing, whereIs } from "./managing.js";
 import { reading, summary } from "./reading.js";
 
 export async function explore(context) {
@@ -13,7 +14,11 @@ export async function explore(context) {
   if (!source) return [welcome(choose, server), messages];
 
   const route = path`sources/${source.name}`;
-  const discard = () => show(messages, () => remove(route).then(reload), "Removing");
+  const showAnew = (name) => () => {
+    forgetAnswer(source);
+    history.replaceState(null, "", link("explore", { source: name }));
+    reload();
+  };
   const [about, details] = [h("p.note"), h("div")];
   show(details, async () => {
     const survey = await get(route);
@@ -22,12 +27,12 @@ export async function explore(context) {
   }, "Reading the source");
 
   const questions = asking(context);
-  const removal = source.removable && button("Remove", discard);
-  const plan = autoPlan(context, (findings) => {
-    questions.offer(findings.map((finding) => finding.question));
-    if (removal && source.tools) removal.remove();
-  });
-  const heading = h("div.heading", h("div", h("h1", source.name), about), removal, choose && button("Add a file", choose));
+  const plan = autoPlan(context, (findings) => questions.offer(findings.map((finding) => finding.question)));
+  const heading = h(
+    "div.heading.wrapping",
+    h("div", h("h1", source.name), about, h("p.note", `Read from ${whereIs(source)}`)),
+    h("div.row", repointing(context, showAnew(source.name)), removal(context, showAnew()), choose && button("Add a file", choose)),
+  );
   return [heading, messages, questions.element, h("div.panels", plan.controls, details), plan.findings];
 }
 
@@ -54,7 +59,7 @@ function uploading({ server, signal, reload }, messages) {
     show(messages, async () => {
       const [file] = files;
       if (files.length > 1) throw new Error("Add one file at a time.");
-      if (file.size > server.upload_bytes) throw new Error(`The limit is ${server.upload_bytes / 1e6} MB.`);
+      checkSize(file, server);
       const added = await send("PUT", path`uploads/${file.name}`, file);
       history.pushState(null, "", link("explore", { source: added.name }));
       reload();
