@@ -24,7 +24,7 @@ from evolve.query.tree import (
     admits_none,
     place_of,
     places,
-)  # fmt: skip
+)
 
 _OPERATORS = {"from": "at_least", "until": "at_most", "like": "contains"}
 """The operators that a query names otherwise than a cue does."""

@@ -21,7 +21,7 @@ from evolve.query.tree import (
     Ratio,
     RecordHigh,
     Value,
-)  # fmt: skip
+)
 
 T = TypeVar("T")
 Costed = tuple[float, T]

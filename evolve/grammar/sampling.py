@@ -20,7 +20,7 @@ from evolve.grammar.shapes import (
     path_of,
     size,
     subject_of,
-)  # fmt: skip
+)
 from evolve.query.entities import Entity
 from evolve.query.schema import Schema
 from evolve.query.tree import Condition, Conditions, Query, is_ranking, place_of

@@ -24,7 +24,7 @@ from evolve.query.tree import (
     is_ranking,
     place_of,
     places,
-)  # fmt: skip
+)
 
 MOST_ROWS = 500
 _MOST_TIES = 2

@@ -37,7 +37,7 @@ from evolve.query.tree import (
     is_ranking,
     place_of,
     places,
-)  # fmt: skip
+)
 from evolve.query.written import Slot, WrittenQuery
 
 _COMPARISONS: dict[str, type[Sql]] = {
@@ -333,7 +333,11 @@ def _ranked_among(ranking: Condition, filters: Conditions) -> Condition:
 
 def _optional_link(query: Query, scope: Scope) -> Link | None:
     """The link to the rows that are counted, where a group that has none of them may be the answer."""
-    lowest = [Extreme(each.key, "min") for each in query.order[:1] if query.limit and not each.descending]
+    # The bottom few may have none, and a list that is only sorted by a count must be whole.
+    keys = [
+        o.key for o in query.order[:1] if (not o.descending if query.limit else o.key not in query.select)
+    ]
+    lowest = [Extreme(key, "min") for key in keys]
     counted = [scope.path(places(test.subject)[0]) for test in (*query.having, *lowest) if admits_none(test)]
     grouped = {link for place in places(*query.groups) for link in scope.path(place)}
     return next((path[0] for path in counted if path and path[0] not in grouped), None)

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 import evolve
+from evolve.grammar.shapes import head_of
+from evolve.query.tree import Query
 from evolve.store.records import Trajectory
 from evolve.store.store import Store
 from evolve.store.tables import RECORDS
@@ -57,6 +59,7 @@ def test_a_released_store_is_read_whole_and_resumed(reported, endpoint):
         endpoint.reply, done = Script(tool for tool in tools if tool.origin == "builtin"), status["questions"]
         assert workspace.explore("garden.sqlite", model=MODEL, questions=done)["tokens"] == status["tokens"]
         assert endpoint.requests == []
+        assert sorted(tool.name for tool in workspace.tools.list()) == sorted(tool.name for tool in tools)
         assert workspace.explore("garden.sqlite", model=MODEL, questions=done + 1)["questions"] == done + 1
         assert workspace.ask(NOVEL, mode="slow").rows == [[225]]
     assert formats("evolve.db") == formats("new.db")
@@ -72,6 +75,8 @@ def test_a_released_stores_questions_and_failures_keep_their_meaning(reported):
             old, finding = before[question.id], question.finding
             assert (finding.key, finding.statement) == (old["finding"], old["reading"])
             assert (finding.exact, bool(finding.probe)) == (old["query"] is not None, bool(old["probe"]))
+            if old["query"]:
+                assert head_of(Query.from_json(finding.query)) == old["query"]["head"]
             assert (question.solved, question.attempt is not None) == (old["solved"], old["attempted"])
             assert (question.provenance.round, question.wording.angle) == (old["round"], old["angle"])
         nodes = [node for each in workspace.resources.store.each(Trajectory) for node in each.nodes]
