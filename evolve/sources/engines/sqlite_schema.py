@@ -76,11 +76,12 @@ def with_valid_text(query: str, width: int) -> str:
     return f"WITH _raw_ ({', '.join(names)}) AS (\n{query}\n) SELECT {cells} FROM _raw_"
 
 
-def _valid_text(raw: Any) -> str:
-    return bytes(raw).decode(errors="replace")
+def _valid_text(*arguments: Any) -> str:
+    return bytes(arguments[0]).decode(errors="replace")
 
 
-def _matches(text: Any, pattern: Any) -> bool:
+def _matches(*arguments: Any) -> bool:
+    text, pattern = arguments
     return bool(re.search(pattern, text))
 
 
