@@ -1,0 +1,59 @@
+"""Brings up to date the notes that need no model: those from comments, and the views that mend traps."""
+
+from collections.abc import Iterable
+
+from evolve.knowledge.applying import PROBE, holding
+from evolve.knowledge.comments import COMMENT, comment_notes
+from evolve.knowledge.traps.finding import TrapFinder
+from evolve.sources.database import DatabaseSource
+from evolve.sources.sheets.settings import Reading
+from evolve.store.forms import Rewrite
+from evolve.store.records import Note
+from evolve.store.store import Store
+from evolve.workbench import Workbench
+
+_TOLD = 5
+
+
+def read_comments(bench: Workbench, _: object = None) -> list[str]:
+    if not isinstance(source := bench.catalog.source, DatabaseSource):
+        return []
+    new = renew(bench.store, bench.name, COMMENT, comment_notes(bench.name, source))
+    return [f"comments on tables and columns: {len(new):,}"] if new else []
+
+
+def mend_traps(bench: Workbench, _: object = None) -> list[str]:
+    if not isinstance(source := bench.catalog.source, DatabaseSource):
+        return []
+    others = [note.form for note in holding(bench.store, bench.name) if note.author != PROBE]
+    rewritten = {(form.table.lower(), form.column.lower()) for form in others if isinstance(form, Rewrite)}
+    viewed = [note.form for note in bench.store.each(Note, bench.name) if note.author == PROBE]
+    # The owner's rule may rest on a view that was there before it.
+    rewritten -= {(form.table.lower(), form.column.lower()) for form in viewed if isinstance(form, Rewrite)}
+    reading = Reading.checked(bench.settings.reading if source.kind == "workbook" else {})
+    typed = {column for each in (reading, *reading.sheet.values()) for column in each.types}
+
+    def is_settled(table: str, column: str) -> bool:
+        return column in typed or (table.lower(), column.lower()) in rewritten
+
+    new = renew(bench.store, bench.name, PROBE, TrapFinder(bench.name, source, is_settled).notes())
+    news = [f"{'view' if note.status == 'holds' else 'proposal'} {note.id}: {note.text}" for note in new]
+    return news if len(news) <= _TOLD else [*news[:_TOLD], f"and {len(news) - _TOLD:,} more: see `evolve notes`"]
+
+
+def renew(store: Store, source: str, author: str, found: Iterable[Note]) -> list[Note]:
+    """Make these the author's notes, and give those that are new. What the owner decided of each stays."""
+    notes, known = list(found), {note.id: note for note in store.each(Note, source)}
+    changed = []
+    for note in notes:
+        if earlier := known.get(note.id):
+            note.status, note.dropped = earlier.status, earlier.dropped
+        if earlier is None or (earlier.author == author and (earlier.form, earlier.text) != (note.form, note.text)):
+            changed.append(note)
+    kept = {note.id for note in notes}
+    with store.transaction():
+        store.save(*changed)
+        for note in known.values():
+            if note.author == author and note.id not in kept and note.status != "refused" and not note.dropped:
+                store.remove(Note, note.id)
+    return [note for note in changed if note.id not in known]
