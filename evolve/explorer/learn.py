@@ -6,6 +6,7 @@ from string import Template
 
 from evolve.catalog import Catalog
 from evolve.explorer.builtin import BuiltinProbes
+from evolve.knowledge.renewing import mend_traps, read_comments
 from evolve.models.gateway import Gateway
 from evolve.notebook import note_of
 from evolve.query.entities import Entity
@@ -26,7 +27,10 @@ _ARGUMENTS_TRIED = 6
 Study = Callable[[Workbench, Gateway], Iterable[str]]
 """Learns notes about a source, saves them, and gives its news for the user."""
 
-STUDIES: list[Study] = []
+STUDIES: list[Study] = [
+    read_comments,
+    mend_traps,
+]
 """Each is done for every source before the next begins, on a bench that obeys what was learnt so far."""
 
 

@@ -23,6 +23,8 @@ from evolve.tools.runner import Runner
 from evolve.workbench import Workbench
 
 WHOLE_TABLE = Limits(seconds=60)
+PROBE = "probe"
+"""The author of the views that mend traps. They come first, so that all other notes see mended values."""
 
 
 def holding(store: Store, source: str) -> list[Note]:
@@ -94,6 +96,7 @@ def _in_order(notes: Sequence[Note]) -> list[Note]:
     """Notes that read other tables come last, so that they obey rules that were given after them."""
     ranks: dict[str, int] = {}
     made: list[tuple[str, int]] = []
+    notes = sorted(notes, key=lambda note: note.author != PROBE)
     for note in notes:
         form = note.form
         if isinstance(form, Rewrite | Filter | DerivedTable):

@@ -78,7 +78,9 @@ def _understand(form: Meaning, comment: str, column: Column, held: list[str]) ->
     form.codes, start = codes_in(comment, held)
     if not form.codes and column.type in ("integer", "real"):
         form.unit = unit_in(comment, column)
-    heading = re.split(r"(?i)[:：(（.,;，\n]|(?:^|\s)in\s", comment[:start] if form.codes else comment)[0].strip(" -")
+    heading = re.split(r"(?i)[:：(（.,;，\n]|(?:^|\s)in\s", comment[:start] if form.codes else comment)[
+        0
+    ].strip(" -")
     heading = re.sub(r"(?i)^(?:the|an?)\s+", "", heading)
     if heading and len(heading.split()) <= 3 and heading.lower() not in (form.unit.lower(), "unit", "单位"):
         if _abbreviates(column.name, heading):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evolve.sources.protocol import Column, Table
-from evolve.store.forms import Meaning, Rewrite
+from evolve.store.forms import DerivedTable, Meaning, Rewrite
 from evolve.store.records import Note
 
 
@@ -13,6 +13,10 @@ def describe(notes: Sequence[Note], tables: Sequence[Table]) -> None:
     places |= {(t.name.lower(), c.name.lower()): c for t in tables for c in t.columns}
     for note in sorted(notes, key=lambda note: note.author == "user"):
         form = note.form
+        if isinstance(form, DerivedTable) and form.splits:
+            for table, _ in form.refers.values():
+                if isinstance(lists := places.get((table.lower(), form.splits.lower())), Column):
+                    lists.split_into, lists.role = form.name, "code"
         if not isinstance(form, Meaning | Rewrite):
             continue
         place = places.get((form.table.lower(), form.column.lower()))

@@ -38,7 +38,9 @@ def mend_traps(bench: Workbench, _: object = None) -> list[str]:
 
     new = renew(bench.store, bench.name, PROBE, TrapFinder(bench.name, source, is_settled).notes())
     news = [f"{'view' if note.status == 'holds' else 'proposal'} {note.id}: {note.text}" for note in new]
-    return news if len(news) <= _TOLD else [*news[:_TOLD], f"and {len(news) - _TOLD:,} more: see `evolve notes`"]
+    return (
+        news if len(news) <= _TOLD else [*news[:_TOLD], f"and {len(news) - _TOLD:,} more: see `evolve notes`"]
+    )
 
 
 def renew(store: Store, source: str, author: str, found: Iterable[Note]) -> list[Note]:
@@ -48,12 +50,19 @@ def renew(store: Store, source: str, author: str, found: Iterable[Note]) -> list
     for note in notes:
         if earlier := known.get(note.id):
             note.status, note.dropped = earlier.status, earlier.dropped
-        if earlier is None or (earlier.author == author and (earlier.form, earlier.text) != (note.form, note.text)):
+        if earlier is None or (
+            earlier.author == author and (earlier.form, earlier.text) != (note.form, note.text)
+        ):
             changed.append(note)
     kept = {note.id for note in notes}
     with store.transaction():
         store.save(*changed)
         for note in known.values():
-            if note.author == author and note.id not in kept and note.status != "refused" and not note.dropped:
+            if (
+                note.author == author
+                and note.id not in kept
+                and note.status != "refused"
+                and not note.dropped
+            ):
                 store.remove(Note, note.id)
     return [note for note in changed if note.id not in known]

@@ -4,6 +4,7 @@ import datetime
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from rapidfuzz import fuzz, process
@@ -11,10 +12,13 @@ from rapidfuzz import fuzz, process
 from evolve.linking.spans import NAME
 from evolve.linking.words import Lexicon, tokens
 from evolve.prompts import Prompts
-from evolve.sources.protocol import Cell, Source
+from evolve.sources.dialects import quote
+from evolve.sources.protocol import Cell, Column, QueryError, Source, Table
+from evolve.sources.survey.column_types import as_number
 
 VALUES_PER_COLUMN = 50_000
 _LONGEST_VALUE = 16
+_LONGEST_LOOKED_UP = 6
 _TYPO_SIMILARITY = 85
 
 
@@ -43,14 +47,21 @@ class ValueIndex:
         self._scales: dict[str, float] = prompts["words.scales"]
         self._months = prompts["words.months"].split()
         self._places: dict[str, list[tuple[str, str, Cell]]] = defaultdict(list)
+        self._source = source
+        self._partly_read: list[tuple[Table, Column]] = []
+        self._looked_up: set[str] = set()
         for table in source.survey().tables:
             for column in table.columns:
-                if column.type == "text" and column.role != "constant":
-                    for value in source.values(table.name, column.name, VALUES_PER_COLUMN):
-                        spelt = [token for token, _, _ in tokens(str(value))]
-                        if 0 < len(spelt) <= _LONGEST_VALUE:
-                            place = (f"{table.name}.{column.name}", column.domain, value)
-                            self._places[" ".join(spelt)].append(place)
+                for code, meaning in column.codes.items():
+                    number = as_number(code) if column.type != "text" else None
+                    value = code if number is None else bool(number) if column.type == "boolean" else number
+                    self._know(meaning, table, column, value)
+                if column.type == "text" and column.role != "constant" and not column.split_into:
+                    values = source.values(table.name, column.name, VALUES_PER_COLUMN)
+                    for each in values:
+                        self._know(str(each), table, column, each)
+                    if len(values) == VALUES_PER_COLUMN and source.survey().dialect:
+                        self._partly_read.append((table, column))
         self._has_documents = bool(source.survey().documents)
         self._by_initial: dict[str, list[str]] = defaultdict(list)
         for spelling in self._places:
@@ -58,6 +69,7 @@ class ValueIndex:
 
     def mentions(self, question: str, vocabulary: frozenset[str] = frozenset()) -> list[Mention]:
         """All the values that it may mention, even if they overlap. A stem in `vocabulary` is no typo."""
+        self._look_up(question)
         dates = list(self._dates(question))
         found = [*dates, *self._exact(question, vocabulary)]
         found += [n for n in self._amounts(question) if not any(n.overlaps(date) for date in dates)]
@@ -77,6 +89,27 @@ class ValueIndex:
         places = self._places.get(" ".join(token for token, _, _ in tokens(value)), [])
         stored = {str(held) for _, _, held in places if str(held).casefold() == value.casefold()}
         return stored.pop() if len(stored) == 1 else value
+
+    def _know(self, text: str, table: Table, column: Column, value: Cell) -> None:
+        spelt = [token for token, _, _ in tokens(text)]
+        place = (f"{table.name}.{column.name}", column.domain, value)
+        if 0 < len(spelt) <= _LONGEST_VALUE and place not in self._places[" ".join(spelt)]:
+            self._places[" ".join(spelt)].append(place)
+
+    def _look_up(self, question: str) -> None:
+        """Ask the source for the question's words, in each column that has too many values to hold."""
+        if not self._partly_read:
+            return
+        said = {question[start:end] for _, start, end in self._spans(question[:500], _LONGEST_LOOKED_UP)}
+        texts = {text for each in said for text in (each, each.title(), each.upper(), each.lower())}
+        dialect, new = self._source.survey().dialect, sorted(texts - self._looked_up)
+        self._looked_up = texts if len(self._looked_up) > VALUES_PER_COLUMN else self._looked_up | texts
+        for table, column in self._partly_read if new else ():
+            name = quote(column.name, dialect)
+            query = f"SELECT DISTINCT {name} FROM {quote(table.name, dialect)} WHERE {name} IN :texts"
+            with suppress(QueryError):
+                for (value,) in self._source.answer("sql", [query], {"texts": new}).value:
+                    self._know(str(value), table, column, value)
 
     def _spans(self, question: str, longest: int) -> Iterator[tuple[str, int, int]]:
         spans = tokens(question)

@@ -84,10 +84,10 @@ class Views:
         return with_tables(query, [clause for clause in clauses if clause not in query])
 
     def sampled(self, table: str, rows: str) -> str:
-        """A query for the view of only some of a table's stored rows, which the query `rows` gives."""
-        query = self.apply(f"SELECT * FROM {quote(table, self.dialect)}")
-        stored = f"{self._start(table).over} AS {alias_of(table, self.dialect)} /**/"
-        return query.replace(f"FROM {stored}", f"FROM ({rows}) AS {alias_of(table, self.dialect)}")
+        """A query for the view of only some of a table's rows, which the query `rows` gives as stored."""
+        relation, alias = quote(table, self.dialect), alias_of(table, self.dialect)
+        query = self.apply(f"SELECT * FROM {relation}")
+        return query.replace(f"FROM {relation} AS {alias})", f"FROM ({rows}) AS {alias})")
 
     def _with(self, table: Declaration, view: _View) -> "Views":
         views = copy.copy(self)
@@ -139,7 +139,7 @@ class Views:
             for name in dict.fromkeys([*view.columns, *view.cells])
         ]
         alias = alias_of(table, self.dialect)
-        return self._clause(f"SELECT {', '.join(cells)} FROM {view.over} AS {alias} /**/")
+        return self._clause(f"SELECT {', '.join(cells)} FROM {view.over} AS {alias}")
 
     def _rows(self, table: str, unshown: frozenset[str], looked_up: bool) -> str:
         columns = [quote(name, self.dialect) for name in self.tables[table].columns if name not in unshown]

@@ -55,6 +55,8 @@ class DerivedTable(BaseModel):
     """A query over the source's tables, as the other notes show them."""
     refers: dict[str, tuple[str, str]] = {}
     """Each of its columns that refers to a row elsewhere, with that row's table and column."""
+    splits: str = ""
+    """The column of the table that it refers to whose lists it holds the items of."""
 
 
 class Definition(BaseModel):

@@ -1,6 +1,6 @@
 """Writes the SQL that turns a column's other ways of holding dates into real ones, in each dialect.
 
-SQLite has neither a parser of dates nor regular expressions. So in every dialect a typed date is read as a row
+SQLite has neither a parser of dates nor regular expressions. So each dialect reads a typed date as a row
 of numbers, whose order depends on how it starts. What is no date becomes NULL.
 """
 
@@ -28,7 +28,10 @@ def iso(cells: Cells, offsets: Sequence[str], timed: bool) -> str:
 
 
 def run_together(cells: Cells) -> str:
-    parts = [_integer(cells, f"SUBSTR({as_text(_number(cells), cells.dialect)}, {at})") for at in ("1, 4", "5, 2", "7, 2")]
+    parts = [
+        _integer(cells, f"SUBSTR({as_text(_number(cells), cells.dialect)}, {at})")
+        for at in ("1, 4", "5, 2", "7, 2")
+    ]
     return _assembled(cells, parts)
 
 
@@ -38,7 +41,7 @@ def since_1970(cells: Cells, scale: int, timed: bool) -> str:
 
 
 def spreadsheet_days(cells: Cells, timed: bool) -> str:
-    return _from_seconds(cells, f"ROUND({_number(cells)} * 86400) - {_SECONDS_FROM_1899_TO_1970}", timed)
+    return _from_seconds(cells, f"ROUND({_number(cells)} * 86400.0) - {_SECONDS_FROM_1899_TO_1970}", timed)
 
 
 def typed(cells: Cells, day_first: bool, timed: bool) -> str:

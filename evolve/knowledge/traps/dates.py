@@ -15,7 +15,21 @@ from evolve.sources.survey.roles import names_a_code, names_a_quantity
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?(?P<offset>Z| ?[-+]\d\d:?\d\d)?")
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?[-/.]\d")
 _SAYS_WHEN = {"date", "datetime", "time", "timestamp", "ts", "dt", "epoch", "unix", "unixtime", "dob", "day"}
-_ENDS_WHEN = {"at", "on", "when", "since", "until", "from", "to", "start", "end", "due", "born", "deadline", "expiry"}
+_ENDS_WHEN = {
+    "at",
+    "on",
+    "when",
+    "since",
+    "until",
+    "from",
+    "to",
+    "start",
+    "end",
+    "due",
+    "born",
+    "deadline",
+    "expiry",
+}
 # A participle names an event, unless it is one of these, which name an amount.
 _AMOUNTS = """
     earned owed billed charged invoiced budgeted raised saved collected estimated expected projected allocated
@@ -87,7 +101,7 @@ def _iso(cells: Cells) -> Iterator[Mend]:
             text = text.removesuffix(offset).replace("T", " ")
         return None if is_placeholder(text) else text
 
-    text = f"{cells.path} holds dates, in which {some(cells.placeholders)} is missing."
+    text = f"{cells.path} holds dates, and has {some(cells.placeholders)} where one is missing."
     if local:
         text = f"The times in {cells.path} keep their own days and hours, at {' and '.join(offsets)}."
     yield Mend("dates", text, date_sql.iso(cells, dropped, timed), expected)
@@ -108,9 +122,7 @@ def _typed(cells: Cells, day_first: bool, in_doubt: bool) -> Mend:
             sorted(str(_written(parse_date(text, first), False)) for text in cells.present)
             for first in (day_first, not day_first)
         )
-        mend.doubt = (
-            f"They run from {one[0]} to {one[-1]} if so, and from {other[0]} to {other[-1]} the other way round."
-        )
+        mend.doubt = f"They run from {one[0]} to {one[-1]} if so, and from {other[0]} to {other[-1]} if not."
     return mend
 
 
@@ -118,7 +130,9 @@ def _counted(cells: Cells) -> Iterator[Mend]:
     """Programs write 0 or -1 where they have no date."""
     numbers = sorted(number for text in cells.present if (number := float(text)) not in (0, -1))
     name, said = cells.column.name, words(cells.column.name)
-    named = not _SAYS_WHEN.isdisjoint(said) or said[-1] in _ENDS_WHEN or said[-1].endswith(("date", "timestamp"))
+    named = (
+        not _SAYS_WHEN.isdisjoint(said) or said[-1] in _ENDS_WHEN or said[-1].endswith(("date", "timestamp"))
+    )
     if not numbers or names_a_quantity(name) or (names_a_code(name) and not named):
         return
     event = said[-1].endswith("ed") and said[-1] not in _AMOUNTS.split()
@@ -132,7 +146,9 @@ def _counted(cells: Cells) -> Iterator[Mend]:
     mend = Mend("dates", f"{cells.path} holds dates, as {way.how}.", way.sql, expected)
     if not named and len(numbers) < _FEW_VALUES:
         low, high = numbers[0], numbers[-1]
-        mend.doubt = f"They run from {expected(low)} to {expected(high)} if so, or from {low:.0f} to {high:.0f}."
+        mend.doubt = (
+            f"They run from {expected(low)} to {expected(high)} if so, or from {low:.0f} to {high:.0f}."
+        )
     yield mend
 
 
@@ -142,13 +158,21 @@ def _way(cells: Cells, numbers: list[float], named: bool) -> _Counted | None:
         # Serial numbers that happen to start like a date do not pass from one month to another.
         months = len({number // 100 for number in numbers})
         sql = date_sql.run_together(cells)
-        return _Counted("year, month and day run together", sql, lambda n: parse_date_number(f"{n:.0f}"), False, months > 2)
+        return _Counted(
+            "year, month and day run together",
+            sql,
+            lambda n: parse_date_number(f"{n:.0f}"),
+            False,
+            months > 2,
+        )
     scale = next((each for each in (1, 10**3, 10**6, 10**9) if high < _UNIX_RANGE[1] * each), 0)
     if scale and low >= _UNIX_RANGE[0] * scale:
         unit = {1: "", 10**3: "milli", 10**6: "micro", 10**9: "nano"}[scale]
         timed = any(number % (86_400 * scale) for number in numbers)
         sql = date_sql.since_1970(cells, scale, timed)
-        return _Counted(f"{unit}seconds since 1970", sql, lambda n: _UNIX + timedelta(seconds=n // scale), timed)
+        return _Counted(
+            f"{unit}seconds since 1970", sql, lambda n: _UNIX + timedelta(seconds=n // scale), timed
+        )
     first, last = _SERIAL_RANGE if "date" in words(cells.column.name) else _RECENT_SERIALS
     # Under a name such as `time`, these may be seconds.
     if first <= low and high < last and (whole or named) and words(cells.column.name)[-1] != "time":

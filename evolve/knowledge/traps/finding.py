@@ -74,14 +74,20 @@ class TrapFinder:
         mends: list[Mend] = []
         if place in self._references:
             if cells.column.type == "text":
-                mends = list(mend_spellings(cells, self._source.values(*self._references[place], _MOST_VALUES)))
+                mends = list(
+                    mend_spellings(cells, self._source.values(*self._references[place], _MOST_VALUES))
+                )
         elif cells.column.type != "other":
             mends = list(mend_dates(cells, order)) or list(mend_numbers(cells))
         if notes := [note for mend in mends if (note := self._checked(cells, mend, []))]:
             yield from notes
         elif lists := self._of_lists(cells):
             yield from lists
-        elif cells.column.type == "text" and place not in self._references and [place[1]] != cells.table.primary_key:
+        elif (
+            cells.column.type == "text"
+            and place not in self._references
+            and [place[1]] != cells.table.primary_key
+        ):
             yield from filter(None, (self._checked(cells, mend, []) for mend in mend_spellings(cells)))
 
     def _of_lists(self, cells: Cells) -> list[Note]:
@@ -117,15 +123,19 @@ class TrapFinder:
     def _does_as_expected(self, source: DatabaseSource, cells: Cells, mend: Mend) -> bool:
         """Whether the SQL gives each value that was read what it should, and loses none of the others."""
         relation = quote(cells.table.name, self._dialect)
-        rows = f"SELECT {cells.name} AS was, {mend.sql} AS becomes FROM {relation} WHERE {cells.name} IS NOT NULL"
+        rows = f"SELECT {cells.name} AS was, {mend.sql} AS becomes FROM {relation}"
+        rows += f" WHERE {cells.name} IS NOT NULL"
         if cells.complete:
-            queries = [f"SELECT MIN(was), MIN(becomes) FROM ({rows}) AS pairs GROUP BY {self._exactly('was')}"]
+            queries = [
+                f"SELECT MIN(was), MIN(becomes) FROM ({rows}) AS pairs GROUP BY {self._exactly('was')}"
+            ]
         else:
             lost = f"SELECT DISTINCT was, becomes FROM ({rows}) AS pairs WHERE becomes IS NULL LIMIT 1000"
             queries = [f"{rows} LIMIT {_READ_OF_MORE}", lost]
         pairs = [pair for query in queries for pair in source.run(query, _LIMITS).value]
         return all(
-            _same(becomes, wanted := mend.expected(was)) and (wanted is not None or mend.doubt or _is_nothing(was))
+            _same(becomes, wanted := mend.expected(was))
+            and (wanted is not None or mend.doubt or _is_nothing(was))
             for was, becomes in pairs
         )
 
@@ -133,12 +143,16 @@ class TrapFinder:
         name, relation = quote(column.name, self._dialect), quote(table.name, self._dialect)
         value = name
         if column.type == "other" and self._dialect != "sqlite":
-            value = as_text(f"to_json({name})" if self._declared(table, column).endswith("]") else name, self._dialect)
+            value = as_text(
+                f"to_json({name})" if self._declared(table, column).endswith("]") else name, self._dialect
+            )
         rows = f"SELECT {value} AS cell FROM {relation} WHERE {name} IS NOT NULL"
         try:
             found = []
             if complete := column.distinct <= _MOST_VALUES:
-                grouped = f"SELECT MIN(cell), COUNT(*) FROM ({rows}) AS cells GROUP BY {self._exactly('cell')}"
+                grouped = (
+                    f"SELECT MIN(cell), COUNT(*) FROM ({rows}) AS cells GROUP BY {self._exactly('cell')}"
+                )
                 found = source.run(f"{grouped} LIMIT {_MOST_VALUES + 1}", _LIMITS).value
             if not (complete := complete and len(found) <= _MOST_VALUES):
                 read = source.run(f"{rows} LIMIT {_READ_OF_MORE}", _LIMITS).value

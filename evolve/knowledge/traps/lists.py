@@ -35,7 +35,9 @@ class Items:
 
 def split_lists(cells: Cells, declared: str, taken: Collection[str]) -> Items | None:
     """`declared` is the column's type in the engine's words, and `taken` are the names of the tables."""
-    texts = Counter({value: n for value, n in cells.counts.items() if isinstance(value, str) and value.strip()})
+    texts = Counter(
+        {value: n for value, n in cells.counts.items() if isinstance(value, str) and value.strip()}
+    )
     if not texts or (key := _key(cells.table, cells.column)) is None:
         return None
     if all(_bracketed(text, json.loads) is not None for text in texts):
@@ -45,7 +47,9 @@ def split_lists(cells: Cells, declared: str, taken: Collection[str]) -> Items | 
         # As Python prints a list, or PostgreSQL an array that was saved as text.
         if any(":" in text for text in texts):
             return None
-        lists = {text: _split(re.sub(r"""[\[\]{}"]|'(?=[,\]])|(?<=[\[ ,])'""", "", text), ",") for text in texts}
+        lists = {
+            text: _split(re.sub(r"""[\[\]{}"]|'(?=[,\]])|(?<=[\[ ,])'""", "", text), ",") for text in texts
+        }
         source, item = _of_text(cells, ",", bracketed=True)
     elif mark := next((mark for mark in _SEPARATORS if _are_lists(texts, mark)), ""):
         lists = {text: _split(text, mark) for text in texts}
@@ -58,9 +62,14 @@ def split_lists(cells: Cells, declared: str, taken: Collection[str]) -> Items | 
     table, column, dialect = cells.table.name, cells.column.name, cells.dialect
     name = column if column.lower() not in map(str.lower, taken) else f"{table.rpartition('.')[2]}_{column}"
     one = singular(column) if column.isascii() else column
-    owner = key.name if key.name.lower() not in {*IDENTIFYING, "name", one.lower()} else f"{'_'.join(entity(table))}_{key.name}"
+    owner = (
+        key.name
+        if key.name.lower() not in {*IDENTIFYING, "name", one.lower()}
+        else f"{'_'.join(entity(table))}_{key.name}"
+    )
     sql = (
-        f"SELECT DISTINCT whole.{quote(key.name, dialect)} AS {quote(owner, dialect)}, {item} AS {quote(one, dialect)} "
+        f"SELECT DISTINCT whole.{quote(key.name, dialect)} AS {quote(owner, dialect)}, "
+        f"{item} AS {quote(one, dialect)} "
         f"FROM {quote(table, dialect)} AS whole, {source} WHERE {item} <> ''"
     )
     form = DerivedTable(name=name, sql=sql, refers={owner: (table, key.name)}, splits=column)
@@ -74,7 +83,9 @@ def _key(table: Table, lists: Column) -> Column | None:
         return table.column(table.primary_key[0])
     unique = [column for column in table.columns if column.distinct == table.rows and column is not lists]
     ranks = {"key": 0, "label": 1, "code": 2, "text": 3}
-    return min((each for each in unique if each.role in ranks), key=lambda each: ranks[each.role], default=None)
+    return min(
+        (each for each in unique if each.role in ranks), key=lambda each: ranks[each.role], default=None
+    )
 
 
 def _bracketed(text: str, load: Callable[[str], object]) -> list[str] | None:
@@ -127,7 +138,9 @@ def _of_text(cells: Cells, mark: str, bracketed: bool) -> tuple[str, str]:
     if cells.dialect in ("duckdb", "postgres"):
         return f"unnest(string_to_array({text}, '{mark}')) AS part (item)", "TRIM(part.item)"
     items = f"""REPLACE(JSON_QUOTE({text}), '{mark}', '","')"""
-    return _each_of(cells, f"'[' || {items} || ']'" if cells.dialect == "sqlite" else f"CONCAT('[', {items}, ']')")
+    return _each_of(
+        cells, f"'[' || {items} || ']'" if cells.dialect == "sqlite" else f"CONCAT('[', {items}, ']')"
+    )
 
 
 def _each_of(cells: Cells, array: str) -> tuple[str, str]:

@@ -11,13 +11,32 @@ from evolve.sources.survey.roles import names_a_code
 
 _FEW_WORDS = 0.2
 """With more rows of words than this, it is a column of text."""
-_UNITS = {"%", "kg", "g", "lb", "lbs", "km", "mi", "cm", "mm", "ml", "kWh", "min", "mins", "hrs", "hours", "days"}
+_UNITS = {
+    "%",
+    "kg",
+    "g",
+    "lb",
+    "lbs",
+    "km",
+    "mi",
+    "cm",
+    "mm",
+    "ml",
+    "kWh",
+    "min",
+    "mins",
+    "hrs",
+    "hours",
+    "days",
+}
 _PLAIN = r"^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?$"
 _MONTH_OR_VERSION = re.compile(r"(19|20)\d\d\.(0[1-9]|1[0-2])")
 
 
 def mend_numbers(cells: Cells) -> Iterator[Mend]:
     if not any(isinstance(value, str) for value in cells.counts) or names_a_code(cells.column.name):
+        return
+    if cells.column.stored_as_text and cells.column.role in ("key", "code", "constant"):
         return
     words = [text for text in cells.present if not re.search(r"\d", text)]
     numeric = [text for text in cells.present if re.search(r"\d", text)]
@@ -33,9 +52,9 @@ def mend_numbers(cells: Cells) -> Iterator[Mend]:
     unit = "".join(units)
     if _are_codes(numbers, unit) or (unit == "%" and any(_is_fraction(each) for each in numbers.values())):
         return
-    text = f"{cells.path} holds numbers{f' in {unit}' * bool(unit)}, though they are written as text."
-    if missing := [*cells.placeholders, *words]:
-        text = f"{cells.path} holds numbers{f' in {unit}' * bool(unit)}, in which {some(missing)} is missing."
+    text = f"{cells.path} holds numbers{f' in {unit}' * bool(unit)}"
+    missing = [*cells.placeholders, *words]
+    text += f", and has {some(missing)} where one is missing." if missing else ", written as text."
 
     def expected(value: Cell) -> Cell:
         number = _number(str(value).strip(), marks[0])
@@ -49,7 +68,9 @@ def mend_numbers(cells: Cells) -> Iterator[Mend]:
         )
     elif len(marks) > 1 and unit in ("€", "EUR") and (odd := [t for t in numeric if re.search("[.,]", t)]):
         one, other = (_number(odd[0], mark) for mark in marks)
-        mend.doubt = f"{odd[0]!r} would be {one and one.text}, but is {other and other.text} with a decimal comma."
+        mend.doubt = (
+            f"{odd[0]!r} would be {one and one.text}, but is {other and other.text} with a decimal comma."
+        )
     yield mend
 
 

@@ -34,7 +34,7 @@ def mend_spellings(cells: Cells, referred: Collection[Cell] = ()) -> Iterator[Me
     trims = bool(stray) and (cells.column.role == "category" or (merges and _repeats(cells)) or bool(sure))
     if sure or trims:
         shown = some([*(spelling for each in sure.values() for spelling in each), *stray])
-        yield _mend(cells, "spellings", f"{cells.path} has one spelling of each value, and no {shown}.", sure)
+        yield _mend(cells, "spellings", f"{cells.path} has stray spellings, such as {shown}.", sure)
     elif blank:
         sql = f"CASE WHEN {cells.trimmed} <> '' THEN {cells.name} END"
         text = f"Blank text in {cells.path} is a missing value."
@@ -43,7 +43,9 @@ def mend_spellings(cells: Cells, referred: Collection[Cell] = ()) -> Iterator[Me
         usual, others = next(iter(doubtful.items()))
         mend = _mend(cells, "case", f"In {cells.path}, {some(others)} means {usual!r}.", groups)
         apart, together = cells.rows_of([usual]), cells.rows_of([usual, *others])
-        mend.doubt = f"{usual!r} has {together:,} rows if letter case means nothing, and {apart:,} if it does."
+        mend.doubt = (
+            f"{usual!r} has {together:,} rows if letter case means nothing, and {apart:,} if it does."
+        )
         yield mend
 
 
@@ -98,7 +100,9 @@ def _mend(cells: Cells, trap: str, text: str, groups: dict[str, list[str]]) -> M
     becomes = {other: usual for usual, others in groups.items() for other in others}
     # In a column of few values, spellings that come later are caught too.
     folded = {usual.lower(): usual for usual in groups if usual.isascii()}
-    exact = {other: usual for other, usual in becomes.items() if not (other.isascii() and other.lower() in folded)}
+    exact = {
+        other: usual for other, usual in becomes.items() if not (other.isascii() and other.lower() in folded)
+    }
     binary = "BINARY " if cells.dialect == "mysql" else ""
     sql = f"NULLIF({cells.trimmed}, '')"
     for subject, cases in ((cells.trimmed, exact), (f"LOWER({cells.trimmed})", folded)):

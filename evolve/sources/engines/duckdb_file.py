@@ -41,6 +41,13 @@ _PURE_TABLE_FUNCTIONS = {
 }
 _LOCKED = "another program has it open for writing; close that one first"
 _OURS = "database_name = current_database() AND schema_name NOT IN ('information_schema', 'pg_catalog')"
+_COMMENTS = f"""
+    SELECT schema_name, table_name, column_name, comment FROM (
+        SELECT database_name, schema_name, table_name, column_name, comment FROM duckdb_columns()
+        UNION ALL SELECT database_name, schema_name, table_name, '', comment FROM duckdb_tables()
+        UNION ALL SELECT database_name, schema_name, view_name, '', comment FROM duckdb_views()
+    ) WHERE {_OURS} AND comment <> ''
+"""
 _RELATIONS = """
     SELECT lower(table_name) FROM duckdb_tables() UNION SELECT lower(view_name) FROM duckdb_views()
 """
@@ -134,6 +141,8 @@ class DuckdbFile:
                     target = target if schema == "main" else f"{schema}.{target}"
                     key = {"columns": columns, "target_table": target, "target_columns": target_columns}
                     tables[schema, table]["foreign_keys"].append(key)
+            for schema, table, column, comment in session.execute(_COMMENTS).fetchall():
+                tables[schema, table].setdefault("comments", {})[column] = comment
             return list(tables.values())
 
     def _listed(self, session: duckdb.DuckDBPyConnection, query: str) -> set[str]:

@@ -39,6 +39,12 @@ _VIEWS = f"""
     SELECT table_schema, table_name, view_definition FROM information_schema.views
     WHERE {_CHOSEN.format("table_schema")}
 """
+_COMMENTS = f"""
+    SELECT table_schema, table_name, column_name, column_comment FROM information_schema.columns
+    WHERE {_CHOSEN.format("table_schema")} AND column_comment <> ''
+    UNION ALL SELECT table_schema, table_name, '', table_comment FROM information_schema.tables
+    WHERE {_CHOSEN.format("table_schema")} AND table_comment <> '' AND table_type <> 'VIEW'
+"""
 _SCHEMAS = "SELECT schema_name FROM information_schema.schemata"
 _OBJECTS = """
     SELECT LOWER(table_name) FROM information_schema.tables WHERE table_schema = %s
@@ -138,6 +144,9 @@ class MariadbServer:
             if (schema, table) in tables:
                 tables[schema, table]["columns"][name] = "json" if (schema, table, name) in checked else kind
                 tables[schema, table]["computed"] |= {} if generated is None else {name: generated}
+        for schema, table, name, comment in self._all(_COMMENTS):
+            if (schema, table) in tables:
+                tables[schema, table].setdefault("comments", {})[name] = comment
         references: dict[tuple[str, str, str], dict[str, Any]] = {}
         for schema, table, key, column, *target, target_column in self._all(_KEYS):
             if column not in tables.get((schema, table), {}).get("columns", ()):

@@ -50,6 +50,10 @@ _KEYS = """
     SELECT conrelid, conkey, confrelid, confkey FROM pg_constraint
     WHERE conrelid = ANY($1::oid[]) AND contype IN ('p', 'f') ORDER BY conkey
 """
+_COMMENTS = """
+    SELECT objoid, objsubid, description FROM pg_description
+    WHERE classoid = 'pg_class'::regclass AND objoid = ANY($1::oid[])
+"""
 _PARENTS = "SELECT inhrelid, inhparent FROM pg_inherits WHERE ARRAY[inhrelid, inhparent] <@ $1::oid[]"
 # A read-only transaction still lets a function read a file, signal a process or connect elsewhere. The
 # server's catalog says which may have effects, which run a query held in a string, and what is not public.
@@ -165,6 +169,9 @@ class PostgresServer:
                 names[oid, number] = name
                 tables[oid]["columns"][name] = kind
                 tables[oid]["computed"] |= {name: generated} if generated else {}
+            for oid, number, comment in connection.execute(_COMMENTS, [list(tables)]):
+                if not number or (oid, number) in names:
+                    tables[oid].setdefault("comments", {})[names.get((oid, number), "")] = comment
             for oid, parent in connection.execute(_PARENTS, [list(tables)]):
                 tables[oid]["parents"].append(tables[parent]["name"])
             for oid, numbers, target, target_numbers in connection.execute(_KEYS, [list(tables)]):

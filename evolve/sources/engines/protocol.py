@@ -35,6 +35,8 @@ class Declaration(BaseModel):
     """Tables whose columns may hold the same values as its own of the same name, as by inheritance."""
     warnings: list[str] = []
     """What cannot be read as the database's own program reads it."""
+    comments: dict[str, str] = {}
+    """What the schema says of each column. The table's own comment has the empty name."""
     estimated_rows: int = 0
     primary_key: list[str] = []
     foreign_keys: list[ForeignKey] = []

@@ -152,6 +152,7 @@ def _declaration(
         "definition": making if kind == "view" else _origin(making, list(readable)) if virtual else None,
         "columns": readable,
         "computed": _computed(making, columns),
+        "comments": {} if virtual or kind == "view" else _comments(making, [row[0] for row in columns]),
         "primary_key": primary if readable.keys() >= set(primary) else [],
         "foreign_keys": [_foreign_key(list(parts)) for _, parts in groupby(references, lambda part: part[0])],
         "warnings": [f"{name}.{column} is left out: SQLite cannot read it here." for column in unreadable],
@@ -173,6 +174,27 @@ def _origin(making: str, columns: list[str]) -> str | None:
     if content := _CONTENT.search(making):  # A text index that shows another table's columns.
         return f"SELECT {', '.join(quote(column, 'sqlite') for column in columns)} FROM {content[1] or ''}"
     return None
+
+
+def _comments(making: str, columns: list[str]) -> dict[str, str]:
+    """A comment belongs to the column on whose line it stands, or else to the next column."""
+    said: dict[int, list[str]] = {}
+    depth = place = 0
+    on_line: int | None = -1
+    for match in _TOKEN.finditer(making):
+        token = match[0]
+        if token.startswith(("--", "/*")):
+            owner = -1 if not depth else place if on_line is None else on_line
+            said.setdefault(owner, []).append(token.strip("-/* \t\r\n"))
+        elif token == "\n":
+            on_line = None
+        elif token == "," and depth == 1:
+            place += 1
+        elif token.strip():
+            on_line = place if depth else -1
+            depth += (token == "(") - (token == ")")
+    names = dict(enumerate(["", *columns], -1))
+    return {names[owner]: "\n".join(lines) for owner, lines in said.items() if owner in names}
 
 
 def _computed(making: str, columns: list[Any]) -> dict[str, str]:

@@ -3,13 +3,14 @@
 import random
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from evolve.sources.dialects import quote
+from evolve.sources.dialects import placeholder, quote
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits, Rows
 from evolve.sources.protocol import Cell, ColumnType, QueryError, Role
 from evolve.sources.survey.column_types import as_number, column_type, is_missing
+from evolve.sources.views import ViewedEngine
 
 SAMPLE_ROWS = 10_000
 SAMPLE_CELLS = 200_000
@@ -18,6 +19,9 @@ COUNTED_CELLS = 3_000_000
 COUNTED_ROWS = 10_000_000
 CLIP = 300
 SURVEY_LIMITS = Limits(seconds=20, rows=SAMPLE_ROWS, bytes=4 * CLIP * SAMPLE_CELLS, clip=CLIP)
+_ONE_SCAN = replace(SURVEY_LIMITS, seconds=5)
+_FEW_VALUES = 100
+_MOST_RARE_ROWS = 1_000
 
 
 @dataclass(eq=False)
@@ -67,9 +71,12 @@ def read_sample(engine: Engine, table: Declaration, limits: Limits = SURVEY_LIMI
         ((rows,),) = engine.run(f"SELECT COUNT(*) FROM {relation}", [], limits).value
     size = min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, len(table.columns)))
     read: Rows = []
-    if rows > size:
+    if rows > size and isinstance(engine, ViewedEngine) and engine.views.changes(table.name):
+        read = _spread_of_view(engine, table, size, rows)
+    elif rows > size:
         with suppress(QueryError):  # Views, and SQLite's tables without a rowid, may not allow it.
-            read = engine.run(f"{_spread_query(engine, table, size, rows)} LIMIT {size}", [], limits).value
+            spread = f"{_select(table, engine.dialect)} {relation} {_spread(engine, table, size, rows)}"
+            read = engine.run(f"{spread} LIMIT {size}", [], limits).value
     if len(read) < size // 4:
         read = engine.run(f"{_select(table, engine.dialect)} {relation} LIMIT {size}", [], limits).value
     return read, max(rows, len(read))
@@ -77,9 +84,9 @@ def read_sample(engine: Engine, table: Declaration, limits: Limits = SURVEY_LIMI
 
 def profile_table(engine: Engine, table: Declaration) -> TableProfile:
     read, rows = read_sample(engine, table)
-    columns = [
-        _profile(table, name, [row[place] for row in read], rows) for place, name in enumerate(table.columns)
-    ]
+    cells = {name: [row[place] for row in read] for place, name in enumerate(table.columns)}
+    rare = _rare_values(engine, table, cells) if len(read) < rows else {}
+    columns = [_profile(table, name, [*cells[name], *rare.get(name, ())], rows) for name in table.columns]
     profile = TableProfile(table, rows, read[:5], columns, estimated=len(read) < rows)
     if profile.estimated and rows * len(columns) <= COUNTED_CELLS:
         with suppress(QueryError):
@@ -88,12 +95,69 @@ def profile_table(engine: Engine, table: Declaration) -> TableProfile:
     return profile
 
 
+def _rare_values(engine: Engine, table: Declaration, cells: dict[str, list[Cell]]) -> dict[str, list[Cell]]:
+    """The values that a sample missed, in the columns where it found few."""
+    seen = {name: set(values) - {None} for name, values in cells.items()}
+    few = [
+        name
+        for name, values in seen.items()
+        if len(values) <= _FEW_VALUES
+        and column_type(table.columns[name], values) in ("text", "integer", "boolean")
+    ]
+    rare: dict[str, list[Cell]] = {name: [] for name in few}
+    # One column with many rare rows may fill the result, so the scan is repeated without what it found.
+    for _ in range(3 if few else 0):
+        values, tests = list[Cell](), []
+        for name in few:
+            marks = [placeholder(len(values) + n + 1, engine.dialect) for n in range(len(seen[name]))]
+            values += sorted(seen[name], key=str)
+            tests.append(
+                quote(name, engine.dialect) + (f" NOT IN ({', '.join(marks)})" if marks else " IS NOT NULL")
+            )
+        names, relation = (
+            ", ".join(quote(name, engine.dialect) for name in few),
+            quote(table.name, engine.dialect),
+        )
+        query = f"SELECT {names} FROM {relation} WHERE {' OR '.join(tests)} LIMIT {_MOST_RARE_ROWS}"
+        try:
+            found = engine.run(query, values, _ONE_SCAN).value
+        except QueryError:
+            break
+        for place, name in enumerate(few):
+            new = sorted({row[place] for row in found} - seen[name] - {None}, key=str)
+            rare[name] += new
+            seen[name].update(new)
+        if len(found) < _MOST_RARE_ROWS or not (
+            few := [name for name in few if len(seen[name]) <= _FEW_VALUES]
+        ):
+            break
+    return rare
+
+
 def _select(table: Declaration, dialect: str) -> str:
     return f"SELECT {', '.join(quote(name, dialect) for name in table.columns)} FROM"
 
 
-def _spread_query(engine: Engine, table: Declaration, size: int, rows: int) -> str:
-    """A query for rows from all over the table, the same each time: its first rows may be of one kind."""
+def _spread_of_view(engine: ViewedEngine, table: Declaration, size: int, rows: int) -> Rows:
+    """The stored rows are sampled first, so that the view is worked out for those alone."""
+    relation = quote(table.name, engine.dialect)
+    with suppress(QueryError):  # A derived table has no row ids, nor has one behind a screen.
+        sample = f"SELECT * FROM {relation} {_spread(engine.untouched, table, size, rows)}"
+        query = f"{engine.views.sampled(table.name, sample)} LIMIT {size}"
+        return list(engine.beneath.run(query, [], SURVEY_LIMITS).value)
+    numbered = f"(SELECT ROW_NUMBER() OVER () AS row_place, whole.* FROM {relation} AS whole) AS numbered"
+    query = f"{_select(table, engine.dialect)} {numbered} WHERE {_scattered('row_place', size, rows)}"
+    with suppress(QueryError):
+        return list(engine.run(f"{query} LIMIT {size}", [], _ONE_SCAN).value)
+    return []
+
+
+def _scattered(number: str, size: int, rows: int) -> str:
+    return f"ABS({number} % 1000003) * 618033 % 1000003 < {1000003 * size // rows}"
+
+
+def _spread(engine: Engine, table: Declaration, size: int, rows: int) -> str:
+    """A clause for rows from all over the table, the same each time: its first rows may be of one kind."""
     relation = quote(table.name, engine.dialect)
     if engine.dialect == "sqlite":
         clause = _spread_by_rowid(engine, relation, size, rows)
@@ -106,7 +170,7 @@ def _spread_query(engine: Engine, table: Declaration, size: int, rows: int) -> s
     else:
         method = "SYSTEM" if rows > COUNTED_ROWS else "BERNOULLI"  # Whole pages, without a full scan.
         clause = f"TABLESAMPLE {method} ({90 * size / rows:.9f}) REPEATABLE (0)"
-    return f"{_select(table, engine.dialect)} {relation} {clause}"
+    return clause
 
 
 def _spread_by_rowid(engine: Engine, relation: str, size: int, rows: int) -> str:
@@ -115,7 +179,7 @@ def _spread_by_rowid(engine: Engine, relation: str, size: int, rows: int) -> str
     if high - low < 2 * rows:
         chosen = random.Random(0).sample(range(low, high + 1), size)
         return f"WHERE _rowid_ IN ({', '.join(map(str, chosen))})"
-    return f"WHERE ABS(_rowid_ % 1000003) * 618033 % 1000003 < {1000003 * size // rows}"
+    return f"WHERE {_scattered('_rowid_', size, rows)}"
 
 
 def _profile(table: Declaration, name: str, cells: list[Cell], rows: int) -> Profile:

@@ -81,6 +81,17 @@ def choose_label(columns: list[Profile]) -> None:
             return
 
 
+def names_a_quantity(name: str) -> bool:
+    return not (_QUANTITIES - {"of"}).isdisjoint(words(name))
+
+
+def names_a_code(name: str) -> bool:
+    """Whether a column of this name holds identifiers, whose digits are no quantity."""
+    said = words(name)
+    numbering = said[-1] in IDENTIFYING | NUMBERING | {"version"} or said[0] == "id"
+    return numbering or (not _CODES.isdisjoint(said) and not names_a_quantity(name))
+
+
 def _is_time(column: Profile) -> bool:
     return words(column.name)[-1] in ("date", "time") or _share(column, _WRITTEN_DATE) >= 0.8
 
