@@ -75,7 +75,8 @@ def _cells_changed(before: DatabaseSource, after: DatabaseSource, form: Rewrite)
     ((count,),) = run(views.apply(f"SELECT COUNT(*) {changed}"), WHOLE_TABLE).value
     pairs = run(views.apply(f"SELECT {was}, {becomes} {changed} LIMIT 200"), WHOLE_TABLE).value
     shown = list(dict.fromkeys(f"{_shown(a)} becomes {_shown(b)}" for a, b in pairs))[:_SHOWN]
-    return f"It changes {count:,} {'cell' if count == 1 else 'cells'} of {path}{': ' * bool(shown)}{', '.join(shown)}. {kept}"
+    cells = "1 cell" if count == 1 else f"{count:,} cells"
+    return f"It changes {cells} of {path}{': ' * bool(shown)}{', '.join(shown)}. {kept}"
 
 
 def _rows_left_out(before: DatabaseSource, after: DatabaseSource, form: Filter) -> str:
