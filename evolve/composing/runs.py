@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from evolve.catalog import Catalog
 from evolve.composing.parts import Features, Kind, Part, score, summed
 from evolve.composing.sentence import Word
-from evolve.linking.linker import RELATED, Likeness, Linker
+from evolve.linking.linker import Likeness, Linker
 from evolve.linking.names import ABBREVIATED, MISSPELT, is_short_for
 from evolve.linking.words import Term, without_unit
 from evolve.query.schema import Schema
 from evolve.query.tree import Place
 
 _LONGEST_RUN = 7
+# Each word is tried against every name, so chance links are common and the bar is above `RELATED`.
+_LEAST_LIKENESS = 0.42
 _ALIAS = 0.25
 _A_PLACE = 0.5
 _SHARED_WITHIN = 5
@@ -124,7 +126,7 @@ class RunFinder:
         return {
             term: Likeness(min(link.amount, MISSPELT), True) if link.by_meaning else link
             for term, link in links
-            if link.amount >= RELATED and not (link.by_meaning and word.proper)
+            if link.amount >= _LEAST_LIKENESS and not (link.by_meaning and word.proper)
         }
 
     def _runs(self, words: list[Word], links: list[_Links], target: _Target, first: int) -> Iterator[Part]:
