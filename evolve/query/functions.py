@@ -1,6 +1,6 @@
 """Small sqlglot expressions, for what the engines do in different ways."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from sqlglot import exp
@@ -47,7 +47,7 @@ def together(values: list[Sql]) -> Sql:
     return exp.Tuple(expressions=values) if len(values) > 1 else values[0]
 
 
-def as_one_value(values: list[Sql]) -> Sql:
+def as_one_value(values: Sequence[Sql]) -> Sql:
     """The columns of a key, for COUNT(DISTINCT), which takes one. Lengths keep (1, 23) apart from (12, 3)."""
     if len(values) == 1:
         return values[0]

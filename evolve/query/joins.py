@@ -42,7 +42,7 @@ class JoinGraph:
         self._routes.add_nodes_from((table, False) for table in self._tables)
         for near, far in self._graph.to_directed().edges:
             key = self._between(near, far)[0]
-            arrival = (far, key.table == near and self.is_shared(key))
+            arrival = (far, key.table == near and self._is_shared(key))
             self._routes.add_edges_from(((near, shared), arrival) for shared in (False, True))
         self._hops = cache(
             partial(networkx.single_source_shortest_path_length, self._graph, cutoff=_MOST_HOPS)
@@ -56,7 +56,7 @@ class JoinGraph:
         """Whether the link follows its key forwards, so that a row meets at most one other."""
         return link in self._is_key
 
-    def is_shared(self, key: Link) -> bool:
+    def _is_shared(self, key: Link) -> bool:
         """Whether several rows refer to the same one."""
         table = self._tables[key.table]
         return table.column(key.column).distinct < table.rows

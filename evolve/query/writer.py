@@ -207,6 +207,7 @@ class _Writer:
         return self._among(scope, link, conditions, negated)
 
     def _among(self, scope: Scope, link: Link, conditions: Conditions, negated: bool) -> list[Sql]:
+        """The row's key is among those of the linked rows that meet the conditions."""
         inner = self._scope(link.other_table, conditions)
         others = [inner.column(Place(link.other_table, column)) for _, column in link.pairs]
         # One NULL in the list would make its negation hold of nothing.
@@ -317,6 +318,7 @@ class _Writer:
 
 
 def _compared(conditions: Conditions) -> Iterator[Place]:
+    """The columns that the conditions compare, short of any path of their own to other rows."""
     for condition in conditions:
         if isinstance(condition, Compare):
             yield from places(condition.subject, *condition.operands)
@@ -327,8 +329,10 @@ def _compared(conditions: Conditions) -> Iterator[Place]:
 
 
 def _ranked_among(ranking: Condition, filters: Conditions) -> Condition:
-    is_open = isinstance(ranking, Extreme | InGroup) and ranking.among is None
-    return replace(ranking, among=filters) if is_open else ranking
+    """A ranking that does not say which rows compete takes those that the filters leave."""
+    if isinstance(ranking, Extreme | InGroup) and ranking.among is None:
+        return replace(ranking, among=filters)
+    return ranking
 
 
 def _optional_link(query: Query, scope: Scope) -> Link | None:

@@ -67,8 +67,9 @@ class WrittenQuery:
         if place is None:
             name = identifier(HOW_MANY, taken)
             return Parameter(name=name, type="int", domain="number", description="How many.")
+        column = self.schema.column(place)
         part = "text" if operator in SEARCHES else place.period
         entity = self.schema.entities.get(place.table)
         noun = entity.noun if entity and entity.labels and entity.identity == [place.column] else ""
-        name = identifier(part or noun or spoken(place.column), {HOW_MANY, *taken})
+        name = identifier(part or noun or spoken(column.name), {HOW_MANY, *taken})
         return column_parameter(name, self.schema.tables[place.table], place.column, part)

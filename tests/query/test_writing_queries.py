@@ -322,6 +322,6 @@ def test_each_sampled_probe_gives_what_it_gives_on_sqlite(ferries, plain_sql):
 
 def test_a_query_of_what_the_source_lacks_is_refused(ferries):
     query, schema = CASES["numbers as text"][0], Schema(ferries.catalog)
-    for lacking in (has("offer.colour", "known"), has("port.depth", "known")):
+    for lacking in (has("offer.colour", "equals", "red"), has("port.depth", "known")):
         with pytest.raises(LookupError):
             write(replace(query, where=(lacking,)), schema)
