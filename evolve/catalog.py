@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from evolve.linking.names import NameIndex
+from evolve.linking.names import NameIndex, all_names
 from evolve.linking.values import ValueIndex
 from evolve.linking.words import Lexicon
 from evolve.prompts import Language, Prompts
@@ -30,10 +30,7 @@ class Catalog:
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        names = [
-            name for table in self.survey.tables for name in (table.name, *(c.name for c in table.columns))
-        ]
-        return Lexicon(self.prompts, names)
+        return Lexicon(self.prompts, all_names(self.survey))
 
     @cached_property
     def names(self) -> NameIndex:

@@ -32,8 +32,7 @@ class NameIndex:
         self._synonyms = [prompts[f"words.names.{key}"].split() for key in ("naming", "identifiers")]
         self._in_full = dict(_written_out(survey, lexicon, prompts))
         self.words, self.content_words = cache(self._words), cache(self._content_words)
-        everything = (each.name for table in survey.tables for each in (table, *table.columns))
-        self.stems = frozenset(word.key for name in everything for word in self.words(name))
+        self.stems = frozenset(word.key for name in all_names(survey) for word in self.words(name))
         """The stems of all the words of all the names."""
         self.kinds: dict[str, NameKind] = {}
         """What each content word names. A word that names several things keeps the first."""
@@ -125,6 +124,10 @@ class NameIndex:
                     yield kind, column.name
 
 
+def all_names(survey: Survey) -> list[str]:
+    return [name for table in survey.tables for name in (table.name, *(c.name for c in table.columns))]
+
+
 def _kind(table: Table, column: Column) -> NameKind | None:
     if column.role == "constant":
         return None
@@ -138,8 +141,7 @@ def _written_out(survey: Survey, lexicon: Lexicon, prompts: Prompts) -> Iterator
     abbreviations: dict[str, str] = dict(prompts["words.names.abbreviations"])
     endings = prompts["words.names.endings"].split()
     nouns = {lexicon.stem(word) for table in survey.tables for word in spoken(table.name).split()}
-    names = (each.name for table in survey.tables for each in (table, *table.columns))
-    for word in (word for name in names for word in spoken(name).split()):
+    for word in (word for name in all_names(survey) for word in spoken(name).split()):
         if word in abbreviations:
             yield lexicon.stem(word), abbreviations[word]
         elif lexicon.stem(word) not in nouns:
