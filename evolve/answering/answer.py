@@ -8,7 +8,7 @@ from evolve.catalog import Catalog
 from evolve.linking.words import locate
 from evolve.sources.protocol import Cell
 from evolve.tools.results import Result
-from evolve.tools.showing import plain_sentence
+from evolve.tools.showing import plain_sentence, unit_of
 
 SURE = 0.6
 """The confidence from which an answer is `answered`."""
@@ -61,7 +61,7 @@ def fill(answer: Answer, catalog: Catalog, result: Result, confidence: float, st
     answer.doubts += [doubt for doubt in _stale_notes(catalog, result) if doubt not in answer.doubts]
     answer.confidence = round(confidence * (_IN_DOUBT if answer.doubts else 1), 4)
     answer.status = "answered" if answer.confidence >= SURE else "unsure"
-    answer.sentence = plain_sentence(catalog, statement, result.rows)
+    answer.sentence = plain_sentence(catalog, statement, result.rows, unit_of(catalog, result))
 
 
 def _stale_notes(catalog: Catalog, result: Result) -> list[str]:

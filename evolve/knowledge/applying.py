@@ -1,6 +1,7 @@
 """Puts the notes that hold into force, under `data.sql`. Every path sees only the result."""
 
 import copy
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,7 @@ from evolve.tools.runner import Runner
 from evolve.workbench import Workbench
 
 WHOLE_TABLE = Limits(seconds=60)
+_CREATE_VIEW = re.compile(r"(?is)\A\s*CREATE\b.*?\bAS\b(?=[\s(]*(?:SELECT|WITH|FROM|VALUES|--|/\*))")
 PROBE = "probe"
 """The author of the views that mend traps. They come first, so that all other notes see mended values."""
 
@@ -53,9 +55,13 @@ def obeying(source: Source, notes: Sequence[Note]) -> Source:
 
 def through(source: DatabaseSource, notes: Sequence[Note], *, on_all_rows: bool = False) -> DatabaseSource:
     """As `obeying`, but nothing is surveyed until it is asked for."""
-    stored, stale, applied = source.as_stored, [], set()
+    stored, stale, applied = source.as_stored, list[Stale](), set[str]()
     views = stored.views
-    for note in _in_order(notes):
+    own_views = [table for table in views.tables.values() if table.definition]
+    for note in _in_order(notes, [table.name for table in own_views]):
+        if note is None:
+            views = _with_own_views(stored, views, own_views, stale)
+            continue
         try:
             views = _tried(stored, views, note, on_all_rows)
             applied.add(note.id)
@@ -92,10 +98,13 @@ def spelt(name: str, names: Iterable[str]) -> str:
     return min((each for each in names if each.lower() == name.lower()), key=name.__ne__, default="")
 
 
-def _in_order(notes: Sequence[Note]) -> list[Note]:
-    """Notes that read other tables come last, so that they obey rules that were given after them."""
+def _in_order(notes: Sequence[Note], own_views: Sequence[str]) -> list[Note | None]:
+    """Notes that read other tables come last, so that they obey rules that were given after them.
+
+    None marks the turn of the database's own views, which come after the filters and before their own notes.
+    """
     ranks: dict[str, int] = {}
-    made: list[tuple[str, int]] = []
+    made = [(name, 2) for name in own_views]
     notes = sorted(notes, key=lambda note: note.author != PROBE)
     for note in notes:
         form = note.form
@@ -105,7 +114,39 @@ def _in_order(notes: Sequence[Note]) -> list[Note]:
             ranks[note.id] = max([own, *(rank for name, rank in made if mentions(said, name, ""))])
             if ranks[note.id] and not isinstance(form, Filter):
                 made.append((form.column if isinstance(form, Rewrite) else form.name, ranks[note.id]))
-    return sorted(notes, key=lambda note: ranks.get(note.id, 3))
+    ranked = [*((ranks.get(note.id, 3), note) for note in notes), (1.5, None)]
+    return [note for _, note in sorted(ranked, key=lambda each: each[0])]
+
+
+def _with_own_views(
+    stored: DatabaseSource, views: Views, own: list[Declaration], stale: list[Stale]
+) -> Views:
+    """A view of the database's own would otherwise be a way round the filters."""
+    waiting = list(own)
+
+    def reads(view: Declaration, tables: Iterable[str]) -> bool:
+        bare = (name.rpartition(".")[2] for name in tables if name != view.name)
+        return any(mentions(view.definition or "", name, views.dialect) for name in bare)
+
+    while waiting:
+        # One that reads another comes after it.
+        table = min(waiting, key=lambda view: reads(view, [other.name for other in waiting]))
+        waiting.remove(table)
+        if not reads(table, filter(views.filters, views.tables)):
+            continue
+        try:
+            if not table.view:
+                raise QueryError("it keeps rows of its own")
+            sql = one_part(_CREATE_VIEW.sub("", table.definition or ""), views.dialect, is_query=True)
+            after = views.with_definition(table.name, sql)
+            stored.run(after.apply(f"SELECT * FROM {quote(table.name, views.dialect)} LIMIT 0"))
+            views = after
+        except QueryError:
+            # The engine's message might quote a hidden column.
+            stale.append(
+                Stale(note="", kind="view", text="", table=table.name, reason="it is read as it is stored")
+            )
+    return views
 
 
 def _tried(stored: DatabaseSource, views: Views, note: Note, on_all_rows: bool) -> Views:

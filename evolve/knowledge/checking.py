@@ -33,7 +33,7 @@ def check_among(source: DatabaseSource, notes: list[Note], note: Note) -> str:
         after = through(source, notes)
         if stale := [each for each in after.stale if each.note == note.id]:
             raise QueryError(stale[0].reason + before.hint(stale[0].reason))
-        if broken := [each for each in after.stale if each not in before.stale]:
+        if broken := [each for each in after.stale if each.note and each not in before.stale]:
             raise QueryError(f"note {broken[0].note} would no longer run: {broken[0].reason}")
         match note.form:
             case Rewrite() as form:

@@ -140,12 +140,15 @@ class Stale(BaseModel):
     """A note that no longer fits its source, and so is not obeyed."""
 
     note: str
+    """Empty for a view of the database's own that the filters cannot reach."""
     kind: str
     text: str
     table: str
     reason: str
 
     def __str__(self) -> str:
+        if not self.note:
+            return f"The view {self.table} may show rows that a rule leaves out: {self.reason}."
         return f'The note {self.note}, "{self.text}", is stale and is not obeyed: {self.reason}.'
 
 

@@ -16,7 +16,7 @@ from evolve.sources.dialects import mentions, quote, with_tables
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits
 from evolve.sources.protocol import Answer, Cell, Join, Survey
-from evolve.sources.references import Edit, NamedTables, alias_of, edited
+from evolve.sources.references import Edit, NamedTables, Reference, alias_of, edited
 from evolve.sources.subjects import is_looked_up
 
 _CLAUSE = re.compile(r"\bview_[0-9a-f]{10}\b")
@@ -33,6 +33,7 @@ class _View:
     filters: dict[str, bool] = field(default_factory=dict)
     """Each column that says whether a row is kept, and whether leaving it out cascades."""
     replaced: frozenset[str] = frozenset()
+    reads_filtered: bool = False
 
 
 class Views:
@@ -43,13 +44,15 @@ class Views:
         self.dialect = dialect
         self.tables = {table.name: table for table in tables}
         """With the columns that were added, and those that were replaced."""
-        self._stored = stored
+        self._declared, self._stored = dict(self.tables), stored
         self._views: dict[str, _View] = {}
         self._clauses: dict[str, str] = {}
         """Each is named for its text, so all the views that are made from these can share them."""
 
     def with_column(self, table: str, column: str, sql: str, replaces: str = "") -> "Views":
         view = self._with_cell(table, column, sql)
+        if column in view.columns and _as_stored(column) not in view.columns:
+            view = replace(view, cells={**view.cells, _as_stored(column): quote(column, self.dialect)})
         replaced = (view.replaced | {replaces}) - {"", column}
         declaration = self.tables[table]
         columns = {**declaration.columns, column: ""}
@@ -66,6 +69,29 @@ class Views:
     def with_table(self, table: Declaration, sql: str) -> "Views":
         over = self._clause(edited(sql, self._edits(sql, for_note=True)))
         return self._with(table, _View(over, tuple(table.columns)))
+
+    def with_definition(self, table: str, sql: str) -> "Views":
+        """Read a view of the database's own by its query, so that the filters reach what that reads."""
+        named = NamedTables(sql, list(self.tables.values()), self.dialect)
+        edits = list(named.rename_own_clauses(self._is_a_table))
+        for reference in named.references:
+            if self.filters(name := reference.table.name):
+                # It was written for the columns as they are stored.
+                view = self._views.get(name) or self._start(name)
+                cells = [
+                    f"{_as_stored(c)} AS " * (_as_stored(c) in {*view.columns, *view.cells})
+                    + quote(c, self.dialect)
+                    for c in self._declared[name].columns
+                ]
+                edits += named.redirect(reference, self._rows(reference, named, cells))
+        columns = tuple(self.tables[table].columns)
+        over = self._clause(edited(sql, edits), columns)
+        return self._with(self.tables[table], _View(over, columns, reads_filtered=True))
+
+    def filters(self, table: str) -> bool:
+        """Whether some of the table's rows may be left out."""
+        view = self._views.get(table)
+        return bool(view and (view.filters or view.reads_filtered)) or any(self._cascades(table, ()))
 
     def catalog(self) -> list[Declaration]:
         """The tables as a query sees them."""
@@ -120,12 +146,16 @@ class Views:
             if not (self.changes(table) or table == always) or any(reference.start in at for at in applied):
                 continue
             view = self._views.get(table) or self._start(table)
-            looked_up = not all(view.filters.values()) and is_looked_up(reference, named, self._stored())
             # A note may rest on a column that an earlier note has replaced.
             kept = {name for name in view.replaced if for_note and mentions(query, name, self.dialect)}
-            edits += named.redirect(reference, self._rows(table, view.replaced - kept, looked_up))
-        taken = {name.lower() for name in self.tables}
-        return [*edits, *named.rename_own_clauses(lambda name: name.lower() in taken)]
+            shown = [
+                quote(c, self.dialect) for c in self.tables[table].columns if c not in view.replaced - kept
+            ]
+            edits += named.redirect(reference, self._rows(reference, named, shown))
+        return [*edits, *named.rename_own_clauses(self._is_a_table)]
+
+    def _is_a_table(self, name: str) -> bool:
+        return name.lower() in map(str.lower, self.tables)
 
     def _all_rows(self, table: str) -> str:
         """A relation with every row, every column so far, and the filters' verdicts."""
@@ -141,8 +171,11 @@ class Views:
         alias = alias_of(table, self.dialect)
         return self._clause(f"SELECT {', '.join(cells)} FROM {view.over} AS {alias}")
 
-    def _rows(self, table: str, unshown: frozenset[str], looked_up: bool) -> str:
-        columns = [quote(name, self.dialect) for name in self.tables[table].columns if name not in unshown]
+    def _rows(self, reference: Reference, named: NamedTables, columns: list[str]) -> str:
+        """A relation with the rows that count at this place in a query."""
+        table = reference.table.name
+        filters = self._views[table].filters if table in self._views else {}
+        looked_up = not all(filters.values()) and is_looked_up(reference, named, self._stored())
         conditions = self._conditions(table, (), only_cascading=looked_up)
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         return self._clause(f"SELECT {', '.join(columns)} FROM {self._all_rows(table)} AS own{where}")
@@ -177,15 +210,16 @@ class Views:
             reached |= more
         yield from (join for join in joins if join.table == table and join.target_table in reached)
 
-    def _clause(self, query: str) -> str:
-        name = f"view_{_digest(query)}"
-        self._clauses[name] = query
+    def _clause(self, query: str, columns: Sequence[str] = ()) -> str:
+        head = f" ({', '.join(quote(column, self.dialect) for column in columns)})" if columns else ""
+        # Read twice, it would otherwise be copied whole, and lose its indexes.
+        rest = f"{head} AS {'' if self.dialect == 'mysql' else 'NOT MATERIALIZED '}({query})"
+        name = f"view_{_digest(rest)}"
+        self._clauses[name] = rest
         return name
 
     def _written(self, name: str) -> str:
-        # Read twice, it would otherwise be copied whole, and lose its indexes.
-        inlined = "" if self.dialect == "mysql" else "NOT MATERIALIZED "
-        return f"{name} AS {inlined}({self._clauses[name]})"
+        return name + self._clauses[name]
 
     def _needed(self, query: str, found: dict[str, None]) -> dict[str, None]:
         """The clauses that the query rests on, each after those that it rests on itself."""
@@ -238,6 +272,11 @@ def _is_to_one_row(join: Join, survey: Survey) -> bool:
     table = survey.table(join.target_table)
     column = table.column(join.target_column)
     return join.declared or column.distinct + column.nulls >= table.rows
+
+
+def _as_stored(column: str) -> str:
+    """The name under which a column's stored values are kept, once it is rewritten."""
+    return f"stored_{_digest(column)}"
 
 
 def _digest(text: str) -> str:

@@ -2,11 +2,15 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from evolve.sources.database import DatabaseSource
+from evolve.sources.protocol import QueryError
 from evolve.tools.programs import function_named, parse
-from evolve.tools.runner import Runner
+from evolve.tools.runner import Runner, View
 from toolstore import Tool
 from toolstore.records import EXAMPLE_ROWS, digest
 
@@ -67,6 +71,7 @@ def test_tool(workspace, name, arguments, count, some):
         assert pytest.approx(row) in rows
 '''
 
+_QUERY = re.compile(r"(?is)(?:[\s(]|--[^\n]*+|/\*.*?\*/)*+(?:SELECT|WITH|FROM)\b")
 _FUTURE = "from __future__ import annotations\n"
 _TAKEN = {*vars(builtins), "annotations", "Any", "Data", "DataError", "Protocol"}
 
@@ -87,14 +92,18 @@ class Module:
 
 def module_of(runner: Runner, tools: Iterable[Tool]) -> Module:
     """Each function is run as it is written there, and must give what the stored tool gives."""
-    module = Module()
+    module, source = Module(), runner.catalog.source
+    under_views = source.views.apply if isinstance(source, DatabaseSource) else str
     for tool in tools:
-        code = _self_contained(tool)
+        code = _self_contained(tool, under_views)
         results = [runner.run(_FUTURE + code, tool.name, example.arguments) for example in tool.examples]
         stored = [runner.call(tool, example.arguments) for example in tool.examples]
         fault = next((result.error for result in (*stored, *results) if result.error), "") or _fault(
             tool, code
         )
+        asked = (query for result in results for query in result.queries)
+        if not fault and any(under_views(query) != query for query in asked):
+            fault = "it builds a query as it runs, so the source's notes cannot be written into it"
         if not fault and [digest(each.rows) for each in results] != [digest(each.rows) for each in stored]:
             fault = "it gives other rows once its helpers are moved inside it"
         if fault:
@@ -106,8 +115,11 @@ def module_of(runner: Runner, tools: Iterable[Tool]) -> Module:
     return module
 
 
-def _self_contained(tool: Tool) -> str:
-    """Imports and helpers move inside, so that two tools' cannot clash, and importing runs nothing."""
+def _self_contained(tool: Tool, under_views: View) -> str:
+    """Imports and helpers move inside, so that two tools' cannot clash, and importing runs nothing.
+
+    Its queries take the source's views with them, since they will run on the tables as they are stored.
+    """
     module = parse(tool.code)
     function = function_named(module, tool.name)
     inner = [
@@ -115,6 +127,11 @@ def _self_contained(tool: Tool) -> str:
     ]
     start = int(ast.get_docstring(function) is not None)
     function.body[start:start] = inner
+    pieces = {part for node in ast.walk(function) if isinstance(node, ast.JoinedStr) for part in node.values}
+    for node in ast.walk(function):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in pieces:
+            with suppress(QueryError):  # It is no query.
+                node.value = under_views(node.value) if _QUERY.match(node.value) else node.value
     return ast.unparse(function)
 
 

@@ -119,6 +119,15 @@ class ParsedQuery:
                 fields.append(Field(name=selected.alias or name, type=kind, domain="number"))
         return fields
 
+    def unit(self) -> str:
+        """That of its one result column, if that is a column with a unit, or its sum, mean or extreme."""
+        if not (isinstance(self.tree, exp.Select) and len(self.tree.selects) == 1):
+            return ""
+        value = self.tree.selects[0].unalias()
+        while isinstance(value, exp.Sum | exp.Avg | exp.Min | exp.Max | exp.Round | exp.Coalesce | exp.Cast):
+            value = value.this
+        return place[1].unit if isinstance(value, exp.Column) and (place := self.place(value)) else ""
+
     def compared(self) -> Iterator[tuple[Any, tuple[Table, Column] | None, bool]]:
         """Each literal or placeholder that rows are tested against, its column, and whether that is bare."""
         for node in list(self.tree.find_all(exp.Literal, exp.Placeholder, bfs=False)):

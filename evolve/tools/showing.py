@@ -10,7 +10,7 @@ from evolve.catalog import Catalog
 from evolve.sources.protocol import Column
 from evolve.tools.programs import function_named, parse
 from evolve.tools.queries import ParsedQuery
-from evolve.tools.results import preview, spelt
+from evolve.tools.results import Result, preview, spelt
 
 _ROWS_SAID = 5
 
@@ -35,11 +35,11 @@ def essence(catalog: Catalog, code: str, function: str, arguments: Mapping[str, 
     return "\n".join([*around, *given, *map(ast.unparse, body)])
 
 
-def plain_sentence(catalog: Catalog, reading: str, rows: Rows) -> str:
+def plain_sentence(catalog: Catalog, reading: str, rows: Rows, unit: str = "") -> str:
     """An answer in words, with no model."""
     if is_empty(rows):
         return str(catalog.prompts["source.nothing"])
-    said = list(dict.fromkeys(map(spelt, rows)))
+    said = list(dict.fromkeys(_with_unit(spelt(row), unit) for row in rows))
     answer = ", ".join(said[:_ROWS_SAID])
     if len(said) > _ROWS_SAID:
         answer = catalog.prompts.text("source.more", shown=answer, rest=len(said) - _ROWS_SAID)
@@ -49,6 +49,26 @@ def plain_sentence(catalog: Catalog, reading: str, rows: Rows) -> str:
             sentence = f"{match.expand(before)}{answer}{after}"
             return sentence[0].upper() + sentence[1:]
     return answer
+
+
+def _with_unit(amount: str, unit: str) -> str:
+    if unit[-1:] in ("$", "£", "€", "¥", "₹"):
+        return f"-{unit}{amount[1:]}" if amount.startswith("-") else unit + amount
+    return amount + unit if unit in ("", "%") else f"{amount} {unit}"
+
+
+def unit_of(catalog: Catalog, result: Result) -> str:
+    """The unit of a result that is one query's own rows, all of them amounts."""
+    last = result.accesses[-1] if result.accesses else None
+    if not (
+        last
+        and last.method == "sql"
+        and last.value == result.rows
+        and any(c.unit for c in catalog.columns.values())
+    ):
+        return ""
+    amounts = all(isinstance(row[0], int | float) for row in result.rows)
+    return ParsedQuery(last.subject, catalog.survey).unit() if amounts else ""
 
 
 def examples_of(column: Column) -> str:

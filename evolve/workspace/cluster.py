@@ -18,7 +18,7 @@ from evolve.explorer.plan import Unit
 from evolve.models.dispatch import Budget
 from evolve.models.gateway import Gateway
 from evolve.settings import Settings
-from evolve.store.records import CampaignRecord
+from evolve.store.records import CampaignRecord, Note
 from evolve.workbench import Workbench
 from evolve.workspace.answering import campaign_models
 from evolve.workspace.resources import Resources, own_errors
@@ -39,6 +39,8 @@ class Setting:
     source: str
     settings: Settings = field(repr=False)
     private: bool
+    notes: object = None
+    """It changes with the store's notes, so that a worker from an earlier run opens its source anew."""
 
 
 @contextmanager
@@ -80,7 +82,9 @@ class RayCluster:
         import ray
 
         store = resources.location.resolve() if isinstance(resources.location, Path) else resources.location
-        self._setting = Setting(store, bench.name, bench.settings, resources.private)
+        self._setting = Setting(
+            store, bench.name, bench.settings, resources.private, bench.store.revision(Note)
+        )
         self._store, self._gateway = bench.store, gateway
         self._task = ray.remote(num_cpus=1, max_retries=_TRIES)(_work)
 

@@ -2,13 +2,18 @@
 
 from contextlib import closing
 
+import apsw
 import pytest
 
 from evolve.errors import InputError
 from evolve.knowledge.applying import obeying
 from evolve.knowledge.checking import check_among
+from evolve.linking import values
+from evolve.linking.words import Lexicon
+from evolve.prompts import Prompts
 from evolve.sources.opening import open_source
 from evolve.sources.protocol import QueryError
+from evolve.sources.survey import profiles
 from evolve.store.forms import DerivedTable, Filter, Meaning, Rewrite
 from tests.knowledge.engines import database, note  # noqa: F401
 from tests.sources.databases import joins, make_database, sql
@@ -156,6 +161,56 @@ def test_a_note_cannot_read_a_hidden_column(database):  # noqa: F811
     assert [stale.note for stale in seen.stale] == [each.id for each in named]
     assert seen.survey().table("copied").rows == 4
     assert "zq7" not in seen.survey().model_dump_json()
+
+
+def test_the_databases_own_views_obey_the_filters(database):  # noqa: F811
+    stored = database(f"""{SHOP}
+        CREATE VIEW areas (place, heads) AS SELECT area, COUNT(*) FROM buyer GROUP BY area;
+        CREATE VIEW takings AS SELECT SUM(pence) AS pence FROM sale;
+        CREATE VIEW all_heads AS SELECT SUM(heads) AS heads FROM areas;
+    """)
+    seen = obeying(stored, [note(Rewrite(table="takings", column="pence", sql="pence + 1")), *NOTES])
+    assert sql(seen, "SELECT * FROM areas ORDER BY 1") == [["North", 1], ["South", 1]]
+    assert sql(seen, "SELECT * FROM takings, all_heads") == [[2301, 2]]
+
+
+def test_a_view_that_the_filters_cannot_reach_is_said(tmp_path):
+    script = f"{SHOP} CREATE VIEW named AS SELECT COUNT(*) AS n FROM buyer WHERE 'Top' IN shelf"
+    with closing(open_source(str(make_database(tmp_path, "sqlite", script)))) as stored:
+        (stale,) = obeying(stored, [NOTES[3]]).stale
+    assert str(stale).startswith("The view named may show rows that a rule leaves out")
+
+
+def test_a_view_keeps_the_indexes_of_its_other_columns(tmp_path):
+    path = make_database(tmp_path, "sqlite", f"{SHOP} CREATE INDEX by_state ON sale (state)")
+    with closing(open_source(str(path))) as stored, closing(apsw.Connection(str(path))) as connection:
+        query = obeying(stored, NOTES).views.apply("SELECT pounds FROM sale WHERE state = 2")
+        assert "USING INDEX by_state" in str(connection.execute(f"EXPLAIN QUERY PLAN {query}").fetchall())
+
+
+@pytest.mark.parametrize("hidden", [[], ["visit.pin"]])
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb"])
+def test_a_large_table_is_sampled_from_all_over_and_its_rare_values_are_known(
+    tmp_path, dialect, hidden, monkeypatch
+):
+    monkeypatch.setattr(profiles, "COUNTED_CELLS", 0)
+    monkeypatch.setattr(values, "VALUES_PER_COLUMN", 100)
+    script = """CREATE TABLE visit AS
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300)
+        SELECT a.i AS day, 'x' AS pin, CASE WHEN a.i = 299 AND b.i = 7 THEN 'Zanzibar' ELSE 'Home' END AS port,
+            'Guest ' || (1000 * a.i + b.i) AS guest FROM n a, n b ORDER BY 1"""
+    with closing(open_source(str(make_database(tmp_path, dialect, script)))) as stored:
+        stored.hide(hidden)
+        seen = obeying(stored, [note(Rewrite(table="visit", column="day", sql="day + 1000"))])
+        visit = seen.survey().table("visit")
+        assert visit.column("day").high > 1290
+        assert (visit.column("port").examples, visit.column("port").role) == (
+            ["Home", "Zanzibar"],
+            "category",
+        )
+        index = values.ValueIndex(seen, Lexicon(Prompts("en"), []), Prompts("en"))
+        found = [each.values for each in index.mentions("Did guest 299007 go to Zanzibar?") if each.columns]
+        assert found == [{"visit.guest": "Guest 299007"}, {"visit.port": "Zanzibar"}]
 
 
 def test_a_note_that_fails_on_some_rows_goes_stale(tmp_path):
