@@ -55,7 +55,7 @@ def curate(
 
 def _retest(tool: Tool, harness: Harness, due: bool) -> Change | None:
     earlier = tool.retired
-    if earlier and earlier.cause in ("duplicate", "user"):
+    if earlier and earlier.cause in ("outdated", "duplicate", "user"):
         return None
     if missing := harness.missing(tool):
         tool.retired = Retirement(cause="stale", reason=f"the source no longer has {missing[0]}")

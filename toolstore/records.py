@@ -92,7 +92,7 @@ class Forward(BaseModel):
 
 
 class Retirement(BaseModel):
-    cause: Literal["stale", "wrong", "duplicate", "user"]
+    cause: Literal["stale", "outdated", "wrong", "duplicate", "user"]
     reason: str
     forward: Forward | None = None
 

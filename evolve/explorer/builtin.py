@@ -58,7 +58,8 @@ class BuiltinProbes:
         done = set(self._stored_queries().values())
         sampled = [(cost, query) for cost, query in self.grammar.sample(budget, seed=0) if query not in done]
         taken = bench.tools.names()
-        by_body = {_body(tool): tool for tool in bench.tools.all(bench.name, retired=True)}
+        stored = bench.tools.all(bench.name, retired=True)
+        by_body = {_body(t): t for t in stored if not (t.retired and t.retired.cause == "outdated")}
         needless = bench.catalog.prompts["words.needless_in_names"].split()
         for start in range(0, len(sampled), _COMMITTED_TOGETHER):
             tools, probes = {}, []

@@ -57,7 +57,7 @@ def through(source: DatabaseSource, notes: Sequence[Note], *, on_all_rows: bool 
     """As `obeying`, but nothing is surveyed until it is asked for."""
     stored, stale, applied = source.as_stored, list[Stale](), set[str]()
     views = stored.views
-    own_views = [table for table in views.tables.values() if table.definition]
+    own_views = [table for table in views.tables.values() if table.definition or table.view]
     for note in _in_order(notes, [table.name for table in own_views]):
         if note is None:
             views = _with_own_views(stored, views, own_views, stale)
@@ -126,7 +126,8 @@ def _with_own_views(
 
     def reads(view: Declaration, tables: Iterable[str]) -> bool:
         bare = (name.rpartition(".")[2] for name in tables if name != view.name)
-        return any(mentions(view.definition or "", name, views.dialect) for name in bare)
+        # One whose query is not known may read any table.
+        return any(not view.definition or mentions(view.definition, name, views.dialect) for name in bare)
 
     while waiting:
         # One that reads another comes after it.

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from evolve.knowledge.applying import PROBE, holding
 from evolve.knowledge.comments import COMMENT, comment_notes
+from evolve.knowledge.outdating import retire_outdated, yielding_to_the_owner
 from evolve.knowledge.traps.finding import TrapFinder
 from evolve.sources.database import DatabaseSource
 from evolve.sources.sheets.settings import Reading
@@ -18,8 +19,8 @@ _TOLD = 5
 def read_comments(bench: Workbench, _: object = None) -> list[str]:
     if not isinstance(source := bench.catalog.source, DatabaseSource):
         return []
-    new = renew(bench.store, bench.name, COMMENT, comment_notes(bench.name, source))
-    return [f"comments on tables and columns: {len(new):,}"] if new else []
+    new, news = _renew_for(bench, COMMENT, comment_notes(bench.name, source))
+    return [f"comments on tables and columns: {len(new):,}", *news] if new else news
 
 
 def mend_traps(bench: Workbench, _: object = None) -> list[str]:
@@ -36,11 +37,22 @@ def mend_traps(bench: Workbench, _: object = None) -> list[str]:
     def is_settled(table: str, column: str) -> bool:
         return column in typed or (table.lower(), column.lower()) in rewritten
 
-    new = renew(bench.store, bench.name, PROBE, TrapFinder(bench.name, source, is_settled).notes())
-    news = [f"{'view' if note.status == 'holds' else 'proposal'} {note.id}: {note.text}" for note in new]
-    return (
-        news if len(news) <= _TOLD else [*news[:_TOLD], f"and {len(news) - _TOLD:,} more: see `evolve notes`"]
-    )
+    found = TrapFinder(bench.name, source, is_settled).notes()
+    new, news = _renew_for(bench, PROBE, yielding_to_the_owner(bench, found))
+    told = [f"{'view' if note.status == 'holds' else 'proposal'} {note.id}: {note.text}" for note in new]
+    if len(told) > _TOLD:
+        told[_TOLD:] = [f"and {len(told) - _TOLD:,} more, which `evolve notes list` shows"]
+    return [*told, *news]
+
+
+def _renew_for(bench: Workbench, author: str, found: Iterable[Note]) -> tuple[list[Note], list[str]]:
+    """The new notes, and news of the tools that they outdate."""
+    before = holding(bench.store, bench.name)
+    new = renew(bench.store, bench.name, author, found)
+    retired = retire_outdated(bench) if holding(bench.store, bench.name) != before else []
+    return new, [
+        f"retired, as they were written for the stored values: {len(retired):,} tools"
+    ] if retired else []
 
 
 def renew(store: Store, source: str, author: str, found: Iterable[Note]) -> list[Note]:

@@ -197,8 +197,8 @@ def test_a_large_table_is_sampled_from_all_over_and_its_rare_values_are_known(
     monkeypatch.setattr(values, "VALUES_PER_COLUMN", 100)
     script = """CREATE TABLE visit AS
         WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300)
-        SELECT a.i AS day, 'x' AS pin, CASE WHEN a.i = 299 AND b.i = 7 THEN 'Zanzibar' ELSE 'Home' END AS port,
-            'Guest ' || (1000 * a.i + b.i) AS guest FROM n a, n b ORDER BY 1"""
+        SELECT a.i AS day, 'x' AS pin, CASE WHEN a.i = 299 AND b.i = 7 THEN 'Zanzibar' ELSE 'Home' END
+            AS port, 'Guest ' || (1000 * a.i + b.i) AS guest FROM n a, n b ORDER BY 1"""
     with closing(open_source(str(make_database(tmp_path, dialect, script)))) as stored:
         stored.hide(hidden)
         seen = obeying(stored, [note(Rewrite(table="visit", column="day", sql="day + 1000"))])

@@ -1,4 +1,4 @@
-"""What `explore` learns with no model is obeyed by answers and exports, and follows the source as it changes."""
+"""What `explore` learns with no model is obeyed by answers and exports, and follows the source."""
 
 import importlib.util
 import sqlite3
@@ -54,7 +54,7 @@ def test_answers_and_an_exported_module_obey_the_notes(yard, tmp_path):
         'def built(data):\n    """Any."""\n    return data.sql(f"SELECT {1 + 1} FROM boats")\n'
     )
     workspace.tools.add(tmp_path / "mine.py")
-    exported = workspace.tools.export(tmp_path / "out.py", ["heaviest", "built"], format="python")
+    exported = workspace.tools.export(tmp_path / "out.py", "heaviest", "built", format="python")
     assert list(exported["left_out"]) == ["built"]
     spec = importlib.util.spec_from_file_location("out", tmp_path / "out.py")
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
@@ -82,3 +82,30 @@ def test_the_next_explore_renews_the_views_and_keeps_what_the_owner_decided(yard
     assert sql(source_of(workspace), "SELECT hull, weight FROM boats WHERE boat_id = 2") == [
         ["STEEL", "about Tern"]
     ]
+
+
+def test_a_store_from_before_the_views_keeps_no_tool_that_they_make_wrong(tmp_path, monkeypatch):
+    script = """
+        CREATE TABLE trips (name TEXT, sailed INTEGER, fare TEXT);
+        INSERT INTO trips VALUES ('Dawn', 20230105, '$9'), ('Noon', 20240212, '$10'),
+            ('Dusk', 20240330, '$8'), ('Night', 20240401, '$7');
+    """
+    path = make_database(tmp_path, "sqlite", script)
+    queries = {"cheap": "fare = '$7'", "late": "sailed > 20240300"}
+    code = 'def {}(data):\n    """Trips."""\n    return data.sql("SELECT name FROM trips WHERE {}")\n'
+    (tmp_path / "mine.py").write_text("".join(code.format(*each) for each in queries.items()))
+    with evolve.open(tmp_path / "store.db") as workspace:
+        with monkeypatch.context() as patch:
+            patch.setattr("evolve.workspace.exploring.STUDIES", [])
+            workspace.explore(path, model="none", config={"explorer": {"probes": 40}})
+        workspace.tools.add(tmp_path / "mine.py")
+        tools = workspace.resources.tools(workspace.resources.record("shop"))
+        tools.save(tools.get("late").model_copy(update={"origin": "a model"}))
+        comparing = [t.name for t in tools.all() if any(p.column == "trips.sailed" for p in t.parameters)]
+        workspace.explore(path, model="none", config={"explorer": {"probes": 40}})
+
+        assert comparing
+        assert {tools.get(name).retired.cause for name in (*comparing, "late")} == {"outdated"}
+        assert workspace.ask("How many trips sailed after 2023?").rows == [[3]]
+        statuses = {each.form.column: each.status for each in workspace.notes.list() if each.kind == "view"}
+        assert statuses == {"sailed": "holds", "fare": "proposed"}
