@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from evolve.sources.encodings import decoded
 from evolve.sources.opening import open_source
 from evolve.sources.sheets import load_sheets
 from evolve.sources.sheets.limits import LIMITS
@@ -53,6 +54,13 @@ def test_encodings(tmp_path, encoding, names):
 @pytest.mark.parametrize(("encoding", "name"), [("utf-8", "€6"), ("utf-8", "−2 ℃"), ("cp1252", "José")])
 def test_one_odd_character_does_not_change_the_encoding(tmp_path, encoding, name):
     assert read(write_csv(tmp_path, TEXT + f"{name},5\n", encoding=encoding)).table["item"][-1] == name
+
+
+def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path):
+    text = "[('Bië Tésé-Taçrüfü', 1200.5, datetime.date(2024, 1, 31), '4111111111111111'), ('Bo', 3.25, "
+    text += "datetime.date(2024, 2, 13), '5555555555554444'), ('Cy', 17.0, datetime.date(2024, 3, 20), "
+    text += "'378282246310005')]\n"
+    assert str(decoded(write_csv(tmp_path, text))) == text
 
 
 def test_an_encoding_and_a_delimiter_can_be_set(tmp_path):
