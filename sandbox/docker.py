@@ -27,11 +27,12 @@ STDOUT = 1
 def connect() -> Any:
     """A client of the engine that may see the data. The SDK's stubs leave it half typed."""
     import docker
+    from docker.constants import MINIMUM_DOCKER_API_VERSION
 
     try:
         address = _address()
         # A client that is given no version asks for one at once, through any proxy that is set.
-        with _client(address, docker.constants.MINIMUM_DOCKER_API_VERSION) as asking:
+        with _client(address, MINIMUM_DOCKER_API_VERSION) as asking:
             about = asking.version(api_version=False)
         if about.get("Os") != "linux":
             raise SandboxError("The Docker engine does not run Linux containers: switch it to them.")
@@ -48,9 +49,10 @@ def _address() -> dict[str, Any]:
     A port on loopback does not count as this machine, because it may be a tunnel.
     """
     import docker
+    from docker.utils import kwargs_from_env
 
     if chosen := os.environ.get(HOST_VARIABLE):
-        return dict(docker.utils.kwargs_from_env({**os.environ, "DOCKER_HOST": chosen}))
+        return dict(kwargs_from_env({**os.environ, "DOCKER_HOST": chosen}))
     named = os.environ.get("DOCKER_HOST")
     found = named or docker.ContextAPI.kwargs_from_context().get("base_url")
     if found and not found.startswith(("unix://", "http+unix://")):

@@ -57,9 +57,10 @@ def connected(address: str, store: str | Path) -> Iterator[None]:
     with ExitStack() as stack:
         own: dict[str, Any] = {}
         if address == LOCAL:
-            # Ray's logs and spilled results may quote the data, and its own folder is open to everyone.
+            # Ray's logs and spilled results may quote the data, and it opens its folder to everyone. So that
+            # goes inside a private one, with a short name, as the paths of its sockets must be short.
             (parent := Path(os.environ.get("RAY_TMPDIR", "/tmp"))).mkdir(parents=True, exist_ok=True)
-            own["_temp_dir"] = str(stack.enter_context(scratch_folder(parent)))
+            own["_temp_dir"] = str(stack.enter_context(scratch_folder(parent)) / "r")
         # Even with statistics off, Ray's API server would ask cloud providers' metadata addresses.
         node = import_module("ray._private.node").Node
         start_api_server, node.start_api_server = node.start_api_server, lambda *_, **__: None

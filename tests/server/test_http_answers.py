@@ -160,6 +160,8 @@ def test_schemathesis_finds_no_server_error(policy_for):
                 for part in (case.path_parameters, case.query, case.body):
                     if is_real and isinstance(part, dict):
                         part.update({name: real[name] for name in real if name in part})
+                if case.query and case.path_parameters == {"source": "garden"}:
+                    case.query.pop("confirm", None)  # The other routes still need the garden.
                 if case.query and "demonstrations" in case.query:
                     case.query["demonstrations"] = 1  # Thousands would only be slow.
                 statuses.add(
