@@ -146,7 +146,7 @@ def test_schemathesis_finds_no_server_error(policy_for):
             "id": server.get("/api/ratings/pending")[0]["id"],
         }
         checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
-        statuses = set()
+        statuses, token = set(), {"Authorization": f"Bearer {server.policy.owners_token}"}
 
         def fuzz(operation):
             cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode])
@@ -164,9 +164,8 @@ def test_schemathesis_finds_no_server_error(policy_for):
                     case.query.pop("confirm", None)  # The other routes still need the garden.
                 if case.query and "demonstrations" in case.query:
                     case.query["demonstrations"] = 1  # Thousands would only be slow.
-                statuses.add(
-                    case.call_and_validate(base_url=server.url, checks=checks, timeout=300).status_code
-                )
+                reply = case.call_and_validate(server.url, headers=token, checks=checks, timeout=300)
+                statuses.add(reply.status_code)
 
             check()
 
