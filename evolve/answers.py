@@ -45,10 +45,12 @@ class SpanEquality(RowEquality):
     """The rule for answers that are copied from prose. They are scored as SQuAD scores them."""
 
     def agree(self, left: Rows, right: Rows) -> bool:
-        return same_rows(left, right) or same_span(left, right)
+        return same_rows(left, right) or (not _are_numbers(left, right) and same_span(left, right))
 
     def is_right(self, found: Rows, known: Rows, ordered: bool = False) -> bool:
-        return same_text(_joined(found), _joined(known))
+        if super().is_right(found, known, ordered):
+            return True
+        return not _are_numbers(found, known) and same_text(_joined(found), _joined(known))
 
     def overlap(self, found: Rows, known: Rows) -> float | None:
         return token_f1(_joined(found), _joined(known))
@@ -86,6 +88,11 @@ def token_f1(found: str, known: str) -> float:
     left, right = _text_tokens(found), _text_tokens(known)
     shared = (Counter(left) & Counter(right)).total()
     return 2 * shared / (len(left) + len(right)) if shared else 0.0
+
+
+def _are_numbers(*results: Rows) -> bool:
+    """Numbers come from a document's tables. As spans, 1.5 and -15 would be the same."""
+    return all(isinstance(cell, int | float) for rows in results for row in rows for cell in row)
 
 
 def _joined(rows: Rows) -> str:

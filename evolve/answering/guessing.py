@@ -20,7 +20,12 @@ class Guesser:
         self._bench, self._matcher = bench, matcher
 
     def guess(self, question: str) -> Guess | None:
-        stored = self.stored(question)
+        stored, kind = self.stored(question), self._bench.catalog.kind
+        if kind.documents and kind.guidance(question) != "query":
+            # A table beside the prose has its say only if it is sure, and has a place for every word.
+            is_of_table = stored and kind.tables and not stored.result.read_prose
+            is_sure = stored and stored.probability >= _NEEDS_NO_RIVAL and not stored.match.ignored
+            return None if is_of_table and not is_sure else stored
         if stored and stored.probability >= _NEEDS_NO_RIVAL and not stored.match.ignored:
             return stored
         composed = self.composed(question)

@@ -13,7 +13,8 @@ _CAPITALISED = r"[A-Z][\w-]+(?: (?:of )?[A-Z][\w-]+)*"
 _YEAR = r"(?:1\d|20)\d\d"
 PATTERNS: dict[Kind, str] = {
     "year": rf"(?<![\dA-Za-z.,$€£]){_YEAR}(?![\dA-Za-z%]|[.,]\d)年?",
-    "amount": r"(?<![\dA-Za-z.,:/–-])[$€£]?\d++(?:[.,]\d+)*+(?:%| million| billion)?(?![A-Za-z:/–-])",
+    "amount": r"(?<![\dA-Za-z.,:/–^-])(?!(?<=\S\[)\d+\])[$€£]?\d++(?:[.,]\d+)*+(?:\^-?\d+)?+"
+    r"(?:%| million| billion)?(?![A-Za-z:/–-])",
     "name": rf"\b{_CAPITALISED}|(?<=《).+?(?=》)",
 }
 NAME = re.compile(rf"(?<=\s){_CAPITALISED}")

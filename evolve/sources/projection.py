@@ -21,6 +21,7 @@ class Projected:
     key: str = ""
     references: dict[str, str] = field(default_factory=dict)
     """The table whose key a column holds."""
+    comments: dict[str, str] = field(default_factory=dict)
 
 
 def write_tables(path: Path, tables: Iterable[Projected]) -> None:
@@ -48,7 +49,9 @@ def unused(name: str, taken: Collection[str]) -> str:
 def _declared(table: Projected, column: str) -> str:
     key = " PRIMARY KEY" if column == table.key else ""
     target = table.references.get(column)
-    return quote(column, "sqlite") + key + (f" REFERENCES {quote(target, 'sqlite')}" if target else "")
+    refers = f" REFERENCES {quote(target, 'sqlite')}" if target else ""
+    comment = " ".join((table.comments.get(column) or "").split())
+    return quote(column, "sqlite") + key + refers + (f" -- {comment}\n" if comment else "")
 
 
 def _storable(cell: Cell) -> Cell:

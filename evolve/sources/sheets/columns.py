@@ -3,9 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
-from evolve.sources.sheets.dates import parse_date, parse_date_number
+from evolve.sources.sheets.comments import MIXED_CURRENCIES, unit_comment
+from evolve.sources.sheets.dates import are_of_one_place, parse_date, parse_date_number
+from evolve.sources.sheets.durations import CLOCK, SECONDS, TIME_OF_DAY, duration_unit, seconds_in
 from evolve.sources.sheets.grid import EXACT, excerpt
 from evolve.sources.sheets.numbers import CURRENCY, parse_number
 from evolve.sources.sheets.settings import SheetReading
@@ -14,6 +16,7 @@ MISSING = re.compile(r"(?i)[-–—.*?…/]+|n/?a|n\.a\.|nan|null|none|#n/a|#(di
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,14})")
 _NAMES_A_DATE = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|dob)(?![a-z])|(?-i:[a-z]Date)|日期")
 _YEAR_AND_MONTH = re.compile(r"(19|20)\d\d\.(0[1-9]|1[0-2])")
+_SAME_CURRENCY = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "RMB": "CNY", "元": "CNY", "円": "JPY"}
 _CODE = re.compile(r"\+?[0-9]+")
 
 
@@ -25,6 +28,8 @@ class Typed:
     spellings: dict[str, str] = field(default_factory=dict)
     """What each value becomes, if not itself. The empty string is NULL."""
     notes: list[str] = field(default_factory=list)
+    comment: str = ""
+    """What the database is to say of the column, such as its unit."""
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
@@ -33,8 +38,13 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     return {marks[0] for marks in readable if len(marks) == 1}
 
 
-def type_column(name: str, values: list[str], reading: SheetReading, marks: set[str]) -> Typed:
-    """Type a column of these distinct values, none empty. `marks` are its table's decimal marks."""
+def type_column(
+    name: str, values: list[str], reading: SheetReading, marks: set[str], context: str = ""
+) -> Typed:
+    """Type a column of these distinct values, none empty.
+
+    `marks` are its table's decimal marks, and `context` the names of that table and its columns.
+    """
     wanted = reading.types.get(name)
     is_missing = MISSING.fullmatch if reading.missing is None else reading.missing.__contains__
     gaps = dict.fromkeys(filter(is_missing, values), "")
@@ -44,20 +54,45 @@ def type_column(name: str, values: list[str], reading: SheetReading, marks: set[
         typed = _dates(present, reading, forced=True)
     elif wanted == "number":
         typed = _numbers(present, reading, marks, forced=True)
+    elif wanted in SECONDS:
+        typed = _durations(present, str(wanted))
     elif present and wanted is None:
-        typed = _guess(name, present, reading, marks)
+        unit = duration_unit(name, present, context)
+        typed = _durations(present, unit) if unit else _guess(name, present, reading, marks)
     if gaps and (typed.sql_type != "VARCHAR" or reading.missing):
         typed.spellings |= gaps
         if reading.missing is None:
             typed.notes.append(f"{_some(gaps)} read as empty (override: missing)")
     if typed.sql_type == "VARCHAR":
-        typed.spellings |= {value: value[1:] for value in present if value[0] == EXACT}
+        typed.spellings |= {value: _shown(value) for value in present if value[0] == EXACT}
     return typed
+
+
+def _shown(exact: str) -> str:
+    """A workbook's number as text, with its unit where people write it."""
+    number, _, unit = exact[1:].partition(" ")
+    if unit in ("", "%"):
+        return number + unit
+    return f"{number} {unit}" if unit[-1].isalpha() else unit + number
+
+
+def _durations(values: list[str], unit: str) -> Typed:
+    seconds = {value: 0 if value == "0" else seconds_in(value, unit) for value in values}
+    spellings = {value: f"{s / SECONDS[unit]:.15g}" for value, s in seconds.items() if s is not None}
+    typed = Typed("DOUBLE", spellings, comment=unit_comment(unit))
+    for value in [value for value in spellings if value[0] != EXACT][:1]:
+        typed.notes.append(
+            f"{excerpt(value)} is read as {float(spellings[value]):g} {unit} (override: types)"
+        )
+    return _without(typed, [value for value in values if value not in spellings])
 
 
 def _guess(name: str, values: list[str], reading: SheetReading, marks: set[str]) -> Typed:
     if all(value.lower() in ("true", "false") for value in values):
         return Typed("BOOLEAN")
+    if re.search("(?i)time", name) or TIME_OF_DAY.search(name.lower()):
+        if all(map(CLOCK.fullmatch, values)):  # As text, 9:30 would come after 10:15.
+            return Typed(spellings={value: f"0{value}" for value in values if value[1] == ":"})
     sample = values[:: len(values) // 200 + 1]
     dates = sum(bool(parse_date(value) or parse_date(value, False)) for value in sample)
     counts = sum(bool(parse_date_number(value.lstrip(EXACT))) for value in sample)
@@ -94,14 +129,34 @@ def _numbers(values: list[str], reading: SheetReading, marks: set[str], forced: 
     proven = decimal_marks(marked[:: len(marked) // 5000 + 1])
     decimal = reading.decimal or ("," if (proven or marks) == {","} else ".")
     typed, units, odd = _parsed_numbers(values, decimal, forced)
-    if not forced and (refusal := _unfit_for_numbers(units, odd)):
+    if "%" in units and len(units) > 1 and not any(value[0] != EXACT and "%" in value for value in values):
+        return _partly_percent(values, reading, marks, forced)
+    formatted = {value.partition(" ")[2] for value in values if value[0] == EXACT} - {"%", *SECONDS}
+    if not forced and (refusal := _unfit_for_numbers(units, odd, formatted)):
         return refusal
     if marked and not reading.decimal:
         typed = _with_mark_noted(typed, marked[0], decimal, None if proven else marks)
     if (named := sorted(units - {""})) and typed.sql_type != "VARCHAR":
-        how = "percentages read as fractions" if named == ["%"] else f"{_some(named)} taken off the numbers"
+        how = "read as percentage points" if named == ["%"] else f"{_some(named)} taken off the numbers"
         typed.notes.append(f"{how} (override: types)")
+        typed.comment = unit_comment(named[0]) if len(named) == 1 else ""
     return typed if typed.sql_type == "VARCHAR" else _without(typed, odd)
+
+
+def _partly_percent(values: list[str], reading: SheetReading, marks: set[str], forced: bool) -> Typed:
+    """A column in which only some cells have a percent format. The others may be fractions that lost it."""
+    numbers = {value: number for value in values if (number := parse_number(value))}
+    others = {value: number for value, number in numbers.items() if number.unit != "%"}
+    if fractions := all(not unit and abs(float(text)) <= 1 for text, unit in others.values()):
+        alike = {value: f"{EXACT}{float(number.text) * 100:.15g} %" for value, number in others.items()}
+    else:
+        alike = {v: f"{EXACT}{float(n.text) / 100:.15g}" for v, n in numbers.items() if v not in others}
+    typed = _numbers([alike.get(value, value) for value in values], reading, marks, forced)
+    if typed.sql_type != "VARCHAR":
+        typed.spellings |= {value: typed.spellings[other] for value, other in alike.items()}
+        if not fractions:
+            typed.notes.append("percentages among other numbers are read as fractions (override: types)")
+    return typed
 
 
 def _parsed_numbers(values: list[str], decimal: str, forced: bool) -> tuple[Typed, set[str], list[str]]:
@@ -118,18 +173,26 @@ def _parsed_numbers(values: list[str], decimal: str, forced: bool) -> tuple[Type
         if not _INTEGER.fullmatch(text):
             typed.sql_type = "DOUBLE"
         if number.unit or float(number.text):
-            units.add(number.unit)
+            units.add(_SAME_CURRENCY.get(number.unit, number.unit))
     return typed, units, odd
 
 
-def _unfit_for_numbers(units: set[str], odd: list[str]) -> Typed | None:
-    """The column as text, if some values are not numbers or their units would be lost."""
+def _unfit_for_numbers(units: set[str], odd: list[str], formatted: set[str]) -> Typed | None:
+    """The column as text, if some values are not numbers or their units would be lost.
+
+    `formatted` are the currencies that cell formats gave, which may be any in the world.
+    """
+    named = sorted(units - {""})
+    currencies = [unit for unit in named if unit in formatted or CURRENCY.fullmatch(unit)]
+    if len(currencies) > 1:
+        typed = _as_text(f"numbers come with {_some(named)} (override: types)")
+        typed.comment = f"{MIXED_CURRENCIES}: {', '.join(currencies)}"
+        return typed
     if odd and all(map(_CODE.fullmatch, odd)):
         return Typed()
     if odd:
         return _as_text(f"{_some(odd)} is not a number (override: types, missing)")
-    named = sorted(units - {""})
-    if named and units != {"%"} and not (len(named) == 1 and CURRENCY.fullmatch(named[0])):
+    if named and units != {"%"} and named != currencies:
         return _as_text(f"numbers come with {_some(named)} (override: types)")
     return None
 
@@ -161,6 +224,9 @@ def _dates(values: list[str], reading: SheetReading, forced: bool = False) -> Ty
         typed.notes.append(f"numbers such as {_some(list(counted)[:1])} read as dates (override: types)")
     read = {value: moment for value, moment in (moments | counted).items() if moment}
     typed.notes += _doubts_of_dates(read, counted)
+    if not are_of_one_place(read.values()):
+        read = {value: moment.astimezone(UTC) if moment.tzinfo else moment for value, moment in read.items()}
+        typed.notes.append("times of several zones are given in UTC (override: types)")
     typed.spellings = {value: str(moment.replace(tzinfo=None)) for value, moment in read.items()}
     if not all(text.endswith(" 00:00:00") for text in typed.spellings.values()):
         typed.sql_type = "TIMESTAMP"
@@ -188,8 +254,6 @@ def _doubts_of_dates(read: dict[str, datetime], counted: Collection[str]) -> Ite
         if moment.year > 2035 and value not in counted and str(moment.year) not in value:
             yield f"{value!r} is read as in {moment.year}: write years in full if that is wrong"
             break
-    if any(moment.tzinfo for moment in read.values()):
-        yield "times with a zone are given in UTC (override: types)"
 
 
 def _without(typed: Typed, odd: list[str]) -> Typed:

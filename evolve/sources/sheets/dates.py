@@ -1,7 +1,9 @@
 """Dates as people type them. Nothing that is absent is filled in, so `March 2024` is not a date."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:end]: n for n, name in enumerate(_MONTHS.split(), 1) for end in (3, 4, None)}
@@ -25,7 +27,7 @@ _SPELLINGS = [
 
 
 def parse_date(text: str, day_first: bool = True) -> datetime | None:
-    """A time with a zone comes in UTC. Years of two digits fall between 1969 and 2068."""
+    """A time with a zone keeps its offset. Years of two digits fall between 1969 and 2068."""
     text = text.lower()
     match = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     if not match:
@@ -49,10 +51,21 @@ def parse_date(text: str, day_first: bool = True) -> datetime | None:
         moment = datetime(year, month, int(part["day"]), *clock)
         if part["zone"]:
             zone = "Z" if part["zone"].isalpha() else part["zone"]
-            return datetime.fromisoformat(moment.isoformat() + zone).astimezone(UTC)
+            moment = datetime.fromisoformat(moment.isoformat() + zone)
+            moment.astimezone(UTC)  # In the first or last day of the calendar, this overflows.
     except (ValueError, OverflowError):
         return None
     return moment
+
+
+def are_of_one_place(moments: Iterable[datetime]) -> bool:
+    """Whether the times share one offset, or two that take turns as summer and winter time do."""
+    zoned = [moment for moment in moments if moment.tzinfo]
+    offsets = {moment.utcoffset() or timedelta() for moment in zoned}
+    if len(offsets) != 2 or max(offsets) - min(offsets) != timedelta(hours=1):
+        return len(offsets) < 2
+    changes = [b for a, b in pairwise(sorted(zoned)) if a.utcoffset() != b.utcoffset()]
+    return all(later - earlier > timedelta(days=28) for earlier, later in pairwise(changes))
 
 
 def parse_date_number(text: str) -> datetime | None:

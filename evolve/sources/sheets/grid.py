@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from evolve.sources.sheets.limits import enforce
@@ -11,7 +12,10 @@ from evolve.sources.sheets.limits import enforce
 SEPARATOR = "\x1f"
 """Joins cells into one string, which takes a fifth of the memory of a list."""
 EXACT = "\ufdd0"
-"""Starts a fraction that a workbook held as a number, so that its point is never read as grouping."""
+"""Starts what a workbook held as a number, so that its point is never read as grouping.
+
+The unit in its format follows after a space.
+"""
 _INVISIBLE = re.compile("[\0\u200b\ufeff]")
 
 
@@ -32,6 +36,8 @@ class Grid:
     merges: list[Area] = field(default_factory=list)
     delimiter: str = ""
     warnings: list[str] = field(default_factory=list)
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_columns: set[int] = field(default_factory=set)
 
     def append(self, cells: Sequence[str]) -> None:
         row = SEPARATOR.join(map(str.strip, cells))
@@ -52,6 +58,7 @@ class Grid:
     def crop(self, area: Area) -> "Grid":
         """Empty everything outside an area. Cells keep their addresses."""
         part = Grid([""] * min(area.top, len(self.rows)), delimiter=self.delimiter)
+        part.hidden_rows, part.hidden_columns = self.hidden_rows, self.hidden_columns
         for row in self.rows[area.top : area.bottom]:
             part.append([""] * area.left + row.split(SEPARATOR)[area.left : area.right])
         part.merges = [merge for merge in self.merges if area.left <= merge.left < area.right]
@@ -68,6 +75,7 @@ def excerpt(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
+@cache
 def column_index(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters))) - 1
 

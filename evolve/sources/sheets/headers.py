@@ -74,9 +74,17 @@ def headings(grid: Grid, header: list[int]) -> list[str]:
     if not merges:
         _spread_group_names(levels)
     return [
-        " ".join(dict.fromkeys(fold(level[index].lstrip(EXACT)) for level in levels if level[index]))
+        " ".join(dict.fromkeys(_name(level[index]) for level in levels if level[index]))
         for index in range(grid.width)
     ]
+
+
+def _name(cell: str) -> str:
+    """A year over a column of money often has the column's format, which is no part of its name."""
+    if cell.startswith(EXACT):
+        number, _, unit = cell[1:].partition(" ")
+        return number + "%" * (unit == "%")
+    return fold(cell)
 
 
 def _clear_pivot_corner(levels: list[list[str]]) -> None:

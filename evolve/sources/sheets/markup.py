@@ -1,4 +1,4 @@
-"""What an xlsx sheet's XML tells and the cell reader does not: its extent, failed formulas, padded ids."""
+"""What an xlsx sheet's XML adds to its values: extent, formulas, formats, hidden rows."""
 
 import re
 from collections.abc import Iterator
@@ -7,24 +7,15 @@ from pathlib import Path
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
+from evolve.sources.sheets.formats import BUILT_IN, PLAIN, Format, Markup, parse_format
 from evolve.sources.sheets.grid import column_index
-from evolve.sources.sheets.limits import enforce
+from evolve.sources.sheets.limits import LIMITS, enforce
 
 _ADDRESS = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>/]*>(?!</c>)')
 _FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"([^>/]*)><f\b[^>]*?(?:/>|>[^<]*</f>)(?:<v>([^<]*)</v>)?')
 _ERROR = re.compile(rb'<c r="(\w+)"[^>]* t="e"')
-_STYLED = re.compile(rb'<c r="([A-Z]+)\d+"[^>]*? s="(\d+)"[^>/]*>')
-
-
-@dataclass
-class Markup:
-    """What one sheet's XML adds to its cells."""
-
-    warnings: list[str] = field(default_factory=list)
-    padded: dict[int, int] = field(default_factory=dict)
-    """The number of digits of each column that has a format such as 00000."""
-    placeholders: dict[int, list[int]] = field(default_factory=dict)
-    """The columns of each row whose 0 stands for a result that was never calculated."""
+_STYLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*? s="(\d+)"[^>/]*>(?!</c>)')
+_HIDDEN = re.compile(rb'<(row|col)( [^>]*?\bhidden="(?:1|true)"[^>]*)>')
 
 
 @dataclass
@@ -50,21 +41,31 @@ def scan_markup(path: Path, title: str) -> Markup:
     with ZipFile(path) as archive:
         if not (part := _part(archive, title)):
             return markup
-        paddings = _paddings(archive)
+        formats = _formats(archive)
         awaits_calculation = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
         for xml in _whole_rows(archive, part):
             width = _checked_width(xml, width)
             errors += _ERROR.findall(xml) if b't="e"' in xml else []
             formulas.scan(xml)
-            styled = set(_STYLED.findall(xml)) if paddings else set()
-            markup.padded |= {
-                column_index(c.decode()): paddings[int(s)] for c, s in styled if int(s) in paddings
-            }
+            _note_hidden(xml, markup)
+            for column, row, style in _STYLED.findall(xml) if formats else []:
+                if form := formats.get(style):
+                    markup.set_format(int(row) - 1, column_index(column.decode()), form)
     placeholders = formulas.zeros if awaits_calculation and not formulas.any_calculated else []
     for letters, number in placeholders:
         markup.placeholders.setdefault(number - 1, []).append(column_index(letters))
     markup.warnings += _warnings(formulas.empty + placeholders, errors)
     return markup
+
+
+def _note_hidden(xml: bytes, markup: Markup) -> None:
+    """A filter and a collapsed group hide rows in the same way as a person does."""
+    for tag, attributes in _HIDDEN.findall(xml) if b"hidden=" in xml else []:
+        at = {name: int(number) for name, number in re.findall(rb' (r|min|max)="(\d+)"', attributes)}
+        if tag == b"row" and b"r" in at:
+            markup.hidden_rows.add(at[b"r"] - 1)
+        elif tag == b"col":
+            markup.hidden_columns.update(range(at[b"min"] - 1, min(at[b"max"], LIMITS["columns"])))
 
 
 def _checked_width(xml: bytes, width: int) -> int:
@@ -98,13 +99,16 @@ def _part(archive: ZipFile, title: str) -> str | None:
     return next((target for target in targets if target in archive.namelist()), None)
 
 
-def _paddings(archive: ZipFile) -> dict[int, int]:
+def _formats(archive: ZipFile) -> dict[bytes, Format]:
+    """The formats that add something to a value, by the number of their style."""
     if "xl/styles.xml" not in archive.namelist():
         return {}
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
-    codes = {form.get("numFmtId"): form.get("formatCode", "") for form in styles.iterfind("{*}numFmts/*")}
-    formats = [codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/*")]
-    return {index: len(code) for index, code in enumerate(formats) if re.fullmatch("00+", code)}
+    known = {str(key): form for key, form in BUILT_IN.items()}
+    for each in styles.iterfind("{*}numFmts/*"):
+        known[each.get("numFmtId", "")] = parse_format(each.get("formatCode", ""))
+    formats = [known.get(style.get("numFmtId", ""), PLAIN) for style in styles.iterfind("{*}cellXfs/*")]
+    return {b"%d" % index: form for index, form in enumerate(formats) if form != PLAIN}
 
 
 def _whole_rows(archive: ZipFile, part: str) -> Iterator[bytes]:

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from decimal import Decimal
 from typing import NamedTuple
 
 from evolve.sources.sheets.grid import EXACT
 
-CURRENCY = re.compile(r"(?:US|HK|NT|[ACRS])?\$|[€£¥₹₩₽₺元]|USD|EUR|GBP|CNY|RMB|JPY|CHF|CAD|AUD|INR|kr|zł")
+CURRENCY = re.compile(
+    r"(?:US|HK|NT|NZ|MX|AU|CA|[ACRS])?\$|[€£¥₹₩₽₺₪₫฿₱₦₴元円]|kr|zł|Kč"
+    r"|USD|EUR|GBP|CNY|RMB|JPY|CHF|CAD|AUD|INR|NZD|HKD|SGD|SEK|NOK|DKK|PLN|CZK|HUF|MXN|BRL|ZAR|KRW|AED"
+)
 _DRESSED = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{CURRENCY.pattern})? ?(?P<inner>-?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<power>[eE][-+]?[0-9]{1,3})?(?P<trailing>-?)"
@@ -27,14 +29,14 @@ _UNGROUP = str.maketrans("", "", ".,' ")
 
 class Number(NamedTuple):
     text: str
-    """The number as Python and SQL spell it."""
+    """The number as Python and SQL spell it. That of `25%` is 25."""
     unit: str = ""
 
 
 def parse_number(text: str, decimal: str = ".") -> Number | None:
     """None for anything else, and for codes: digits with a leading zero, or more than a float holds."""
     if text.startswith(EXACT):
-        return Number(text[1:])
+        return Number(*text[1:].split(" ", 1))
     if not text.isascii():
         # Only wide forms and spaces: a raised footnote mark must not become a digit.
         text = re.sub(
@@ -53,5 +55,4 @@ def parse_number(text: str, decimal: str = ".") -> Number | None:
     plain = signs.strip("+") + whole + (f".{fraction}" if fraction else "") + (dressed["power"] or "")
     if dressed["power"] and abs(float(plain)) == float("inf"):
         return None
-    unit = dressed["before"] or dressed["after"] or ""
-    return Number(f"{Decimal(plain).scaleb(-2):f}" if unit == "%" else plain, unit)
+    return Number(plain, dressed["before"] or dressed["after"] or "")

@@ -18,6 +18,7 @@ class SheetReading(BaseModel):
     encoding: str | None = None
     delimiter: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
     hidden_sheets: Literal["skip", "read"] = "skip"
+    hidden_rows: Literal["skip", "read"] | None = None
     ranges: list[str] = []
     header_rows: int | None = Field(default=None, ge=0, le=20)
     totals: Literal["drop", "keep"] | None = None
@@ -25,7 +26,7 @@ class SheetReading(BaseModel):
     decimal: Literal[".", ","] | None = None
     dates: Literal["day-first", "month-first"] | None = None
     missing: list[str] | None = None
-    types: dict[str, Literal["text", "number", "date"]] = {}
+    types: dict[str, Literal["text", "number", "date", "hours", "minutes"]] = {}
 
     @field_validator("encoding")
     @classmethod

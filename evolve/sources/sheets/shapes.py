@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from evolve.sources.sheets.columns import MISSING
 from evolve.sources.sheets.dates import parse_date
-from evolve.sources.sheets.grid import Grid
+from evolve.sources.sheets.grid import EXACT, Grid
 from evolve.sources.sheets.numbers import CURRENCY, parse_number
 
 VALUES = "nyd"
@@ -41,5 +41,5 @@ def _kind(cell: str) -> str:
     if MISSING.fullmatch(cell):
         return "-"
     if number := parse_number(cell) or parse_number(cell, ","):
-        return "n" if number.unit in ("", "%") or CURRENCY.fullmatch(number.unit) else "t"
+        return "n" if cell[0] == EXACT or number.unit in ("", "%") or CURRENCY.fullmatch(number.unit) else "t"
     return "d" if parse_date(cell) or parse_date(cell, False) else "t"

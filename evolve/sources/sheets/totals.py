@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from itertools import accumulate
 
+from evolve.sources.sheets.durations import seconds_in
 from evolve.sources.sheets.grid import SEPARATOR, Grid
 from evolve.sources.sheets.numbers import parse_number
 from evolve.sources.sheets.shapes import profile, shape
@@ -44,6 +45,19 @@ def find_totals(grid: Grid, body: list[int], decimal: str) -> tuple[list[int], l
     return sorted(totals), sorted(row for row in doubtful if any(map(_LABEL.fullmatch, _lowered(grid, row))))
 
 
+def counts_hidden_rows(grid: Grid, body: list[int], totals: list[int], decimal: str) -> bool | None:
+    """Whether the sheet's own last total adds up its hidden rows too. None if no total tells."""
+    verdicts = set()
+    stated = [row for row in totals if row not in grid.hidden_rows][-1:]
+    for column, cell in enumerate(grid.cells(stated[0])) if stated else ():
+        if total := parse_number(cell, decimal):
+            numbers = {r: float(n.text) for r in body if (n := parse_number(grid.cells(r)[column], decimal))}
+            shown = math.fsum(number for row, number in numbers.items() if row not in grid.hidden_rows)
+            fits = [math.isclose(float(total.text), each) for each in (math.fsum(numbers.values()), shown)]
+            verdicts |= {fits[0]} if fits[0] != fits[1] else set()
+    return verdicts.pop() if len(verdicts) == 1 else None
+
+
 def _lowered(grid: Grid, row: int) -> list[str]:
     return grid.rows[row].lower().split(SEPARATOR)
 
@@ -51,6 +65,7 @@ def _lowered(grid: Grid, row: int) -> list[str]:
 def _only_label(grid: Grid, row: int) -> bool:
     kinds = shape(grid, row)
     texts = [cell for cell, kind in zip(_lowered(grid, row), kinds, strict=False) if kind in "td"]
+    texts = [cell for cell in texts if seconds_in(cell) is None]
     return bool(texts) and all(map(_LABEL.fullmatch, texts))
 
 

@@ -9,11 +9,13 @@ from functools import cached_property
 from pathlib import Path
 
 from evolve.errors import InputError
+from evolve.sources import sheets
 from evolve.sources.copies import cached_copy, fingerprint
 from evolve.sources.encodings import decoded
 from evolve.sources.masking import Masker
 from evolve.sources.text.files import MARKDOWN_SUFFIXES, RICH_SUFFIXES, TEXT_SUFFIXES, files_under, suffix_of
 from evolve.sources.text.passages import Passage, split_lines, split_markdown, split_plain
+from evolve.sources.text.superscripts import with_superscripts_spelt
 
 MOST_BYTES = 50_000_000
 MOST_RICH_BYTES = 200_000_000
@@ -39,6 +41,7 @@ class Text:
 def as_text(body: str, suffix: str, untitled: str) -> Text:
     body = unicodedata.normalize("NFC", "\n".join(body.removeprefix("\ufeff").splitlines()).strip("\n"))
     marked = suffix in MARKDOWN_SUFFIXES | RICH_SUFFIXES
+    body = with_superscripts_spelt(body) if marked else body
     passages = (split_markdown if marked else split_lines if suffix == ".log" else split_plain)(body)
     title = next((passage.headings[0] for passage in passages if passage.headings), untitled)
     return Text(title, body, passages, plain=not marked)
@@ -101,6 +104,9 @@ def _converted(path: Path, names: dict[Path, str]) -> tuple[dict[str, str], list
         draft.write_text(json.dumps(bodies))
         return warnings
 
-    name = f"{fingerprint(names, __file__, MOST_RICH_BYTES)}.texts"
+    # The header of a table is found by the reader of sheets.
+    name = (
+        f"{fingerprint(names, __file__, MOST_RICH_BYTES)}{fingerprint([], sheets.__file__, MOST_BYTES)}.texts"
+    )
     copy, warnings = cached_copy("documents", path, "", name, build)
     return json.loads(copy.read_bytes()), warnings

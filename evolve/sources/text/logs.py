@@ -1,16 +1,19 @@
-"""The regular documents of a source, as a table for each pattern of their lines."""
+"""What `data.sql` reads of text: a table for each pattern of a log's lines, and those of documents."""
 
 import hashlib
 import re
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 
+from evolve.sources import sheets
 from evolve.sources.copies import cached_copy, fingerprint
 from evolve.sources.database import DatabaseSource
 from evolve.sources.projection import Projected, open_tables, unused, write_tables
 from evolve.sources.protocol import Pattern
 from evolve.sources.text.documents import Text
 from evolve.sources.text.patterns import find_patterns, parsed
+from evolve.sources.text.tables import Found, typed_tables
 
 
 def patterns_of(texts: Mapping[str, Text]) -> list[Pattern]:
@@ -31,9 +34,9 @@ def patterns_of(texts: Mapping[str, Text]) -> list[Pattern]:
 
 
 def tables_of(
-    name: str, location: str, texts: Mapping[str, Text], patterns: list[Pattern]
+    name: str, location: str, texts: Mapping[str, Text], patterns: list[Pattern], found: list[Found]
 ) -> tuple[DatabaseSource, list[str]]:
-    """A table for each pattern, and warnings about the lines that are in no table."""
+    """The tables, and warnings about the lines that are in none and about what was guessed."""
     documents = list(dict.fromkeys(document for pattern in patterns for document in pattern.documents))
 
     def table(pattern: Pattern) -> Projected:
@@ -41,8 +44,9 @@ def tables_of(
         return Projected(pattern.name, pattern.fields, rows)
 
     def build(draft: Path) -> list[str]:
-        write_tables(draft, map(table, patterns))
-        warnings = []
+        warnings: list[str] = []
+        typed = typed_tables(found, [each.name for each in patterns], warnings) if found else ()
+        write_tables(draft, chain(map(table, patterns), typed))
         for document in documents:
             first, lines = (
                 next(each for each in patterns if document in each.documents),
@@ -57,6 +61,7 @@ def tables_of(
         return warnings
 
     digest = hashlib.sha256(fingerprint([], __file__, 1 << 20).encode())
+    digest.update(f"{fingerprint([], sheets.__file__, 1 << 20)}{found}".encode(errors="replace"))
     for document in documents:
         digest.update(f"{document}\0{texts[document].body}\0".encode(errors="replace"))
     path, warnings = cached_copy("logs", location, "", f"{digest.hexdigest()[:16]}.sqlite", build)

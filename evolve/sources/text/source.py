@@ -1,4 +1,4 @@
-"""A source that answers `data.search`, `data.read` and `data.documents`, and `data.sql` of its logs."""
+"""A source that answers `data.search`, `data.read` and `data.documents`, and `data.sql` of its tables."""
 
 import hashlib
 import threading
@@ -14,9 +14,11 @@ from evolve.sources.copies import cached_copy
 from evolve.sources.engines.results import Limits
 from evolve.sources.methods import dispatch
 from evolve.sources.protocol import Answer, Cell, Document, QueryError, Survey
+from evolve.sources.sheets.comments import unit_of
 from evolve.sources.text.documents import Text
 from evolve.sources.text.logs import patterns_of, tables_of
 from evolve.sources.text.prose import count_words
+from evolve.sources.text.tables import find_tables
 from toolstore.embedding import Embedder, Vectors
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ MOST_EMBEDDED = 20_000
 
 
 class TextSource:
-    """Documents, split into passages that can be searched. Logs also get tables."""
+    """Documents, split into passages that can be searched. Their tables and logs can be queried."""
 
     def __init__(self, name: str, location: str, texts: Mapping[str, Text], warnings: Sequence[str]) -> None:
         self.name = name
@@ -45,8 +47,9 @@ class TextSource:
         self._searching = threading.Lock()  # A stemmer may not be shared between threads.
         self._patterns = patterns_of(texts)
         self._tables = None
-        if self._patterns:
-            self._tables, unfit = tables_of(name, location, texts, self._patterns)
+        found = find_tables(texts)
+        if self._patterns or found:
+            self._tables, unfit = tables_of(name, location, texts, self._patterns, found)
             self._warnings += unfit
         regular = {document for pattern in self._patterns for document in pattern.documents}
         self._prose = [
@@ -91,6 +94,12 @@ class TextSource:
         if self._tables:
             parsed = self._tables.survey()
             survey.dialect, survey.tables = parsed.dialect, parsed.tables
+            logs = {pattern.name for pattern in self._patterns}
+            survey.joins = [join for join in parsed.joins if logs.isdisjoint([join.table, join.target_table])]
+            for table in survey.tables:
+                for column in table.columns:
+                    column.description = self._tables.views.tables[table.name].comments.get(column.name, "")
+                    column.unit = unit_of(column.description)
         return survey
 
     @cached_property
