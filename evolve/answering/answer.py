@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from evolve.answering.currencies import currency_doubts
 from evolve.catalog import Catalog
 from evolve.linking.words import locate
 from evolve.sources.protocol import Cell
@@ -59,6 +60,9 @@ def fill(answer: Answer, catalog: Catalog, result: Result, confidence: float, st
     answer.rows, answer.columns = result.rows, result.columns
     answer.citations = citations(result, result.rows)
     answer.doubts += [doubt for doubt in _stale_notes(catalog, result) if doubt not in answer.doubts]
+    answer.doubts += [
+        doubt for doubt in currency_doubts(catalog.survey, result) if doubt not in answer.doubts
+    ]
     answer.confidence = round(confidence * (_IN_DOUBT if answer.doubts else 1), 4)
     answer.status = "answered" if answer.confidence >= SURE else "unsure"
     answer.sentence = plain_sentence(catalog, statement, result.rows, unit_of(catalog, result))

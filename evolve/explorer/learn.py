@@ -6,6 +6,7 @@ from string import Template
 
 from evolve.catalog import Catalog
 from evolve.explorer.builtin import BuiltinProbes
+from evolve.knowledge.hidden_rows import weigh_hidden_rows
 from evolve.knowledge.renewing import mend_traps, read_comments
 from evolve.models.gateway import Gateway
 from evolve.notebook import note_of
@@ -30,6 +31,7 @@ Study = Callable[[Workbench, Gateway], Iterable[str]]
 STUDIES: list[Study] = [
     read_comments,
     mend_traps,
+    weigh_hidden_rows,
 ]
 """Each is done for every source before the next begins, on a bench that obeys what was learnt so far."""
 

@@ -86,6 +86,8 @@ class SourceRecord(Record):
     """By column, the values that reached the store before it was hidden. They are masked in what is read."""
     file_stem: str = ""
     """Its file's name before it was renamed, less the suffix. A CSV file's table keeps that name."""
+    sheet_reading: int = 0
+    """Which reading of a workbook's values its tools were written for."""
     language: Language = "en"
     models: list[str] = []
     settings: dict[str, Any] = {}

@@ -22,6 +22,7 @@ from evolve.store.records import Note, SourceRecord
 from evolve.store.store import Store
 from evolve.workspace.exposure import remember_hidden
 from evolve.workspace.hiding import Hidden, hidden_in, named_in
+from evolve.workspace.rereading import retire_outdated
 from toolstore import ToolStore
 
 _SLOW_SECONDS = 10
@@ -203,6 +204,7 @@ class OpenSources:
             elif opened.hidden != hidden_names.columns(opened.source, names):
                 self._drop(key)
                 return self._current(record, settings)
+            retire_outdated(store, self._tools(record), record, opened.source)
             remember_hidden(store, self._tools(record), record, opened.source, hidden, opened.server)
             opened.checked = inputs
         return opened

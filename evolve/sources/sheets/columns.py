@@ -90,9 +90,9 @@ def _durations(values: list[str], unit: str) -> Typed:
 def _guess(name: str, values: list[str], reading: SheetReading, marks: set[str]) -> Typed:
     if all(value.lower() in ("true", "false") for value in values):
         return Typed("BOOLEAN")
-    if re.search("(?i)time", name) or TIME_OF_DAY.search(name.lower()):
-        if all(map(CLOCK.fullmatch, values)):  # As text, 9:30 would come after 10:15.
-            return Typed(spellings={value: f"0{value}" for value in values if value[1] == ":"})
+    is_time = "time" in name.lower() or TIME_OF_DAY.search(name.lower())
+    if is_time and all(map(CLOCK.fullmatch, values)):  # As text, 9:30 would come after 10:15.
+        return Typed(spellings={value: f"0{value}" for value in values if value[1] == ":"})
     sample = values[:: len(values) // 200 + 1]
     dates = sum(bool(parse_date(value) or parse_date(value, False)) for value in sample)
     counts = sum(bool(parse_date_number(value.lstrip(EXACT))) for value in sample)
@@ -129,7 +129,7 @@ def _numbers(values: list[str], reading: SheetReading, marks: set[str], forced: 
     proven = decimal_marks(marked[:: len(marked) // 5000 + 1])
     decimal = reading.decimal or ("," if (proven or marks) == {","} else ".")
     typed, units, odd = _parsed_numbers(values, decimal, forced)
-    if "%" in units and len(units) > 1 and not any(value[0] != EXACT and "%" in value for value in values):
+    if len(units) > 1 and any(value[0] == EXACT and value[-1] == "%" for value in values):
         return _partly_percent(values, reading, marks, forced)
     formatted = {value.partition(" ")[2] for value in values if value[0] == EXACT} - {"%", *SECONDS}
     if not forced and (refusal := _unfit_for_numbers(units, odd, formatted)):

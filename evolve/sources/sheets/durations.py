@@ -7,7 +7,7 @@ from evolve.sources.sheets.grid import EXACT
 CLOCK = re.compile(r"(-?)([0-9]{1,5}):([0-5][0-9])(?::([0-5][0-9]))?(\.[0-9]+)?")
 _AMOUNT = r"(?:([0-9]{1,6}(?:\.[0-9]+)?) ?(?:%s),? ?)?"
 _WORDED = re.compile(
-    "(?i)"
+    "(?i)(?:PT)?"
     + "".join(_AMOUNT % w for w in ("h|hrs?|hours?|小时", "m|mins?|minutes?|分钟?", "s|secs?|seconds?|秒"))
 )
 SECONDS = {"hours": 3600, "minutes": 60}

@@ -7,7 +7,6 @@ from pathlib import Path
 import duckdb
 
 from evolve.errors import InputError
-from evolve.sources.sheets.dates import are_of_one_place, parse_date
 from evolve.sources.sheets.delimited import read_delimited
 from evolve.sources.sheets.grid import SEPARATOR, Grid
 from evolve.sources.sheets.layout import find_regions
@@ -128,28 +127,5 @@ class _Loader:
         try:
             enforce("columns", len(self.connection.execute(f"DESCRIBE FROM {reader}", path).fetchall()))
             self.connection.execute(f"CREATE TABLE {quoted(name)} AS FROM {reader}", path)
-            if reader == _JSON_LINES:
-                self._keep_own_days(name, path)
         except duckdb.Error as error:
             raise InputError(str(error).splitlines()[0]) from None
-
-    def _keep_own_days(self, name: str, path: list[str]) -> None:
-        """DuckDB gives times in UTC. Put those of one place back on their own clock."""
-        table, run = quoted(name), self.connection.execute
-        for column, kind, *_ in run(f"DESCRIBE {table}").fetchall():
-            if not kind.startswith("TIMESTAMP"):
-                continue
-            written = "SELECT * FROM read_json(?, format = 'newline_delimited', columns = ?, hive_partitioning = false)"
-            run(
-                f"CREATE OR REPLACE TEMP TABLE _written AS FROM ({written}) AS t(text)",
-                [*path, {column: "VARCHAR"}],
-            )
-            zoned = run(r"SELECT DISTINCT text FROM _written WHERE text ~ '.*:\d\d(\.\d+)?(Z|[-+][\d:]+)'")
-            moments = [moment for (text,) in zoned.fetchall() if (moment := parse_date(text))]
-            if any(moment.utcoffset() for moment in moments) and are_of_one_place(moments):
-                own = r"regexp_replace(_written.text, '(:\d\d(\.\d+)?)(Z|[-+][\d:]+)$', '\1')::TIMESTAMP"
-                run(
-                    f"CREATE OR REPLACE TABLE {table} AS SELECT {table}.* REPLACE ({own} AS {quoted(column)}) "
-                    f"FROM {table} POSITIONAL JOIN _written"
-                )
-            run("DROP TABLE _written")

@@ -38,6 +38,8 @@ def _kind(cell: str) -> str:
         return " "
     if cell.isdecimal():
         return "y" if re.fullmatch(r"(19|20)\d\d", cell) else "n"
+    if re.fullmatch(rf"{EXACT}(19|20)\d\d [^%]+", cell):  # A heading may have its column's format.
+        return "y"
     if MISSING.fullmatch(cell):
         return "-"
     if number := parse_number(cell) or parse_number(cell, ","):

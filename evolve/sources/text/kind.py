@@ -82,7 +82,7 @@ class Prose(Logs):
         return [self.prompts.text("explorer.topic.document", title=each.title) for each in self.documents]
 
     def guidance(self, question: str) -> Guidance:
-        """A question is for the tables if one of them has more of its words than any sentence of the prose."""
+        """A question is for the tables if one has more of its words than any sentence of the prose."""
         if not self.tables:
             return "read"
         stems = self._lexicon.stems

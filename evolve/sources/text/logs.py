@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -10,10 +10,13 @@ from evolve.sources import sheets
 from evolve.sources.copies import cached_copy, fingerprint
 from evolve.sources.database import DatabaseSource
 from evolve.sources.projection import Projected, open_tables, unused, write_tables
-from evolve.sources.protocol import Pattern
+from evolve.sources.protocol import Cell, Pattern
+from evolve.sources.sheets.dates import are_of_one_place, parse_date
 from evolve.sources.text.documents import Text
 from evolve.sources.text.patterns import find_patterns, parsed
 from evolve.sources.text.tables import Found, typed_tables
+
+_OFFSET = re.compile(r"(\d{4}-\d\d-\d\d[T ][\d:.]+)[-+]\d\d:\d\d")
 
 
 def patterns_of(texts: Mapping[str, Text]) -> list[Pattern]:
@@ -33,6 +36,18 @@ def patterns_of(texts: Mapping[str, Text]) -> list[Pattern]:
     return patterns
 
 
+def _on_their_own_clock(rows: Callable[[], Iterator[Sequence[Cell]]]) -> Iterator[Sequence[Cell]]:
+    """Times of one place lose their offset, since SQLite would count their days in UTC."""
+    zoned = [at for at, cell in enumerate(next(rows(), ())) if _OFFSET.fullmatch(str(cell))]
+    local = {
+        at
+        for at in zoned
+        if are_of_one_place(filter(None, map(parse_date, {str(row[at]) for row in rows()})))
+    }
+    for row in rows():
+        yield [_OFFSET.sub(r"\1", str(c)) if at in local else c for at, c in enumerate(row)] if local else row
+
+
 def tables_of(
     name: str, location: str, texts: Mapping[str, Text], patterns: list[Pattern], found: list[Found]
 ) -> tuple[DatabaseSource, list[str]]:
@@ -40,8 +55,10 @@ def tables_of(
     documents = list(dict.fromkeys(document for pattern in patterns for document in pattern.documents))
 
     def table(pattern: Pattern) -> Projected:
-        rows = (row for each in pattern.documents for _, row in parsed(pattern, texts[each].lines))
-        return Projected(pattern.name, pattern.fields, rows)
+        def rows() -> Iterator[Sequence[Cell]]:
+            return (row for each in pattern.documents for _, row in parsed(pattern, texts[each].lines))
+
+        return Projected(pattern.name, pattern.fields, _on_their_own_clock(rows))
 
     def build(draft: Path) -> list[str]:
         warnings: list[str] = []

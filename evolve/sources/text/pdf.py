@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 
 import pdfplumber
@@ -79,12 +79,12 @@ def _read_page(page: Page) -> tuple[list[_Block], list[list[Box]]]:
     blocks = []
     for box in boxes:
         lines = (_phrases(line, page, cells) for line in box if isinstance(line, LTTextLine))
-        if not (block := _Block(list(filter(None, lines)))).lines:
-            continue
-        is_clear = all(max(other.y0 - box.y1, box.y0 - other.y1) > block.size for other in inner)
-        if is_clear and not any(cell.holds(*block.phrases[0].middle) for cell in cells):
-            block.margin_mark = re.sub(r"\d+", "0", block.text)
-        blocks.append(block)
+        # A heading may stand as close to its paragraph as the lines of that do.
+        for _, alike in groupby(filter(None, lines), key=lambda line: _Block([line]).size):
+            blocks.append(block := _Block(list(alike)))
+            is_clear = all(max(other.y0 - box.y1, box.y0 - other.y1) > block.size for other in inner)
+            if is_clear and not any(cell.holds(*block.phrases[0].middle) for cell in cells):
+                block.margin_mark = re.sub(r"\d+", "0", block.text)
     page.close()
     return blocks, grids
 

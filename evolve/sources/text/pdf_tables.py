@@ -197,6 +197,8 @@ def _unruled(lines: list[list[Phrase]]) -> Table:
         is_close = step < 0.85 * usual or (
             line[0].text[0].islower() and line[0].box.left > fullest[0].box.right
         )
+        is_sentence = len(line) == 1 and line[0].text[0].isupper() and line[0].text.endswith(".")
+        is_close &= not (is_sentence and line[0].box.left < fullest[0].box.right)
         if rows and is_close and all(above) and not any(_is_number(piece.text) for piece in pieces):
             for upper, piece in zip(filter(None, above), pieces, strict=True):
                 upper.text += f" {piece.text}"

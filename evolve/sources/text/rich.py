@@ -4,7 +4,6 @@ import io
 import re
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import mammoth
 from bs4 import BeautifulSoup, Tag

@@ -15,7 +15,7 @@ class Spanned(NamedTuple):
 
 
 def markdown_table(cells: list[Spanned], header_rows: int = 0) -> str:
-    """A merged cell is repeated wherever it reaches. Without `header_rows`, the header is found as in sheets."""
+    """A merged cell is repeated wherever it reaches. Without `header_rows`, it finds the header itself."""
     height, width = max(cell.area.top for cell in cells) + 1, max(cell.area.right for cell in cells)
     rows, once = ([[""] * width for _ in range(height)] for _ in range(2))
     banners = {}

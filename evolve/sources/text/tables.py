@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
-from itertools import islice
+from itertools import islice, pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -82,7 +82,7 @@ def _tables_in(document: str, text: Text) -> Iterator[Found]:
     """Each is named after its caption, or else the heading that it stands under."""
     tokens = MarkdownIt("commonmark").enable("table").parse(text.body)
     heading, caption, rows = text.title, "", list[list[str]]()
-    for before, token in zip(tokens, tokens[1:], strict=False):
+    for before, token in pairwise(tokens):
         if token.type == "tr_open":
             rows.append([])
         elif before.type in ("th_open", "td_open"):
