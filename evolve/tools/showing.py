@@ -12,6 +12,7 @@ from evolve.tools.programs import function_named, parse
 from evolve.tools.queries import ParsedQuery
 from evolve.tools.results import Result, preview, spelt
 
+_PARTS_OF_TIME = {"hours": ("h", "min"), "minutes": ("min", "s")}
 _ROWS_SAID = 5
 
 
@@ -52,6 +53,9 @@ def plain_sentence(catalog: Catalog, reading: str, rows: Rows, unit: str = "") -
 
 
 def _with_unit(amount: str, unit: str) -> str:
+    if unit in _PARTS_OF_TIME and re.fullmatch(r"[\d,]+\.\d+", amount):
+        whole, part = divmod(round(float(amount.replace(",", "")) * 60), 60)
+        return f"{amount} {unit} ({whole:,} {_PARTS_OF_TIME[unit][0]} {part} {_PARTS_OF_TIME[unit][1]})"
     if unit[-1:] in ("$", "£", "€", "¥", "₹"):
         return f"-{unit}{amount[1:]}" if amount.startswith("-") else unit + amount
     return amount + unit if unit in ("", "%") else f"{amount} {unit}"

@@ -173,7 +173,9 @@ def _parsed_numbers(values: list[str], decimal: str, forced: bool) -> tuple[Type
         if not _INTEGER.fullmatch(text):
             typed.sql_type = "DOUBLE"
         if number.unit or float(number.text):
-            units.add(_SAME_CURRENCY.get(number.unit, number.unit))
+            units.add(number.unit)
+    if len(units - {""}) > 1:
+        units = {_SAME_CURRENCY.get(unit, unit) for unit in units}
     return typed, units, odd
 
 
