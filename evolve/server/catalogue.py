@@ -13,6 +13,7 @@ from evolve.server.policy import Policy
 from evolve.settings import load_settings
 from evolve.sources import hidden_names
 from evolve.store.records import Question, SourceRecord
+from evolve.workspace.identity import move
 from evolve.workspace.workspace import Workspace
 from toolstore.private import private_file, private_folder, scratch_folder
 
@@ -147,10 +148,11 @@ class Catalogue:
         """A source is stored before it is explored, so that it keeps its name."""
         resources, policy, added = self._resources, self._policy, []
         for record, _ in resources.register(locations, policy.config, policy.language, None):
-            earlier = resources.store.get(SourceRecord, record.id)
-            place = record.model_dump(include={"location", "file_stem"})
-            fresh = place if earlier else {"models": ["none"], "companions": []}
-            added.append((earlier or record).model_copy(update=fresh))
-            if added[-1] != earlier:
-                resources.store.save(added[-1])
+            stored = {each.id: each for each in self.records()}
+            if record.id not in stored:
+                resources.store.save(record.model_copy(update={"models": ["none"], "companions": []}))
+            elif stored[record.id].location != record.location:
+                move(stored[record.id], record.location, stored.values())
+                resources.store.save(*stored.values())
+            added.append(self.record(record.id))
         return added

@@ -7,7 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
-from evolve.errors import EvolveError
+from evolve.errors import EvolveError, InputError
 from toolstore.database import engine_for
 from toolstore.private import private_file
 
@@ -30,6 +30,9 @@ def _file_held(path: Path) -> Iterator[None]:
     try:
         # Anyone who can open the lock can hold it, so it is as private as the store.
         mode = private_file(path).stat().st_mode & 0o666
+    except OSError as error:
+        raise InputError(f"Cannot open the store {path}: {error.strerror}.") from None
+    try:
         held = FileLock(f"{path.resolve()}.lock", mode=mode).acquire(blocking=False)
     except Timeout:
         raise BusyError from None

@@ -109,9 +109,6 @@ class Resources:
         runner = Runner(catalog, tools, partial(self.sandbox, settings))
         return Workbench(record, settings, self.store, catalog, runner, self.retriever(record))
 
-    def survey_again(self, record: SourceRecord) -> None:
-        self.sources.forget(record.id)
-
     def refuse_to_overwrite(self, out: str | Path) -> None:
         path = home_expanded(out).resolve()
         places = [Path(each).resolve() for each in (self.location, *(r.location for r in self.records()))]
