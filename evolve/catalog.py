@@ -9,6 +9,7 @@ from evolve.prompts import Language, Prompts
 from evolve.sources.dialects import quote
 from evolve.sources.kinds import KINDS
 from evolve.sources.protocol import Source
+from evolve.sources.text.beside import DocumentsBeside
 from toolstore import Tool
 from toolstore.embedding import Embedder
 
@@ -16,8 +17,12 @@ from toolstore.embedding import Embedder
 class Catalog:
     """What a source holds: its tables, columns, words and values. It runs no tool and reads no store."""
 
-    def __init__(self, name: str, source: Source, language: Language, embedder: Embedder) -> None:
+    def __init__(
+        self, name: str, source: Source, language: Language, embedder: Embedder,
+        beside: DocumentsBeside | None = None,
+    ) -> None:  # fmt: skip
         self.name = name
+        self.beside = beside or DocumentsBeside()
         self.source = source
         self.survey = source.survey()
         self.prompts = Prompts(language)

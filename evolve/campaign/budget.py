@@ -2,16 +2,19 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from evolve.models.dispatch import Budget
+from evolve.sources.protocol import Survey
 from evolve.store.records import CampaignRecord
 
 USUAL_BATCH = 24
 _SMALLEST_BATCH = 6
 _BARREN_BATCHES = 3
+_MOST_WORTH = 200
+"""Above this a source earns no more, so that a huge one does not starve the others."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,23 @@ class Allowance:
 def share(total: float, place: int, among: int) -> float:
     """One of `among` whole numbers that add up to the total."""
     return total if total == math.inf else (total + among - 1 - place) // among
+
+
+def shares(total: float, weights: Sequence[float]) -> list[float]:
+    """Whole numbers in about these proportions, which add up to the total. None shrinks as the total grows."""
+    parts = []
+    for place, weight in enumerate(weights):
+        parts.append(total if total == math.inf else math.floor(total * weight / sum(weights[place:]) + 0.5))
+        total -= 0 if total == math.inf else parts[-1]
+    return parts
+
+
+def worth(survey: Survey) -> int:
+    """How much a source has to teach, counted in columns. A passage is worth half of one."""
+    columns = sum(len(table.columns) for table in survey.tables if not table.lender)
+    logs = {document for pattern in survey.patterns for document in pattern.documents}
+    passages = sum(document.passages for document in survey.documents if document.name not in logs)
+    return max(1, min(columns + passages // 2 + len(survey.functions) + len(survey.forms), _MOST_WORTH))
 
 
 class Spending:

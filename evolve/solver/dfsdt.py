@@ -154,7 +154,7 @@ class Search:
         if done := [effect for effect in effects if effect.result.side_effects]:
             changes = [row for effect in done for row in effect.result.side_effects]
             self._put_forward(index, Candidate(changes, done[-1], said))
-        elif any(effect.result.read_prose for effect in found):
+        elif any(effect.result.read_prose for effect in found[-1 if self._runner.catalog.beside else 0 :]):
             self._finish_with_span(index, found, " ".join(said.split()).strip(' .。"“”*'))
         elif not found:
             self._fail(node, Failure.NO_RESULT)

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any, Literal
 
 from evolve.errors import InputError
-from evolve.sources.borrowing import MOST_ROWS, BorrowingEngine, Loan
+from evolve.sources.borrowing import MOST_ROWS, BorrowingEngine, Loan, loan_of
 from evolve.sources.dialects import as_text, quote
 from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.engines.protocol import Declaration, Engine
@@ -135,7 +135,6 @@ class DatabaseSource:
                 if loan := self._lenders.get(table.name):
                     loan.describe(table)
             self._describe(tables)
-            tables, joins = _without_unjoined_loans(tables, joins)
             self._survey = Survey(
                 kind=self.kind,
                 dialect=self._engine.dialect,
@@ -148,22 +147,14 @@ class DatabaseSource:
 
     def loans(self) -> Iterator[Loan]:
         """Its own tables that are small enough to travel with another source's queries."""
-        dialect, keys = self._engine.dialect, {table.name: table.primary_key for table in self._catalog}
+        dialect, declared = self._engine.dialect, {table.name: table for table in self._catalog}
         for table in self.survey().tables:
             if not table.lender and 0 < table.rows <= MOST_ROWS:
                 names = ", ".join(quote(column.name, dialect) for column in table.columns)
-                kinds: dict[str, str] = {
-                    c.name: "text" if c.stored_as_text else c.type for c in table.columns
-                }
                 with suppress(QueryError):  # It is too wide.
                     query = f"SELECT {names} FROM {quote(table.name, dialect)}"
                     rows = self._engine.run(query, [], self.limits).value
-                    yield Loan(
-                        self.name,
-                        Declaration(name=table.name, columns=kinds, primary_key=keys[table.name]),
-                        rows,
-                        table,
-                    )
+                    yield loan_of(self.name, table, declared.get(table.name), rows)
 
     def borrowing(
         self, loans: Sequence[Loan], warnings: Sequence[str], stale: Sequence[Stale] = ()
@@ -251,12 +242,3 @@ class DatabaseSource:
                 spellings[table.name.lower()] = [relation]
         nearest = [name for close in get_close_matches(wanted, spellings) for name in spellings[close]]
         return f" (nearest: {', '.join(nearest[:3])})" if nearest else ""
-
-
-def _without_unjoined_loans(tables: list[Table], joins: list[Join]) -> tuple[list[Table], list[Join]]:
-    """Leave out each borrowed table that no path of joins leads to."""
-    kept = {table.name for table in tables if not table.lender}
-    pairs = [{join.table, join.target_table} for join in joins]
-    while reached := {name for pair in pairs if pair & kept for name in pair} - kept:
-        kept |= reached
-    return [table for table in tables if table.name in kept], [join for join in joins if join.table in kept]

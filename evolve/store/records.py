@@ -97,7 +97,7 @@ class SourceRecord(Record):
     retriever: str = ""
     """The folder of the embedder that was trained on its questions."""
     companions: list[str] = []
-    """The locations of the sources that it was explored with, whose small tables it can join."""
+    """The locations of the sources that it was explored with, whose small tables and documents it reads."""
     trained: str = ""
     """The trained model that has replaced `models` in answering."""
     advice: str = ""

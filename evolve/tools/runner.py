@@ -10,6 +10,7 @@ from cachetools import LRUCache
 from evolve.catalog import Catalog
 from evolve.sources.protocol import Cell, OutageError, QueryError
 from evolve.sources.side_effects import side_effect
+from evolve.sources.text import beside
 from evolve.tools.results import Access, Result, as_rows
 from sandbox import HostError, Sandbox, SandboxError
 from toolstore import Tool, ToolStore
@@ -89,6 +90,11 @@ class Runner:
                         raise QueryError(inner.error)
                     value, result.columns = inner.rows, inner.columns
                     result.passages += inner.passages
+                elif self.catalog.beside and method in beside.METHODS:
+                    answer = self.catalog.beside.answer(method, args, kwargs)
+                    value, result.columns = answer.value, list(answer.columns)
+                    result.passages += answer.passages
+                    result.read_prose = True
                 else:
                     if (acting := self.catalog.source.acts(method, args, kwargs)) and not acts:
                         raise QueryError("it changes something, so it runs only when it is asked for")
@@ -111,6 +117,8 @@ class Runner:
         self.catalog.kind.prepare(code)
         outcome = self.sandbox().run(code, function, arguments, host, trace=trace)
         result.line, result.blocks = outcome.line, outcome.blocks
+        if self.catalog.beside and result.queries:
+            result.read_prose = False  # It looked something up, and then computed its answer.
         if outcome.status != "ok":
             result.error = outcome.error.removeprefix("DataError: ")
             return

@@ -18,6 +18,8 @@ from evolve.sources.database import DatabaseSource
 from evolve.sources.opening import open_source, path_of
 from evolve.sources.protocol import Source, Stale
 from evolve.sources.sensitive import sensitive_columns
+from evolve.sources.text.beside import DocumentsBeside
+from evolve.sources.text.source import TextSource
 from evolve.store.records import Note, SourceRecord
 from evolve.store.store import Store
 from evolve.workspace.exposure import remember_hidden
@@ -128,6 +130,18 @@ class OpenSources:
             if earlier not in (None, opened) and (spent := time.monotonic() - opened.began) > _SLOW_SECONDS:
                 opened.rests_until = time.monotonic() + _REST_FOR_EACH_SECOND * spent
             return opened.seen
+
+    def documents_beside(self, record: SourceRecord, source: Source) -> DocumentsBeside:
+        """The documents that a source of tables was explored with. `get` has just checked them."""
+        with self._lock:
+            records = self._store().all(SourceRecord) if record.companions else []
+            names = {each.id for each in records if each.location in record.companions}
+            texts = {
+                name: opened.source
+                for (name, _), opened in sorted(self._opened.items())
+                if name in names and isinstance(opened.source, TextSource)
+            }
+        return DocumentsBeside(texts if isinstance(source, DatabaseSource) else None)
 
     def screen(self, records: Iterable[SourceRecord]) -> None:
         """Before what was learnt is handed out, open each source that may have more to hide than it knows."""

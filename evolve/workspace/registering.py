@@ -8,6 +8,7 @@ from evolve.prompts import Language
 from evolve.settings import Config, SandboxKind, Settings, load_settings, to_remember
 from evolve.sources import hidden_names
 from evolve.sources.database import DatabaseSource
+from evolve.sources.text.source import TextSource
 from evolve.store.records import SourceRecord
 from evolve.workspace.hiding import hidden_in, named_in
 from evolve.workspace.identity import record_at, record_for
@@ -20,7 +21,7 @@ def register(
 ) -> list[tuple[SourceRecord, Settings]]:  # fmt: skip
     """Each source once, however many of its addresses are given. Nothing is saved."""
     records, known = {record.id: record for record in stored}, {record.id for record in stored}
-    registered, joinable, to_hide = {}, set(), list[str]()
+    registered, joinable, prose, to_hide = {}, set(), set(), list[str]()
     for address in addresses:
         with ExitStack() as unless_kept:
             # Its stored settings say how to read it, but which source it is may show only once it is open.
@@ -51,11 +52,13 @@ def register(
             unless_kept.pop_all()
         if isinstance(opened.source, DatabaseSource):
             joinable.add(record.id)
+        elif isinstance(opened.source, TextSource) and opened.source.prose():
+            prose.add(record.id)
         records[record.id], registered[record.id] = record, (record, settings)
     hidden_names.require_matched(to_hide, named_in(*records.values()))
-    tabular = [record for record, _ in registered.values() if record.id in joinable]
-    for record in tabular:
-        others = [other.location for other in tabular if other is not record]
+    together = [record for record, _ in registered.values() if record.id in joinable | prose]
+    for record in (each for each in together if each.id in joinable):
+        others = [other.location for other in together if other is not record]
         record.companions = list(dict.fromkeys([*record.companions, *others]))
     return list(registered.values())
 

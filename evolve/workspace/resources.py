@@ -105,7 +105,8 @@ class Resources:
         settings = load_settings(config, record.settings)
         source = self.sources.get(record, settings)
         tools = self.tools(record)
-        catalog = Catalog(record.id, source, record.language, tools.embedder)
+        beside = self.sources.documents_beside(record, source)
+        catalog = Catalog(record.id, source, record.language, tools.embedder, beside)
         runner = Runner(catalog, tools, partial(self.sandbox, settings))
         return Workbench(record, settings, self.store, catalog, runner, self.retriever(record))
 

@@ -61,6 +61,11 @@ class TextSource:
     def survey(self) -> Survey:
         return self._survey
 
+    def prose(self) -> dict[str, Text]:
+        """Its documents by name, without the logs."""
+        logs = {document for pattern in self._patterns for document in pattern.documents}
+        return {name: text for name, text in self._texts.items() if name not in logs}
+
     def answer(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> Answer:
         if method == "sql" and self._tables:
             return self._tables.answer(method, args, kwargs)
