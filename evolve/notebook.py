@@ -65,11 +65,27 @@ class Notebook:
 
     def standing(self) -> list[Note]:
         """Facts that were measured or that a user gave. They go into every prompt."""
-        return [note for note in self.notes if note.kind == "fact" and note.author in ("survey", "user")]
+        facts = [note for note in self.notes if note.kind == "fact" and note.author in ("survey", "user")]
+        return [note for note in map(self._without_rules, facts) if note.text]
+
+    def rules(self) -> list[Note]:
+        """The owner's filters and conversions, which the tables already obey."""
+        return [note for note in self.notes if note.kind == "rule" and note.status == "holds" and note.form]
+
+    def _without_rules(self, fact: Note) -> Note:
+        """A model that was told to convert would do it a second time."""
+        text = fact.text
+        for rule in self.rules():
+            if rule.citation and rule.citation.origin == fact.id:
+                text = text.replace(rule.citation.sentence, "").strip()
+        return fact if text == fact.text else fact.model_copy(update={"text": text})
 
     def relevant(self, question: str, kinds: tuple[str, ...], limit: int) -> list[Note]:
-        standing = self.standing()
-        notes = [note for note in self.notes if note.kind in kinds and note not in standing]
+        notes = [
+            note
+            for note in self.notes
+            if note.kind in kinds and not (note.kind == "fact" and note.author in ("survey", "user"))
+        ]
         return self._nearest(question, notes, _RELEVANT)[:limit]
 
     def procedures(self) -> list[Note]:

@@ -68,6 +68,14 @@ def fill(answer: Answer, catalog: Catalog, result: Result, confidence: float, st
     answer.sentence = plain_sentence(catalog, statement, result.rows, unit_of(catalog, result))
 
 
+def add_doubts(answer: Answer, doubts: list[str]) -> None:
+    """Add doubts to an answer that has its rows, which is then no longer `answered`."""
+    if doubts:
+        if answer.confidence >= SURE:
+            answer.confidence = round(answer.confidence * _IN_DOUBT, 4)
+        answer.status, answer.doubts = "unsure", [*answer.doubts, *doubts]
+
+
 def _stale_notes(catalog: Catalog, result: Result) -> list[str]:
     """Those that might have changed the result. A rule may reach any table, and a tool may call any other."""
     asked = " ".join(str(access.args) for access in result.accesses)

@@ -4,13 +4,15 @@ import time
 from functools import cached_property
 
 from evolve.answering.answer import Answer, ToolCall, fill, stored_calls, unanswered
+from evolve.answering.doubting import Doubter
 from evolve.answering.guessing import Guesser
 from evolve.composing.composer import COMPOSED
+from evolve.knowledge.statements import names_table
 from evolve.matching.chaining import CHAIN
 from evolve.matching.fast import Guess
 from evolve.matching.matcher import Matcher
 from evolve.notebook import Notebook
-from evolve.store.records import Question
+from evolve.store.records import Note, Question
 from evolve.tools.programs import starter_name
 from evolve.workbench import Workbench
 from toolstore.records import filled
@@ -26,6 +28,7 @@ class Asker:
         self.matcher = Matcher(bench.catalog, bench.tools)
         self._guesser = Guesser(bench, self.matcher)
         self._notebook = Notebook(bench.catalog, bench.store)
+        self.doubter, self.has_rules = Doubter(bench), bool(self._notebook.rules())
 
     def fast(self, question: str) -> tuple[Answer, Guess | None]:
         catalog, start = self.bench.catalog, time.perf_counter()
@@ -47,20 +50,41 @@ class Asker:
         return answer, guess
 
     def familiarity(self, question: str) -> float:
-        """The share of the question's words that this source knows."""
+        """The share of the question's words that this source knows. Borrowed tables do not count."""
         catalog = self.bench.catalog
         if catalog.kind.documents:
             passages = catalog.source.answer("search", [question, 1], {}).value
             known = {stem for row in passages for stem in catalog.lexicon.stems(row[0])}
             found = [stem in known for stem in catalog.lexicon.stems(question)]
         else:
-            values = [mention for mention in self.matcher.linker.link(question).mentions if mention.columns]
+            tables = [table for table in catalog.survey.tables if not table.lender]
+            own = {f"{table.name}.{column.name}" for table in tables for column in table.columns}
+            names = (each.name for table in tables for each in (table, *table.columns))
+            stems = {word.key for name in names for word in catalog.names.words(name)}
+            stems = stems.union(
+                *(self.doubter.glossary.stems(note.title) for note in self._own_terms(question))
+            )
+            values = [
+                mention for mention in self.matcher.linker.link(question).mentions if mention.columns & own
+            ]
             found = [
-                term.key in catalog.names.stems or any(m.start <= term.start < m.end for m in values)
+                term.key in stems or any(m.start <= term.start < m.end for m in values)
                 for term in catalog.lexicon.terms(question)
                 if term.kind == "word"
             ]
         return sum(found) / max(1, len(found))
+
+    def defines(self, question: str) -> bool:
+        """Whether the question says a term that the owner has defined for this source."""
+        return bool(self._own_terms(question))
+
+    def names_a_table(self, question: str) -> bool:
+        return any(
+            names_table(self.bench.catalog, question, each.name) for each in self.bench.catalog.kind.tables
+        )
+
+    def _own_terms(self, question: str) -> list[Note]:
+        return [note for note in self.doubter.glossary.touched(question) if note.source == self.bench.name]
 
     def _doubts(self, question: str, guess: Guess) -> list[str]:
         doubts = [f'The tool has no place for "{word}".' for word in guess.match.ignored]
@@ -69,7 +93,7 @@ class Asker:
             doubts.append(f'The tool was not made by the procedure "{procedure.title}".')
         if not guess.result.found:
             doubts.append("The tool found nothing.")
-        return doubts
+        return [*doubts, *self.doubter.of_guess(question, guess)]
 
     @cached_property
     def _followed(self) -> set[tuple[str, str]]:

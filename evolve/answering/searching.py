@@ -92,7 +92,10 @@ class Searcher:
         # Samples of one prompt err together, so each further vote counts for half.
         confidence = (1 - (1 - trust) ** ((count.support + 1) / 2)) * count.support / len(solution.searches)
         agreed = self._catalog.agree(best.rows, fast.rows)
-        outweighed = fast.rows and fast.confidence > (_BEATS_A_WEAK_SEARCH if is_weak else confidence)
+        # A guess never vetoes a capable model if it is in doubt, or if all the searches agree.
+        unanimous = count.support == len(solution.searches) > 1 and trust >= _PRIOR_SHARE**2
+        bar = _BEATS_A_WEAK_SEARCH if is_weak else 1 if fast.doubts or unanimous else confidence
+        outweighed = fast.rows and fast.confidence > bar
         if outweighed and not (agreed or result.read_prose or result.side_effects):
             return fast
         if agreed and not fast.doubts:

@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from evolve.models.dispatch import Budget
 from evolve.sources.protocol import Survey
 from evolve.store.records import CampaignRecord
+from evolve.store.store import Store
 
 USUAL_BATCH = 24
 _SMALLEST_BATCH = 6
@@ -26,6 +27,24 @@ class Allowance:
     seconds: float = math.inf
     rounds: int = 1
 
+    def part(self, worths: Sequence[int], place: int, others: "Allowance") -> "Allowance":
+        """One source's part. It never takes the whole past its limit, whatever the others have spent."""
+        questions, tokens = (shares(total, worths)[place] for total in (self.questions, self.tokens))
+        return Allowance(
+            max(0, min(questions, self.questions - others.questions)),
+            max(0, min(tokens, self.tokens - others.tokens)),
+            self.seconds * worths[place] / sum(worths),
+            self.rounds,
+        )
+
+
+def spent(store: Store, campaigns: Iterable[str]) -> Allowance:
+    """What these campaigns have spent together, over all of their runs."""
+    keys = list(campaigns)
+    records = [record for key in keys if (record := store.get(CampaignRecord, key))]
+    tokens = sum(sum(store.tokens(key).values()) for key in keys)
+    return Allowance(sum(each.worked_on for each in records), tokens, sum(each.seconds for each in records))
+
 
 def share(total: float, place: int, among: int) -> float:
     """One of `among` whole numbers that add up to the total."""
@@ -33,7 +52,7 @@ def share(total: float, place: int, among: int) -> float:
 
 
 def shares(total: float, weights: Sequence[float]) -> list[float]:
-    """Whole numbers in about these proportions, which add up to the total. None shrinks as the total grows."""
+    """Whole numbers in these proportions, which add up to the total. None shrinks as the total grows."""
     parts = []
     for place, weight in enumerate(weights):
         parts.append(total if total == math.inf else math.floor(total * weight / sum(weights[place:]) + 0.5))

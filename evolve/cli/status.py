@@ -42,5 +42,7 @@ def say_status(status: dict[str, Any], json: bool) -> None:
         f"  first try   {', '.join(depths) or 'none'}",
         f"Trajectories  {listed(status['trajectories'])}",
         f"Cost          {status['tokens']:,} tokens, {status['seconds'] / 60:.1f} minutes",
+        *[f"Proposals     {status['open_proposals']:,} open. `evolve notes` shows them"]
+        * bool(status["open_proposals"]),
         *explained(hidden),
     )

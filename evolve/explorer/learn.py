@@ -6,8 +6,10 @@ from string import Template
 
 from evolve.catalog import Catalog
 from evolve.explorer.builtin import BuiltinProbes
+from evolve.explorer.interpret import read_owners_words
 from evolve.knowledge.hidden_rows import weigh_hidden_rows
 from evolve.knowledge.renewing import mend_traps, read_comments
+from evolve.knowledge.suggesting import propose_rules
 from evolve.models.gateway import Gateway
 from evolve.notebook import note_of
 from evolve.query.entities import Entity
@@ -32,6 +34,8 @@ STUDIES: list[Study] = [
     read_comments,
     mend_traps,
     weigh_hidden_rows,
+    propose_rules,
+    read_owners_words,
 ]
 """Each is done for every source before the next begins, on a bench that obeys what was learnt so far."""
 

@@ -85,7 +85,7 @@ def as_if(bench: Workbench, *notes: Note, surveyed: bool = False) -> Workbench:
     source = bench.catalog.source
     if surveyed:
         seen = obeying(source, with_notes(bench, notes))
-        catalog = Catalog(bench.name, seen, bench.record.language, bench.tools.embedder)
+        catalog = Catalog(bench.name, seen, bench.record.language, bench.tools.embedder, bench.catalog.beside)
     else:
         catalog = copy.copy(bench.catalog)
         if isinstance(source, DatabaseSource):

@@ -78,7 +78,7 @@ class ValueIndex:
             found.append(Mention(*quoted.span(), {"text": quoted[quoted.lastindex or 0]}))
         if self._has_documents:
             found += [Mention(*name.span(), {"name": name[0]}) for name in NAME.finditer(question)]
-        return found
+        return list(map(_with_period, found))
 
     def columns_holding(self, value: str) -> set[str]:
         places = self._places.get(" ".join(token for token, _, _ in tokens(value)), [])
@@ -197,6 +197,17 @@ class ValueIndex:
                     continue
                 end = match.start() + len(match[0].rstrip())
                 yield Mention(match.start(), end, {"date": date} if match["d"] else {"month": date[:7]})
+
+
+def _with_period(mention: Mention) -> Mention:
+    """A year, a month or a day is also a `period`: its first day, and the day after its last."""
+    for domain, rest, days in (("year", "-01-01", 366), ("month", "-01", 31), ("date", "", 1)):
+        if domain in mention.values and not mention.columns:
+            with suppress(OverflowError):
+                first = datetime.date.fromisoformat(f"{mention.values[domain]}{rest}")
+                after = first + datetime.timedelta(days)
+                mention.values["period"] = f"{first}/{after.replace(day=1) if rest else after}"
+    return mention
 
 
 def _mention(start: int, end: int, places: list[tuple[str, str, Cell]], said: str, doubt: float) -> Mention:

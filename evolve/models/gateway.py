@@ -21,6 +21,7 @@ SAMPLING: dict[Role, Sampling] = {
     "retry": Sampling(temperature=0.6, top_p=0.95, max_tokens=160),
     "summarise": Sampling(max_tokens=48),
     "note": Sampling(max_tokens=40),
+    "read": Sampling(max_tokens=2_500),
 }
 # A model that needs no guidance may think aloud first, and is usually fast enough to be let.
 _ROOM_TO_THINK = 1_500

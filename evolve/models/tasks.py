@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from evolve.errors import EvolveError
 from evolve.models.protocol import Message, Reply
 
-Role = Literal["explore", "word", "evolve", "judge", "solve", "retry", "summarise", "note"]
+Role = Literal["explore", "word", "evolve", "judge", "solve", "retry", "summarise", "note", "read"]
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,10 @@ class Retrieval:
         self._matcher = matcher
         self._retriever = retriever
 
+    def tool(self, name: str) -> Tool | None:
+        """The usable tool of this name."""
+        return self._matcher.tools.get(name)
+
     def nearest(self, queries: list[str], without: str, count: int, fitting: int) -> Shown:
         """The starter tools, and then for each query those that its values fit and those near in meaning."""
         catalog, matcher, ranked = self._catalog, self._matcher, []

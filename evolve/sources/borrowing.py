@@ -74,13 +74,15 @@ def _kind(column: Column, declared: str, cells: list[Cell]) -> str:
         digits, places = int(exact[1]), int(exact[2])
         numbers = (cell for cell in present if isinstance(cell, int | float))
         # SQLite does not hold its columns to what they declare.
-        if digits <= _MOST_DIGITS and all(round(n, places) == n and abs(n) < 10 ** (digits - places) for n in numbers):
+        if digits <= _MOST_DIGITS and all(
+            round(n, places) == n and abs(n) < 10 ** (digits - places) for n in numbers
+        ):
             return f"decimal({digits},{places})"
     return column.type
 
 
 def _is_local_time(cell: Cell) -> bool:
-    """A time with an offset stays text, since a cast would move it to another zone and perhaps another day."""
+    """A time with an offset stays text, since a cast would move it to another zone and day."""
     try:
         return datetime.fromisoformat(str(cell)).tzinfo is None
     except ValueError:

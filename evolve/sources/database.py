@@ -14,7 +14,7 @@ from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits
 from evolve.sources.parameters import bind
-from evolve.sources.protocol import Answer, Cell, Join, QueryError, Stale, Survey, Table
+from evolve.sources.protocol import Answer, Cell, QueryError, Stale, Survey, Table
 from evolve.sources.screening import ScreenedEngine
 from evolve.sources.survey.column_types import as_number
 from evolve.sources.survey.profiles import TableProfile

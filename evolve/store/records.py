@@ -19,7 +19,11 @@ from toolstore import Tool
 
 Origin = Literal["builtin", "model", "user"]
 """Who wrote the program behind a question."""
-NoteKind = Literal["fact", "lesson", "principle", "procedure", "column", "view", "rule", "definition"]
+NoteKind = Literal[
+    "fact", "lesson", "principle", "procedure", "column", "view", "rule", "definition", "document"
+]
+Reader = Literal["", "rules", "chooser", "coder"]
+"""What has read the owner's words, the weakest first: nothing yet, no model, a small one, a capable one."""
 Operation = Literal["constrain", "deepen", "concretise", "reason", "complicate", "breadth"]
 Stage = Literal[
     "probe",
@@ -105,6 +109,8 @@ class SourceRecord(Record):
     templates: list[Template] = []
     updates: list[Update] = []
     calibration: tuple[float, float] = (1.0, 0.0)
+    tested_under: dict[str, str] = {}
+    """Digests of the rules and definitions that held when its tools and questions were last tested."""
 
     @property
     def stem(self) -> str:
@@ -270,6 +276,8 @@ class Trajectory(Record):
     tokens: int = 0
     outage: bool = False
     """Its source failed under it, so it is never exported."""
+    outdated: str = ""
+    """The digest of its answer, while the rules give another. It is not exported meanwhile."""
 
     def path(self, leaf: int | None) -> list[Node]:
         return [] if leaf is None else [*self.path(self.nodes[leaf].parent), self.nodes[leaf]]
@@ -303,3 +311,10 @@ class Note(Record):
     citation: Citation | None = None
     evidence: str = ""
     """What checking it showed, such as the cells that it changes, or a proposal's two figures."""
+
+    read_by: Reader = ""
+    """Of an owner's note or a document, and of each note that was made from one."""
+    digest: str = ""
+    """Of an owner's note or a document, as it was read."""
+    holder: str = ""
+    """For a document, the source that holds it."""

@@ -147,7 +147,7 @@ class ToolMaker:
 
     def adopt_if_shorter(self, tool: Tool, rival: Tool) -> bool:
         """The shortest program that behaves the same becomes the tool's code, unless a user wrote that."""
-        if tool.origin == "user" or rival.calls or signature(rival) != signature(tool):
+        if tool.origin == "user" or tool.pinned or rival.calls or signature(rival) != signature(tool):
             return False
         renamed = {
             ours.name: theirs.name for ours, theirs in zip(rival.parameters, tool.parameters, strict=True)

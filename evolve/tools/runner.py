@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from cachetools import LRUCache
@@ -40,10 +41,15 @@ class Runner:
         finally:
             self._remembered = None
 
+    def passed(self, tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments with the tool's defaults. A definition that depends on the date is given today's."""
+        dated = {each.name: date.today().isoformat() for each in tool.parameters if each.domain == "today"}
+        return tool.with_defaults({**dated, **arguments})
+
     def call(
         self, tool: Tool, arguments: Mapping[str, Any], depth: int = 0, view: View = str, acts: bool = False
     ) -> Result:
-        runs, passed = self.tools.resolve(tool, tool.with_defaults(dict(arguments)))
+        runs, passed = self.tools.resolve(tool, self.passed(tool, arguments))
         if missing := self.catalog.missing(runs):
             return Result(error=f"{runs.name} is stale: the source no longer has {missing[0]}")
         if runs.retired:

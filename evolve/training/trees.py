@@ -75,7 +75,7 @@ def tool_of(tools: ToolStore, question: Question) -> Tool | None:
 def searched(store: Store, tools: ToolStore, source: SourceRecord) -> Iterator[list[Tree]]:
     """The searches for each question."""
     scores = _scores(store, source.id)
-    sound = (each for each in store.each(Trajectory, source.id) if not each.outage)
+    sound = (each for each in store.each(Trajectory, source.id) if not (each.outage or each.outdated))
     groups = ((key, list(group)) for key, group in groupby(sound, lambda each: each.question))
     # A query for each question and tool would take most of an export's time.
     while batch := list(islice(groups, _READ_TOGETHER)):

@@ -7,15 +7,16 @@ from typing import Literal
 
 from evolve.answering.answer import Answer, unanswered
 from evolve.answering.asker import Asker
+from evolve.answering.routing import Route, routes
 from evolve.answering.searching import Searcher
-from evolve.answers import RowEquality, same_rows
+from evolve.answers import RowEquality
 from evolve.errors import InputError
 from evolve.files import QuestionLine
 from evolve.matching.fast import Guess
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.models.trained import trained
 from evolve.settings import Config, Settings, load_settings, without_address
-from evolve.store.records import SourceRecord
+from evolve.store.records import Note, SourceRecord
 from evolve.store.store import payer_of
 from evolve.workbench import Workbench
 from evolve.workspace.identity import named_source
@@ -27,6 +28,8 @@ Models = str | Sequence[str] | None
 
 # Most need no search, and the rest should still fill the model's batch.
 _ASKED_TOGETHER = 256
+_WORTH_KEEPING = 0.05
+"""With less confidence than this, a question goes on to the next source."""
 
 
 class Answering:
@@ -62,7 +65,8 @@ class Answering:
             raise InputError("Only a search can be learnt from: use the mode auto or slow.")
         records = self._resources.records(source)
         # Another process may have curated the store, or explored.
-        if (revision := self._resources.tools(records[0]).revision()) != self._revision:
+        revision = self._resources.tools(records[0]).revision(), self._resources.store.revision(Note)
+        if revision != self._revision:
             self.forget()
             self._revision = revision
         settings = {record.id: load_settings(config, record.settings) for record in records}
@@ -109,30 +113,42 @@ class Answering:
         doubts: list[str],
     ) -> list[Answer]:
         records = [asker.bench.record for asker in askers.values()]
-        routed = []
-        for line in lines:
+        waiting = {}
+        for index, line in enumerate(lines):
             named = named_source(records, line.source)
             # Pasted text holds no-break spaces and tabs, which would hide a value of several words.
             text = " ".join(line.question.split())
-            routed.append(_route([askers[named.id]] if named else list(askers.values()), text))
-        answers = [answer for _, answer, _ in routed]
-        for asker in askers.values() if mode != "fast" else []:
-            doubted = {
-                index: (unanswered(asker.bench.catalog, answer.question), None)
-                if mode == "slow"
-                else (answer, guess)
-                for index, (chosen, answer, guess) in enumerate(routed)
-                if chosen is asker and (mode == "slow" or answer.status != "answered")
-            }
-            if doubted and (names := models or usual_models(asker.bench, mode == "slow" or learn)) != [
-                "none"
-            ]:
-                searched = self._search(asker, names, learn, list(doubted.values()))
-                for index, better in zip(doubted, searched, strict=True):
-                    answers[index] = better
+            waiting[index] = routes([askers[named.id]] if named else list(askers.values()), text)
+        answers = [best.answer for best, *_ in waiting.values()]
+        for turn in range(len(askers)):
+            due = {index: each[turn] for index, each in waiting.items() if turn < len(each)}
+            for index, found in self._answers_of(due, mode, models, learn).items():
+                answers[index] = _better(answers[index], found) if turn else found
+                if answers[index].rows and answers[index].confidence >= _WORTH_KEEPING:
+                    del waiting[index]
         for line, answer in zip(lines, answers, strict=True):
+            askers[answer.source].doubter.finish(answer)
             answer.id, answer.question, answer.seconds = line.id, line.question, round(answer.seconds, 4)
             answer.doubts += [] if named_source(records, line.source) else doubts
+        return answers
+
+    def _answers_of(
+        self, due: dict[int, Route], mode: Mode, models: list[str], learn: bool
+    ) -> dict[int, Answer]:
+        """Each source's answer to the questions that have come to it. Its searches advance together."""
+        answers = {index: route.answer for index, route in due.items()}
+        for asker in dict.fromkeys(route.asker for route in due.values()) if mode != "fast" else []:
+            doubted = {
+                index: (unanswered(asker.bench.catalog, route.answer.question), None)
+                if mode == "slow"
+                else (route.answer, route.guess)
+                for index, route in due.items()
+                if route.asker is asker and (mode == "slow" or route.answer.status != "answered")
+            }
+            names = doubted and (models or usual_models(asker.bench, mode == "slow" or learn))
+            if names and names != ["none"]:
+                searched = self._search(asker, list(names), learn, list(doubted.values()))
+                answers |= {at: due[at].screened(each) for at, each in zip(doubted, searched, strict=True)}
         return answers
 
     def _search(
@@ -165,15 +181,11 @@ def campaign_models(bench: Workbench, needed: bool) -> list[str]:
     return [DEFAULT_MODEL] if needed and record.models == ["none"] else record.models
 
 
-def _route(askers: list[Asker], question: str) -> tuple[Asker, Answer, Guess | None]:
-    tried = [(asker, *asker.fast(question)) for asker in askers]
-    if len(tried) == 1:
-        return tried[0]
-    asker, best, guess = max(
-        tried,
-        key=lambda each: (each[1].status == "answered", each[1].confidence + each[0].familiarity(question)),
+def _better(earlier: Answer, later: Answer) -> Answer:
+    """The later source's answer must come of a search to replace the earlier one's. Both are paid for."""
+    is_surer = later.path == "slow" and later.confidence > earlier.confidence
+    best = later if later.rows and (is_surer or not earlier.rows) else earlier
+    cost = {"tokens": earlier.tokens + later.tokens, "seconds": earlier.seconds + later.seconds}
+    return best.model_copy(
+        update={**cost, "path": "slow" if "slow" in (earlier.path, later.path) else "fast"}
     )
-    for _, other, _ in tried:
-        if other is not best and other.status == "answered" and not same_rows(other.rows, best.rows):
-            best.doubts.append(f"The source {other.source} gives another answer.")
-    return asker, best, guess

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import get_args
 
 from evolve.campaign.batch import set_up
-from evolve.campaign.budget import Allowance, share
+from evolve.campaign.budget import Allowance, spent, worth
 from evolve.campaign.campaign import Campaign, Progress
 from evolve.campaign.loop import run
+from evolve.curation.retesting import retest
 from evolve.errors import InputError
 from evolve.explorer.learn import STUDIES
 from evolve.files import checked_text
@@ -72,23 +73,26 @@ def explore(
             source.models, source.own_server = names, bool(os.environ.get("OPENAI_BASE_URL"))
         # The first campaign may already hold values that it borrowed from the others.
         resources.store.save(*(source for source, _ in registered))
+        keys = {source.id: key_of(source.id, names, seed, goal) for source, _ in registered}
         for study, (source, settings) in product(STUDIES, registered):
             gateway = resources.gateway(names, settings, seed)
-            gateway.payer, gateway.resumes = key_of(source.id, names, seed, goal), True
-            spent = sum(resources.store.tokens(gateway.payer).values())
-            gateway.budget = Budget(limits[1] / len(registered), spent=spent)
+            gateway.payer, gateway.resumes = keys[source.id], True
+            gateway.budget = Budget(limits[1], spent=int(spent(resources.store, keys.values()).tokens))
             if news := list(study(resources.bench(source, settings), gateway)):
                 progress(Progress(source.id, 0.0, gateway.budget.spent, news))
+        whole = Allowance(limits[0], limits[1], 60 * limits[2], rounds)
+        worths = [worth(resources.sources.get(source, settings).survey()) for source, settings in registered]
         for place, (source, settings) in enumerate(registered):
-            bench = resources.bench(source, settings)
-            key = key_of(bench.name, names, seed, goal)
+            bench, key = resources.bench(source, settings), keys[source.id]
+            if retested := retest(bench):
+                progress(Progress(source.id, 0.0, 0, [retested]))
             record = bench.store.get(CampaignRecord, key) or CampaignRecord(
                 id=key, source=bench.name, models=names, seed=seed, goal=goal
             )
             notes = [note_of(bench.name, "procedure", text, "user", title) for title, text in steps.items()]
             bench.store.save(record, *notes)
-            most_questions, most_tokens = (share(limit, place, len(registered)) for limit in limits[:2])
-            allowance = Allowance(most_questions, most_tokens, 60 * limits[2] / len(registered), rounds)
+            others = spent(resources.store, (each for each in keys.values() if each != key))
+            allowance = whole.part(worths, place, others)
             gateway = resources.gateway(names, settings, seed)
             rounds_of_training = Rounds(resources, bench, gateway, record) if train else None
             set_up(bench, gateway)  # The campaign's clock starts after this.

@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from evolve.curation.retesting import retest_all
 from evolve.settings import Config
 from evolve.store.records import SourceRecord
 from evolve.training.corrections import corrected
@@ -23,6 +24,7 @@ _TOOLS_REMEMBERED = 1_000
 def export_trees(
     resources: Resources, out: str | Path, selection: Selection, config: Config = None
 ) -> dict[str, Any]:
+    retest_all(resources.store, resources.tools, resources.bench, selection.source)
     records = {record.id: record for record in resources.records(selection.source)}
     for path in files_of(out, selection).values():
         resources.refuse_to_overwrite(path)

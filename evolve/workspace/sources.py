@@ -3,19 +3,22 @@
 import builtins
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 
 from pydantic import BaseModel
 
+from evolve.curation.retesting import retest_all
 from evolve.errors import InputError
+from evolve.knowledge.withdrawing import forget_document
 from evolve.settings import load_settings
 from evolve.sources.copies import forget_copies
 from evolve.sources.opening import path_of
 from evolve.sources.protocol import Survey
 from evolve.store.lock import sole_campaign
-from evolve.store.records import CampaignRecord, Question, SourceRecord
+from evolve.store.records import CampaignRecord, Note, Question, SourceRecord
 from evolve.workspace.hiding import named_in
 from evolve.workspace.identity import move, refuse_the_store, same_database
+from evolve.workspace.opened import UnavailableError
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
 
@@ -79,12 +82,16 @@ class Sources:
             with store.transaction():
                 record = resources.record(name)
                 summary, tools = self._summary(record), resources.tools(record)
+                for note in (each for each in store.all(Note) if each.holder == name):
+                    forget_document(store, tools, note)
                 tools.remove_source(name)
                 tools.forget_embedder(record.retriever)
                 store.remove_source(record)
             resources.sources.forget(name)
             self._changed()
             forget_copies(record.location)
+            with suppress(UnavailableError):  # The next campaign or export does it.
+                retest_all(store, resources.tools, resources.bench)
             store.scrub()
         return summary
 

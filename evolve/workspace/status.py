@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import Any, get_args
 
-from evolve.store.records import CampaignRecord, Finding, Operation, Question, Stage, Trajectory
+from evolve.knowledge.proposals import open_proposals
+from evolve.store.records import CampaignRecord, Finding, Note, Operation, Question, Stage, Trajectory
 from evolve.workspace.resources import Resources
 
 
@@ -25,6 +26,7 @@ def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
         "format": store.format,
         "sources": [record.id for record in records],
         "hidden_by_default": {record.id: record.sensitive for record in records if record.sensitive},
+        "open_proposals": len(open_proposals(store.each(Note, source))),
         "tools_by_origin": dict(origins),
         "tokens_by_role": dict(tokens),
         "funnel": {

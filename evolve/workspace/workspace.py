@@ -61,7 +61,7 @@ class Workspace:
         cluster: str | None = None,
         progress: Callable[[Progress], None] = lambda _: None,
     ) -> dict[str, Any]:
-        """Run a campaign on each source, or resume it. The sources share the budget equally."""
+        """Run a campaign on each source, or resume it. They share the budget by what each has to teach."""
         self._answering.forget()
         explore(
             self.resources, sources, model=model, questions=questions, rounds=rounds, minutes=minutes,

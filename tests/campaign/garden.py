@@ -157,6 +157,8 @@ class Script:
             return prompts["explorer.classify.good"]
         if system == prompts.text("solver.judge.system"):
             return prompts["solver.judge.yes"]
+        if "The owner wrote:" in last:
+            return "[]"
         if "You explore" in system:
             text = list(PROBES)[(len(messages[1]["content"]) + len(messages) // 2) % len(PROBES)]
             return f"Question: {text}\n{self.programs[text]}"

@@ -57,8 +57,9 @@ def test_a_released_store_is_read_whole_and_resumed(reported, endpoint):
         assert {line["id"]: line["outcome"] for line in lines} == reported["exported"] != {}
 
         endpoint.reply, done = Script(tool for tool in tools if tool.origin == "builtin"), status["questions"]
-        assert workspace.explore("garden.sqlite", model=MODEL, questions=done)["tokens"] == status["tokens"]
-        assert endpoint.requests == []
+        resumed = workspace.explore("garden.sqlite", model=MODEL, questions=done)
+        assert resumed["tokens"] - resumed["tokens_by_role"]["read"] == status["tokens"]
+        assert len(endpoint.requests) == 1, "only the owner's note is read, for rules"
         assert sorted(tool.name for tool in workspace.tools.list()) == sorted(tool.name for tool in tools)
         assert workspace.explore("garden.sqlite", model=MODEL, questions=done + 1)["questions"] == done + 1
         assert workspace.ask(NOVEL, mode="slow").rows == [[225]]

@@ -1,5 +1,6 @@
 """Chooses the policy for a model and a question. Nothing else asks whether a model is guided."""
 
+from evolve.knowledge.glossary import Glossary, environment
 from evolve.matching.matcher import Matcher
 from evolve.models.protocol import Model
 from evolve.models.trained import trained
@@ -26,8 +27,9 @@ class Policies:
         self.notebook = Notebook(catalog, bench.store)
         overview, retrieval = Overview(catalog, self.notebook), Retrieval(catalog, matcher, bench.retriever)
         self._materials = Materials(
-            catalog, bench.settings.solver, self.notebook, overview, retrieval, bench.record.advice
-        )
+            catalog, bench.settings.solver, self.notebook, overview, retrieval, bench.record.advice,
+            Glossary(catalog, environment(bench.store, bench.record)),
+        )  # fmt: skip
         self.free = Policy(self._materials)
         self._guided = {policy.name: policy(self._materials) for policy in _GUIDED}
 

@@ -21,6 +21,7 @@ class GuidedPolicy(Policy):
     """Gives the model a short prompt, and does not take its word for anything."""
 
     trusts_wordings = False
+    reader = "chooser"
 
     def _overview(self, subject: str, reads: Sequence[str] = ()) -> str:
         return self.materials.overview.brief(subject, reads)

@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from evolve.catalog import Catalog
+from evolve.knowledge.glossary import Glossary
+from evolve.knowledge.statements import in_words
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Role, Task, complete
 from evolve.notebook import Notebook
@@ -18,7 +20,8 @@ from evolve.settings import SolverSettings
 from evolve.solver.actions import MANY_ROWS, Candidate, Effect
 from evolve.solver.overview import Overview
 from evolve.solver.retrieval import Retrieval, Shown
-from evolve.store.records import Failure, Node, Note
+from evolve.store.forms import Definition, DerivedTable
+from evolve.store.records import Failure, Node, Note, Reader
 from evolve.tools.programs import signature, starter_name
 from evolve.tools.showing import essence
 from toolstore import Parameter, Tool
@@ -27,6 +30,7 @@ from toolstore.schemas import function_schema
 
 Move = Literal["any", "finish", "extract"]
 """What a step is for. Once an answer is accepted, a search may ask for its sentence or for its tool."""
+_NEAR_DEFINITIONS, _PASSAGES = 4, 4
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Materials:
     overview: Overview
     retrieval: Retrieval
     advice: str
+    glossary: Glossary
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,8 @@ class Policy:
     """After a rejected answer or a surrender, the search leaves the step before it too, as DFSDT does."""
     trusts_wordings = True
     """A wording that the round trip cannot follow is left to the solver to confirm."""
+    reader: Reader = "coder"
+    """How it turns the owner's words into rules. A coder is also shown documents, and definitions' code."""
     _tool_list = "solver.tools.to_call"
 
     def __init__(self, materials: Materials) -> None:
@@ -152,6 +159,42 @@ class Policy:
             for tools in self.materials.retrieval.wider(question, set(seen)):
                 yield self.prompts.text("solver.retry.wider", tools=self._described(tools))
 
+    def tables_and_rules(self, subject: str, reads: Sequence[str] = (), documents: bool = False) -> str:
+        """The overview, and the owner's rules, so that no model filters or converts a second time."""
+        beside, rules = self.catalog.beside, self.materials.notebook.rules()
+        documents = documents and self.reader == "coder" and bool(beside)
+        told = self.prompts.text(
+            "knowledge.solver.standing",
+            rules=[in_words(self.prompts, rule.form) for rule in rules],
+            sections=list(beside.sections.values()) if documents and beside.are_short else [],
+            searchable=documents,
+        )
+        return "\n\n".join(filter(None, [self._overview(subject, reads), told]))
+
+    def defined(self, note: Note, unsaved: Mapping[str, Tool] = {}) -> str:
+        """A definition's sentence, with its table or its code."""
+        form, rows = note.form, self.materials.glossary.usual_rows(note)
+        name = form.tool if isinstance(form, Definition) and self.reader == "coder" else ""
+        tool = unsaved.get(name) or self.materials.retrieval.tool(name)
+        table = form if isinstance(form, DerivedTable) else None
+        return self.prompts.text(
+            "knowledge.solver.definition", note=note, table=table and table.name, sql=table and table.sql,
+            usual=rows and rows.table, code=tool and tool.code.strip(),
+        )  # fmt: skip
+
+    def _owners_words(self, question: str) -> list[str]:
+        """The definitions that the question touches, those that they need, and passages of long documents."""
+        glossary, beside, is_coder = self.materials.glossary, self.catalog.beside, self.reader == "coder"
+        usual = [note for note in glossary.near(question) if glossary.usual_rows(note)]
+        near = glossary.near(question)[:_NEAR_DEFINITIONS] if is_coder else []
+        told = [
+            self.defined(note) for note in glossary.with_needs([*glossary.touched(question), *usual, *near])
+        ]
+        sections = (
+            beside.bearing_on(question, _PASSAGES) if is_coder and beside and not beside.are_short else []
+        )
+        return told + [self.prompts.text("knowledge.solver.passage", section=each) for each in sections]
+
     def _overview(self, subject: str, reads: Sequence[str] = ()) -> str:
         return self.materials.overview.full(subject, reads)
 
@@ -170,7 +213,7 @@ class Policy:
             search=starter_name("search", self.catalog.name),
             extract=starter_name("extract", self.catalog.name),
         )
-        overview = self._overview(question, [name for tool, _ in tools for name in tool.reads])
+        overview = self.tables_and_rules(question, [name for tool, _ in tools for name in tool.reads], True)
         return Message("system", "\n\n".join(filter(None, [overview, self.materials.advice, instructions])))
 
     def _prompt(
@@ -180,7 +223,7 @@ class Policy:
         asked = self.prompts.text(
             "solver.solve.user",
             tools=self.prompts.text(self._tool_list, tools=self._described(tools)),
-            notes=[*(note.text for note in notes), *filter(None, [remark])],
+            notes=[*self._owners_words(question), *(note.text for note in notes), *filter(None, [remark])],
             procedure=procedure,
             values=[(repr(value), columns) for value, columns in self._values(question, tools)],
             plan=plan,
@@ -244,7 +287,7 @@ class Policy:
     def explorer_system(self, subject: str) -> Message:
         text = self.prompts.text(
             f"explorer.explore.system.{self.name}",
-            overview=self._overview(subject),
+            overview=self.tables_and_rules(subject, documents=True),
             api=self.materials.overview.api,
         )
         return Message("system", text)

@@ -1,0 +1,55 @@
+"""One reading of a note or a document: the notes and tools that it has made so far, none of them saved."""
+
+from collections.abc import Sequence
+
+from evolve.errors import InputError
+from evolve.knowledge.applying import as_if, with_notes
+from evolve.knowledge.checking import check_among
+from evolve.knowledge.statements import bare, note_for
+from evolve.sources.database import DatabaseSource
+from evolve.store.forms import Citation, Form
+from evolve.store.records import Note, Reader
+from evolve.workbench import Workbench
+from toolstore import Tool
+
+
+class Reading:
+    """Checks each note as it is made, with those before it in force."""
+
+    def __init__(self, bench: Workbench, replaced: Sequence[Note], author: str, reader: Reader) -> None:
+        """`replaced` are the notes of an earlier reading. The source is seen as if they were gone."""
+        self._gone = [note.model_copy(update={"form": None}) for note in replaced if note.form]
+        self.bench = as_if(bench, *self._gone, surveyed=True) if self._gone else bench
+        self.author, self.reader, self.replaced = author, reader, replaced
+        self.notes: dict[str, Note] = {}
+        self.tools: dict[str, Tool] = {}
+        self.faults: list[tuple[str, str]] = []
+        """Each sentence that gave no rule that runs, and why."""
+
+    def add(self, form: Form | None, citation: Citation, term: str = "", proposed: bool = False) -> None:
+        note = note_for(self.bench.catalog, form, citation, self.author, term)
+        note.read_by, note.status = self.reader, "proposed" if proposed else "holds"
+        source = self.bench.catalog.source
+        assert isinstance(source, DatabaseSource)
+        try:
+            note.evidence = check_among(source, with_notes(self.bench, [*self._in_force, note]), note)
+        except InputError as error:
+            self.fault(citation.sentence, str(error).partition(": ")[2].rstrip("."))
+        else:
+            self.notes[note.id] = note
+
+    def fault(self, sentence: str, reason: str) -> None:
+        self.faults.append((sentence, reason))
+
+    def cites(self, sentence: str) -> bool:
+        """Whether the sentence has given a note, or a fault."""
+        cited = [note.citation.sentence for note in self.notes.values() if note.citation]
+        return any(bare(sentence) in bare(each) for each in (*cited, *(each for each, _ in self.faults)))
+
+    def so_far(self) -> Workbench:
+        """The bench with these notes in force."""
+        return as_if(self.bench, *self._in_force, surveyed=True) if self.notes else self.bench
+
+    @property
+    def _in_force(self) -> list[Note]:
+        return [*self._gone, *(note for note in self.notes.values() if note.status == "holds")]

@@ -1,0 +1,100 @@
+"""The small model's closed choices, with a script in its place."""
+
+import re
+
+import pytest
+
+from evolve.explorer.interpret import interpreted, text_of
+from evolve.notebook import note_of
+from tests.knowledge import gym
+from tests.solver.scripted import Scripted, gateway
+
+
+@pytest.fixture(scope="module")
+def bench(open_bench, tmp_path_factory):
+    return open_bench(gym.make_gym(tmp_path_factory.mktemp("gym") / "gym.sqlite"))
+
+
+def read(bench, text, rows="leave out"):
+    def choose(asked):
+        if meaning := re.search(r"What does st (\w) mean", asked):
+            return "Answer: " + {"A": "attended", "L": "late", "X": "no show"}[meaning[1]]
+        unit = "pence" if "stored unit" in asked else "pounds" if "unit to report" in asked else "yes"
+        return f"Answer: {rows if 'Rows:' in asked else unit}"
+
+    model = Scripted(steerable=True, note=choose)
+    reading = interpreted(bench, gateway(bench, model), text_of(note_of(bench.name, "fact", text, "user")))
+    for request in model.requests():
+        assert re.fullmatch(
+            request.pattern, choose(request.messages[-1].content).removeprefix(request.prefill)
+        )
+    return reading
+
+
+def forms(reading, *fields):
+    return [
+        tuple(getattr(note.form, field) for field in fields) for note in reading.notes.values() if note.form
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "sql", "cascades"),
+    [
+        (gym.DEMO, "is_demo IS NULL OR is_demo <> 1", True),
+        ("Dummy accounts should never show up.", "is_demo IS NULL OR is_demo <> 1", True),
+        ("Rows with is_demo = 1 are made up. Skip them.", "is_demo IS NULL OR is_demo <> 1", True),
+        (gym.REMOVED, "removed_on IS NULL", False),
+        ("Leave out removed rows.", "removed_on IS NULL", True),
+        ("Exclude bookings whose st is X.", "st IS NULL OR st <> 'X'", True),
+    ],
+)
+def test_rows_are_left_out(bench, text, sql, cascades):
+    reading = read(bench, text)
+    assert forms(reading, "sql", "cascades") == [(sql, cascades)] and not reading.faults
+    assert all(note.status == "holds" and note.citation.sentence in text for note in reading.notes.values())
+
+
+def test_only_some_values_are_kept(bench):
+    assert forms(read(bench, "Report only bookings with st A or L.", "keep only"), "sql") == [
+        ("st = 'A' OR st = 'L'",)
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Members with is_demo = 1 get a free towel.",
+        "A paying member is a member who is not a demo and was not removed.",
+        "Ignore removed clubs.",
+    ],
+)
+def test_a_choice_that_the_sentence_does_not_bear_out_is_not_taken(bench, text):
+    assert not forms(read(bench, text), "sql")
+
+
+@pytest.mark.parametrize(
+    "text", ["Ignore members whose removed_on is null.", "Ignore demo members unless asked."]
+)
+def test_a_choice_in_doubt_is_only_proposed(bench, text):
+    assert [note.status for note in read(bench, text).notes.values()] == ["proposed"]
+
+
+@pytest.mark.parametrize("text", [gym.PENCE, "Report pounds.", "All amounts are in pence."])
+def test_a_unit_is_converted_under_a_name_that_does_not_lie(bench, text):
+    assert forms(read(bench, text), "column", "sql", "replaces") == [
+        ("fee", "fee_pence / 100.0", "fee_pence")
+    ]
+
+
+def test_codes_and_a_named_set(bench):
+    assert forms(read(bench, gym.CODES), "codes") == [({"A": "attended", "L": "late", "X": "no show"},)]
+    assert forms(read(bench, gym.KEPT), "name", "sql") == [
+        ("kept_bookings", "SELECT * FROM bookings WHERE st IN ('A', 'L')")
+    ]
+    (term,) = read(bench, "A kept booking has st A or L and a fee over 500.").notes.values()
+    assert (term.title, term.form) == ("kept booking", None)
+
+
+def test_a_rule_that_names_nothing_is_reported(bench):
+    reading = read(bench, "Exclude everything with wholesale_flag set.")
+    assert not reading.notes and "no rows or columns of gym" in reading.faults[0][1]
