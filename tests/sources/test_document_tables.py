@@ -152,7 +152,8 @@ def test_merged_cells_reach_each_row_and_column(tmp_path, write):
 
 def test_rows_that_head_a_group_become_a_column_and_layout_is_no_table(tmp_path):
     (tmp_path / "a.html").write_text(
-        "<table><tr><td>Menu</td><td><table><caption>Table 2: Crew</caption><tr><th>Name</th><th>Age</th></tr>"
+        "<table><tr><td>Menu</td><td><table><caption>Table 2: Crew</caption>"
+        "<tr><th>Name</th><th>Age</th></tr>"
         "<tr><td colspan=2>Deck</td></tr><tr><td>Ida | Jo</td><td>31</td></tr>"
         "<tr><td colspan=2>Engine</td></tr><tr><td>Per</td><td>45</td></tr></table></td></tr></table>"
     )
