@@ -22,7 +22,12 @@ def read(path: Path, table: str, reading: dict[str, str]) -> tuple[list[str], li
     with duckdb.connect(loaded.database, read_only=True) as connection:
         result = connection.execute(f"FROM {quoted(table)}")
         warnings = [warning for warning in loaded.warnings if warning.startswith(f"{table}:")]
-        return [column[0] for column in result.description], result.fetchall(), warnings
+        names, rows = [column[0] for column in result.description], result.fetchall()
+        said = "SELECT column_name FROM duckdb_columns() WHERE table_name = ? AND comment ^@ 'Unit: %'"
+        points = [names.index(name) for (name,) in connection.execute(said, [table]).fetchall()]
+    # The labels give a percentage as the fraction that the file holds.
+    rows = [[cell / 100 if cell and at in points else cell for at, cell in enumerate(row)] for row in rows]
+    return names, rows, warnings
 
 
 def same_name(name: str, expected: str) -> bool:

@@ -61,7 +61,7 @@ def fill(answer: Answer, catalog: Catalog, result: Result, confidence: float, st
     answer.citations = citations(result, result.rows)
     answer.doubts += [doubt for doubt in _stale_notes(catalog, result) if doubt not in answer.doubts]
     answer.doubts += [
-        doubt for doubt in currency_doubts(catalog.survey, result) if doubt not in answer.doubts
+        doubt for doubt in currency_doubts(catalog, answer.question, result) if doubt not in answer.doubts
     ]
     answer.confidence = round(confidence * (_IN_DOUBT if answer.doubts else 1), 4)
     answer.status = "answered" if answer.confidence >= SURE else "unsure"

@@ -15,6 +15,7 @@ from evolve.sources.engines.protocol import Declaration, ForeignKey
 from evolve.sources.engines.results import Limits
 from evolve.sources.parameters import one_part
 from evolve.sources.protocol import QueryError, Source, Stale
+from evolve.sources.text.source import TextSource
 from evolve.sources.views import Views
 from evolve.store.forms import Definition, DerivedTable, Filter, Meaning, Rewrite
 from evolve.store.masking import MASK
@@ -40,6 +41,10 @@ def holding(store: Store, source: str) -> list[Note]:
 
 def obeying(source: Source, notes: Sequence[Note]) -> Source:
     """The source as these notes, and no others, show it. Its survey lists the notes that are stale."""
+    if isinstance(source, TextSource) and source.tables:
+        tables = obeying(source.tables, notes)
+        assert isinstance(tables, DatabaseSource)
+        return source.with_tables(tables)
     if not isinstance(source, DatabaseSource):
         return source
     if not notes:

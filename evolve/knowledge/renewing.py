@@ -7,7 +7,9 @@ from evolve.knowledge.comments import COMMENT, comment_notes
 from evolve.knowledge.outdating import retire_outdated, yielding_to_the_owner
 from evolve.knowledge.traps.finding import TrapFinder
 from evolve.sources.database import DatabaseSource
+from evolve.sources.protocol import Source
 from evolve.sources.sheets.settings import Reading
+from evolve.sources.text.source import TextSource
 from evolve.store.forms import Rewrite
 from evolve.store.records import Note
 from evolve.store.store import Store
@@ -24,7 +26,11 @@ def read_comments(bench: Workbench, _: object = None) -> list[str]:
 
 
 def mend_traps(bench: Workbench, _: object = None) -> list[str]:
-    if not isinstance(source := bench.catalog.source, DatabaseSource):
+    source: Source | None = bench.catalog.source
+    logs = {pattern.name for pattern in bench.catalog.survey.patterns}
+    if isinstance(source, TextSource):
+        source = source.tables
+    if not isinstance(source, DatabaseSource):
         return []
     others = [note.form for note in holding(bench.store, bench.name) if note.author != PROBE]
     rewritten = {(form.table.lower(), form.column.lower()) for form in others if isinstance(form, Rewrite)}
@@ -35,7 +41,7 @@ def mend_traps(bench: Workbench, _: object = None) -> list[str]:
     typed = {column for each in (reading, *reading.sheet.values()) for column in each.types}
 
     def is_settled(table: str, column: str) -> bool:
-        return column in typed or (table.lower(), column.lower()) in rewritten
+        return table in logs or column in typed or (table.lower(), column.lower()) in rewritten
 
     found = TrapFinder(bench.name, source, is_settled).notes()
     new, news = _renew_for(bench, PROBE, yielding_to_the_owner(bench, found))

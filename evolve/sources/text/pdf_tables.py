@@ -15,6 +15,7 @@ from evolve.sources.text.spanned import Spanned, markdown_table
 
 _NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d.,:/ -]*[^\w\s]{0,2}")
 _MARKER = re.compile(r"\W|\(?(?:\d+(?:\.\d+)*|[a-z]|[ivx]+)[.)]|\(cid:\d+\)|\[\d+\]|<sup>.*</sup>")
+_LEADER = re.compile(r"(?:\. ?){6}\s*\d+$")
 _SLACK = 4
 _LEAST_UNRULED_ROWS = 3
 
@@ -88,7 +89,7 @@ class Table:
         return True
 
     def is_real(self) -> bool:
-        """Lists, and text that is set in columns, line up too."""
+        """Lists, tables of contents and text that is set in columns line up too."""
         columns = _columns(self.rows)
         if len(columns) < 2 or len(self.rows) < 2:
             return False
@@ -97,7 +98,12 @@ class Table:
         held = [[p.text for row in self.rows for p in row if p.overlaps(column)] for column in columns]
         if all(map(_MARKER.fullmatch, held[0])) and len(columns) == 2:
             return False
+        if any(_LEADER.search(piece.text) for row in self.rows for piece in row):
+            return False
         numeric = any(sum(map(_is_number, texts)) * 2 >= len(texts) for texts in held[1:])
+        # The wide spaces of justified text fall anywhere.
+        if not numeric and any(len(_reach(piece, columns)) > 1 for row in self.rows[1:] for piece in row):
+            return False
         short = any(median(len(text.encode()) for text in texts) <= 20 for texts in held)
         full = sum(len(row) > 1 for row in self.rows)
         return short and full >= _LEAST_UNRULED_ROWS - (numeric and len(columns) > 2)

@@ -1,5 +1,6 @@
 """A source that answers `data.search`, `data.read` and `data.documents`, and `data.sql` of its tables."""
 
+import copy
 import hashlib
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evolve.sources.copies import cached_copy
+from evolve.sources.database import DatabaseSource
 from evolve.sources.engines.results import Limits
 from evolve.sources.methods import dispatch
 from evolve.sources.protocol import Answer, Cell, Document, QueryError, Survey
@@ -46,10 +48,10 @@ class TextSource:
         ]
         self._searching = threading.Lock()  # A stemmer may not be shared between threads.
         self._patterns = patterns_of(texts)
-        self._tables = None
+        self.tables: DatabaseSource | None = None
         found = find_tables(texts)
         if self._patterns or found:
-            self._tables, unfit = tables_of(name, location, texts, self._patterns, found)
+            self.tables, unfit = tables_of(name, location, texts, self._patterns, found)
             self._warnings += unfit
         regular = {document for pattern in self._patterns for document in pattern.documents}
         self._prose = [
@@ -57,6 +59,15 @@ class TextSource:
         ]
         if len(self._prose) > MOST_EMBEDDED:
             self._warnings.append(f"With over {MOST_EMBEDDED:,} passages, the search is by words alone.")
+
+    def with_tables(self, tables: DatabaseSource) -> "TextSource":
+        """The same documents, with their tables as notes show them. It closes with this source."""
+        if tables is self.tables:
+            return self
+        seen = copy.copy(self)
+        seen.tables = tables
+        vars(seen).pop("_survey", None)
+        return seen
 
     def survey(self) -> Survey:
         return self._survey
@@ -67,8 +78,8 @@ class TextSource:
         return {name: text for name, text in self._texts.items() if name not in logs}
 
     def answer(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> Answer:
-        if method == "sql" and self._tables:
-            return self._tables.answer(method, args, kwargs)
+        if method == "sql" and self.tables:
+            return self.tables.answer(method, args, kwargs)
         methods: dict[str, Callable[..., Answer]] = {
             "search": self._search,
             "read": self._read,
@@ -81,13 +92,13 @@ class TextSource:
         return False
 
     def values(self, table: str, column: str, limit: int) -> list[Cell]:
-        if not self._tables:
+        if not self.tables:
             raise QueryError(f"no such column: {table}.{column}")
-        return self._tables.values(table, column, limit)
+        return self.tables.values(table, column, limit)
 
     def close(self) -> None:
-        if self._tables:
-            self._tables.close()
+        if self.tables:
+            self.tables.close()
 
     @cached_property
     def _survey(self) -> Survey:
@@ -96,15 +107,15 @@ class TextSource:
             for name, text in self._texts.items()
         ]
         survey = Survey(kind="text", documents=documents, patterns=self._patterns, warnings=self._warnings)
-        if self._tables:
-            parsed = self._tables.survey()
-            survey.dialect, survey.tables = parsed.dialect, parsed.tables
+        if self.tables:
+            parsed = self.tables.survey()
+            survey.dialect, survey.tables, survey.stale = parsed.dialect, parsed.tables, parsed.stale
             logs = {pattern.name for pattern in self._patterns}
             survey.joins = [join for join in parsed.joins if logs.isdisjoint([join.table, join.target_table])]
             for table in survey.tables:
                 for column in table.columns:
-                    column.description = self._tables.views.tables[table.name].comments.get(column.name, "")
-                    column.unit = unit_of(column.description)
+                    column.description = self.tables.views.tables[table.name].comments.get(column.name, "")
+                    column.unit = column.unit or unit_of(column.description)
         return survey
 
     @cached_property
