@@ -1,5 +1,6 @@
 """The fast path of `ask`, which calls no model."""
 
+import re
 import time
 from functools import cached_property
 
@@ -91,6 +92,9 @@ class Asker:
         procedure = self._notebook.procedure(question)
         if procedure and (procedure.title, guess.match.tool.name) not in self._followed:
             doubts.append(f'The tool was not made by the procedure "{procedure.title}".')
+        asks_share = re.search(self.bench.catalog.prompts["knowledge.asks.share"], question, re.IGNORECASE)
+        if asks_share and len(guess.result.rows) > 1 and len(guess.result.rows[0]) == 1:
+            doubts.append("The question asks for one share, and this is a list.")
         if not guess.result.found:
             doubts.append("The tool found nothing.")
         return [*doubts, *self.doubter.of_guess(question, guess)]

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -97,10 +98,10 @@ def _try_out(bench: Workbench, tool: Tool) -> None:
 
 
 def _arguments(bench: Workbench, tool: Tool) -> Iterator[dict[str, Any]]:
-    """For each of the latest years that the data reaches."""
+    """For the last whole years of the data, and the years in which it ends."""
     dated = [column for column in bench.catalog.columns.values() if column.role in ("date", "year")]
-    latest = {int(str(column.high)[:4]) for column in dated if re.match(r"\d{4}", str(column.high))}
-    years = sorted({year - back for year in latest for back in (0, 1) if 1 < year < 9999}, reverse=True)
-    for year in years[: 2 * _YEARS_TRIED] or [2000]:
+    ends = Counter(int(str(column.high)[:4]) for column in dated if re.match(r"[12]\d{3}", str(column.high)))
+    years = dict.fromkeys(end - back for end, _ in ends.most_common(_YEARS_TRIED) for back in (1, 0))
+    for year in years or [2000]:
         values = {"period": f"{year}-01-01/{year + 1}-01-01", "year": year, "today": f"{year}-12-31"}
         yield {each.name: values[each.name] for each in tool.parameters if each.name in values}

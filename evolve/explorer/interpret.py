@@ -145,12 +145,12 @@ def _with_terms(reading: Reading, text: Text) -> Reading:
     """A term that has no code is still defined, and no guess may pass over it."""
     catalog = reading.bench.catalog
     coded = [stems_of(catalog, note.title) for note in reading.notes.values() if note.title]
-    ruled = [
-        note.citation.sentence for note in reading.notes.values() if note.citation and note.kind == "rule"
+    cited = [
+        note.citation.sentence for note in reading.notes.values() if note.citation and note.kind != "column"
     ]
     for statement in text.statements:
         for term, sentence in terms(catalog, statement):
-            if stems_of(catalog, term) not in coded and not any(sentence in each for each in ruled):
+            if stems_of(catalog, term) not in coded and not any(sentence == each for each in cited):
                 reading.add(None, Citation(origin=statement.origin, sentence=sentence), term)
     return reading
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from evolve.errors import InputError
 from evolve.knowledge.applying import as_if, with_notes
 from evolve.knowledge.checking import check_among
+from evolve.knowledge.glossary import subset_of
 from evolve.knowledge.statements import bare, note_for
 from evolve.sources.database import DatabaseSource
-from evolve.store.forms import Citation, Form
+from evolve.store.forms import Citation, DerivedTable, Form
 from evolve.store.records import Note, Reader
 from evolve.workbench import Workbench
 from toolstore import Tool
@@ -27,6 +28,11 @@ class Reading:
         """Each sentence that gave no rule that runs, and why."""
 
     def add(self, form: Form | None, citation: Citation, term: str = "", proposed: bool = False) -> None:
+        if isinstance(form, DerivedTable) and (rows := subset_of(self.bench.catalog, form)):
+            joins = (
+                join for join in self.bench.catalog.survey.joins if join.table == rows.table and not join.also
+            )
+            form.refers = {join.column: (join.target_table, join.target_column) for join in joins}
         note = note_for(self.bench.catalog, form, citation, self.author, term)
         note.read_by, note.status = self.reader, "proposed" if proposed else "holds"
         source = self.bench.catalog.source

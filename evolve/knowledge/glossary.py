@@ -6,7 +6,7 @@ from functools import cache
 
 from evolve.catalog import Catalog
 from evolve.knowledge.applying import spelt
-from evolve.store.forms import Definition, DerivedTable, Filter
+from evolve.store.forms import Definition, DerivedTable, Filter, Form
 from evolve.store.records import Note, SourceRecord
 from evolve.store.store import Store
 
@@ -17,6 +17,14 @@ def environment(store: Store, record: SourceRecord) -> list[Note]:
     """The notes of a source, and of those that it was explored with."""
     others = [each.id for each in store.each(SourceRecord) if each.location in record.companions]
     return [note for name in (record.id, *others) for note in store.each(Note, name) if not note.dropped]
+
+
+def subset_of(catalog: Catalog, form: Form | None) -> Filter | None:
+    """The table and the condition of a named set that is only some rows of one table."""
+    if not (isinstance(form, DerivedTable) and (subset := _SUBSET.fullmatch(form.sql))):
+        return None
+    table = spelt(subset[1], (each.name for each in catalog.survey.tables))
+    return Filter(table=table, sql=subset[2]) if table else None
 
 
 class Glossary:
@@ -64,8 +72,5 @@ class Glossary:
 
     def usual_rows(self, note: Note) -> Filter | None:
         """The condition of a named set that other definitions rest on. People may mean it unsaid."""
-        if not (isinstance(note.form, DerivedTable) and (subset := _SUBSET.fullmatch(note.form.sql))):
-            return None
-        table = spelt(subset[1], (each.name for each in self._catalog.survey.tables))
-        is_used = any(note in self.needs(other) for other in self.definitions)
-        return Filter(table=table, sql=subset[2]) if table and is_used else None
+        rows = subset_of(self._catalog, note.form)
+        return rows if rows and any(note in self.needs(other) for other in self.definitions) else None

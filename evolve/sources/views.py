@@ -157,6 +157,20 @@ class Views:
     def _is_a_table(self, name: str) -> bool:
         return name.lower() in map(str.lower, self.tables)
 
+    def _with_made_joins(self) -> Survey:
+        """The stored tables' survey, with the joins of derived tables, which look rows up too."""
+        survey = self._stored()
+        stored = {table.name for table in survey.tables}
+        made = [
+            Join(
+                table=table.name, column=key.columns[0], target_table=key.target_table,
+                target_column=key.target_columns[0], declared=True,
+            )
+            for table in self.tables.values() if table.name not in stored
+            for key in table.foreign_keys if key.target_columns and key.target_table in stored
+        ]  # fmt: skip
+        return survey.model_copy(update={"joins": [*survey.joins, *made]})
+
     def _all_rows(self, table: str) -> str:
         """A relation with every row, every column so far, and the filters' verdicts."""
         view = self._views.get(table) or self._start(table)
@@ -175,7 +189,7 @@ class Views:
         """A relation with the rows that count at this place in a query."""
         table = reference.table.name
         filters = self._views[table].filters if table in self._views else {}
-        looked_up = not all(filters.values()) and is_looked_up(reference, named, self._stored())
+        looked_up = not all(filters.values()) and is_looked_up(reference, named, self._with_made_joins())
         conditions = self._conditions(table, (), only_cascading=looked_up)
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         return self._clause(f"SELECT {', '.join(columns)} FROM {self._all_rows(table)} AS own{where}")

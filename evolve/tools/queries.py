@@ -97,6 +97,8 @@ class ParsedQuery:
                 found |= (
                     {"max" if descending else "min"} if limited else {"sort", *["max"] * bool(descending)}
                 )
+            elif isinstance(node, exp.Order) and isinstance(node.parent, exp.Window):
+                found |= {"sort", "max" if node.expressions[0].args.get("desc") else "min"}
         return found
 
     def fields(self) -> list[Field]:

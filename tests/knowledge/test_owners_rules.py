@@ -32,6 +32,8 @@ def test_a_document_becomes_rules_and_tools_in_one_call(endpoint):  # noqa: F811
             gym.PENCE,
         }
         assert workspace.notes.proposals() == []
+        by_club = "SELECT SUM(fee) FROM kept_bookings JOIN members m ON m.id = member_id WHERE club_id = 1"
+        assert select(workspace, by_club) == [[37.75]], "a removed member's bookings still count"
         takings = workspace.ask("What were the takings in 2023?")
         assert (takings.rows, takings.status, takings.tokens) == ([[27.25]], "answered", 0)
         assert workspace.ask(MOST, mode="fast").rows == [["Ida Voss"]]
