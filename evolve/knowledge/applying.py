@@ -16,7 +16,7 @@ from evolve.sources.engines.results import Limits
 from evolve.sources.parameters import one_part
 from evolve.sources.protocol import QueryError, Source, Stale
 from evolve.sources.text.source import TextSource
-from evolve.sources.views import Views
+from evolve.sources.views import VERDICT, Views
 from evolve.store.forms import Definition, DerivedTable, Filter, Meaning, Rewrite
 from evolve.store.masking import MASK
 from evolve.store.records import Note
@@ -47,7 +47,7 @@ def obeying(source: Source, notes: Sequence[Note]) -> Source:
         return source.with_tables(tables)
     if not isinstance(source, DatabaseSource):
         return source
-    if not notes:
+    if not (notes or any(VERDICT in table.columns for table in source.as_stored.views.tables.values())):
         return source.as_stored
     seen = through(source, notes)
     try:
@@ -62,6 +62,8 @@ def through(source: DatabaseSource, notes: Sequence[Note], *, on_all_rows: bool 
     """As `obeying`, but nothing is surveyed until it is asked for."""
     stored, stale, applied = source.as_stored, list[Stale](), set[str]()
     views = stored.views
+    for borrowed in [name for name, table in views.tables.items() if VERDICT in table.columns]:
+        views = views.with_verdicts(borrowed)
     own_views = [table for table in views.tables.values() if table.definition or table.view]
     for note in _in_order(notes, [table.name for table in own_views]):
         if note is None:

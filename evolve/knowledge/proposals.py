@@ -31,9 +31,10 @@ def open_proposals(notes: Iterable[Note]) -> list[Note]:
 def is_settled(proposal: Note, notes: Iterable[Note]) -> bool:
     """Whether the owner has given a rule on the same column. Without it, the proposal is open again."""
     return any(
-        _covers(note, proposal)
+        (note.citation and _covers(note, proposal))
+        or (note.kind == proposal.kind == "view" and note.title and note.title == proposal.title)
         for note in notes
-        if note.citation and note.status == "holds" and not note.dropped and note.source == proposal.source
+        if note.status == "holds" and not note.dropped and note.source == proposal.source
     )
 
 

@@ -1,6 +1,6 @@
 """Brings up to date the notes that need no model: those from comments, and the views that mend traps."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from evolve.knowledge.applying import PROBE, holding
 from evolve.knowledge.comments import COMMENT, comment_notes
@@ -10,7 +10,7 @@ from evolve.sources.database import DatabaseSource
 from evolve.sources.protocol import Source
 from evolve.sources.sheets.settings import Reading
 from evolve.sources.text.source import TextSource
-from evolve.store.forms import Rewrite
+from evolve.store.forms import DerivedTable, Meaning, Rewrite
 from evolve.store.records import Note
 from evolve.store.store import Store
 from evolve.workbench import Workbench
@@ -49,6 +49,27 @@ def mend_traps(bench: Workbench, _: object = None) -> list[str]:
     if len(told) > _TOLD:
         told[_TOLD:] = [f"and {len(told) - _TOLD:,} more, which `evolve notes list` shows"]
     return [*told, *news]
+
+
+def forget(store: Store, source: str, hidden: Collection[str]) -> None:
+    """Remove the notes that were made from these columns, which may quote their values."""
+    notes = [note for note in store.each(Note, source) if note.author in (PROBE, COMMENT)]
+    places = {note.id: _made_from(note) for note in notes}
+    items = {
+        note.form.name
+        for note in notes
+        if isinstance(note.form, DerivedTable) and ".".join(places[note.id]) in hidden
+    }
+    for key, (table, column) in places.items():
+        if table in items or f"{table}.{column}" in hidden:
+            store.remove(Note, key)
+
+
+def _made_from(note: Note) -> tuple[str, str]:
+    """Its table and column."""
+    if isinstance(form := note.form, DerivedTable):
+        return next((table for table, _ in form.refers.values()), ""), form.splits
+    return (form.table, form.column) if isinstance(form, Meaning | Rewrite) else ("", "")
 
 
 def _renew_for(bench: Workbench, author: str, found: Iterable[Note]) -> tuple[list[Note], list[str]]:

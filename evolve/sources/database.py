@@ -19,7 +19,7 @@ from evolve.sources.screening import ScreenedEngine
 from evolve.sources.survey.column_types import as_number
 from evolve.sources.survey.profiles import TableProfile
 from evolve.sources.survey.tables import survey_tables
-from evolve.sources.views import ViewedEngine, Views
+from evolve.sources.views import VERDICT, ViewedEngine, Views
 
 _UNKNOWN_NAME = re.compile(
     r"""(?:no such |Unknown |)(table|column|relation):? ["']?(?:\w+\.)?([^"']+)(?:$|'|" (?:does not|-))""",
@@ -155,6 +155,16 @@ class DatabaseSource:
                     query = f"SELECT {names} FROM {quote(table.name, dialect)}"
                     rows = self._engine.run(query, [], self.limits).value
                     yield loan_of(self.name, table, declared.get(table.name), rows)
+
+    def with_rows_left_out(self, loan: Loan) -> Loan:
+        """Add the rows that its filters leave out, since the borrower's rows may refer to them."""
+        with suppress(QueryError):  # They are too many to travel.
+            if self.views.filters(loan.table.name):
+                query = self.views.left_out(loan.table.name, list(loan.table.columns))
+                rows = self.as_stored.run(query).value
+                loan.rows = [*([*row, 0] for row in loan.rows), *rows]
+                loan.table.columns[VERDICT] = "integer"
+        return loan
 
     def borrowing(
         self, loans: Sequence[Loan], warnings: Sequence[str], stale: Sequence[Stale] = ()

@@ -8,10 +8,11 @@ tables' plain names, so they see no hidden column and can read borrowed tables.
 import copy
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+from evolve.sources.cascades import cascades
 from evolve.sources.dialects import mentions, quote, with_tables
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits
@@ -19,6 +20,9 @@ from evolve.sources.protocol import Answer, Cell, Join, Survey
 from evolve.sources.references import Edit, NamedTables, Reference, alias_of, edited
 from evolve.sources.subjects import is_looked_up
 
+VERDICT = "lenders_verdict"
+"""A borrowed table's column that is 0 for a row that counts, 1 for one that is only looked up, or `_GONE`."""
+_GONE = 2
 _CLAUSE = re.compile(r"\bview_[0-9a-f]{10}\b")
 
 
@@ -48,6 +52,8 @@ class Views:
         self._views: dict[str, _View] = {}
         self._clauses: dict[str, str] = {}
         """Each is named for its text, so all the views that are made from these can share them."""
+        self._followed: dict[str, list[Join]] | None = None
+        self._gone_by_key: dict[tuple[str, ...], str] = {}
 
     def with_column(self, table: str, column: str, sql: str, replaces: str = "") -> "Views":
         view = self._with_cell(table, column, sql)
@@ -60,11 +66,18 @@ class Views:
             declaration.model_copy(update={"columns": columns}), replace(view, replaced=replaced)
         )
 
-    def with_filter(self, table: str, sql: str, cascades: bool) -> "Views":
+    def with_filter(self, table: str, sql: str, cascading: bool) -> "Views":
         name = f"kept_{_digest(sql)}"
         view = self._with_cell(table, name, sql)
-        filters = {**view.filters, name: cascades or view.filters.get(name, False)}
+        filters = {**view.filters, name: cascading or view.filters.get(name, False)}
         return self._with(self.tables[table], replace(view, filters=filters))
+
+    def with_verdicts(self, table: str) -> "Views":
+        """For a borrowed table that came with the rows that its lender leaves out."""
+        views = self.with_filter(table, f"{VERDICT} < {_GONE}", True).with_filter(
+            table, f"{VERDICT} = 0", False
+        )
+        return views._with(views.tables[table], replace(views._views[table], replaced=frozenset([VERDICT])))
 
     def with_table(self, table: Declaration, sql: str) -> "Views":
         over = self._clause(edited(sql, self._edits(sql, for_note=True)))
@@ -91,14 +104,14 @@ class Views:
     def filters(self, table: str) -> bool:
         """Whether some of the table's rows may be left out."""
         view = self._views.get(table)
-        return bool(view and (view.filters or view.reads_filtered)) or any(self._cascades(table, ()))
+        return bool(view and (view.filters or view.reads_filtered)) or bool(self._cascades(table))
 
     def catalog(self) -> list[Declaration]:
         """The tables as a query sees them."""
         return [self._shown(table) for table in self.tables.values()]
 
     def changes(self, table: str) -> bool:
-        return table in self._views or any(self._cascades(table, ()))
+        return table in self._views or bool(self._cascades(table))
 
     def apply(self, query: str, *, for_note: bool = False) -> str:
         """The query as the engine must be sent it. Applying the views twice is the same as once."""
@@ -109,6 +122,16 @@ class Views:
         clauses = [self._written(name) for name in self._needed(query, {})]
         return with_tables(query, [clause for clause in clauses if clause not in query])
 
+    def left_out(self, table: str, columns: Sequence[str]) -> str:
+        """A query for the rows that the filters leave out. Its last column says whether that cascades."""
+        kept, stays = (" AND ".join(self._conditions(table, each)) or "1 = 1" for each in (False, True))
+        cells = [
+            *(quote(name, self.dialect) for name in columns),
+            f"CASE WHEN {stays} THEN 1 ELSE {_GONE} END",
+        ]
+        query = f"SELECT {', '.join(cells)} FROM {self._all_rows(table)} AS own WHERE ({kept}) IS NOT TRUE"
+        return with_tables(query, [self._written(name) for name in self._needed(query, {})])
+
     def sampled(self, table: str, rows: str) -> str:
         """A query for the view of only some of a table's rows, which the query `rows` gives as stored."""
         relation, alias = quote(table, self.dialect), alias_of(table, self.dialect)
@@ -118,6 +141,7 @@ class Views:
     def _with(self, table: Declaration, view: _View) -> "Views":
         views = copy.copy(self)
         views.tables, views._views = {**self.tables, table.name: table}, {**self._views, table.name: view}
+        views._followed, views._gone_by_key = None, {}
         return views
 
     def _start(self, table: str) -> _View:
@@ -190,20 +214,18 @@ class Views:
         table = reference.table.name
         filters = self._views[table].filters if table in self._views else {}
         looked_up = not all(filters.values()) and is_looked_up(reference, named, self._with_made_joins())
-        conditions = self._conditions(table, (), only_cascading=looked_up)
+        conditions = self._conditions(table, only_cascading=looked_up)
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         return self._clause(f"SELECT {', '.join(columns)} FROM {self._all_rows(table)} AS own{where}")
 
-    def _conditions(self, table: str, below: tuple[str, ...], only_cascading: bool) -> list[str]:
+    def _conditions(self, table: str, only_cascading: bool) -> list[str]:
         filters = self._views[table].filters if table in self._views else {}
-        conditions = [name for name, cascades in filters.items() if cascades or not only_cascading]
-        for join in self._cascades(table, below):
+        conditions = [name for name, cascading in filters.items() if cascading or not only_cascading]
+        for join in self._cascades(table):
             own, theirs = (
                 [quote(name, self.dialect) for name in side] for side in zip(*join.pairs(), strict=True)
             )
-            kept = " AND ".join(self._conditions(join.target_table, (*below, table), only_cascading=True))
-            rows = f"{self._all_rows(join.target_table)} AS own WHERE ({kept}) IS NOT TRUE"
-            gone = self._clause(f"SELECT {', '.join(theirs)} FROM {rows}")
+            gone = self._gone(join.target_table, theirs)
             # A row that refers to nothing stays. SQLite would go through a correlated subquery for each row.
             if self.dialect == "sqlite":
                 conditions.append(f"(({', '.join(own)}) IN (SELECT * FROM {gone})) IS NOT TRUE")
@@ -212,17 +234,20 @@ class Views:
                 conditions.append(f"NOT EXISTS (SELECT 1 FROM {gone} AS gone WHERE {same})")
         return conditions
 
-    def _cascades(self, table: str, below: tuple[str, ...]) -> Iterator[Join]:
+    def _cascades(self, table: str) -> list[Join]:
         """The table's joins that lead to rows that are left out with all that refers to them."""
-        if not (roots := {name for name, view in self._views.items() if any(view.filters.values())}):
-            return
-        survey = self._stored()
-        joins = [join for join in survey.joins if _is_to_one_row(join, survey)]
-        avoided = {table, *below}
-        reached = roots - avoided
-        while more := {join.table for join in joins if join.target_table in reached} - reached - avoided:
-            reached |= more
-        yield from (join for join in joins if join.table == table and join.target_table in reached)
+        if self._followed is None:
+            roots = [name for name, view in self._views.items() if any(view.filters.values())]
+            self._followed = cascades(roots, self._stored()) if roots else {}
+        return self._followed.get(table, [])
+
+    def _gone(self, table: str, keys: list[str]) -> str:
+        """A relation with the keys of the rows that are left out with all that refers to them."""
+        if (place := (table, *keys)) not in self._gone_by_key:
+            kept = " AND ".join(self._conditions(table, only_cascading=True))
+            rows = f"{self._all_rows(table)} AS own WHERE ({kept}) IS NOT TRUE"
+            self._gone_by_key[place] = self._clause(f"SELECT {', '.join(keys)} FROM {rows}")
+        return self._gone_by_key[place]
 
     def _clause(self, query: str, columns: Sequence[str] = ()) -> str:
         head = f" ({', '.join(quote(column, self.dialect) for column in columns)})" if columns else ""
@@ -279,13 +304,6 @@ class ViewedEngine:
 
 def _names(table: Declaration) -> list[str]:
     return [table.name, *table.qualified[-1:]]
-
-
-def _is_to_one_row(join: Join, survey: Survey) -> bool:
-    """An inferred join may be to a name that several rows share, of which only one is left out."""
-    table = survey.table(join.target_table)
-    column = table.column(join.target_column)
-    return join.declared or column.distinct + column.nulls >= table.rows
 
 
 def _as_stored(column: str) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from sqlalchemy.exc import DBAPIError
 
+from evolve.knowledge.renewing import forget
 from evolve.sources import hidden_names
 from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import quote
@@ -65,6 +66,7 @@ def remember_hidden(
             if latest := store.get(SourceRecord, record.id):
                 store.save(_change(latest, changes, hidden.inherited))
                 tools.save(*readers)
+                forget(store, record.id, now)
     inherited = sorted(new & hidden_names.columns(source, hidden.inherited))
     _say(*(f"{name} is hidden in {record.id}, since this store hides it elsewhere." for name in inherited))
     _say(*hidden_names.explained({name: why for name, why in sensitive.items() if name in new}))

@@ -9,6 +9,7 @@ from evolve.errors import InputError
 from evolve.explorer import interpret
 from evolve.files import checked_text
 from evolve.knowledge.checking import check
+from evolve.knowledge.outdating import retire_outdated
 from evolve.knowledge.proposals import is_settled, open_proposals
 from evolve.knowledge.statements import bearing
 from evolve.knowledge.withdrawing import made_from, withdraw
@@ -74,7 +75,12 @@ class Notes:
         """It stays removed when a later campaign finds the same thing. What was made from it goes with it."""
         note = self._get(key)
         record = self._resources.record(note.source)
+        before = None
+        with suppress(UnavailableError):
+            before = self._resources.bench(record) if note.kind in ("view", "column") else None
         withdraw(self._resources.store, self._resources.tools(record), [_as_owners(note)])
+        if before:
+            retire_outdated(before)
         self._after_change()
         return note.model_copy(update={"dropped": True})
 
@@ -84,8 +90,10 @@ class Notes:
         note = self._proposal(key, "refused")
         record = self._resources.record(note.source)
         note = _as_owners(note).model_copy(update={"status": "holds"})
-        check(self._resources.bench(record), note)
+        check(before := self._resources.bench(record), note)
         self._resources.store.save(note)
+        if note.kind == "view":
+            retire_outdated(before)
         self._after_change()
         return note
 

@@ -278,11 +278,14 @@ def _borrowing(borrower: Opened, lenders: list[_Lender | str]) -> Source:
     for lender in readable:
         try:
             seen = obeying(lender.opened.source, lender.notes)
-            if seen.survey().stale:  # Its notes may name tables that it borrows in its turn.
+            if any(
+                each.note for each in seen.survey().stale
+            ):  # Its notes may name tables that it borrows in its turn.
                 others = [borrower, *(each.opened for each in readable if each is not lender)]
                 joined = _borrowing(lender.opened, [_Lender(each, []) for each in others])
                 seen = obeying(joined, lender.notes)
-            loans += seen.loans() if isinstance(seen, DatabaseSource) else ()
+            if isinstance(seen, DatabaseSource):
+                loans += map(seen.with_rows_left_out, seen.loans())
             stale += seen.survey().stale
         except InputError as error:
             failures.append(str(error))

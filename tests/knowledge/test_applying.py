@@ -174,6 +174,17 @@ def test_the_databases_own_views_obey_the_filters(database):  # noqa: F811
     assert sql(seen, "SELECT * FROM takings, all_heads") == [[2301, 2]]
 
 
+def test_a_cascade_ends_where_the_joins_run_in_a_circle(tmp_path):
+    script = """
+        CREATE TABLE team (id INTEGER PRIMARY KEY, fake INTEGER, captain INTEGER REFERENCES player);
+        CREATE TABLE player (id INTEGER PRIMARY KEY, team INTEGER REFERENCES team);
+        INSERT INTO team VALUES (1, 0, 2), (2, 1, 2); INSERT INTO player VALUES (1, 1), (2, 2);
+    """
+    with closing(open_source(str(make_database(tmp_path, "sqlite", script)))) as stored:
+        seen = obeying(stored, [note(Filter(table="team", sql="fake = 0", cascades=True))])
+        assert sql(seen, "SELECT team.id, player.id FROM team, player") == [[1, 1]]
+
+
 def test_a_view_that_the_filters_cannot_reach_is_said(tmp_path):
     script = f"{SHOP} CREATE VIEW named AS SELECT COUNT(*) AS n FROM buyer WHERE 'Top' IN shelf"
     with closing(open_source(str(make_database(tmp_path, "sqlite", script)))) as stored:

@@ -109,3 +109,53 @@ def test_a_store_from_before_the_views_keeps_no_tool_that_they_make_wrong(tmp_pa
         assert workspace.ask("How many trips sailed after 2023?").rows == [[3]]
         statuses = {each.form.column: each.status for each in workspace.notes.list() if each.kind == "view"}
         assert statuses == {"sailed": "holds", "fare": "proposed"}
+
+        dated = [t.name for t in tools.all() if any(p.column == "trips.sailed" for p in t.parameters)]
+        workspace.notes.remove(
+            next(each.id for each in workspace.notes.list() if "sailed holds" in each.text)
+        )
+        assert {tools.get(name).retired.cause for name in dated} == {"outdated"}
+
+
+def test_a_lenders_filters_reach_the_rows_that_refer_to_its_tables(yard, tmp_path):
+    workspace, path = yard
+    (tmp_path / "repairs.csv").write_text("boat_id,cost\n1,10\n2,20\n3,40\n4,80\n4,160\n")
+    workspace.explore(path, tmp_path / "repairs.csv", model="none", config={"explorer": {"probes": 0}})
+    assert sql(source_of(workspace, "repairs"), "SELECT SUM(cost) FROM repairs") == [[310]]
+    workspace.resources.store.save(
+        note(Filter(table="boats", sql="demo = 0", cascades=True)),
+        note(Filter(table="boats", sql="sunk = 0")),
+    )
+    by_hull = "SELECT hull, SUM(cost) FROM repairs JOIN boats USING (boat_id) GROUP BY hull"
+    for source in (source_of(workspace), source_of(workspace, "repairs")):
+        assert sql(source, "SELECT SUM(cost) FROM repairs") == [[270]]
+        assert sql(source, by_hull) == [["Steel", 270]]
+        assert [row[1:3] + row[6:] for row in sql(source, "SELECT * FROM boats")] == [
+            ["Gull", "Steel", 900],
+            ["Auk", "Steel", 80],
+        ]
+
+
+def test_a_column_that_is_hidden_later_leaves_no_note(yard):
+    workspace, path = yard
+    workspace.explore(path, model="none", config={"explorer": {"probes": 0}})
+    (path.parent / "spares.csv").write_text("part,hull,st\nKeel,a,1\n")
+    hiding = {"explorer": {"probes": 0}, "hidden_columns": ["*.hull", "*.st"]}
+    workspace.explore(path.parent / "spares.csv", model="none", config=hiding)
+    assert source_of(workspace).survey().stale == []
+    assert {each.form.column for each in workspace.notes.list() if each.kind in ("view", "column")} == {
+        "weight"
+    }
+
+
+def test_the_owner_settles_the_order_of_day_and_month(tmp_path):
+    (tmp_path / "dues.csv").write_text("due,fee\n01/02/2024,10\n03/02/2024,20\n02/04/2024,40\n")
+    with evolve.open(tmp_path / "store.db") as workspace:
+        workspace.explore(tmp_path / "dues.csv", model="none", config=FEW)
+        question = "What is the total fee in February 2024?"
+        assert workspace.ask(question).status != "answered"
+        day_first, _ = workspace.notes.proposals()
+        workspace.notes.accept(day_first.id)
+        workspace.explore(tmp_path / "dues.csv", model="none", config=FEW)
+        answer = workspace.ask(question)
+        assert (answer.rows, answer.doubts, workspace.notes.proposals()) == ([[30]], [], [])

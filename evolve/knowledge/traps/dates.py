@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from evolve.knowledge.traps import date_sql
 from evolve.knowledge.traps.cells import Cells, Mend, is_placeholder, some
 from evolve.sources.protocol import Cell
-from evolve.sources.sheets.dates import parse_date, parse_date_number
+from evolve.sources.sheets.dates import are_of_one_place, parse_date, parse_date_number
 from evolve.sources.survey.names import words
 from evolve.sources.survey.roles import names_a_code, names_a_quantity
 
@@ -82,14 +82,16 @@ def settled_order(cells: Cells) -> bool | None:
 
 
 def _written(moment: datetime | None, timed: bool) -> Cell:
-    return moment and (moment.isoformat(" ") if timed else moment.date().isoformat())
+    if moment is None:
+        return None
+    return moment.isoformat(" ") if timed else moment.date().isoformat()
 
 
 def _iso(cells: Cells) -> Iterator[Mend]:
     offsets = sorted({match["offset"] or "" for text in cells.present if (match := _ISO.fullmatch(text))})
-    minutes = [int(each[:-2].rstrip(":")) * 60 for each in offsets if each not in ("", "Z")]
-    # Two offsets an hour apart are one place's summer and winter.
-    local = len(minutes) == len(offsets) <= 2 and max(minutes) - min(minutes) <= 60 and any(minutes)
+    moments = [moment for text in cells.present if (moment := parse_date(text))]
+    is_zoned = not {"", "Z"}.intersection(offsets) and any(moment.utcoffset() for moment in moments)
+    local = is_zoned and are_of_one_place(moments)
     if not (local or cells.placeholders):
         return
     dropped = offsets if local else []

@@ -156,7 +156,7 @@ class TrapFinder:
                 found = source.run(f"{grouped} LIMIT {_MOST_VALUES + 1}", _LIMITS).value
             if not (complete := complete and len(found) <= _MOST_VALUES):
                 read = source.run(f"{rows} LIMIT {_READ_OF_MORE}", _LIMITS).value
-                found = Counter(cell for (cell,) in read).items()
+                found = list(Counter(cell for (cell,) in read).items())
         except QueryError:  # It holds long texts, or values that cannot be compared.
             return None
         counts = Counter({cell: count for cell, count in found if cell is not None})
@@ -172,7 +172,9 @@ class TrapFinder:
 
     def _note(self, cells: Cells, trap: str, text: str, form: Rewrite | DerivedTable) -> Note:
         key = key_of(self._name, "view", cells.path, trap)[:8]
-        return Note(id=key, source=self._name, kind="view", text=text, author=PROBE, form=form)
+        # Two readings of one trap have one title, so that accepting one settles the other.
+        title = f"{trap.partition(',')[0].rstrip('?').capitalize()} in {cells.path}"
+        return Note(id=key, source=self._name, kind="view", text=text, title=title, author=PROBE, form=form)
 
 
 def _is_nothing(value: Cell) -> bool:

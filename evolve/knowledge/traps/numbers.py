@@ -42,7 +42,7 @@ def mend_numbers(cells: Cells) -> Iterator[Mend]:
     numeric = [text for text in cells.present if re.search(r"\d", text)]
     if not numeric or cells.rows_of(words) > _FEW_WORDS * cells.counts.total():
         return
-    read = {mark: {text: _number(text, mark) for text in numeric} for mark in ".,"}
+    read = {mark: {text: parse_number(text, mark) for text in numeric} for mark in ".,"}
     if not (marks := [mark for mark in ".," if all(read[mark].values())]):
         return
     numbers = {text: number for text, number in read[marks[0]].items() if number}
@@ -57,7 +57,7 @@ def mend_numbers(cells: Cells) -> Iterator[Mend]:
     text += f", and has {some(missing)} where one is missing." if missing else ", written as text."
 
     def expected(value: Cell) -> Cell:
-        number = _number(str(value).strip(), marks[0])
+        number = parse_number(str(value).strip(), marks[0])
         return float(number.text) if number else None
 
     mend = Mend("numbers", text, _sql(cells, numeric, marks[0], unit), expected, unit)
@@ -67,19 +67,11 @@ def mend_numbers(cells: Cells) -> Iterator[Mend]:
             f"words such as {some(words)}. As it is, all {cells.counts.total():,} are text."
         )
     elif len(marks) > 1 and unit in ("€", "EUR") and (odd := [t for t in numeric if re.search("[.,]", t)]):
-        one, other = (_number(odd[0], mark) for mark in marks)
+        one, other = (parse_number(odd[0], mark) for mark in marks)
         mend.doubt = (
             f"{odd[0]!r} would be {one and one.text}, but is {other and other.text} with a decimal comma."
         )
     yield mend
-
-
-def _number(text: str, mark: str) -> Number | None:
-    """A percentage comes in points."""
-    if not text.endswith("%"):
-        return parse_number(text, mark)
-    number = parse_number(text[:-1].strip(), mark)
-    return Number(number.text, "%") if number and not number.unit else None
 
 
 def _is_fraction(number: Number) -> bool:
