@@ -5,12 +5,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TextIO
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from evolve import clock
 from evolve.errors import InputError
 from evolve.sources.protocol import Cell
 from toolstore import private
@@ -19,9 +21,10 @@ LARGEST_FILE_BYTES = 64_000_000
 LONGEST_QUESTION = 2_000
 
 _SPACE = re.compile(r"[\s\ufeff]*")
-_FOR_ASKING = ("id", "question", "source")
+_FOR_ASKING = ("id", "question", "source", "today")
 _SHAPES = {
     "id": "it must be text or a whole number",
+    "today": "it must be a date such as 2031-05-17",
     "answer": "it must be a value, a list of values, or rows of one length",
     "alternatives": "it must be a list of answers",
     "reference_calls": 'it must be a list of {"tool": "...", "arguments": {...}}',
@@ -88,11 +91,20 @@ class QuestionLine(BaseModel):
     id: str | int = ""
     question: str = Field(pattern=r"\S", max_length=LONGEST_QUESTION)
     source: str = ""
+    today: date | None = None
     answer: list[list[Cell]] | None = None
     alternatives: list[list[list[Cell]]] = []
     ordered: bool = False
     split: str = ""
     reference_calls: list[ReferenceCall] | None = None
+
+    @field_validator("today", mode="before")
+    @classmethod
+    def _as_day(cls, day: Any) -> date | None:
+        try:
+            return clock.checked(None if day == "" else day)
+        except InputError as error:
+            raise ValueError(str(error)) from None
 
     @field_validator("answer", mode="before")
     @classmethod
@@ -121,8 +133,12 @@ def question_line(fields: Any, where: str = "") -> QuestionLine:
         raise InputError(f"{where}{name}: {_SHAPES.get(name, problem)}.") from None
 
 
-def read_questions(path: str | Path, answers: bool = True) -> list[QuestionLine]:
-    """JSON Lines, or one JSON list. Without `answers`, only what asking needs is read."""
+def read_questions(path: str | Path, answers: bool = True, today: clock.Day = None) -> list[QuestionLine]:
+    """JSON Lines, or one JSON list. Without `answers`, only what asking needs is read.
+
+    `today` is for the lines that have none of their own.
+    """
+    day = clock.checked(today)
     wanted = list(QuestionLine.model_fields if answers else _FOR_ASKING)
     questions = []
     for place, number, value in _values(path):
@@ -136,7 +152,7 @@ def read_questions(path: str | Path, answers: bool = True) -> list[QuestionLine]
         if not isinstance(fields.get("source"), str):
             fields.pop("source", None)
         read = {name: fields[name] for name in wanted if name in fields}
-        questions.append(question_line({"id": number, **read}, where))
+        questions.append(question_line({"id": number, "today": day, **read}, where))
     if not questions:
         raise InputError(f"{path} holds no questions.")
     return questions

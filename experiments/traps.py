@@ -47,12 +47,14 @@ def report(questions: Sequence[Question], outcomes: Outcomes) -> Iterator[str]:
     for question in questions:
         outcome = outcomes[question["id"]]
         if outcome["status"] == "answered" and not outcome["right"]:
-            yield f"Wrong: {question['id']}, {question['source']}: {question['question']} {outcome['sentence']}"
+            yield f"Wrong in {question['source']}: {question['question']} {outcome['sentence']}"
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds the files, and questions.jsonl with a `kind` on each line")
+    parser.add_argument(
+        "folder", type=Path, help="holds the files, and questions.jsonl with a `kind` on each line"
+    )
     parser.add_argument("--kinds", nargs="+", help="only these kinds")
     parser.add_argument("--out", type=Path, default=Path("runs/traps"), help="for each question's outcome")
     parser.add_argument("--stores", type=Path, help="explored stores to use again (default: OUT/stores)")

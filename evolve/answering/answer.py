@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from evolve.answering.currencies import currency_doubts
+from evolve.answering.partial import period_doubts
 from evolve.catalog import Catalog
 from evolve.linking.words import locate
 from evolve.sources.protocol import Cell
@@ -62,6 +63,9 @@ def fill(answer: Answer, catalog: Catalog, result: Result, confidence: float, st
     answer.doubts += [doubt for doubt in _stale_notes(catalog, result) if doubt not in answer.doubts]
     answer.doubts += [
         doubt for doubt in currency_doubts(catalog, answer.question, result) if doubt not in answer.doubts
+    ]
+    answer.doubts += [
+        doubt for doubt in period_doubts(catalog, answer.question, result) if doubt not in answer.doubts
     ]
     answer.confidence = round(confidence * (_IN_DOUBT if answer.doubts else 1), 4)
     answer.status = "answered" if answer.confidence >= SURE else "unsure"

@@ -89,6 +89,7 @@ class Asker:
 
     def _doubts(self, question: str, guess: Guess) -> list[str]:
         doubts = [f'The tool has no place for "{word}".' for word in guess.match.ignored]
+        doubts += guess.match.doubts
         procedure = self._notebook.procedure(question)
         if procedure and (procedure.title, guess.match.tool.name) not in self._followed:
             doubts.append(f'The tool was not made by the procedure "{procedure.title}".')

@@ -20,6 +20,7 @@ def ask(
     model: options.Models = None,
     source: options.Source = None,
     learn: Annotated[bool, Option("--learn", help="Keep as a tool what a search verifies.")] = False,
+    today: options.Today = None,
     private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
@@ -31,16 +32,13 @@ def ask(
     with evolve.open(store, private=private) as workspace:
         if file:
             answers = workspace.ask_file(
-                file, mode=mode, model=model, source=source, learn=learn, config=config
+                file, mode=mode, model=model, source=source, learn=learn, config=config, today=today
             )
         else:
-            answers = iter(
-                [
-                    workspace.ask(
-                        question or "", mode=mode, model=model, source=source, learn=learn, config=config
-                    )
-                ]
+            one = workspace.ask(
+                question or "", mode=mode, model=model, source=source, learn=learn, config=config, today=today
             )
+            answers = iter([one])
         places = _places_in_doubt(workspace)
         for answer in answers:
             if json:

@@ -20,6 +20,7 @@ def evaluate(
     ] = None,
     against_store: Annotated[str | None, Option(metavar="PATH|URL", help="Compare with this store.")] = None,
     source: options.Source = None,
+    today: options.Today = None,
     private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
@@ -36,6 +37,7 @@ def evaluate(
             config=config,
             against_model=against_model,
             against_store=against_store,
+            today=today,
         )
     if json:
         return say_json(scores)

@@ -33,6 +33,7 @@ def explore(
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Work on Ray: ray://HOST:10001, HOST:6379 or local.")
     ] = None,
+    today: options.Today = None,
     private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
@@ -60,6 +61,7 @@ def explore(
                 config=config,
                 train=train,
                 cluster=cluster,
+                today=today,
                 progress=progress,
             )
     except KeyboardInterrupt:

@@ -22,3 +22,6 @@ Mode = Annotated[
     Literal["auto", "fast", "slow"],
     Option("--mode", help="fast: stored tools only. slow: always search. auto: search when in doubt."),
 ]
+Today = Annotated[
+    str | None, Option("--today", metavar="DATE", help="The date to count from, such as 2031-05-17.")
+]

@@ -10,6 +10,7 @@ from evolve.composing.parts import Features, Kind, Part, score, summed
 from evolve.composing.pieces import SEARCHES, Pieces
 from evolve.composing.runs import RunFinder
 from evolve.linking.cues import turned
+from evolve.linking.periods import Period
 from evolve.linking.words import EXTREMES
 from evolve.query.schema import Schema
 from evolve.query.tree import Place
@@ -172,6 +173,8 @@ class Phraser:
         """The end of "below 3 or above 9", which tests the column that was tested last."""
         first = min(piece.first for piece in slots.values())
         before = next((at for at in reversed(range(first)) if not self._words[at].empty), None)
+        if "number" in slots and slots["number"].operator == "period":
+            return
         if before is not None and (self._words[first].heading or self._starting[before, "or"]):
             cue = slots.get("comparison") or slots.get("bound") or slots.get("search")
             operator = _MEANS.get(cue.operator, cue.operator) if cue else ""
@@ -197,8 +200,13 @@ class Phraser:
         self, slots: Slots, operator: str, numbers: list[Part], cue: Part | None = None
     ) -> Iterator[Part]:
         domain, values = numbers[0].operator, tuple(number.values[0] for number in numbers)
+        domains = {number.operator for number in numbers}
         for place, features in self._ordered(slots, cue, domain != "number"):
             column = self._schema.column(place)
+            if domain == "period" or (len(domains) > 1 and not domains <= {"number", "year"}):
+                if column.role == "date" and "number" not in domains:
+                    yield _within(replace(place, period=""), operator, numbers, features)
+                continue
             if column.role == "date":
                 if domain == "number":
                     continue
@@ -421,6 +429,22 @@ def _part(
     values: tuple[Cell, ...] = (), features: Features | None = None,
 ) -> Part:  # fmt: skip
     return Part(kind, 0, 0, place, operator, function, values, features or {})
+
+
+def _within(place: Place, operator: str, numbers: list[Part], features: Features) -> Part:
+    """A test of a date against periods, by their first and last days."""
+    start, end = (Period.of(each.operator, each.values[0]) for each in (numbers[0], numbers[-1]))
+    first, last = str(start.first), str(end.last)
+    if operator in ("equals", "differs", "between"):
+        how = "unbetween" if operator == "differs" else "between"
+        return _part("test", place, how, values=(first, last), features=features)
+    return _part(
+        "test",
+        place,
+        operator,
+        values=(last if operator in ("above", "until") else first,),
+        features=features,
+    )
 
 
 def _limit(slots: Slots) -> tuple[Cell, ...]:

@@ -22,6 +22,7 @@ _CODED = 0.35
 _FEW_VALUES, _MOST_CATEGORIES = 20, 400
 _WEAK_CUES = ("and", "than", "by", "in", "both", "each", "distinct", "once", "figure", "everything")
 _UNBREAKABLE = ("from", "until", "onward", "backward", "common", "rare", "ascending", "descending", "some")
+_DOMAINS = ("year", "number", "date", "month", "period", "text", "name")
 _TIMES = {"once": 1, "twice": 2}
 
 
@@ -68,6 +69,13 @@ class Finder:
             taken={at for part in meant for at in range(part.first, part.after)},
             counted={part.after for part in parts if part.operator == "count"},
         )
+        # The "last" of "last month" ranks nothing, and its "month" is no column.
+        periods = [mention for mention in mentions if mention.reckoned]
+        parts = [
+            part
+            for part in parts
+            if part.kind == "number" or not any(w.term.is_in(periods) for w in words[part.first : part.after])
+        ]
         left = self._left(question, words, parts)
         return Pieces(words, [*parts, *self._guessed(words, left), *_sought(question, words, parts)], left)
 
@@ -113,13 +121,12 @@ class Finder:
             )
         is_pronoun = (
             first
+            and not mention.reckoned
             and words[first].empty
             and words[first - 1].text == self._catalog.prompts["composing.article"]
         )
         if not mention.columns and not is_pronoun:
-            domain = next(
-                d for d in ("year", "number", "date", "month", "text", "name") if d in mention.values
-            )
+            domain = next(d for d in _DOMAINS if d in mention.values)
             kind: Kind = "text" if domain in ("text", "name") else "number"
             yield Part(kind, first, after, operator=domain, values=(mention.values[domain],))
 

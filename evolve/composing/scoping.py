@@ -261,4 +261,8 @@ def _clash(earlier: Condition, test: Condition) -> bool:
             if up in _UPWARD and down in _DOWNWARD:
                 numeric = isinstance(start, int | float) and isinstance(end, int | float)
                 return float(str(start)) >= float(str(end)) if numeric else str(start) >= str(end)
+        case Compare(place, "between", (Value(start), Value(end))), Compare(
+            same, "between", (Value(other_start), Value(other_end))
+        ) if place == same and isinstance(start, str):
+            return str(end) < str(other_start) or str(other_end) < start
     return False

@@ -33,6 +33,7 @@ class Explorer:
         say, drafts = self.catalog.prompts.text, []
         procedure = self.policy.materials.notebook.procedure(f"{goal} {topic.text}")
         asked = say("explorer.explore.user", goal=goal, procedure=procedure, topic=topic.text)
+        asked = "\n".join(filter(None, [self.policy.dates(goal), asked]))
         turns = [self.policy.explorer_system(topic.text), Message("user", asked)]
         for _ in range(PROBES_PER_TOPIC):
             reply, draft = yield from self.probe("explore", turns)

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from evolve import clock
 from evolve.linking.names import NameIndex
 from evolve.linking.values import Mention, ValueIndex
 from evolve.linking.words import Term
@@ -49,11 +51,15 @@ class Linker:
         self._vectors: dict[str, Vectors] = {}
         self._aliases: Counter[tuple[str, str]] = Counter()
         self._learnt: set[str] = set()
-        self.link = lru_cache(_QUESTIONS_REMEMBERED)(self._link)
+        self._linked = lru_cache(_QUESTIONS_REMEMBERED)(self._link)
         self._likeness = lru_cache(_PAIRS_REMEMBERED)(self._compare)
         self._nearest: dict[str, float] = {}
 
-    def _link(self, question: str) -> Linked:
+    def link(self, question: str) -> Linked:
+        return self._linked(question, clock.today())
+
+    def _link(self, question: str, _: date) -> Linked:
+        """What is remembered holds only for the day."""
         return Linked(question, self._values.mentions(question, self.names.stems)[:_MOST_MENTIONS])
 
     def terms(self, question: Linked) -> list[Term]:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 
 from rapidfuzz import fuzz, process
 
+from evolve import clock
+from evolve.linking.periods import Period, PeriodReader, covered
 from evolve.linking.spans import NAME
-from evolve.linking.words import Lexicon, tokens
+from evolve.linking.words import Lexicon, spoken, tokens
 from evolve.prompts import Prompts
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Cell, Column, QueryError, Source, Table
@@ -29,10 +31,13 @@ class Mention:
     start: int
     end: int
     values: dict[str, Cell]
-    """What it means in each domain: columns, and `number`, `year`, `month`, `date` and `text`."""
+    """What it means in each domain: columns, and `number`, `year`, `month`, `date`, `period` and `text`."""
     columns: frozenset[str] = field(default_factory=frozenset)
     doubt: float = 0.0
     """0 for the value as it is spelt, up to 1 for a likely typo."""
+    reckoned: bool = False
+    """It is a period that was worked out, such as "Q1 2031" or "last month"."""
+    lacks_year: bool = False
 
     def overlaps(self, other: "Mention") -> bool:
         return self.start < other.end and other.start < self.end
@@ -62,6 +67,11 @@ class ValueIndex:
                         self._know(str(each), table, column, each)
                     if len(values) == VALUES_PER_COLUMN and source.survey().dialect:
                         self._partly_read.append((table, column))
+        columns = [column for table in source.survey().tables for column in table.columns]
+        self._periods = PeriodReader(prompts, self._numbers)
+        self._last_day = max((span.last for span in filter(None, map(covered, columns))), default=None)
+        self._column_names = [f" {spoken(column.name)} " for column in columns]
+        self._is_prose = bool(source.survey().documents) and not columns
         self._has_documents = bool(source.survey().documents)
         self._by_initial: dict[str, list[str]] = defaultdict(list)
         for spelling in self._places:
@@ -71,7 +81,9 @@ class ValueIndex:
         """All the values that it may mention, even if they overlap. A stem in `vocabulary` is no typo."""
         self._look_up(question)
         dates = list(self._dates(question))
-        found = [*dates, *self._exact(question, vocabulary)]
+        exact = list(self._exact(question, vocabulary))
+        dates += self._reckoned(question, dates, exact)
+        found = [*dates, *exact]
         found += [n for n in self._amounts(question) if not any(n.overlaps(date) for date in dates)]
         found += self._typos(question, found, vocabulary)
         for quoted in re.finditer(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|‘(.+?)’)(?!\w)|“([^”]+)”""", question):
@@ -178,6 +190,24 @@ class ValueIndex:
             end += is_year and question[end : end + 1] == "年"
             yield Mention(start, end, {"number": value, **({"year": value} if is_year else {})})
 
+    def _reckoned(self, question: str, dates: list[Mention], exact: list[Mention]) -> list[Mention]:
+        """Where the data has "Q1" as a value, or "last year" in a column's name, the words mean that."""
+        today, found = clock.today(), []
+        latest = min(today, self._last_day or today)
+        for said in [] if self._is_prose else self._periods.read(question, today, latest):
+            mention = Mention(
+                said.start, said.end, said.period.values, reckoned=True, lacks_year=said.lacks_year
+            )
+            words = spoken(question[said.start : said.end])
+            is_name = any(f" {words} " in name for name in self._column_names)
+            values = [m for m in exact if not question[m.start : m.end].isdigit() and m.doubt == 0]
+            is_value = any(m.overlaps(mention) and m.end - m.start > 1 for m in values)
+            is_spelt = any(map(mention.overlaps, dates))
+            is_undated = self._last_day is None and (said.lacks_year or str(said.period.first.year) in words)
+            if not (is_name or is_value or is_spelt or (is_undated and self._column_names)):
+                found.append(mention)
+        return found
+
     def _dates(self, question: str) -> Iterator[Mention]:
         """Dates with one meaning. 03/04/2025 has two, so it stays three numbers, which no tool takes."""
         names = "|".join(f"{month}|{month[:3]}" for month in self._months)
@@ -201,12 +231,9 @@ class ValueIndex:
 
 def _with_period(mention: Mention) -> Mention:
     """A year, a month or a day is also a `period`: its first day, and the day after its last."""
-    for domain, rest, days in (("year", "-01-01", 366), ("month", "-01", 31), ("date", "", 1)):
-        if domain in mention.values and not mention.columns:
-            with suppress(OverflowError):
-                first = datetime.date.fromisoformat(f"{mention.values[domain]}{rest}")
-                after = first + datetime.timedelta(days)
-                mention.values["period"] = f"{first}/{after.replace(day=1) if rest else after}"
+    for domain in mention.values.keys() & {"year", "month", "date"} if not mention.columns else ():
+        with suppress(ValueError, OverflowError):
+            mention.values.update(Period.of(domain, mention.values[domain]).values)
     return mention
 
 

@@ -88,6 +88,10 @@ class Comparison:
         for index, term in enumerate(self._said):
             if term.kind != "cue" and index not in self._pairs.values():
                 self._note_missing(index)
+        # A tool that was made for "last month" holds the dates of the month in which it was made.
+        if not any(parameter.domain == "today" for parameter in phrasing.tool.parameters):
+            passed_over = [self._text[m.start : m.end] for m in self._unused if m.reckoned]
+            self.ignored += [said for said in passed_over if not set(said.lower().split()) & {*self.ignored}]
         self.features["inexact"] = [term.key for term in asked] != [term.key for term in self._said]
 
     def _likeness(self, term: Term, other: Term) -> float:

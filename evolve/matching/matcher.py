@@ -3,12 +3,14 @@
 import math
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from functools import lru_cache
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
+from evolve import clock
 from evolve.catalog import Catalog
 from evolve.linking.linker import Linked, Linker
 from evolve.linking.values import Mention, longest
@@ -47,6 +49,8 @@ class Match:
     score: float
     """Log odds against no tool being right."""
     probability: float = 0.0
+    doubts: list[str] = field(default_factory=list)
+    """Other reasons, as sentences, why it may not be what is asked."""
 
 
 class Matcher:
@@ -74,9 +78,10 @@ class Matcher:
                     self._texts[tool.name, masked(text)] = [t for t in texts if masked(t) == masked(text)]
 
     def match(self, question: str, without: str = "") -> list[Match]:
-        return self._matches(question, without)
+        return self._matches(question, without, clock.today())
 
-    def _match(self, question: str, without: str) -> list[Match]:
+    def _match(self, question: str, without: str, _: date) -> list[Match]:
+        """What is remembered holds only for the day."""
         return self.match_all([self.linker.link(question)], without)[0]
 
     def match_all(self, questions: Sequence[Linked], without: str = "") -> list[list[Match]]:

@@ -69,7 +69,12 @@ def as_number(text: Sql, dialect: str) -> Sql:
 
 
 def period_of(date: Sql, period: str, dialect: str) -> Sql:
-    """A date's `year` as a number, or its `month` or `day` as ISO text."""
+    """A date's `year` as a number, its `month` or `day` as ISO text, or its `quarter` as in 2031-Q2."""
+    if period == "quarter":
+        month, text = call("SUBSTR", _date_text(date.copy(), dialect), 6, 2), _date_text(date, dialect)
+        ends = enumerate(("03", "06", "09", "12"), 1)
+        quarters = [exp.If(this=month <= exp.convert(end), true=exp.convert(f"-Q{n}")) for n, end in ends]
+        return _concatenated([call("SUBSTR", text, 1, 4), exp.Case(ifs=quarters)])
     start = call("SUBSTR", _date_text(date, dialect), 1, {"year": 4, "month": 7, "day": 10}[period])
     return _cast(start, "INT") if period == "year" else start
 

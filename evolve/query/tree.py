@@ -34,7 +34,7 @@ Path = tuple[Link, ...]
 
 @dataclass(frozen=True)
 class Place:
-    """A table, one of its columns, or the `year` or `month` of a date."""
+    """A table, one of its columns, or the `year`, `quarter` or `month` of a date."""
 
     table: str
     column: str = ""

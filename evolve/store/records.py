@@ -124,6 +124,8 @@ class CampaignRecord(Record):
     models: list[str]
     seed: int
     goal: str = ""
+    today: str = ""
+    """The day on which it began, unless another was given. Its prompts keep that day when it resumes."""
     batches: int = 0
     round: int = 1
     next_batch: int = 0

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import date
 from typing import Any
 
 from cachetools import LRUCache
 
+from evolve import clock
 from evolve.catalog import Catalog
 from evolve.sources.protocol import Cell, OutageError, QueryError
 from evolve.sources.side_effects import side_effect
@@ -43,7 +43,7 @@ class Runner:
 
     def passed(self, tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments with the tool's defaults. A definition that depends on the date is given today's."""
-        dated = {each.name: date.today().isoformat() for each in tool.parameters if each.domain == "today"}
+        dated = {each.name: clock.today().isoformat() for each in tool.parameters if each.domain == "today"}
         return tool.with_defaults({**dated, **arguments})
 
     def call(

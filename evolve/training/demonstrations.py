@@ -3,9 +3,11 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, islice
 from typing import Any
 
+from evolve import clock
 from evolve.matching.matcher import Matcher
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, GIVE_UP, FormatName, Step
@@ -13,7 +15,7 @@ from evolve.prompts.templates import SOLVER
 from evolve.solver.actions import act
 from evolve.solver.policies.choice import Policies
 from evolve.solver.retrieval import Shown
-from evolve.store.records import Failure, Node, ProbeRecord, Question, Trajectory, key_of
+from evolve.store.records import CampaignRecord, Failure, Node, ProbeRecord, Question, Trajectory, key_of
 from evolve.tools.results import preview
 from evolve.tools.showing import plain_sentence
 from evolve.tools.trials import Trials
@@ -107,7 +109,9 @@ class Demonstrator:
                     for step, cause in wrong[:1]
                 ),
             ]
-        prompt = policy.prompt_with(question.text, shown, form)
+        # The same store gives the same export on any day.
+        with clock.on(self._days.get(question.provenance.campaign, max(self._days.values(), default=None))):
+            prompt = policy.prompt_with(question.text, shown, form)
         trajectory = Trajectory(
             id=key_of(question.id, form, name),
             source=question.source,
@@ -119,6 +123,11 @@ class Demonstrator:
             nodes=nodes,
         )
         return Tree(trajectory, question, tool, self._bench.record.language, DEMONSTRATION, name)
+
+    @cached_property
+    def _days(self) -> dict[str, str]:
+        campaigns = self._bench.store.each(CampaignRecord, self._bench.name)
+        return {campaign.id: campaign.today for campaign in campaigns if campaign.today}
 
     def _distractors(self, each: Asked) -> tuple[Shown, list[tuple[Step, str]]]:
         """What retrieval offers beside the tool, less what is right too; and the calls that are wrong."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from evolve import clock
 from evolve.answering.answer import Answer, unanswered
 from evolve.answering.asker import Asker
 from evolve.answering.routing import Route, routes
@@ -79,7 +80,18 @@ class Answering:
             raise needed[0]
         doubts = [f"The source {name} was not asked. {error}" for name, error in unavailable.items()]
         batches = (lines[start : start + _ASKED_TOGETHER] for start in range(0, len(lines), _ASKED_TOGETHER))
-        return (each for batch in batches for each in self._batch(batch, askers, mode, models, learn, doubts))
+
+        def answers(batch: Sequence[QuestionLine]) -> list[Answer]:
+            """The questions of one day go together."""
+            found: dict[int, Answer] = {}
+            for day in dict.fromkeys(line.today for line in batch):
+                due = {at: line for at, line in enumerate(batch) if line.today == day}
+                with clock.on(day):
+                    given = self._batch(list(due.values()), askers, mode, models, learn, doubts)
+                found.update(zip(due, given, strict=True))
+            return [found[at] for at in range(len(batch))]
+
+        return (each for batch in batches for each in answers(batch))
 
     @own_errors()
     def _current_askers(

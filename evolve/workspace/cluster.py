@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from evolve import clock
 from evolve.campaign.batch import BatchResult, Worker, set_up
 from evolve.campaign.budget import share
 from evolve.campaign.loop import work
@@ -178,7 +179,7 @@ def _work(
 ) -> tuple[BatchResult, Budget, float] | EvolveError:
     """The result, what it spent, and the seconds of set-up. An error is returned, since Ray would wrap it."""
     try:
-        with own_errors():
+        with own_errors(), clock.on(campaign.today or None):
             began = time.monotonic()
             worker = _process.worker(setting, campaign)
             setting_up = time.monotonic() - began

@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import get_args
 
+from evolve import clock
 from evolve.campaign.batch import set_up
 from evolve.campaign.budget import Allowance, spent, worth
 from evolve.campaign.campaign import Campaign, Progress
@@ -39,7 +40,7 @@ def explore(
     resources: Resources, sources: Sequence[str | Path], *, model: Models, questions: int | None, rounds: int,
     minutes: float | None, tokens: int | None, seed: int, goal: str, procedures: str | Path | None,
     language: Language | None, sandbox: SandboxKind | None, config: Config, train: bool, cluster: str | None,
-    progress: Callable[[Progress], None],
+    today: clock.Day, progress: Callable[[Progress], None],
 ) -> None:  # fmt: skip
     if not sources:
         raise InputError("Name a source: a file, a folder or a database URL.")
@@ -56,6 +57,7 @@ def explore(
     if min(limits) == math.inf:
         limits[0] = _DEFAULT_QUESTIONS
     goal = checked_text(goal, "The goal") if goal.strip() else ""
+    day = clock.checked(today)
     steps = read_procedures(procedures) if procedures else {}
     names = listed(model) or [DEFAULT_MODEL]
     registered = resources.register([str(each) for each in sources], config, language, sandbox)
@@ -67,6 +69,7 @@ def explore(
     with (
         connected(cluster, resources.location) if cluster else nullcontext(),
         sole_campaign(resources.location),
+        clock.on(day),
     ):
         for source, _ in registered:
             source.trained = source.trained if source.models == names else ""
@@ -89,6 +92,7 @@ def explore(
             record = bench.store.get(CampaignRecord, key) or CampaignRecord(
                 id=key, source=bench.name, models=names, seed=seed, goal=goal
             )
+            record.today = str(day or record.today or clock.today())
             notes = [note_of(bench.name, "procedure", text, "user", title) for title, text in steps.items()]
             bench.store.save(record, *notes)
             others = spent(resources.store, (each for each in keys.values() if each != key))
@@ -99,7 +103,8 @@ def explore(
             ray = RayCluster(resources, bench, gateway) if cluster else None
             campaign = Campaign(bench, gateway, record, allowance, progress, ray)
             campaign.train = rounds_of_training and partial(rounds_of_training.update, tell=campaign.tell)
-            run(campaign)
+            with clock.on(record.today):
+                run(campaign)
 
 
 def _languages() -> list[str]:

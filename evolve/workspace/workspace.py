@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from evolve.answering.answer import Answer
 from evolve.campaign.campaign import Progress
+from evolve.clock import Day
 from evolve.errors import InputError
 from evolve.files import home_expanded, question_line, read_questions
 from evolve.prompts import Language
@@ -59,6 +60,7 @@ class Workspace:
         config: Config = None,
         train: bool = False,
         cluster: str | None = None,
+        today: Day = None,
         progress: Callable[[Progress], None] = lambda _: None,
     ) -> dict[str, Any]:
         """Run a campaign on each source, or resume it. They share the budget by what each has to teach."""
@@ -66,7 +68,7 @@ class Workspace:
         explore(
             self.resources, sources, model=model, questions=questions, rounds=rounds, minutes=minutes,
             tokens=tokens, seed=seed, goal=goal, procedures=procedures, language=language, sandbox=sandbox,
-            config=config, train=train, cluster=cluster, progress=progress,
+            config=config, train=train, cluster=cluster, today=today, progress=progress,
         )  # fmt: skip
         return self.status()
 
@@ -79,8 +81,9 @@ class Workspace:
         source: str | None = None,
         learn: bool = False,
         config: Config = None,
+        today: Day = None,
     ) -> Answer:
-        line = question_line({"question": question})
+        line = question_line({"question": question, "today": today})
         return next(self._answering.answer([line], mode, listed(model), source, learn, config))
 
     def ask_file(
@@ -92,9 +95,10 @@ class Workspace:
         source: str | None = None,
         learn: bool = False,
         config: Config = None,
+        today: Day = None,
     ) -> Iterator[Answer]:
         """The answers in the file's order. Searches for many questions advance together."""
-        lines = read_questions(questions, answers=False)
+        lines = read_questions(questions, answers=False, today=today)
         return self._answering.answer(lines, mode, listed(model), source, learn, config)
 
     def evaluate(
@@ -108,12 +112,13 @@ class Workspace:
         config: Config = None,
         against_model: Models = None,
         against_store: str | Path | None = None,
+        today: Day = None,
     ) -> dict[str, Any]:
         """Score the answers to a file of questions with known answers. Nothing is learnt from them."""
         splits = {name.strip().casefold() for name in listed(split)}
         lines = [
             line
-            for line in read_questions(questions)
+            for line in read_questions(questions, today=today)
             if not splits or line.split.strip().casefold() in splits
         ]
         if not lines:

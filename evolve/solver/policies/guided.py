@@ -22,6 +22,7 @@ class GuidedPolicy(Policy):
 
     trusts_wordings = False
     reader = "chooser"
+    _always_dated = False  # It would copy the date into queries that need none.
 
     def _overview(self, subject: str, reads: Sequence[str] = ()) -> str:
         return self.materials.overview.brief(subject, reads)

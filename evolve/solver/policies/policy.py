@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from evolve import clock
 from evolve.catalog import Catalog
 from evolve.knowledge.glossary import Glossary
 from evolve.knowledge.statements import in_words
+from evolve.linking.periods import Period
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Role, Task, complete
 from evolve.notebook import Notebook
@@ -113,6 +115,7 @@ class Policy:
     reader: Reader = "coder"
     """How it turns the owner's words into rules. A coder is also shown documents, and definitions' code."""
     _tool_list = "solver.tools.to_call"
+    _always_dated = True
 
     def __init__(self, materials: Materials) -> None:
         self.materials = materials
@@ -195,6 +198,19 @@ class Policy:
         )
         return told + [self.prompts.text("knowledge.solver.passage", section=each) for each in sections]
 
+    def dates(self, question: str) -> str:
+        """Today's date, and the bounds of the question's periods. It follows what prompts share."""
+        periods = {
+            question[each.start : each.end]: Period.of("period", each.values["period"])
+            for each in self.catalog.values.mentions(question)
+            if each.reckoned
+        }
+        if not (
+            periods or self._always_dated or re.search(self.prompts["words.periods.now"], question.lower())
+        ):
+            return ""
+        return self.prompts.text("solver.solve.dates", today=clock.today(), periods=periods)
+
     def _overview(self, subject: str, reads: Sequence[str] = ()) -> str:
         return self.materials.overview.full(subject, reads)
 
@@ -227,6 +243,7 @@ class Policy:
             procedure=procedure,
             values=[(repr(value), columns) for value, columns in self._values(question, tools)],
             plan=plan,
+            dates=self.dates(question),
             question=question,
         )
         shown = [tool for tool, _ in tools]

@@ -12,6 +12,7 @@ class TemplatePolicy(Policy):
     """The prompt is the template that the model was trained with. It lists a few tools, and no schema."""
 
     limits = Limits(steps=4, tools=4, samples=1, rows_shown=5, trust=0.3)
+    _always_dated = False
 
     def __init__(self, materials: Materials, template: Template) -> None:
         super().__init__(materials)
@@ -32,5 +33,6 @@ class TemplatePolicy(Policy):
         shown, native = [tool for tool, _ in tools], form == "native"
         listed = [f"- {t.name}({signature(t.parameters)}): {t.description}" for t in shown if not native]
         memory = dict.fromkeys(repr(value) for value, _ in self._values(question, tools))
-        messages = self._template.messages(question, listed, list(memory), form)
+        known = [*memory, *filter(None, [self.dates(question)])]
+        messages = self._template.messages(question, listed, known, form)
         return Prompt(messages, function_list(self.prompts, shown, writes=False) if native else "", shown)
