@@ -2,13 +2,15 @@
 
 import copy
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from evolve.catalog import Catalog
 from evolve.errors import InputError
 from evolve.knowledge.meanings import describe
+from evolve.knowledge.traps.cells import is_nothing
 from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import mentions, quote
 from evolve.sources.engines.protocol import Declaration, ForeignKey
@@ -25,6 +27,7 @@ from evolve.tools.runner import Runner
 from evolve.workbench import Workbench
 
 WHOLE_TABLE = Limits(seconds=60)
+_AT_EACH_OPENING = Limits(seconds=5)
 _CREATE_VIEW = re.compile(r"(?is)\A\s*CREATE\b.*?\bAS\b(?=[\s(]*(?:SELECT|WITH|FROM|VALUES|--|/\*))")
 PROBE = "probe"
 """The author of the views that mend traps. They come first, so that all other notes see mended values."""
@@ -50,12 +53,16 @@ def obeying(source: Source, notes: Sequence[Note]) -> Source:
     if not (notes or any(VERDICT in table.columns for table in source.as_stored.views.tables.values())):
         return source.as_stored
     seen = through(source, notes)
+    unread = list(_unread_values(source.as_stored, notes))
     try:
         lost = seen.unreadable_views()
     except InputError:
         lost = True
     # Only now are all the rows tried, to find the note that fails on some of them.
-    return through(source, notes, on_all_rows=True) if lost else seen
+    seen = through(source, notes, on_all_rows=True) if lost else seen
+    seen.survey().stale += unread
+    seen.survey().warnings += map(str, unread)
+    return seen
 
 
 def through(source: DatabaseSource, notes: Sequence[Note], *, on_all_rows: bool = False) -> DatabaseSource:
@@ -105,6 +112,26 @@ def spelt(name: str, names: Iterable[str]) -> str:
     return min((each for each in names if each.lower() == name.lower()), key=name.__ne__, default="")
 
 
+def _unread_values(stored: DatabaseSource, notes: Sequence[Note]) -> Iterator[Stale]:
+    """Rows that came after a view was made may hold values that it takes for missing."""
+    dialect = stored.views.dialect
+    for form in (note.form for note in notes if note.author == PROBE):
+        if isinstance(form, Rewrite) and form.lossless:
+            with suppress(
+                QueryError
+            ):  # It is stale, or the table is too large to go through at each opening.
+                cell, sql = quote(form.column, dialect), one_part(form.sql, dialect, is_query=False)
+                query = (
+                    f"SELECT DISTINCT {cell} FROM {quote(form.table, dialect)} WHERE ({sql}) IS NULL LIMIT 99"
+                )
+                if not all(is_nothing(value) for (value,) in stored.run(query, _AT_EACH_OPENING).value):
+                    reason = (
+                        f"{form.table}.{form.column} has new values that its view takes for missing. "
+                        "Run `evolve explore` to look at them."
+                    )
+                    yield Stale(note="", kind="view", text="", table=form.table, reason=reason)
+
+
 def _in_order(notes: Sequence[Note], own_views: Sequence[str]) -> list[Note | None]:
     """Notes that read other tables come last, so that they obey rules that were given after them.
 
@@ -151,9 +178,8 @@ def _with_own_views(
             views = after
         except QueryError:
             # The engine's message might quote a hidden column.
-            stale.append(
-                Stale(note="", kind="view", text="", table=table.name, reason="it is read as it is stored")
-            )
+            reason = f"The view {table.name} may show rows that a rule leaves out."
+            stale.append(Stale(note="", kind="view", text="", table=table.name, reason=reason))
     return views
 
 

@@ -140,7 +140,7 @@ class Stale(BaseModel):
     """A note that no longer fits its source, and so is not obeyed."""
 
     note: str
-    """Empty for a view of the database's own that the filters cannot reach."""
+    """Empty where the notes are obeyed but fall short in this table, as `reason` then says in a sentence."""
     kind: str
     text: str
     table: str
@@ -148,7 +148,7 @@ class Stale(BaseModel):
 
     def __str__(self) -> str:
         if not self.note:
-            return f"The view {self.table} may show rows that a rule leaves out: {self.reason}."
+            return self.reason
         return f'The note {self.note}, "{self.text}", is stale and is not obeyed: {self.reason}.'
 
 

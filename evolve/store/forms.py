@@ -33,6 +33,8 @@ class Rewrite(BaseModel):
     """A column of another name that is then no longer shown, as an amount in cents."""
     unit: str = ""
     """Of the values that it gives."""
+    lossless: bool = False
+    """It gives NULL only for a placeholder, so any other value that it cannot read puts answers in doubt."""
 
 
 class Filter(BaseModel):

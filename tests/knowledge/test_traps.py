@@ -1,6 +1,7 @@
 """The probes find traps in values and mend them, in every engine. They leave alone what is no trap."""
 
 import random
+import sqlite3
 from contextlib import closing
 from datetime import datetime, timedelta
 
@@ -173,6 +174,16 @@ def test_a_reference_takes_the_spelling_of_what_it_refers_to(sqlite):
         CREATE TABLE trip (port TEXT REFERENCES port); INSERT INTO trip VALUES ('OSLO'), ('OSLO'), ('Kiel');
     """
     assert sql(mended(sqlite(script))[0], "SELECT COUNT(*) FROM trip JOIN port ON name = port") == [[3]]
+
+
+def test_a_later_value_that_a_view_cannot_read_is_said(sqlite):
+    stored = sqlite(table("fee", TEXT, ["$5", "n/a", "$9"]))
+    seen, notes = mended(stored)
+    assert seen.survey().stale == []
+    with closing(sqlite3.connect(stored.location)) as connection:
+        connection.executescript("INSERT INTO of_fee VALUES (4, '€7')")
+    (stale,) = obeying(stored, notes).survey().stale
+    assert str(stale).startswith("of_fee.fee has new values")
 
 
 def test_a_word_among_sqlites_integers(sqlite):

@@ -23,6 +23,11 @@ def is_placeholder(text: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(text.strip()) or MISSING.fullmatch(text.strip()))
 
 
+def is_nothing(value: Cell) -> bool:
+    """Whether a view may take this value for missing. Programs write 0 or -1 where they have no date."""
+    return value in (None, 0, -1, "0", "-1") or is_placeholder(str(value))
+
+
 @dataclass
 class Cells:
     """One column's distinct values, as it is stored."""

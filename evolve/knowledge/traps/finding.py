@@ -9,7 +9,7 @@ from datetime import datetime
 from evolve.errors import InputError
 from evolve.knowledge.applying import PROBE, through
 from evolve.knowledge.checking import check_among
-from evolve.knowledge.traps.cells import Cells, Mend, is_placeholder
+from evolve.knowledge.traps.cells import Cells, Mend, is_nothing
 from evolve.knowledge.traps.dates import mend_dates, settled_order
 from evolve.knowledge.traps.lists import split_lists
 from evolve.knowledge.traps.numbers import mend_numbers
@@ -112,6 +112,7 @@ class TrapFinder:
 
     def _checked(self, cells: Cells, mend: Mend, earlier: list[Note]) -> Note | None:
         form = Rewrite(table=cells.table.name, column=cells.column.name, sql=mend.sql, unit=mend.unit)
+        form.lossless = mend.trap in ("numbers", "dates") and not mend.doubt
         note = self._note(cells, f"{mend.trap}{'?' * bool(mend.doubt)}", mend.text, form)
         with suppress(InputError, QueryError, ValueError):
             if self._does_as_expected(through(self._source, earlier), cells, mend):
@@ -135,7 +136,7 @@ class TrapFinder:
         pairs = [pair for query in queries for pair in source.run(query, _LIMITS).value]
         return all(
             _same(becomes, wanted := mend.expected(was))
-            and (wanted is not None or mend.doubt or _is_nothing(was))
+            and (wanted is not None or mend.doubt or is_nothing(was))
             for was, becomes in pairs
         )
 
@@ -175,10 +176,6 @@ class TrapFinder:
         # Two readings of one trap have one title, so that accepting one settles the other.
         title = f"{trap.partition(',')[0].rstrip('?').capitalize()} in {cells.path}"
         return Note(id=key, source=self._name, kind="view", text=text, title=title, author=PROBE, form=form)
-
-
-def _is_nothing(value: Cell) -> bool:
-    return value in (0, -1, "0", "-1") or is_placeholder(str(value))
 
 
 def _same(got: Cell, wanted: Cell) -> bool:
