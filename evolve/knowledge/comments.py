@@ -8,7 +8,7 @@ from evolve.knowledge.checking import as_code
 from evolve.sources.database import DatabaseSource
 from evolve.sources.masking import Masker
 from evolve.sources.protocol import Column, QueryError
-from evolve.store.forms import Citation, Meaning
+from evolve.store.forms import Meaning
 from evolve.store.records import Note, key_of
 
 COMMENT = "comment"
@@ -60,7 +60,6 @@ def comment_notes(name: str, source: DatabaseSource) -> Iterator[Note]:
                 text=f"{path}: {form.description}",
                 author=COMMENT,
                 form=form,
-                citation=Citation(origin=f"the comment on {path}", sentence=form.description),
             )
 
 

@@ -9,10 +9,11 @@ from datetime import datetime
 from evolve.sources.dialects import mentions, placeholder, quote, with_tables
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits, Rows
-from evolve.sources.protocol import Answer, Cell, Column, Described, Table
+from evolve.sources.protocol import Answer, Cell, Column, Table
 from evolve.sources.survey.column_types import is_missing
 
 MOST_ROWS = 10_000
+_DESCRIBING = ("label", "description", "synonyms")
 _TYPES = {
     "sqlite": {"integer": "INTEGER", "real": "REAL", "decimal": "REAL", "boolean": "INTEGER"},
     "duckdb": {"integer": "BIGINT", "real": "DOUBLE", "boolean": "BOOLEAN", "datetime": "TIMESTAMP"},
@@ -37,11 +38,11 @@ class Loan:
     def describe(self, table: Table) -> None:
         """Give the borrower's survey of the table what the lender knows of it."""
         table.lender = self.lender
-        for name in Described.model_fields:
+        for name in _DESCRIBING:
             setattr(table, name, getattr(self.surveyed, name))
         for column in table.columns:
             if known := next((each for each in self.surveyed.columns if each.name == column.name), None):
-                for name in (*Described.model_fields, "unit", "codes", *(["role"] if known.codes else [])):
+                for name in (*_DESCRIBING, "unit", "codes", *(["role"] if known.codes else [])):
                     setattr(column, name, getattr(known, name))
 
 

@@ -29,8 +29,9 @@ class OutageError(QueryError):
 
 
 class Described(BaseModel):
-    """What the notes that hold say of a table or a column. It is empty where they say nothing."""
+    """A table or a column, with what the notes that hold say of it."""
 
+    name: str
     label: str = ""
     """What people call it."""
     description: str = ""
@@ -38,7 +39,6 @@ class Described(BaseModel):
 
 
 class Column(Described):
-    name: str
     type: ColumnType
     role: Role
     domain: str
@@ -60,7 +60,6 @@ class Column(Described):
 
 
 class Table(Described):
-    name: str
     columns: list[Column]
     rows: int
     sample: list[list[Cell]]

@@ -102,7 +102,8 @@ def explore(
             set_up(bench, gateway)  # The campaign's clock starts after this.
             ray = RayCluster(resources, bench, gateway) if cluster else None
             campaign = Campaign(bench, gateway, record, allowance, progress, ray)
-            campaign.train = rounds_of_training and partial(rounds_of_training.update, tell=campaign.tell)
+            if rounds_of_training:
+                campaign.train = partial(rounds_of_training.update, tell=campaign.tell)
             with clock.on(record.today):
                 run(campaign)
 
