@@ -94,6 +94,21 @@ def test_a_cell_may_wrap_and_have_a_footnote(tmp_path, look):
     assert found[1:3] == [["Tern", "Day trips to the outer islands and back", 40], ["Skua", "Freight", 9]]
 
 
+def test_unruled_tables_end_where_notes_start_and_may_group_their_columns(tmp_path):
+    rows = [
+        ["", "Trips", "", "Crew"],
+        ["Route", "2023", "2024", ""],
+        ["North Quay", 5, 12, 3],
+        ["Isle", 7, 9, 1],
+    ]
+    style = [("ALIGN", (1, 0), (-1, -1), "CENTER"), ("SPAN", (1, 0), (2, 0))]
+    parts = [platypus.Table(rows, colWidths=110, style=style), paragraph("Source: the office")]
+    parts += [paragraph("The fares follow."), platypus.Table(FARES)]
+    text, tables = read(write_pdf(tmp_path, *parts))
+    assert list(tables.values()) == [[["Route", "Trips 2023", "Trips 2024", "Crew"], *rows[2:]], FARES]
+    assert "\nSource: the office" in text
+
+
 def test_lists_and_columns_of_prose_are_not_tables(tmp_path):
     steps = platypus.ListFlowable([paragraph(f"Tie rope {n}") for n in range(5)], bulletFormat="%s.")
     columns = platypus.BalancedColumns([paragraph(LONG * 3)], nCols=2)

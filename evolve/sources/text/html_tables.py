@@ -1,8 +1,10 @@
 """The tables of an HTML page, with their merged cells."""
 
 from collections.abc import Callable
+from itertools import takewhile
+from typing import Any
 
-from bs4 import Tag
+from bs4 import BeautifulSoup, Tag
 
 from evolve.errors import InputError
 from evolve.sources.sheets.grid import Area
@@ -10,6 +12,21 @@ from evolve.sources.sheets.limits import LIMITS
 from evolve.sources.text.spanned import Spanned, markdown_table
 
 _MOST_CELLS = 2_000_000
+_DEPTH = {"thead": 1, "tbody": 1, "tfoot": 1, "tr": 2, "td": 3, "th": 3}
+
+
+class ParsedPage(BeautifulSoup):
+    """HTML lets the ends of rows and cells be left out. Python's parser would put each inside the last."""
+
+    def __init__(self, markup: Any, features: str = "html.parser", **options: Any) -> None:
+        super().__init__(markup, features, **options)
+
+    def handle_starttag(self, name: str, *args: Any, **options: Any) -> Tag | None:
+        if depth := _DEPTH.get(name):
+            inside = takewhile(lambda tag: tag.name != "table", reversed(self.tagStack))
+            for ended in [tag.name for tag in inside if _DEPTH.get(tag.name, 0) >= depth]:
+                self.handle_endtag(ended)
+        return super().handle_starttag(name, *args, **options)
 
 
 def table_text(table: Tag, text_of: Callable[[Tag], str]) -> str:
@@ -17,8 +34,8 @@ def table_text(table: Tag, text_of: Callable[[Tag], str]) -> str:
     rows: list[list[Tag]] = []
     groups: list[int] = []
     for row in table.find_all("tr"):
-        if row.find_parent("table") is table:
-            rows.append(list(row.find_all(["td", "th"], recursive=False)))
+        if next(each for each in row.parents if each.name == "table") is table:
+            rows.append(_cells(row))
             groups.append(id(row.parent))
     caption = [text_of(each) for each in table.find_all("caption", recursive=False)]
     is_layout = table.get("role") == "presentation" or table.find(["table", "h1", "h2"])
@@ -29,6 +46,14 @@ def table_text(table: Tag, text_of: Callable[[Tag], str]) -> str:
     cells = _placed(rows, groups)
     spanned = [Spanned(text_of(cell), area) for cell, area in cells]
     return "\n\n".join([*caption, markdown_table(spanned, header_rows)])
+
+
+def _cells(row: Tag) -> list[Tag]:
+    """A form or a font may stand between a row and its cells."""
+    children = (
+        child for child in row.children if isinstance(child, Tag) and child.name not in ("table", "tr")
+    )
+    return [cell for child in children for cell in ([child] if child.name in ("td", "th") else _cells(child))]
 
 
 def _placed(rows: list[list[Tag]], groups: list[int]) -> list[tuple[Tag, Area]]:

@@ -159,7 +159,9 @@ def _in_order(blocks: list[_Block], tables: list[Table]) -> Iterator[_Block | Ta
                 lines.append(rest)
             for table in filter(None, map(owners.get, line)):
                 if table not in given:
-                    yield from [_Block(lines), table] if lines else [table]
+                    if lines:
+                        yield _Block(lines)
+                    yield table
                     given.add(table)
                     lines = []
         if lines:

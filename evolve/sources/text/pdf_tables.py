@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import itemgetter
 from statistics import median
 from typing import NamedTuple
 
 from pdfplumber.page import Page
-from pdfplumber.utils import cluster_objects
+from pdfplumber.utils.clustering import cluster_objects
 
 from evolve.sources.sheets.grid import Area
 from evolve.sources.text.cells import plain_cell
@@ -77,7 +78,7 @@ class Table:
             if _texts(own) != _texts(other):
                 break
             repeated += 1
-        places = [_reach(column, self.columns) for column in later.columns]
+        places = [_nearest(column, self.columns) for column in later.columns]
         aligned = len({each[0] for each in places if len(each) == 1}) == len(places)
         has_numbers = [any(map(_is_number, _texts(row))) for row in (self.rows[-1], later.rows[0])]
         if not aligned or not (repeated or has_numbers[1] or not has_numbers[0]):
@@ -118,6 +119,12 @@ class Table:
                 before = cells[top, reach[0]].text if (top, reach[0]) in cells else ""
                 area = Area(top, reach[0], top + piece.rows, right + 1)
                 cells[top, reach[0]] = Spanned(f"{before} {piece.text}", area)
+        heads = [cell for cell in cells.values() if not cell.area.top]
+        if not self.ruled and any(area.right - area.left > 1 for _, area in heads):
+            # Beside the name of a group, a heading with nothing under it takes both rows.
+            for text, area in heads:
+                if all((1, column) not in cells for column in range(area.left, area.right)):
+                    cells[0, area.left] = Spanned(text, area._replace(bottom=2))
         return markdown_table(list(cells.values()))
 
 
@@ -155,8 +162,8 @@ def page_tables(phrases: list[Phrase], grids: list[list[Box]], prose: set[Phrase
 
 
 def _lines(phrases: list[Phrase]) -> list[list[Phrase]]:
-    lines = cluster_objects(phrases, lambda phrase: phrase.middle[1], tolerance=3)
-    return [sorted(line, key=lambda phrase: phrase.box.left) for line in lines]
+    lines = cluster_objects([(phrase.middle[1], phrase) for phrase in phrases], itemgetter(0), tolerance=3)
+    return [sorted((phrase for _, phrase in line), key=lambda phrase: phrase.box.left) for line in lines]
 
 
 def _ruled(cells: list[Box], phrases: list[Phrase]) -> Table | None:
@@ -186,25 +193,32 @@ def _goes_on(run: list[list[Phrase]], line: list[Phrase]) -> bool:
     if step > (max(1.6 * max(steps), 2.2 * size) if steps else 3.5 * size) or line[0].size > 1.1 * size:
         return False
     if len(line) > 1:
-        return True
-    fullest = max(run[-20:], key=len)
-    return sum(each.box.left < line[0].box.right for each in fullest if each.box.right > line[0].box.left) < 2
+        figures = [any(_is_number(each.text) for each in row) for row in (*run[-2:], line)]
+        return not (figures == [True, True, False] and step > 1.2 * max(steps))  # It is the next header.
+    (lone,), fullest = line, max(run[-20:], key=len)
+    is_sentence = lone.text[0].isupper() and lone.text.endswith((".", ":"))
+    if lone.box.left < fullest[0].box.right and is_sentence:
+        return False
+    return sum(each.box.left < lone.box.right and each.box.right > lone.box.left for each in fullest) < 2
 
 
 def _unruled(lines: list[list[Phrase]]) -> Table:
     steps = [0, *(b[0].middle[1] - a[0].middle[1] for a, b in pairwise(lines))]
     fullest = max(lines, key=len)
     usual = median([step for step, line in zip(steps, lines, strict=True) if step and len(line) > 1] or [0])
+    widest = max(line[0].box.right - line[0].box.left for line in lines if len(line) > 1)
     rows: list[list[Piece]] = []
-    phrases, lone = [], list[Phrase]()
+    phrases, lone = list[Phrase](), list[Phrase]()
     for step, line in zip(steps, lines, strict=True):
         pieces = [Piece(each.text, each.box.left, each.box.right) for each in line]
         above = [next(filter(piece.overlaps, rows[-1]), None) for piece in pieces] if rows else []
         is_close = step < 0.85 * usual or (
             line[0].text[0].islower() and line[0].box.left > fullest[0].box.right
         )
-        is_sentence = len(line) == 1 and line[0].text[0].isupper() and line[0].text.endswith(".")
-        is_close &= not (is_sentence and line[0].box.left < fullest[0].box.right)
+        if rows and len(line) == 1 and above[0] is rows[-1][0] and line[0].text[0].isupper():
+            # A name wraps only where it fills its column. Otherwise this is a note under the table.
+            is_close &= rows[-1][0].right - rows[-1][0].left >= 0.7 * widest
+            is_close &= line[0].box.right - line[0].box.left <= widest
         if rows and is_close and all(above) and not any(_is_number(piece.text) for piece in pieces):
             for upper, piece in zip(filter(None, above), pieces, strict=True):
                 upper.text += f" {piece.text}"
@@ -230,24 +244,38 @@ def _columns(rows: list[list[Piece]]) -> list[Piece]:
         elif len(met) == 1:
             met[0].left, met[0].right = min(met[0].left, piece.left), max(met[0].right, piece.right)
     columns.sort(key=lambda column: column.left)
+    # The name of a group of columns may stand between them, over a fuller row of headings.
+    if len(rows) > 2 and len(rows[0]) < len(rows[1]) and not any(_is_amount(p.text) for p in rows[1]):
+        columns[1:-1] = [c for c in columns[1:-1] if any(c.overlaps(p) for row in rows[1:] for p in row)]
     # A heading that is set left may stand clear of its figures, which are set right.
     for first, second in list(pairwise(columns)):
         headed = [any(map(column.overlaps, rows[0])) for column in (first, second)]
         filled = [any(column.overlaps(p) for row in rows[1:] for p in row) for column in (first, second)]
-        if headed[0] != headed[1] and filled == headed[::-1]:
+        if headed[0] != headed[1] and filled == headed[::-1] and first in columns:
             second.left = first.left
             columns.remove(first)
     return columns
 
 
-def _reach(piece: Piece, columns: list[Piece]) -> list[int]:
+def _nearest(piece: Piece, columns: list[Piece]) -> list[int]:
     """The columns that a cell lies in, or else the nearest."""
     gaps = [max(column.left - piece.right, piece.left - column.right) for column in columns]
     return [at for at, gap in enumerate(gaps) if gap < 0] or [gaps.index(min(gaps))]
 
 
+def _reach(piece: Piece, columns: list[Piece]) -> list[int]:
+    """The columns that a cell lies in, or else those that it lies between."""
+    before = sum(column.left < piece.left for column in columns)
+    inside = [at for at, column in enumerate(columns) if piece.overlaps(column)]
+    return inside or [at for at in (before - 1, before) if 0 <= at < len(columns)]
+
+
 def _texts(row: list[Piece]) -> list[str]:
     return [piece.text for piece in row if piece.text]
+
+
+def _is_amount(text: str) -> bool:
+    return _is_number(text) and not re.fullmatch(r"(19|20)\d\d", text)
 
 
 def _is_number(text: str) -> bool:

@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
 from evolve.errors import InputError
-from evolve.sources.text.html_tables import table_text
+from evolve.sources.text.html_tables import ParsedPage, table_text
 from evolve.sources.text.pdf import pdf_text
 from evolve.sources.text.superscripts import with_superscripts_spelt
 
@@ -27,9 +27,9 @@ class _Converter(MarkdownConverter):
         if node.name == "table":
             return f"\n\n{table_text(node, self._content)}\n\n"
         if node.name == "sup" or (node.name in ("span", "a") and _RAISED.search(str(node.get("style")))):
-            text = " ".join(node.get_text().split())
+            mark = " ".join(node.get_text().split())
             is_link = node.name == "a" or node.find("a") or node.find_parent("a")
-            return f"<sup>[{text.strip('[]')}]</sup>" if is_link and text else f"<sup>{text}</sup>"
+            return f"<sup>[{mark.strip('[]')}]</sup>" if is_link and mark else f"<sup>{mark}</sup>"
         if node.name == "sub" and str(node.previous_sibling)[-1:].isdigit():
             return node.get_text().translate(_LOWERED)
         text: str = super().process_tag(node, parent_tags)  # type: ignore[misc]
@@ -50,7 +50,7 @@ def as_markdown(file: Path) -> tuple[str, str]:
                 return pdf_text(file)
             case ".docx":
                 return _word(file), ""
-        return html_text(BeautifulSoup(io.BytesIO(file.read_bytes()), "html.parser")), ""
+        return html_text(ParsedPage(io.BytesIO(file.read_bytes()))), ""
     except InputError:
         raise
     except Exception:  # Each parser has errors of its own, for every way that a file can be broken.
@@ -60,7 +60,6 @@ def as_markdown(file: Path) -> tuple[str, str]:
 def html_text(page: BeautifulSoup) -> str:
     """Takes out of the page what nobody reads."""
     title = page.title.get_text(" ", strip=True) if page.title else ""
-    _close_cells(page)
     for unread in page.select(_UNREAD):
         unread.extract()
     converter = _Converter(
@@ -74,16 +73,6 @@ def html_text(page: BeautifulSoup) -> str:
     return f"# {title}\n\n{text}" if title and not isinstance(page.h1, Tag) else text
 
 
-def _close_cells(page: BeautifulSoup) -> None:
-    """HTML lets the ends of rows and cells be left out, and the parser then puts each inside the last."""
-    for tags in (["tbody", "tfoot"], ["tr"], ["td", "th"]):
-        for tag in page.find_all(tags):
-            holders = ["table"] if "tbody" in tags else ["table", "thead", "tbody", "tfoot"]
-            holder = tag.find_parent(holders + ["tr"] * ("td" in tags))
-            if holder:
-                holder.append(tag)
-
-
 def _word(file: Path) -> str:
     with zipfile.ZipFile(file) as archive:
         if sum(part.file_size for part in archive.infolist()) > MOST_UNPACKED_BYTES:
@@ -91,4 +80,4 @@ def _word(file: Path) -> str:
     styles = "p[style-name='Title'] => h1:fresh\np[style-name^='List Bullet'] => ul > li:fresh"
     with file.open("rb") as stream:
         html = mammoth.convert_to_html(stream, style_map=styles, convert_image=lambda image: []).value
-    return html_text(BeautifulSoup(html, "html.parser"))
+    return html_text(ParsedPage(html))

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import httpx2
-from bs4 import BeautifulSoup
 from protego import Protego
 
 from evolve.sources.access import AccessSettings
 from evolve.sources.protocol import OutageError, QueryError
+from evolve.sources.text.html_tables import ParsedPage
 from evolve.sources.web.pages import Page, read_page
 from evolve.sources.web.signs import AGENT, LinkSigns, path_of
 
@@ -143,7 +143,7 @@ class Browser:
         if not re.search("^text/|html|json", kind):
             raise QueryError(f"{url.path} is not a page, but {kind[:40]}")
         if "html" in kind:
-            soup = BeautifulSoup(io.BytesIO(body), "html.parser", from_encoding=response.charset_encoding)
+            soup = ParsedPage(io.BytesIO(body), from_encoding=response.charset_encoding)
             page = read_page(soup, url, response.headers)
         else:
             page = Page(url=url.raw_path.decode(), text=body.decode(response.encoding or "utf-8", "replace"))
