@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from evolve.knowledge.glossary import Glossary, environment
 from evolve.knowledge.statements import says
 from evolve.sources.protocol import Cell
-from evolve.store.forms import Definition, DerivedTable, Filter, Rewrite
+from evolve.store.forms import Definition, DerivedTable, Filter, Reference, Rewrite
 from evolve.store.records import Note, Question, SourceRecord, Trajectory, key_of
 from evolve.store.store import Store
 from evolve.tools.showing import plain_sentence
@@ -21,7 +21,7 @@ def in_force(store: Store, tools: ToolStore, record: SourceRecord) -> dict[str, 
     """A digest of what the notes say of each table, of each term, and of each definition's tool."""
     said: dict[str, list[object]] = defaultdict(list)
     for note in (each for each in environment(store, record) if each.status == "holds"):
-        if isinstance(form := note.form, Filter | Rewrite | DerivedTable):
+        if isinstance(form := note.form, Filter | Rewrite | DerivedTable | Reference):
             said[f"table:{_table(form)}"].append(form.model_dump())
         elif isinstance(form, Definition) and (tool := tools.get(form.tool)):
             said[f"tool:{tool.name}"].append(tool.code)
@@ -171,5 +171,5 @@ class _Retester:
         return reached
 
 
-def _table(form: Filter | Rewrite | DerivedTable) -> str:
+def _table(form: Filter | Rewrite | DerivedTable | Reference) -> str:
     return (form.name if isinstance(form, DerivedTable) else form.table).lower()

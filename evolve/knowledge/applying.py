@@ -19,7 +19,7 @@ from evolve.sources.parameters import one_part
 from evolve.sources.protocol import QueryError, Source, Stale
 from evolve.sources.text.source import TextSource
 from evolve.sources.views import VERDICT, Views
-from evolve.store.forms import Definition, DerivedTable, Filter, Meaning, Rewrite
+from evolve.store.forms import Definition, DerivedTable, Filter, Key, Meaning, Reference, Rewrite
 from evolve.store.masking import MASK
 from evolve.store.records import Note
 from evolve.store.store import Store
@@ -189,6 +189,8 @@ def _tried(stored: DatabaseSource, views: Views, note: Note, on_all_rows: bool) 
     if isinstance(form, Meaning):
         table = _table(views, form.table)
         _column(table, form.column)
+    if isinstance(form, Key | Reference):
+        return _with_key(views, form)
     if not isinstance(form, Rewrite | Filter | DerivedTable):
         return views
     if MASK in form.sql:
@@ -212,6 +214,20 @@ def _tried(stored: DatabaseSource, views: Views, note: Note, on_all_rows: bool) 
             counted = quote(column, views.dialect) if isinstance(form, Rewrite) else "*"
             stored.run(after.apply(f"SELECT COUNT({counted}) FROM {relation}"), WHOLE_TABLE)
     return after
+
+
+def _with_key(views: Views, form: Key | Reference) -> Views:
+    table = _table(views, form.table)
+    columns = [_column(table, _new_name(name)) for name in form.columns]
+    if isinstance(form, Key):
+        return views.with_key(table.name, columns)
+    target = _table(views, form.target)
+    theirs = [_column(target, _new_name(name)) for name in form.target_columns]
+    if len(theirs) != len(columns) or (target.name, theirs) == (table.name, columns):
+        raise QueryError("each of its columns must refer to one other column")
+    return views.with_join(
+        table.name, ForeignKey(columns=columns, target_table=target.name, target_columns=theirs)
+    )
 
 
 def _declared(stored: DatabaseSource, views: Views, form: DerivedTable, sql: str) -> Declaration:

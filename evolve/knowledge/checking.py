@@ -2,11 +2,12 @@
 
 from evolve.errors import InputError
 from evolve.knowledge.applying import WHOLE_TABLE, spelt, through, with_notes
+from evolve.knowledge.keys import key_evidence
 from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import as_text, mentions, quote
 from evolve.sources.parameters import one_part
 from evolve.sources.protocol import Cell, QueryError
-from evolve.store.forms import Definition, DerivedTable, Filter, Meaning, Rewrite
+from evolve.store.forms import Definition, DerivedTable, Filter, Key, Meaning, Reference, Rewrite
 from evolve.store.records import Note
 from evolve.workbench import Workbench
 
@@ -44,6 +45,8 @@ def check_among(source: DatabaseSource, notes: list[Note], note: Note) -> str:
                 if not any(mentions(form.sql, name, before.views.dialect) for name in before.views.tables):
                     raise QueryError("it names no table of the source")
                 return f"{form.name} has {_count(after, form.name):,} rows."
+            case Key() | Reference() as form:
+                return key_evidence(after, form)
             case Meaning() as form if form.codes:
                 return _codes_found(after, form)
     except QueryError as error:

@@ -25,6 +25,7 @@ def describe(notes: Sequence[Note], tables: Sequence[Table]) -> None:
             place.synonyms = list(dict.fromkeys([*place.synonyms, *form.synonyms]))
         if isinstance(place, Column) and isinstance(form, Meaning):
             place.unit, place.codes = form.unit or place.unit, form.codes or place.codes
+            place.allowed = form.values or place.allowed
             if place.codes and place.role not in ("key", "constant"):
                 place.role = "category"
         elif isinstance(place, Column) and isinstance(form, Rewrite):

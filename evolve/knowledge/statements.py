@@ -9,11 +9,13 @@ from evolve.linking.words import HAN, spoken
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Table
 from evolve.sources.text.prose import sentences
-from evolve.store.forms import Citation, Filter, Form, Meaning, Rewrite
+from evolve.store.forms import Citation, Filter, Form, Key, Meaning, Reference, Rewrite
 from evolve.store.records import Note, NoteKind, key_of
 
 _LONGEST_TERM = 5
-_KINDS: dict[type, NoteKind] = {Filter: "rule", Rewrite: "rule", Meaning: "column"}
+_KINDS: dict[type, NoteKind] = {
+    Filter: "rule", Rewrite: "rule", Meaning: "column", Key: "view", Reference: "view",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,10 @@ def says(text: str, words: str) -> re.Match[str] | None:
 def note_for(catalog: Catalog, form: Form | None, citation: Citation, author: str, term: str = "") -> Note:
     """A definition is known by its term, and any other note by what it does."""
     kind = _KINDS.get(type(form), "definition")
-    if kind == "definition":
-        identity: object = (term.casefold(), getattr(form, "tool", ""))
+    if isinstance(form, Key | Reference):
+        identity: object = form.model_dump()
+    elif kind == "definition":
+        identity = (term.casefold(), getattr(form, "tool", ""))
     else:
         identity = form and form.model_dump(include={"form", "table", "column", "sql"})
     return Note(
@@ -69,7 +73,7 @@ def note_for(catalog: Catalog, form: Form | None, citation: Citation, author: st
 
 
 def in_words(prompts: Prompts, form: Form | None) -> str:
-    if not isinstance(form, Filter | Rewrite | Meaning):
+    if not isinstance(form, Filter | Rewrite | Meaning | Key | Reference):
         return ""
     return prompts.text(f"knowledge.says.{form.form}", **form.model_dump())
 

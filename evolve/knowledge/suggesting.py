@@ -35,9 +35,9 @@ def propose_rules(bench: Workbench, _: Gateway | None = None) -> list[str]:
             id=key, source=bench.name, kind="rule", text=text, author=AUTHOR, form=form, status="proposed"
         )
         earlier = stored.get(key, note)
-        if earlier.status == "proposed" and not earlier.dropped:
+        if earlier.status == "proposed" and not earlier.dropped and earlier.author == AUTHOR:
             with suppress(InputError, QueryError):
-                note.evidence = f"{_figures(bench, form)} {check(bench, note)}"
+                note.evidence = f"{both_figures(bench, form)} {check(bench, note)}"
                 if note != stored.get(key):
                     bench.store.save(note)
     for note in stored.values():
@@ -83,7 +83,7 @@ def _seems_in_cents(catalog: Catalog, column: Column) -> bool:
     )
 
 
-def _figures(bench: Workbench, form: Filter | Rewrite) -> str:
+def both_figures(bench: Workbench, form: Filter | Rewrite) -> str:
     dialect = bench.catalog.survey.dialect
     if isinstance(form, Filter):
         selected, subject = (

@@ -65,6 +65,10 @@ class ValueIndex:
                     values = source.values(table.name, column.name, VALUES_PER_COLUMN)
                     for each in values:
                         self._know(str(each), table, column, each)
+                    held = {str(each).strip().casefold() for each in values} if column.allowed else set()
+                    for each in column.allowed:
+                        if each.strip().casefold() not in held:
+                            self._know(each, table, column, each)
                     if len(values) == VALUES_PER_COLUMN and source.survey().dialect:
                         self._partly_read.append((table, column))
         columns = [column for table in source.survey().tables for column in table.columns]

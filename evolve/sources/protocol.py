@@ -55,6 +55,8 @@ class Column(Described):
     """`%` means that it holds percentage points."""
     codes: dict[str, str] = {}
     """What each stored value stands for."""
+    allowed: list[str] = []
+    """The values that it may hold, whether or not a row has them."""
     split_into: str = ""
     """If it holds lists, the table that has a row for each item. Questions about items are put to that."""
 

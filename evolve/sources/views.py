@@ -10,11 +10,11 @@ import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from evolve.sources.cascades import cascades
 from evolve.sources.dialects import mentions, quote, with_tables
-from evolve.sources.engines.protocol import Declaration, Engine
+from evolve.sources.engines.protocol import Declaration, Engine, ForeignKey
 from evolve.sources.engines.results import Limits
 from evolve.sources.protocol import Answer, Cell, Join, Survey
 from evolve.sources.references import Edit, NamedTables, Reference, alias_of, edited
@@ -49,6 +49,7 @@ class Views:
         self.tables = {table.name: table for table in tables}
         """With the columns that were added, and those that were replaced."""
         self._declared, self._stored = dict(self.tables), stored
+        self._surveyed, self._added_joins = stored, list[Join]()
         self._views: dict[str, _View] = {}
         self._clauses: dict[str, str] = {}
         """Each is named for its text, so all the views that are made from these can share them."""
@@ -82,6 +83,26 @@ class Views:
     def with_table(self, table: Declaration, sql: str) -> "Views":
         over = self._clause(edited(sql, self._edits(sql, for_note=True)))
         return self._with(table, _View(over, tuple(table.columns)))
+
+    def with_key(self, table: str, columns: list[str]) -> "Views":
+        """A key that the source declares stays."""
+        return self._redeclared(table, primary_key=self.tables[table].primary_key or columns)
+
+    def with_join(self, table: str, key: ForeignKey) -> "Views":
+        """The survey takes it as declared, and filters cascade along it."""
+        views = self._redeclared(table, foreign_keys=[*self.tables[table].foreign_keys, key])
+        (own, theirs), *also = zip(key.columns, key.target_columns, strict=True)
+        join = Join(
+            table=table, column=own, target_table=key.target_table, target_column=theirs, declared=True,
+            also=also,
+        )  # fmt: skip
+        ends = ((table, key.columns), (key.target_table, key.target_columns))
+        if all(
+            name in self._declared and {*names} <= {*self._declared[name].columns} for name, names in ends
+        ):
+            surveyed, added = self._surveyed, [*self._added_joins, join]
+            views._added_joins, views._stored = added, cache(lambda: _with_joins(surveyed(), added))
+        return views
 
     def with_definition(self, table: str, sql: str) -> "Views":
         """Read a view of the database's own by its query, so that the filters reach what that reads."""
@@ -141,6 +162,12 @@ class Views:
     def _with(self, table: Declaration, view: _View) -> "Views":
         views = copy.copy(self)
         views.tables, views._views = {**self.tables, table.name: table}, {**self._views, table.name: view}
+        views._followed, views._gone_by_key = None, {}
+        return views
+
+    def _redeclared(self, table: str, **changes: object) -> "Views":
+        views = copy.copy(self)
+        views.tables = {**self.tables, table: self.tables[table].model_copy(update=changes)}
         views._followed, views._gone_by_key = None, {}
         return views
 
@@ -304,6 +331,15 @@ class ViewedEngine:
 
 def _names(table: Declaration) -> list[str]:
     return [table.name, *table.qualified[-1:]]
+
+
+def _with_joins(survey: Survey, joins: Sequence[Join]) -> Survey:
+    """These take the place of any that were inferred for the same columns."""
+    read = {table.name for table in survey.tables}
+    added = [join for join in joins if {join.table, join.target_table} <= read]
+    own = {(join.table, join.column) for join in added}
+    kept = [join for join in survey.joins if join.declared or (join.table, join.column) not in own]
+    return survey.model_copy(update={"joins": [*kept, *(join for join in added if join not in kept)]})
 
 
 def _as_stored(column: str) -> str:

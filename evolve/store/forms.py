@@ -18,6 +18,8 @@ class Meaning(BaseModel):
     synonyms: list[str] = []
     codes: dict[str, str] = {}
     """What each stored value stands for. A column that has codes is never summed."""
+    values: list[str] = []
+    """The values that it may hold. A question can name one that no row has yet."""
 
 
 class Rewrite(BaseModel):
@@ -70,7 +72,27 @@ class Definition(BaseModel):
     """The ids of the notes that it rests on."""
 
 
-Form = Annotated[Meaning | Rewrite | Filter | DerivedTable | Definition, Field(discriminator="form")]
+class Key(BaseModel):
+    """The columns that tell a table's rows apart, where the source declares none."""
+
+    form: Literal["key"] = "key"
+    table: str
+    columns: list[str] = Field(min_length=1)
+
+
+class Reference(BaseModel):
+    """A join that the source does not declare: each row of the table refers to one row of the target."""
+
+    form: Literal["join"] = "join"
+    table: str
+    columns: list[str] = Field(min_length=1)
+    target: str
+    target_columns: list[str]
+
+
+Form = Annotated[
+    Meaning | Rewrite | Filter | DerivedTable | Definition | Key | Reference, Field(discriminator="form")
+]
 
 
 class Citation(BaseModel):

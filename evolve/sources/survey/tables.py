@@ -49,7 +49,9 @@ def _profile_all(
         except QueryError as error:
             warnings.append(f"{table.name} is left out: {error}")
             continue
-        profiles.append(replace(profile, columns=[replace(column) for column in profile.columns]))
+        # Notes may have given the table keys since it was read.
+        columns = [replace(column, table=table) for column in profile.columns]
+        profiles.append(replace(profile, declaration=table, columns=columns))
         warnings += table.warnings
         if profile.estimated:
             warnings.append(f"{table.name} is large: its figures are estimated from a sample.")
