@@ -60,7 +60,7 @@ class Asker:
         else:
             tables = [table for table in catalog.survey.tables if not table.lender]
             own = {f"{table.name}.{column.name}" for table in tables for column in table.columns}
-            names = (each.name for table in tables for each in (table, *table.columns))
+            names = [*(table.name for table in tables), *(c.name for table in tables for c in table.columns)]
             stems = {word.key for name in names for word in catalog.names.words(name)}
             stems = stems.union(
                 *(self.doubter.glossary.stems(note.title) for note in self._own_terms(question))

@@ -97,7 +97,7 @@ class _Retester:
         for tool in self._bench.tools.all(self._bench.name):
             if term := self._copied_term(tool):
                 reason = f'it was written before "{term}" was defined as it is now'
-                yield tool.model_copy(update={"retired": Retirement(cause="user", reason=reason)})
+                yield tool.model_copy(update={"retired": Retirement(cause="outdated", reason=reason)})
             elif self._is_reached(tool) and self._catalog.is_usable(tool):
                 results = [(each, self._runner.call(tool, each.arguments)) for each in tool.examples]
                 examples = [

@@ -5,11 +5,12 @@ is taken only if the sentence has a word that bears it out.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
 from evolve.explorer.reading import Reading
+from evolve.knowledge.applying import as_if, holding
 from evolve.knowledge.marks import Mark, converted, marks, own_columns
 from evolve.knowledge.mentions import codes_said, marks_said
 from evolve.knowledge.statements import Statement, names_table, says, stems_of, terms
@@ -41,9 +42,13 @@ class Chooser:
     """Finds the plain kinds of rule: rows that are left out, units, codes, and simple named sets."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading, self._catalog = reading, reading.bench.catalog
+        # Candidates come from the tables before any rule, so that a rule which is given twice is seen twice.
+        rules = [note for note in holding(reading.bench.store, reading.bench.name) if note.kind == "rule"]
+        unruled = [note.model_copy(update={"form": None}) for note in (*rules, *reading.replaced)]
+        bench = as_if(reading.bench, *unruled, surveyed=True) if rules else reading.bench
+        self._reading, self._catalog = reading, bench.catalog
         self._prompts = self._catalog.prompts
-        self._columns = list(own_columns(reading.bench))
+        self._columns = list(own_columns(bench))
         self._marks = [
             mark for table, column in self._columns for mark in marks(self._catalog, table, column)
         ]
@@ -63,7 +68,8 @@ class Chooser:
             self._reading.add(found.form, found.citation, found.term, proposed=found.is_doubtful)
         for statement in statements:
             for sentence in statement.sentences:
-                if self._has("commands", sentence) and not self._reading.cites(sentence):
+                is_command = self._has("commands", sentence) and not self._has("spares", sentence)
+                if is_command and not self._reading.cites(sentence):
                     self._reading.fault(
                         sentence, f"no rows or columns of {self._catalog.name} were found for it"
                     )
@@ -71,31 +77,39 @@ class Chooser:
     # Rows that never count.
 
     def _filters(self, statement: Statement) -> Task[list[_Found]]:
-        defined, sentences = (
-            {text: term for term, text in terms(self._catalog, statement)},
-            statement.sentences,
-        )
-        asked = []
+        defined = {sentence: term for term, sentence in terms(self._catalog, statement)}
+        # Under a term's own heading, rows of some value are left out of that term alone.
+        heading = stems_of(self._catalog, statement.heading)
+        is_entry = any(heading and heading <= stems_of(self._catalog, term) for term in defined.values())
+        sentences, asked = statement.sentences, {}
         for at, sentence in enumerate(sentences):
-            for clause in re.split(self._prompts["knowledge.text.clauses"], sentence):
-                said, cited = marks_said(self._catalog, self._marks, clause), sentence
-                if not said and self._has("refers_back", clause):
-                    start = at - (at > 0 and sentence.startswith(clause))
-                    clause = cited = " ".join(sentences[start : at + 1])
-                    said = marks_said(self._catalog, self._marks, clause)
-                if sentence in defined:  # What a definition leaves out, it leaves out of its own term alone.
-                    named = marks_said(self._catalog, self._marks, defined[sentence])
-                    said = [mark for mark in said if mark in named]
-                if not self._has("commands", clause):  # In "X means no show", nothing is to be left out.
-                    explained = [mark for mark, _ in codes_said(self._catalog, said, clause, clause)]
-                    said = [mark for mark in said if mark not in explained]
-                if self._has("leaves_out", clause) or self._has("keeps_only", clause):
+            for mark, clause, cited in self._rows_said(sentences, at):
+                term = defined.get(sentence)
+                if (mark.is_flag or not is_entry) and (
+                    not term or mark in marks_said(self._catalog, [mark], term)
+                ):
                     following = " ".join([cited, *sentences[at + 1 : at + 2]])
-                    asked += [
-                        (mark, clause, cited, following) for mark in said if mark.is_flag or not defined
-                    ]
-        found = yield from all_of(self._filter(statement.origin, *each) for each in asked)
+                    asked.setdefault(
+                        repr((mark.table.name, mark.left_out(True))), (mark, clause, cited, following)
+                    )
+        found = yield from all_of(self._filter(statement.origin, *each) for each in asked.values())
         return _joined(list(filter(None, found)))
+
+    def _rows_said(self, sentences: Sequence[str], at: int) -> Iterator[tuple[Mark, str, str]]:
+        """The rows that a sentence may leave out, each with its clause and the sentences to cite."""
+        for clause in re.split(self._prompts["knowledge.text.clauses"], sentences[at]):
+            if self._has("spares", clause) or not (
+                self._has("leaves_out", clause) or self._has("keeps_only", clause)
+            ):
+                continue
+            text, cited, said = clause, sentences[at], marks_said(self._catalog, self._marks, clause)
+            if not said and self._has("refers_back", clause):
+                text = cited = " ".join(sentences[at - (at > 0 and cited.startswith(clause)) : at + 1])
+                said = marks_said(self._catalog, self._marks, text)
+            # In "X means no show", nothing is to be left out.
+            coded = [] if self._has("commands", text) else codes_said(self._catalog, said, text, text)
+            explained = [mark for mark, _ in coded]
+            yield from ((mark, text, cited) for mark in said if mark not in explained)
 
     def _filter(
         self, origin: str, mark: Mark, clause: str, cited: str, following: str
@@ -116,14 +130,15 @@ class Chooser:
         query = f"SELECT COUNT(*) FROM {quote(table, mark.dialect)} WHERE {form.sql}"
         kept = self._catalog.source.answer("sql", [query], {}).value[0][0]
         # To leave out most of a table is more often a misreading than a rule, so the owner is asked.
-        is_doubtful = (is_out and 2 * kept < mark.table.rows) or self._has("narrows", clause)
+        is_clear = self._has("commands", clause) or self._has("reports", clause)
+        is_doubtful = (is_out and 2 * kept < mark.table.rows) or self._has("narrows", clause) or not is_clear
         return _Found(form, Citation(origin=origin, sentence=cited), is_doubtful=is_doubtful)
 
     # Units.
 
     def _conversions(self, statement: Statement) -> Task[list[_Found]]:
         found: list[_Found] = []
-        for sentence, family in product(statement.sentences, self._prompts["knowledge.units"]):
+        for sentence, family in product(self._with_antecedents(statement), self._prompts["knowledge.units"]):
             said = self._units_in(sentence, family)
             columns = (
                 self._measured(sentence, family, said) if said and self._has("converts", sentence) else []
@@ -145,20 +160,26 @@ class Chooser:
                     found.append(_Found(form, Citation(origin=statement.origin, sentence=sentence)))
         return found
 
+    def _with_antecedents(self, statement: Statement) -> list[str]:
+        """The sentences. One such as "Show it in tonnes" is joined to that before it."""
+        joined: list[str] = []
+        for sentence in statement.sentences:
+            has_unit = any(says(sentence, word) for unit in self._units for word in unit.words)
+            names_one = any(says(sentence, column.name) for _, column in self._columns)
+            leans = joined and has_unit and not names_one and self._has("refers_back", sentence)
+            joined.append(f"{joined.pop()} {sentence}" if leans else sentence)
+        return joined
+
     def _units_in(self, text: str, family: str) -> list[_Unit]:
-        units = [u for u in self._units if u.family == family and any(says(text, word) for word in u.words)]
-        # In text without spaces, one unit's name may be a part of another's.
-        return [
-            u
-            for u in units
-            if not any(
-                o != u
-                and u.words[0] in o.words[0]
-                and text.count(u.words[0]) == text.count(o.words[0]) > 0
-                and not o.words[0].isascii()
-                for o in units
-            )
-        ]
+        found = []
+        # In text without spaces, one unit's name may be a part of another's, so the longer goes first.
+        for unit in sorted(self._units, key=lambda unit: -len(unit.words[0])):
+            if unit.family == family and (
+                word := next((each for each in unit.words if says(text, each)), "")
+            ):
+                found.append(unit)
+                text = text if word.isascii() else text.replace(word, " ")
+        return sorted(found, key=lambda unit: unit.size)
 
     def _measured(self, sentence: str, family: str, said: list[_Unit]) -> list[tuple[Table, Column]]:
         """The columns that the sentence names. If it names none, those whose names hold a unit, or money."""

@@ -6,9 +6,9 @@ from evolve.errors import InputError
 from evolve.knowledge.applying import as_if, with_notes
 from evolve.knowledge.checking import check_among
 from evolve.knowledge.glossary import subset_of
-from evolve.knowledge.statements import bare, note_for
+from evolve.knowledge.statements import bare, note_for, says
 from evolve.sources.database import DatabaseSource
-from evolve.store.forms import Citation, DerivedTable, Form
+from evolve.store.forms import Citation, DerivedTable, Form, Rewrite
 from evolve.store.records import Note, Reader
 from evolve.workbench import Workbench
 from toolstore import Tool
@@ -37,8 +37,14 @@ class Reading:
         note.read_by, note.status = self.reader, "proposed" if proposed else "holds"
         source = self.bench.catalog.source
         assert isinstance(source, DatabaseSource)
+        notes = with_notes(self.bench, [*self._in_force, note])
+        if earlier := next(
+            (each for each in notes if each.id != note.id and _converts_twice(each, note)), None
+        ):
+            self.fault(citation.sentence, f"note {earlier.id} already converts that column")
+            return
         try:
-            note.evidence = check_among(source, with_notes(self.bench, [*self._in_force, note]), note)
+            note.evidence = check_among(source, notes, note)
         except InputError as error:
             self.fault(citation.sentence, str(error).partition(": ")[2].rstrip("."))
         else:
@@ -59,3 +65,19 @@ class Reading:
     @property
     def _in_force(self) -> list[Note]:
         return [*self._gone, *(note for note in self.notes.values() if note.status == "holds")]
+
+
+def _converts_twice(earlier: Note, note: Note) -> bool:
+    """Whether the note would convert the values that an earlier rule has converted."""
+    first, second = earlier.form, note.form
+    if not (isinstance(first, Rewrite) and isinstance(second, Rewrite) and earlier.kind == "rule"):
+        return False
+    is_same = (
+        first.table.lower() == second.table.lower()
+        and (second.replaces or second.column).lower() == first.column.lower()
+    )
+    return (
+        is_same
+        and bool(says(second.sql, first.column))
+        and bool(first.unit or second.unit or first.sql == second.sql)
+    )

@@ -57,6 +57,10 @@ def _said(catalog: Catalog, mark: Mark, text: str) -> Iterator[tuple[Mark, str]]
 
 def _by_meaning(catalog: Catalog, mark: Mark, text: str) -> tuple[int, int] | None:
     """ "Deleted" says `deleted_at`, and "dummy accounts" say `is_test`."""
+    # The words of a command name no column: "left out" is not about `left_on`.
+    text = re.sub(
+        catalog.prompts["knowledge.text.commands"], lambda m: " " * len(m[0]), text, flags=re.IGNORECASE
+    )
     own = telling_words(catalog, mark.table, mark.column)
     family = next((each for each in FAMILIES if own and own <= each), set())
     wanted, alike = stems_of(catalog, " ".join(own)), stems_of(catalog, " ".join(family))

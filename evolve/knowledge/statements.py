@@ -12,7 +12,10 @@ from evolve.sources.text.prose import sentences
 from evolve.store.forms import Citation, Filter, Form, Key, Meaning, Reference, Rewrite
 from evolve.store.records import Note, NoteKind, key_of
 
-_LONGEST_TERM = 5
+_LONGEST_TERM, _LONGEST_ENTRY = 5, 3
+_BULLET = re.compile(r"(?m)^\s*(?:[-*+•]|\d+[.)])\s+")
+_ALSO_ENDS = re.compile(r"(?<= [A-Z]\.) (?=[A-Z])|(?:(?<=[\d)]\.)|(?<=[a-z]{4}\.)|(?<= [A-Z]\.)) (?=[`a-z])")
+"""Unlike in other prose, a sentence may end on a code of one capital, or start on a name in lower case."""
 _KINDS: dict[type, NoteKind] = {
     Filter: "rule", Rewrite: "rule", Meaning: "column", Key: "view", Reference: "view",
 }  # fmt: skip
@@ -29,8 +32,9 @@ class Statement:
 
     @property
     def sentences(self) -> list[str]:
-        """A lone capital before a full stop is more often a code than an initial here."""
-        return [part for each in sentences(self.text) for part in re.split(r"(?<= [A-Z]\.) (?=[A-Z])", each)]
+        """Without their bullets."""
+        whole = (_BULLET.sub("", each) for each in sentences(self.text))
+        return [part for each in whole for part in _ALSO_ENDS.split(each)]
 
     def cite(self, quoted: str) -> Citation | None:
         """The whole sentences that hold these words. None if the owner did not write them."""
@@ -47,7 +51,7 @@ class Statement:
 
 def bare(text: str) -> str:
     """The text without its spaces, its case, and the marks of Markdown and of quotation."""
-    return re.sub(r"[\s*_`\"'“”‘’]+", "", text).casefold()
+    return re.sub(r"[\s*_`\"'“”‘’]+", "", _BULLET.sub("", text)).casefold()
 
 
 def says(text: str, words: str) -> re.Match[str] | None:
@@ -103,7 +107,8 @@ def bearing(catalog: Catalog, text: str, tables: Iterable[Table]) -> int:
 def terms(catalog: Catalog, statement: Statement) -> Iterator[tuple[str, str]]:
     """Each term that the statement defines, with its sentences. A column's or a table's name is none."""
     tables, found = catalog.survey.tables, dict[frozenset[str], tuple[str, list[str]]]()
-    names = [stems_of(catalog, spoken(each.name)) for table in tables for each in (table, *table.columns)]
+    spelt = [*(table.name for table in tables), *(column.name for column in catalog.columns.values())]
+    names = [stems_of(catalog, spoken(name)) for name in spelt]
     heading = stems_of(catalog, statement.heading)
     for sentence in statement.sentences:
         matches = (
@@ -121,7 +126,8 @@ def terms(catalog: Catalog, statement: Statement) -> Iterator[tuple[str, str]]:
             found.setdefault(frozenset(own), (term, []))[1].append(sentence)
     # A glossary's entry need not say its own heading again.
     computed = re.search(catalog.prompts["knowledge.text.computes"], statement.text, re.IGNORECASE)
-    if computed and not found and heading not in names and 0 < len(heading) <= _LONGEST_TERM:
+    is_entry = computed and not found and len(statement.sentences) <= _LONGEST_ENTRY
+    if is_entry and heading not in names and 0 < len(heading) <= _LONGEST_TERM:
         yield statement.heading, " ".join(statement.sentences)
     for term, said in found.values():
         yield term, said[0]

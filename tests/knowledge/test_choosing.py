@@ -8,6 +8,7 @@ from evolve.explorer.interpret import interpreted, text_of
 from evolve.notebook import note_of
 from tests.knowledge import gym
 from tests.solver.scripted import Scripted, gateway
+from tests.sources.databases import make_database
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,7 @@ def forms(reading, *fields):
         ("Dummy accounts should never show up.", "is_demo IS NULL OR is_demo <> 1", True),
         ("Rows with is_demo = 1 are made up. Skip them.", "is_demo IS NULL OR is_demo <> 1", True),
         (gym.REMOVED, "removed_on IS NULL", False),
-        ("Leave out removed rows.", "removed_on IS NULL", True),
+        ("- Leave out removed rows.", "removed_on IS NULL", True),
         ("Exclude bookings whose st is X.", "st IS NULL OR st <> 'X'", True),
     ],
 )
@@ -66,6 +67,7 @@ def test_only_some_values_are_kept(bench):
         "Members with is_demo = 1 get a free towel.",
         "A paying member is a member who is not a demo and was not removed.",
         "Ignore removed clubs.",
+        "Demo members must not be left out.",
     ],
 )
 def test_a_choice_that_the_sentence_does_not_bear_out_is_not_taken(bench, text):
@@ -73,7 +75,12 @@ def test_a_choice_that_the_sentence_does_not_bear_out_is_not_taken(bench, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["Ignore members whose removed_on is null.", "Ignore demo members unless asked."]
+    "text",
+    [
+        "Ignore members whose removed_on is null.",
+        "Ignore demo members unless asked.",
+        "Demo members do not swim.",
+    ],
 )
 def test_a_choice_in_doubt_is_only_proposed(bench, text):
     assert [note.status for note in read(bench, text).notes.values()] == ["proposed"]
@@ -91,6 +98,7 @@ def test_codes_and_a_named_set(bench):
     assert forms(read(bench, gym.KEPT), "name", "sql") == [
         ("kept_bookings", "SELECT * FROM bookings WHERE st IN ('A', 'L')")
     ]
+    assert forms(read(bench, "A kept booking has st A or L. st X is rare."), "form")[-1] == ("table",)
     (term,) = read(bench, "A kept booking has st A or L and a fee over 500.").notes.values()
     assert (term.title, term.form) == ("kept booking", None)
 
@@ -98,3 +106,15 @@ def test_codes_and_a_named_set(bench):
 def test_a_rule_that_names_nothing_is_reported(bench):
     reading = read(bench, "Exclude everything with wholesale_flag set.")
     assert not reading.notes and "no rows or columns of gym" in reading.faults[0][1]
+
+
+def test_a_column_is_not_converted_twice(open_bench, tmp_path):
+    script = (
+        "CREATE TABLE ride (id INTEGER PRIMARY KEY, fare INTEGER); INSERT INTO ride VALUES (1, 250), (2, 475)"
+    )
+    bench = open_bench(make_database(tmp_path, "sqlite", script))
+    (first,) = read(bench, "The fare is in pence. Show it in pounds.").notes.values()
+    assert (first.form.column, first.form.sql, first.form.unit) == ("fare", "fare / 100.0", "pounds")
+    bench.store.save(first)
+    again = read(bench, "We keep each fare in pence and report pounds.")
+    assert not again.notes and "already converts" in again.faults[0][1]
