@@ -20,6 +20,7 @@ from evolve.solver.policies.choice import Policies
 from evolve.solver.policies.policy import Policy
 from evolve.sources.database import DatabaseSource
 from evolve.store.forms import Citation, Definition
+from evolve.store.masking import MASK
 from evolve.store.records import Note, Reader, key_of
 from evolve.workbench import Workbench
 
@@ -189,7 +190,8 @@ def _texts(bench: Workbench) -> list[Text]:
         if statements or key in notes:
             texts.append(Text(notes.get(key, new), statements))
     texts += [text_of(note) for note in notes.values() if note.kind == "fact" and note.author == "user"]
-    return [text for text in texts if not text.note.dropped]
+    # A note in which a hidden value is masked would be saved back without that value.
+    return [text for text in texts if not (text.note.dropped or MASK in text.note.text)]
 
 
 def _bearing(catalog: Catalog, statements: list[Statement]) -> list[Statement]:

@@ -158,7 +158,7 @@ def test_the_solver_reads_the_notes_as_the_user_left_them(garden, endpoint):
     run("notes", "remove", measured["id"])
     run("explore", garden.source, "--model", "none")
     run("ask", NOVEL, "--mode", "slow", "--model", MODEL)
-    prompt = str(endpoint.requests[0]["messages"])
+    prompt = str(endpoint.requests[-1]["messages"])
     assert "centimetres" in prompt and "inches" not in prompt and measured["text"] not in prompt
     assert "centimetres" in run("notes", "list").out
     run("notes", "remove", measured["id"]).refused("no note")

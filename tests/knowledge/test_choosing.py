@@ -98,7 +98,7 @@ def test_codes_and_a_named_set(bench):
     assert forms(read(bench, gym.KEPT), "name", "sql") == [
         ("kept_bookings", "SELECT * FROM bookings WHERE st IN ('A', 'L')")
     ]
-    assert forms(read(bench, "A kept booking has st A or L. st X is rare."), "form")[-1] == ("table",)
+    assert forms(read(bench, "A kept booking has st A or L. st A is attended."), "form")[-1] == ("table",)
     (term,) = read(bench, "A kept booking has st A or L and a fee over 500.").notes.values()
     assert (term.title, term.form) == ("kept booking", None)
 

@@ -38,7 +38,7 @@ def test_a_document_becomes_rules_and_tools_in_one_call(endpoint):  # noqa: F811
         assert (takings.rows, takings.status, takings.tokens) == ([[27.25]], "answered", 0)
         assert workspace.ask(MOST, mode="fast").rows == [["Ida Voss"]]
         for today, regulars in (("2023-05-01", 2), ("2022-09-01", 2), ("2022-04-01", 1)):
-            assert workspace.tools.call("regulars", today=today)["rows"] == [[regulars]]
+            assert workspace.ask("How many regulars are there?", today=today).rows == [[regulars]]
 
         guess = workspace.ask("How many members are regulars in the club Harbour?", mode="fast")
         assert guess.status != "answered" and guess.source == "gym"
