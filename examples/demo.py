@@ -1,6 +1,6 @@
 """Explores the three sources beside this file, shows what came of it, asks two questions and exports.
 
-The budget is in tokens, so a slow machine takes longer and gets as far. A second run resumes the first.
+The budget is in questions, so a slow machine takes longer and gets as far. A second run resumes the first.
 """
 
 import shlex
@@ -18,9 +18,17 @@ SOURCES = {
 }
 OUT = Path("demo")
 STORE = OUT / "evolve.db"
-# For each source, in each pass. The first pass is usually enough.
-TOKENS = 3_000
-MOST_PASSES = 6
+# For each source, in each pass. A further pass is only for a source that has kept none.
+QUESTIONS = 3
+MOST_PASSES = 3
+# No built-in probe does arithmetic, so the model must write a tool for these. One is enough.
+QUESTIONS_TO_LEARN = [
+    "What is the difference between the highest and the lowest fare of the rides?",
+    "What is the average fare per minute of the rides?",
+    "What is the difference between the most and the fewest docks of the stations?",
+    "What is the total distance of the rides divided by their total minutes?",
+    "How many letters are in the name of the station Ferry Terminal?",
+]
 SHOWN = 3
 NEW_QUESTIONS = [
     "Which station in Old Town has the most docks?",
@@ -40,25 +48,21 @@ def tools_by_the_model() -> list[Tool]:
         return [tool for tool in workspace.tools.list() if tool.origin not in ("builtin", "user")]
 
 
-def still_lacking() -> dict[str, str]:
-    """The sources to explore further, each with what it has yet to give."""
-    with evolve.open(STORE) as workspace:
-        lacking = {name: "a kept question" for name in SOURCES if not workspace.questions.list("kept", name)}
-    if not tools_by_the_model():
-        lacking["bikes"] = "a tool that the model wrote"
-    return lacking
-
-
-def explore() -> dict[str, str]:
-    """Go on until there is something to show, as a model's replies differ from one processor to another."""
-    lacking = dict.fromkeys(SOURCES, "")
+def explore() -> None:
+    names = list(SOURCES)
     for passes in range(1, MOST_PASSES + 1):
-        run("explore", *(SOURCES[name] for name in lacking), "--tokens", passes * TOKENS * len(lacking))
-        if not (lacking := still_lacking()):
-            break
-        for name, wanted in lacking.items():
-            print(f"\n{name} has yet to give {wanted}.")
-    return lacking
+        run("explore", *(SOURCES[name] for name in names), "--questions", passes * QUESTIONS * len(names))
+        with evolve.open(STORE) as workspace:
+            if not (names := [name for name in names if not workspace.questions.list("kept", name)]):
+                return
+
+
+def learn() -> None:
+    """So short a campaign may keep none of the model's own probes, and its replies differ by processor."""
+    for question in QUESTIONS_TO_LEARN:
+        if tools_by_the_model():
+            return
+        run("ask", question, "--source", "bikes", "--mode", "slow", "--learn")
 
 
 def show_what_was_made() -> None:
@@ -74,13 +78,14 @@ def show_what_was_made() -> None:
 
 def main() -> None:
     OUT.mkdir(exist_ok=True)
-    lacking = explore()
+    explore()
+    learn()
     show_what_was_made()
     for question in NEW_QUESTIONS:
         run("ask", question)
     run("export", "--format", "messages", "--outcome", "all", "--out", OUT / "trajectories.jsonl")
-    if lacking:
-        sys.exit("The model gave less than it should. `evolve doctor` checks its engine.")
+    if not tools_by_the_model():
+        sys.exit("The model wrote no tool. `evolve doctor` checks its engine.")
 
 
 if __name__ == "__main__":
