@@ -7,7 +7,7 @@ from evolve.explorer.draft import Draft
 from evolve.explorer.topics import Topic
 from evolve.grammar.shapes import MOST_ROWS
 from evolve.models.protocol import Message, Reply
-from evolve.models.tasks import Call, Role, Task, complete
+from evolve.models.tasks import Role, Task, complete
 from evolve.notebook import note_of
 from evolve.prompts.code_blocks import tool_code
 from evolve.solver.policies.policy import Policy
@@ -41,8 +41,6 @@ class Explorer:
             seen = draft.rejection[1] if draft.rejection else preview(draft.witness or [], 3, 200)
             following = say("explorer.explore.next", observation=seen, found=bool(draft.witness))
             turns += [Message("assistant", reply), Message("user", following)]
-        if topic.column and (call := self.policy.note_call(turns[0], topic.column, self._sample)):
-            yield from self._note_meaning(call, topic.column)
         return drafts
 
     def probe(self, role: Role, turns: Sequence[Message]) -> Task[tuple[str, Draft]]:
@@ -67,19 +65,14 @@ class Explorer:
             raise ProgramError(catalog.prompts["solver.say.unparsed"])
         # A probe's values are made up, so their letter case is only a guess.
         spelt = re.sub(r"(?<== ')[^'\n]+(?=')", lambda value: catalog.values.as_stored(value[0]), code[1])
-        probe, arguments = self.maker.draft(read_program(spelt), self._model, intent, every_value=True)
+        program = read_program(self.policy.completed(spelt))
+        probe, arguments = self.maker.draft(program, self._model, intent, every_value=True)
         if len(rows := self.maker.runner.call(probe, arguments).rows) > MOST_ROWS:
             raise ProgramError(f"it gives more than {MOST_ROWS} rows")
         if rows == [[0]]:
             raise ProgramError("it counts nothing")
         finding = Finding(key=key_of(catalog.name, probe.code), probe=probe)
         return Draft("model", finding, rows, arguments=arguments, intent=intent)
-
-    def _note_meaning(self, call: Call, column: str) -> Task[None]:
-        reply = yield from complete(call)
-        if reply.finish == "stop" and len(reply.text) > len(call.prefill) + 3:
-            text = reply.text.removeprefix(self.catalog.prompts["explorer.explore.note_lead"]) + "."
-            self._notes.append(note_of(self.catalog.name, "fact", text, self._model, title=column))
 
 
 def _lines_after(lead: str, text: str) -> list[str]:

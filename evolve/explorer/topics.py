@@ -17,7 +17,6 @@ class Topic:
     """What the model is asked to explore, in words."""
 
     text: str
-    column: str = ""
 
 
 def topics(
@@ -66,4 +65,4 @@ def topics(
         else:
             ranks[name] += 1
             asked = say("explorer.topic.untouched", column=catalog.in_sql(name), values=examples_of(column))
-            yield Topic(asked, name)
+            yield Topic(asked)

@@ -2,30 +2,28 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from evolve.catalog import Catalog
+from evolve.linking.words import spoken
 from evolve.notebook import Notebook
+from evolve.query.lookups import Lookups, find_lookups
+from evolve.query.schema import Schema
 from evolve.sources.dialects import quote
-from evolve.sources.protocol import Table
+from evolve.sources.protocol import Cell, Column, Table
+from evolve.store.records import Note
 from evolve.tools.results import preview
 from toolstore.embedding import Vectors
 
 _DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL", "mysql": "MariaDB"}
 _LONGEST_DOCUMENTATION = 16_000
-
-
-@dataclass(frozen=True)
-class _Size:
-    columns: int
-    types: bool
-    rows: int
-    characters: int
-
-
-_FULL = _Size(columns=600, types=True, rows=3, characters=80)
-_BRIEF = _Size(columns=100, types=False, rows=1, characters=24)
+_FULL_COLUMNS, _BRIEF_COLUMNS = 600, 150
+_ROWS, _LONGEST_CELL = 3, 80
+# In a source of more columns than this, a small model is shown fewer values of each.
+_FEW_COLUMNS = 60
+_LONGEST_VALUE = 24
+_SHORT_LIST = 6
+_BRIEF_WORDS, _FULL_WORDS = 80, 400
 
 
 class Overview:
@@ -36,54 +34,105 @@ class Overview:
         self._notebook = notebook
         self.api = catalog.prompts.text("source.api.whole", methods=catalog.kind.methods())
 
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(self._catalog)
+
+    @cached_property
+    def lookups(self) -> Lookups:
+        """The names that the brief overview shows as columns of the tables that refer to them."""
+        return find_lookups(self.schema)
+
     def full(self, subject: str, reads: Sequence[str] = ()) -> str:
         """All that a tool can read. The tables in `reads` are shown before any other."""
         survey = self._catalog.survey
+        fitting = self._fitting(subject, reads, _FULL_COLUMNS)
         return self._catalog.prompts.text(
             "source.overview",
-            **self._tables(survey.tables if survey.dialect else [], _FULL, subject, reads),
+            dialect=_DIALECTS.get(survey.dialect),
+            tables=[self._listed(table) for table in fitting if survey.dialect],
+            facts=[note.text for note in self._facts(fitting)],
             functions=survey.functions,
             documentation=survey.documentation[:_LONGEST_DOCUMENTATION],
             titles=[document.title for document in survey.documents[:200]],
         )
 
     def brief(self, subject: str, reads: Sequence[str] = ()) -> str:
-        """Only what questions are about, for a model that a long prompt would slow and confuse."""
-        kind = self._catalog.kind
-        return self._catalog.prompts.text(
-            "source.overview",
-            **self._tables(kind.tables, _BRIEF, subject, reads),
-            functions=[],
-            documentation="",
-            titles=[document.title for document in kind.documents[:5]],
+        """Only what questions are about, for a model that a long prompt would slow and confuse.
+
+        Tables are written as `CREATE TABLE`, the form in which small models have met them most.
+        """
+        catalog, fitting = self._catalog, self._fitting(subject, reads, _BRIEF_COLUMNS)
+        declared = [
+            (catalog.in_sql(f"{j.table}.{j.column}"), catalog.in_sql(f"{j.target_table}.{j.target_column}"))
+            for j in catalog.survey.joins
+            if not j.also
+        ]
+        return catalog.prompts.text(
+            "source.brief",
+            dialect=_DIALECTS.get(catalog.survey.dialect),
+            tables=[self._created(table, fitting) for table in fitting if table in catalog.kind.tables],
+            facts=[
+                note.text
+                for note in self._facts(fitting)
+                if note.author == "user" or not any(a in note.text and b in note.text for a, b in declared)
+            ],
+            titles=[document.title for document in catalog.kind.documents[:5]],
         )
 
-    def _tables(
-        self, tables: list[Table], size: _Size, subject: str, reads: Sequence[str]
-    ) -> dict[str, object]:
-        """The tables that fit, and the facts that name no other table."""
-        fitting = self._fitting(subject, reads, size.columns)
-        left_out = [table.name for table in self._catalog.survey.tables if table not in fitting]
+    def _facts(self, shown: list[Table]) -> list[Note]:
+        """The owner's facts, and those of the others that name no table that is left out."""
+        left_out = [table.name for table in self._catalog.survey.tables if table not in shown]
+        return [
+            note
+            for note in self._notebook.standing()
+            if note.author == "user"
+            or not any(re.search(rf"\b{re.escape(name)}\b", note.text) for name in left_out)
+        ]
+
+    def _listed(self, table: Table) -> dict[str, object]:
+        """A table's columns, a few of its rows, and a line for each column that the rows do not explain."""
+        rows = [
+            [cell[:_LONGEST_CELL] if isinstance(cell, str) else cell for cell in row]
+            for row in table.sample[:_ROWS]
+        ]
+        remarks = {
+            self._quoted(column.name): _remark(
+                column, _FULL_WORDS, len(column.examples) if column.role == "category" else 0, _LONGEST_CELL
+            )
+            for column in table.columns
+        }
         return {
-            "dialect": _DIALECTS.get(self._catalog.survey.dialect),
-            "tables": [self._shown(table, size) for table in fitting if table in tables],
-            "facts": [
-                note.text
-                for note in self._notebook.standing()
-                if note.author == "user"
-                or not any(re.search(rf"\b{re.escape(name)}\b", note.text) for name in left_out)
-            ],
+            "name": self._quoted(table.name),
+            "meaning": _meaning(table, _FULL_WORDS),
+            "columns": [f"{self._quoted(column.name)} {column.type}" for column in table.columns],
+            "sample": [preview([row])[1:-1] for row in rows],
+            "remarks": [(name, remark) for name, remark in remarks.items() if remark],
         }
 
-    def _shown(self, table: Table, size: _Size) -> dict[str, object]:
-        dialect = self._catalog.survey.dialect
-        columns = [quote(c.name, dialect) + (f" {c.type}" if size.types else "") for c in table.columns]
-        rows = [
-            [cell[: size.characters] if isinstance(cell, str) else cell for cell in row]
-            for row in table.sample[: size.rows]
-        ]
-        sample = [preview([row])[1:-1] for row in rows]
-        return {"name": quote(table.name, dialect), "columns": columns, "sample": sample}
+    def _created(self, table: Table, shown: list[Table]) -> dict[str, object]:
+        """A table's columns and the names that it looks up, each with a remark."""
+        is_small = sum(len(each.columns) for each in shown) <= _FEW_COLUMNS
+        names = {each.name for each in shown}
+        keys = {key.column: key for key in self.schema.joins.keys_of(table.name) if not key.also}
+        columns = []
+        for column in table.columns:
+            text = f"{self._quoted(column.name)} {column.type}"
+            if (key := keys.get(column.name)) and key.other_table in names:
+                text += f" REFERENCES {self._quoted(key.other_table)}({self._quoted(key.other_column)})"
+            count = _values_shown(column) if is_small else int(column.type not in ("integer", "real"))
+            columns.append((text, _remark(column, _BRIEF_WORDS, count, _LONGEST_VALUE)))
+        for lookup in self.lookups[table.name]:
+            remark = _remark(lookup.column, _BRIEF_WORDS, int(is_small), _LONGEST_VALUE)
+            columns.append((f"{lookup.name} {lookup.column.type}", remark))
+        return {
+            "name": self._quoted(table.name),
+            "meaning": _meaning(table, _BRIEF_WORDS),
+            "columns": columns,
+        }
+
+    def _quoted(self, name: str) -> str:
+        return quote(name, self._catalog.survey.dialect)
 
     def _fitting(self, subject: str, reads: Sequence[str], most_columns: int) -> list[Table]:
         tables = self._catalog.survey.tables
@@ -102,3 +151,40 @@ class Overview:
     def _table_vectors(self) -> Vectors:
         tables = self._catalog.survey.tables
         return self._catalog.embed([" ".join([t.name, *(c.name for c in t.columns)]) for t in tables])
+
+
+def _values_shown(column: Column) -> int:
+    """A short list of categories is shown whole. The numbers in a key say nothing."""
+    if column.role == "category":
+        return column.distinct if column.distinct <= _SHORT_LIST else 3
+    return int(column.type != "integer") if column.role == "key" else 1 if column.role == "text" else 2
+
+
+def _meaning(described: Table | Column, longest: int) -> str:
+    """On one line, so that it stays inside its comment."""
+    label = "" if described.label.casefold() == spoken(described.name) else described.label
+    return _cut(": ".join(filter(None, [label, described.description.rstrip(".。")])), longest)
+
+
+def _remark(column: Column, longest: int, count: int, longest_value: int) -> str:
+    """What a column means, its unit, and its codes or else its most frequent values."""
+    if column.codes:
+        is_text = column.type not in ("integer", "real", "boolean")
+        codes = [
+            f"{_literal(code, longest) if is_text else code} = {word}" for code, word in column.codes.items()
+        ]
+        values = _cut(", ".join(codes), 3 * longest)
+    else:
+        values = ", ".join(_literal(value, longest_value) for value in column.examples[:count])
+    return "; ".join(filter(None, [_meaning(column, longest), _cut(column.unit, longest), values]))
+
+
+def _literal(value: Cell, longest: int) -> str:
+    if isinstance(value, str):
+        return "'" + _cut(value, longest).replace("'", "''") + "'"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _cut(text: str, longest: int) -> str:
+    line = " ".join(text.splitlines())
+    return line if len(line) <= longest else line[:longest] + "..."

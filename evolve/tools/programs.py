@@ -5,7 +5,7 @@ import json
 import keyword
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -134,6 +134,22 @@ def restated(
     function.name = name
     function.body[: int(ast.get_docstring(function) is not None)] = [ast.Expr(ast.Constant(description))]
     return ast.unparse(module) + "\n"
+
+
+def with_queries(code: str, rewrite: Callable[[str], str]) -> str:
+    """The code with each query that it spells out rewritten. All else stays as it is written."""
+    try:
+        nodes = list(ast.walk(parse(code)))
+    except ProgramError:
+        return code
+    rewritten = code
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("data"), "sql"), [ast.Constant(str(sql)) as text, *_]):
+                if (new := rewrite(sql)) != sql and (written := ast.get_source_segment(code, text)):
+                    spelt = quoted(new) if re.search(r'\\|"""|"$', new) else f'"""{new}"""'
+                    rewritten = rewritten.replace(written, spelt)
+    return rewritten
 
 
 def body_length(code: str, name: str) -> int:

@@ -71,14 +71,14 @@ class ParsedQuery:
     def over(self, rows_of: Callable[[Table, str], str]) -> str:
         """With a subquery in the place of each table. `rows_of` is also given the table's name as spelt."""
         for node in list(self.tree.find_all(exp.Table)):
-            if table := self._table(node):
+            if table := self.table(node):
                 alias = node.args.get("alias") or exp.TableAlias(this=node.this.copy())
                 inner = rows_of(table, ".".join(part.sql(self._dialect) for part in node.parts))
                 node.replace(exp.Subquery(this=exp.var(inner), alias=alias, joins=node.args.get("joins")))
         return self.sql()
 
     def reads(self) -> set[str]:
-        tables = {table.name for node in self.tree.find_all(exp.Table) if (table := self._table(node))}
+        tables = {table.name for node in self.tree.find_all(exp.Table) if (table := self.table(node))}
         places = filter(None, map(self.place, self.tree.find_all(exp.Column)))
         return tables | {f"{table.name}.{column.name}" for table, column in places}
 
@@ -147,12 +147,12 @@ class ParsedQuery:
         while select:
             for node in select.find_all(exp.Table):
                 named = column.table.lower() in ("", node.alias_or_name.lower())
-                if node.parent_select is select and named and (table := self._table(node)):
+                if node.parent_select is select and named and (table := self.table(node)):
                     for known in table.columns:
                         if known.name.lower() == column.name.lower():
                             return table, known
             select = select.parent_select
         return None
 
-    def _table(self, node: Any) -> Table | None:
+    def table(self, node: Any) -> Table | None:
         return self._tables.get(f"{node.db}.{node.name}".lower()) or self._tables.get(node.name.lower())

@@ -279,6 +279,10 @@ class Policy:
             turn.role, turn.messages(), stop=stop, functions=functions, sample=turn.sample, voter=turn.voter
         )
 
+    def completed(self, code: str) -> str:
+        """The code that is run, and recorded, for the code that the model wrote."""
+        return code
+
     def builds_on(self, earlier: list[Effect]) -> list[Effect]:
         """The earlier steps whose results a new step may use."""
         return earlier
@@ -312,10 +316,6 @@ class Policy:
     def probe_call(self, role: Role, messages: Sequence[Message], sample: int) -> Call:
         """Asks for a question, and the code that answers it."""
         return Call(role, tuple(messages), sample=sample, voter=sample)
-
-    def note_call(self, system: Message, column: str, voter: int) -> Call | None:
-        """Asks what a column holds. A free model needs no such call: it adds notes to its replies."""
-        return None
 
 
 def function_list(prompts: Prompts, tools: Iterable[Tool], writes: bool = True) -> str:

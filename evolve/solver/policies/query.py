@@ -5,13 +5,15 @@ from functools import cached_property
 
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Role
+from evolve.query.filling import filled_in
+from evolve.query.ways import Ways
 from evolve.settings import SolverSettings
 from evolve.solver.actions import Candidate, Effect
 from evolve.solver.policies.guided import ANSWER_OPENING, SingleStepPolicy, any_of, literally
 from evolve.solver.policies.policy import Turn
 from evolve.solver.retrieval import Shown
 from evolve.sources.dialects import quote
-from evolve.tools.showing import examples_of
+from evolve.tools.programs import with_queries
 
 _OPENING = '```python\ndef answer(data):\n    return data.sql("""SELECT'
 _BETWEEN_WORDS = "[ (),*=<>!+/|-]+"
@@ -50,6 +52,11 @@ class QueryPolicy(SingleStepPolicy):
             return Call("summarise", messages, ANSWER_OPENING, stop=("\n",), sample=sample, voter=voter)
         return Call(turn.role, messages, _OPENING, self._query, sample=sample, voter=voter)
 
+    def completed(self, code: str) -> str:
+        """A small model mostly fails on joins, so those that it leaves out are filled in."""
+        survey, lookups = self.catalog.survey, self.materials.overview.lookups
+        return with_queries(code, lambda sql: filled_in(sql, survey, lookups, self.ways))
+
     def candidate(self, effect: Effect) -> Candidate | None:
         return Candidate.of(effect) if effect.result.found else None
 
@@ -58,12 +65,9 @@ class QueryPolicy(SingleStepPolicy):
         lead = self.prompts["explorer.explore.lead"]
         return Call(role, tuple(messages), lead, pattern, sample=sample, voter=sample)
 
-    def note_call(self, system: Message, column: str, voter: int) -> Call | None:
-        say, spelt = self.prompts.text, self.catalog.in_sql(column)
-        values = examples_of(self.catalog.columns[column])
-        messages = (system, Message("user", say("explorer.explore.meaning", column=spelt, values=values)))
-        lead = say("explorer.explore.meaning_lead", column=spelt)
-        return Call("note", messages, lead, stop=(".", "。", "\n"), voter=voter)
+    @cached_property
+    def ways(self) -> Ways:
+        return Ways(self.materials.overview.schema)
 
     @cached_property
     def _query(self) -> str:
@@ -71,6 +75,7 @@ class QueryPolicy(SingleStepPolicy):
         survey = self.catalog.survey
         tables = {quote(table.name, survey.dialect) for table in survey.tables}
         columns = {quote(column.name, survey.dialect) for column in self.catalog.columns.values()}
+        columns |= {each.name for lookups in self.materials.overview.lookups.values() for each in lookups}
         # Only a column follows a dot. Else a model that misspells one chains names without end.
         owner = f"(({_one_of(tables)}|{_ALIAS})\\.)?"
         quoted = {name for name in tables | columns if '"' in name}
