@@ -7,6 +7,7 @@ from string import Template
 from evolve.catalog import Catalog
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.interpret import read_owners_words
+from evolve.explorer.naming import name_columns
 from evolve.knowledge.hidden_rows import weigh_hidden_rows
 from evolve.knowledge.renewing import mend_traps, read_comments
 from evolve.knowledge.suggesting import propose_rules
@@ -36,6 +37,7 @@ STUDIES: list[Study] = [
     weigh_hidden_rows,
     propose_rules,
     read_owners_words,
+    name_columns,
 ]
 """Each is done for every source before the next begins, on a bench that obeys what was learnt so far."""
 
