@@ -58,12 +58,12 @@ def answered(store: Path, questions: Sequence[Question]) -> Outcomes:
     outcomes = {}
     for question, answer in zip(questions, answers, strict=True):
         if question["id"].startswith("databench"):
-            answer["right"] = _databench_cells(answer["rows"]) == _databench_cells(question["answer"])
+            answer["right"] = databench_cells(answer["rows"]) == databench_cells(question["answer"])
         outcomes[question["id"]] = {key: answer[key] for key in _KEPT_OF_AN_ANSWER}
     return outcomes
 
 
-def _databench_cells(rows: Iterable[Sequence[Any]]) -> list[str]:
+def databench_cells(rows: Iterable[Sequence[Any]]) -> list[str]:
     """DataBench's published rule cuts numbers to two decimals, ignores order, and takes yes for true."""
 
     def comparable(cell: Any) -> str:
@@ -104,10 +104,10 @@ def table_row(title: str, sets: Sequence[Outcomes], earlier: Sequence[Outcomes] 
     accuracy = fmean(fmean(outcome["right"] for outcome in outcomes.values()) for outcomes in sets)
     precision = f"{fmean(sure):.1%}" if sure else ""
     cells = [title, str(len(pooled)), f"{accuracy:.1%}", precision, f"{len(sure) / len(pooled):.1%}"]
-    return f"| {' | '.join([*cells, _gain(sets, earlier)] if earlier else cells)} |"
+    return f"| {' | '.join([*cells, gain(sets, earlier)] if earlier else cells)} |"
 
 
-def _gain(sets: Sequence[Outcomes], earlier: Sequence[Outcomes]) -> str:
+def gain(sets: Sequence[Outcomes], earlier: Sequence[Outcomes]) -> str:
     """The gain in points of accuracy, with a 95% paired bootstrap interval."""
     if any(now.keys() != then.keys() for now, then in zip(sets, earlier, strict=True)):
         return "other questions"
