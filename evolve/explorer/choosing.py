@@ -81,7 +81,7 @@ class Chooser:
         # Under a term's own heading, rows of some value are left out of that term alone.
         heading = stems_of(self._catalog, statement.heading)
         is_entry = any(heading and heading <= stems_of(self._catalog, term) for term in defined.values())
-        sentences, asked = statement.sentences, {}
+        sentences, asked = statement.sentences, dict[str, tuple[Mark, str, str, str]]()
         for at, sentence in enumerate(sentences):
             for mark, clause, cited in self._rows_said(sentences, at):
                 term = defined.get(sentence)

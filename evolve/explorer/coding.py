@@ -22,7 +22,6 @@ from evolve.workbench import Workbench
 _TURNS = 3
 _CHARACTERS_A_CALL = 4_000
 _FORM: TypeAdapter[Form] = TypeAdapter(Form)
-_DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL", "mysql": "MariaDB"}
 
 
 class Coder:
@@ -46,7 +45,7 @@ class Coder:
         known = [*self._known, *(note for note in reading.notes.values() if note.kind == "definition")]
         messages = self._prompts.messages(
             "knowledge.read", overview=policy.tables_and_rules(subject), api=policy.materials.overview.api,
-            dialect=_DIALECTS[policy.catalog.survey.dialect], passages=statements,
+            passages=statements,
             known=[policy.defined(note, reading.tools) for note in known],
         )  # fmt: skip
         before, failed = len(reading.faults), list[tuple[str, str]]()

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from evolve.explorer.interpret import interpreted, text_of
+from evolve.knowledge.applying import as_if
 from evolve.notebook import note_of
 from tests.knowledge import gym
 from tests.solver.scripted import Scripted, gateway
@@ -118,3 +119,22 @@ def test_a_column_is_not_converted_twice(open_bench, tmp_path):
     bench.store.save(first)
     again = read(bench, "We keep each fare in pence and report pounds.")
     assert not again.notes and "already converts" in again.faults[0][1]
+
+
+def test_rules_in_chinese(open_bench, tmp_path):
+    script = """
+        CREATE TABLE 会员 (id INTEGER PRIMARY KEY, is_demo INTEGER, balance_fen INTEGER);
+        INSERT INTO 会员 VALUES (1, 0, 250), (2, 0, 475), (3, 1, 90);
+    """
+    bench = open_bench(make_database(tmp_path, "sqlite", script))
+    bench.record.language = "zh"
+    bench = as_if(bench, surveyed=True)
+
+    def choose(asked):
+        return "答案： " + ("排除" if "行：" in asked else "分" if "存储的单位" in asked else "元")
+
+    text = "is_demo为1的会员不计入统计。金额以分存储，按元报告。净余额是指余额减去欠款。"
+    model = Scripted(steerable=True, note=choose)
+    reading = interpreted(bench, gateway(bench, model), text_of(note_of(bench.name, "fact", text, "user")))
+    assert forms(reading, "sql") == [("is_demo IS NULL OR is_demo <> 1",), ("balance_fen / 100.0",)]
+    assert [note.title for note in reading.notes.values() if note.title] == ["净余额"]
