@@ -72,7 +72,7 @@ def reply(entries=ENTRIES, tools=TOOLS):
 
 
 def is_reading(messages):
-    return "The owner wrote:" in messages[1]["content"]
+    return any("The owner wrote:" in each["content"] for each in messages[1:2])
 
 
 def reader(messages):

@@ -15,15 +15,15 @@ COUNTS = "SELECT (SELECT COUNT(*) FROM members), (SELECT COUNT(*) FROM bookings)
 MOST = "Which member has the most bookings?"
 
 
-def prompts(server):
-    return ["\n".join(each["content"] for each in request["messages"]) for request in server.requests]
+def readings(server):
+    return [request["messages"] for request in server.requests if gym.is_reading(request["messages"])]
 
 
 def test_a_document_becomes_rules_and_tools_in_one_call(endpoint):  # noqa: F811
     news = explore("gym.sqlite", "handbook.md")
     assert "handbook.md gave 3 rules, 1 meaning, 3 definitions." in news
     explore("gym.sqlite", "handbook.md")
-    assert len(endpoint.requests) == 1
+    assert len(readings(endpoint)) == 1
     with evolve.open() as workspace:
         assert select(workspace, COUNTS) == [[3, 5]]
         assert {note.citation.sentence for note in of_kind(workspace, "rule")} == {
@@ -46,7 +46,7 @@ def test_a_document_becomes_rules_and_tools_in_one_call(endpoint):  # noqa: F811
         assert guess.status == "unsure" and 'calls "kept booking" counts, the answer is 4' in guess.doubts[0]
 
         workspace.ask("Which club had the highest takings?")
-        shown = prompts(endpoint)[1]
+        shown = "\n".join(each["content"] for each in endpoint.requests[-1]["messages"])
         for told in (
             gym.TAKINGS,
             "def takings(",
@@ -70,9 +70,9 @@ def test_the_model_sees_its_errors_and_invents_no_rule(endpoint):  # noqa: F811
         [demo | {"sql": "is_dummy = 0"}, invented, pence, kept, takings], gym.TOOLS.replace("(fee)", "(f)")
     )
     replies = [first, gym.reply([demo, takings, invented]), "I cannot."]
-    endpoint.reply = lambda _: replies.pop(0)
+    endpoint.reply = lambda messages: replies.pop(0) if gym.is_reading(messages) else "Give up."
     explore("gym.sqlite", "handbook.md")
-    told = endpoint.requests[1]["messages"][-1]["content"]
+    told = readings(endpoint)[1][-1]["content"]
     assert "no such column: is_dummy" in told and "no such column: f" in told and "did not write" in told
     with evolve.open() as workspace:
         assert select(workspace, "SELECT COUNT(*), SUM(st = 'X') FROM bookings") == [[5, 1]]
