@@ -73,6 +73,7 @@ class ValueIndex:
                         self._partly_read.append((table, column))
         columns = [column for table in source.survey().tables for column in table.columns]
         self._periods = PeriodReader(prompts, self._numbers)
+        self._at_present = re.compile(prompts["words.periods.at_present"])
         self._last_day = max((span.last for span in filter(None, map(covered, columns))), default=None)
         self._column_names = [f" {spoken(column.name)} " for column in columns]
         self._is_prose = bool(source.survey().documents) and not columns
@@ -198,6 +199,7 @@ class ValueIndex:
         """Where the data has "Q1" as a value, or "last year" in a column's name, the words mean that."""
         today, found = clock.today(), []
         latest = min(today, self._last_day or today)
+        present = {match.start(1) for match in self._at_present.finditer(question)}
         for said in [] if self._is_prose else self._periods.read(question, today, latest):
             mention = Mention(
                 said.start, said.end, said.period.values, reckoned=True, lacks_year=said.lacks_year
@@ -208,7 +210,9 @@ class ValueIndex:
             is_value = any(m.overlaps(mention) and m.end - m.start > 1 for m in values)
             is_spelt = any(map(mention.overlaps, dates))
             is_undated = self._last_day is None and (said.lacks_year or str(said.period.first.year) in words)
-            if not (is_name or is_value or is_spelt or (is_undated and self._column_names)):
+            if said.start not in present and not (
+                is_name or is_value or is_spelt or (is_undated and self._column_names)
+            ):
                 found.append(mention)
         return found
 

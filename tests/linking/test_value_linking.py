@@ -89,3 +89,16 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=8).map("".join))
 def test_any_text_gives_mentions_that_lie_inside_it(values, question):
     assert all(0 <= each.start < each.end <= len(question) for each in values.mentions(question))
+
+
+@pytest.mark.parametrize(
+    ("question", "is_a_date"),
+    [
+        ("How many sales were there today?", True),
+        ("Which plants were sold today?", True),
+        ("How many branches are there today?", False),
+        ("How many gardeners does Ashgate have today?", False),
+    ],
+)
+def test_today_is_no_date_where_it_may_mean_at_present(values, question, is_a_date):
+    assert any(mention.reckoned for mention in values.mentions(question)) is is_a_date
