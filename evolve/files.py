@@ -141,7 +141,7 @@ def read_questions(path: str | Path, answers: bool = True, today: clock.Day = No
     day = clock.checked(today)
     wanted = list(QuestionLine.model_fields if answers else _FOR_ASKING)
     questions = []
-    for place, number, value in _values(path):
+    for place, number, value in json_values(path):
         where = f"{path}, {place} {number}: "
         if not isinstance(value, dict):
             raise InputError(f'{where}not an object such as {{"id": "1", "question": "..."}}.')
@@ -158,7 +158,7 @@ def read_questions(path: str | Path, answers: bool = True, today: clock.Day = No
     return questions
 
 
-def _values(path: str | Path) -> Iterator[tuple[str, int, Any]]:
+def json_values(path: str | Path) -> Iterator[tuple[str, int, Any]]:
     """Each value, with the number of its line or of its place in the list."""
     text, decoder = read_text(path), json.JSONDecoder(object_pairs_hook=_fields)
     line, counted, at = 1, 0, _after_space(text, 0)

@@ -28,6 +28,8 @@ class Guesser:
             return None if is_of_table and not is_sure else stored
         if stored and stored.probability >= _NEEDS_NO_RIVAL and not stored.match.ignored:
             return stored
+        if stored and stored.match.is_owners_answer(question):
+            return stored
         composed = self.composed(question)
         return self._pooled(stored, composed) if stored and composed else stored or composed
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 from typer import Context, Typer
 
 import evolve
-from evolve.cli import options
+from evolve.cli import note_files, options
 from evolve.cli.output import say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -82,6 +82,10 @@ def refuse(id: str, store: options.Store = options.DEFAULT_STORE, json: options.
     """Refuse a proposal. It is not made again."""
     with evolve.open(store) as workspace:
         _say([workspace.notes.refuse(id)], json)
+
+
+app.command("import")(note_files.import_notes)
+app.command("export")(note_files.export_notes)
 
 
 def _say_read(workspace: "Workspace", note: "Note", json: bool) -> None:

@@ -17,7 +17,7 @@ from evolve.linking.values import Mention, longest
 from evolve.linking.words import Term
 from evolve.matching.features import Comparison, Phrasing, phrasing_of
 from toolstore import Tool, ToolStore
-from toolstore.records import masked
+from toolstore.records import filled, masked
 
 WEIGHTS: dict[str, float] = tomllib.loads(
     Path(__file__).with_name("weights.toml").read_text(encoding="utf-8")
@@ -51,6 +51,11 @@ class Match:
     probability: float = 0.0
     doubts: list[str] = field(default_factory=list)
     """Other reasons, as sentences, why it may not be what is asked."""
+
+    def is_owners_answer(self, question: str) -> bool:
+        """Whether the owner gave this tool for this very question. It then has no rivals."""
+        phrasings = self.tool.phrasings if self.tool.origin == "user" else []
+        return any(_words(filled(each, self.arguments)) == _words(question) for each in phrasings)
 
 
 class Matcher:
@@ -115,7 +120,8 @@ class Matcher:
                     best[key] = match
             if any(match.score >= _GOOD_ENOUGH for match in best.values()):
                 break
-        return ranked(best.values())
+        owners = [each for each in best.values() if each.is_owners_answer(question.text)]
+        return ranked(owners or best.values())
 
     def _compared(self, question: Linked, plain: list[Term], candidates: list[Candidate]) -> Iterator[Match]:
         self.linker.vectors(
@@ -163,6 +169,10 @@ def ranked(rivals: Iterable[Match]) -> list[Match]:
     for match in matches[:RIVALS]:
         match.probability = math.exp(match.score) / total
     return matches
+
+
+def _words(text: str) -> list[str]:
+    return text.casefold().rstrip("?？.。 ").split()
 
 
 def _bindings(phrasing: Phrasing, mentions: list[Mention]) -> Iterator[dict[str, Mention]]:

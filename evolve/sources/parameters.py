@@ -1,7 +1,7 @@
 """Turns the arguments of `data.sql` into one statement with the engine's own placeholders."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -31,6 +31,11 @@ def _tokens(dialect: str) -> re.Pattern[str]:
         rf"""|{quoted}|'[^']*'|(?:"[^"]*")+|::+|\w+|.""",
         re.DOTALL,
     )
+
+
+def sql_tokens(text: str, dialect: str) -> Iterator[re.Match[str]]:
+    """The group of a space or a comment is `blank`, and that of a semicolon `end`."""
+    return _tokens(dialect).finditer(text)
 
 
 def bind(args: Sequence[Any], kwargs: Mapping[str, Any], dialect: str) -> tuple[str, list[Cell]]:

@@ -39,6 +39,9 @@ class Mask:
     def apply(self, record: M) -> M:
         return type(record).model_validate_json(json.dumps(self._masked(record.model_dump(mode="json"))))
 
+    def text(self, text: str) -> str:
+        return self._pattern.sub(MASK, text)
+
     def _masked(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {key: each if key in _NOT_TEXT else self._masked(each) for key, each in value.items()}
@@ -46,7 +49,7 @@ class Mask:
             return list(map(self._masked, value))
         if isinstance(value, int) and value >= _LONG_NUMBER and self._pattern.fullmatch(str(value)):
             return MASK
-        return self._pattern.sub(MASK, value) if isinstance(value, str) else value
+        return self.text(value) if isinstance(value, str) else value
 
 
 @lru_cache(maxsize=32)

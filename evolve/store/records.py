@@ -111,6 +111,8 @@ class SourceRecord(Record):
     calibration: tuple[float, float] = (1.0, 0.0)
     tested_under: dict[str, str] = {}
     """Digests of the rules and definitions that held when its tools and questions were last tested."""
+    filed: dict[str, str] = {}
+    """A digest of each note as it was last exported to plain files, or imported from them."""
 
     @property
     def stem(self) -> str:

@@ -109,7 +109,7 @@ def _traces(
     names = [record.id, *borrowers]
     stored = [tool for name in names for tool in tools.all(name, retired=True)]
     found = {}
-    for column, values in _values(source, columns):
+    for column, values in hidden_values(source, columns):
         records = (store.each(kind, name) for name in names for kind in (Question, Trajectory, Note, Rating))
         if held := _found(Finder(values), chain(stored, *records)):
             found[column] = sorted(held)
@@ -135,7 +135,8 @@ def _found(finder: Finder, records: Iterable[object]) -> set[str]:
     return {value for record in records for text in texts_of(record) for value in finder.in_text(text)}
 
 
-def _values(source: Source, columns: Collection[str]) -> Iterator[tuple[str, list[str]]]:
+def hidden_values(source: Source, columns: Collection[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each of these hidden columns with its values, which serve only to find them elsewhere."""
     assert isinstance(source, DatabaseSource)
     engine, catalog = source.whole
     for table, column in ((each.name, name) for each in catalog for name in each.columns):

@@ -3,12 +3,14 @@
 import builtins
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from evolve.curation.retesting import retest_all
 from evolve.errors import InputError
 from evolve.explorer import interpret
 from evolve.files import checked_text
 from evolve.knowledge.checking import check
+from evolve.knowledge.imported import Imported
 from evolve.knowledge.outdating import retire_outdated
 from evolve.knowledge.proposals import is_settled, open_proposals
 from evolve.knowledge.statements import bearing
@@ -18,6 +20,7 @@ from evolve.notebook import LONGEST_PROCEDURE, note_of
 from evolve.sources.database import DatabaseSource
 from evolve.store.records import Note, SourceRecord
 from evolve.store.store import payer_of
+from evolve.workspace import importing
 from evolve.workspace.answering import Models, campaign_models, listed
 from evolve.workspace.opened import UnavailableError
 from evolve.workspace.resources import Resources, own_errors
@@ -102,6 +105,18 @@ class Notes:
         self._resources.store.save(note := self._proposal(key).model_copy(update={"status": "refused"}))
         self._changed()
         return note
+
+    @own_errors()
+    def export(self, folder: str | Path, source: str | None = None) -> builtins.list[Path]:
+        """Write the notes as plain files, which `import_from` reads back."""
+        return importing.export_notes(self._resources, folder, source)
+
+    @own_errors()
+    def import_from(self, path: str | Path, source: str | None = None, *, model: Models = None) -> Imported:
+        """Bring in exported notes, a dbt project, or known-good SQL. A model reads only new plain words."""
+        done = importing.import_notes(self._resources, path, source, lambda note: self._read(note, model))
+        self._after_change()
+        return done
 
     def _read(self, note: Note, model: Models, instead_of: Note | None = None) -> Note:
         resources, record = self._resources, self._resources.record(note.source)

@@ -1,0 +1,1 @@
+"""Makes notes of a dbt project."""

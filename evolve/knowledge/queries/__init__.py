@@ -1,0 +1,1 @@
+"""Makes tools, joins and proposals of known-good SQL."""

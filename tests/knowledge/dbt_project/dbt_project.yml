@@ -1,0 +1,4 @@
+name: ferries
+profile: ferries
+flags:
+  send_anonymous_usage_stats: false

@@ -1,0 +1,3 @@
+{{ config(materialized='ephemeral') }}
+-- Only those that left the harbour.
+select * from {{ ref('crossings') }} where state = 'sailed'

@@ -1,0 +1,6 @@
+ferries:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: ferries.duckdb
