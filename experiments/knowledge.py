@@ -239,8 +239,17 @@ def summary(scored: dict[str, Outcomes]) -> dict[str, Any]:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS), help="none: only score")
+    parser.add_argument("--sources", nargs="+", help="only these, by their files' names without the ending")
+    parser.add_argument("--each", type=int, help="only the sample's first so many questions of each source")
     given = parser.parse_args(arguments)
-    questions = sample(given.data)
+    whole = sample(given.data)
+    if unknown := set(given.sources or ()) - {source.stem for source in whole}:
+        parser.error(f"the sample has no source called {min(unknown)}")
+    questions = {
+        source: asked[: given.each]
+        for source, asked in whole.items()
+        if not given.sources or source.stem in given.sources
+    }
     with ExitStack() as stack:
         trial = Trial(given.runs / "knowledge", given.model, stack)
         # The first two arms go together, as the main figure needs both.
@@ -254,7 +263,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     sets = Counter(each["id"].partition("-")[0] for asked in questions.values() for each in asked)
     result = {"model": given.model, "sample": dict(sets), **summary(scored)}
     print(json.dumps(result, indent=1))
-    save("knowledge", result)
+    if questions == whole:
+        save("knowledge", result)
 
 
 if __name__ == "__main__":
