@@ -52,7 +52,7 @@ def note_in(bench: Workbench, entry: Entry) -> Note:
     fields = {key: value for key, value in entry.items() if key not in _OWN}
     name = fields.get("form", "")
     if fields and not (isinstance(name, str) and name in _FORMS):
-        raise InputError(f"it has `{next(iter(fields))}`, so it needs a `form`: {', '.join(_FORMS)}")
+        raise InputError(f"its `{next(iter(fields))}` needs a `form` that is one of: {', '.join(_FORMS)}")
     if unknown := [key for key in fields if key not in _FORMS[name].model_fields]:
         raise InputError(f"a {name} has no `{unknown[0]}`. It has {', '.join(_FORMS[name].model_fields)}")
     try:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evolve.errors import InputError
-from evolve.files import home_expanded
+from evolve.files import checked_text, home_expanded
 from evolve.knowledge.dbt.manifest import manifest_in
 from evolve.knowledge.imported import Imported, Secrets, cause_of
 from evolve.knowledge.outdating import retire_outdated
@@ -24,7 +24,7 @@ from evolve.workspace.resources import Resources
 
 def export_notes(resources: Resources, folder: str | Path, source: str | None) -> list[Path]:
     """Each source gets a folder of its own inside this one."""
-    out = resources.folder(folder, "notes")
+    out = resources.folder(checked_text(str(folder), "A folder's name"), "notes")
     taken: set[str] = set()
     planned = []
     for record in resources.records():
@@ -46,7 +46,7 @@ def import_notes(
     resources: Resources, given: str | Path, source: str | None, read: Callable[[Note], Note]
 ) -> Imported:
     """`read` is given each note in plain words that the files have changed, once all is saved."""
-    path = home_expanded(given)
+    path = home_expanded(checked_text(str(given), "A path"))
     try:
         path.stat()
         manifest = manifest_in(path)

@@ -25,7 +25,7 @@ QUERIES = """\
 -- Reports of the surgery. Ask before you change them?
 
 -- How much did the vets in Leeds bill?
-SELECT SUM(v.fee) FROM visits v JOIN vets ON vets.badge = v.attends
+SELECT SUM(v.fee) FROM main.visits v JOIN vets ON vets.badge = v.attends
 WHERE town = 'Leeds' AND v.book = 'main'; -- Checked in May.
 
 /* Question: How many visits are there? */

@@ -8,21 +8,25 @@ from sqlglot import exp
 
 from evolve.errors import InputError
 from evolve.files import checked_text
-from evolve.knowledge.applying import as_if, holding
+from evolve.knowledge.applying import as_if, holding, spelt
 from evolve.knowledge.imported import HOLDS_A_SECRET, Imported, Secrets, cause_of
 from evolve.knowledge.queries.describing import description
 from evolve.knowledge.queries.files import KnownQuery
 from evolve.knowledge.queries.usage import Use, missing_joins, shared_filters
+from evolve.knowledge.statements import says
 from evolve.knowledge.stored_values import refuse_if_misread
 from evolve.sources.database import DatabaseSource
+from evolve.sources.dialects import quote
 from evolve.sources.parameters import one_part
 from evolve.sources.protocol import QueryError
+from evolve.sources.references import NamedTables, edited
 from evolve.store.records import Note
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import Program, ProgramError, name_for, restated
 from evolve.tools.queries import ParsedQuery
 from evolve.workbench import Workbench
 from toolstore import Tool
+from toolstore.records import PLACEHOLDER
 
 GROUP = "known queries"
 _NAMES_NO_VALUE = "?"
@@ -76,11 +80,27 @@ def _tried(
     query = ParsedQuery(sql, source.survey())
     if not isinstance(query.tree, exp.Query | exp.Null) or query.tree.find(exp.DML, exp.DDL, exp.Into):
         raise QueryError(f"it is no plain SELECT, and sources are only read: {' '.join(sql.split()[:3])} …")
+    if query.is_parsed:
+        sql = _with_listed_names(source, sql)
+        query = ParsedQuery(sql, source.survey())
     refuse_if_misread(source, notes, sql)
     source.answer("sql", [sql], {})
     if not query.is_parsed:
         raise QueryError("it runs, but its syntax cannot be analysed")
     return sql, query
+
+
+def _with_listed_names(source: DatabaseSource, sql: str) -> str:
+    """People write `public.orders`, but where columns are hidden a table has only its listed name."""
+    dialect = source.views.dialect
+    named = NamedTables(sql, source.views.catalog(), dialect)
+    qualified = [each for each in named.references if each.node.db]
+    if not qualified:
+        return sql
+    edits = [edit for each in qualified for edit in named.redirect(each, quote(each.table.name, dialect))]
+    return edited(
+        sql, [*edits, *named.rename_own_clauses(lambda name: bool(spelt(name, source.views.tables)))]
+    )
 
 
 class _Shelf:
@@ -127,7 +147,11 @@ class _Shelf:
         program = Program(f"def answer(data):\n    return data.sql({sql!r})\n", "answer")
         with suppress(ProgramError):
             tool, arguments = self._maker.draft(program, "user", question)
-            if self._maker.phrasing(question, arguments) and not self._is_half_lifted(tool, arguments):
+            phrasing = self._maker.phrasing(question, arguments)
+            # A value that is said twice may have got its place in the wrong words.
+            words = PLACEHOLDER.sub("", phrasing or "")
+            is_clear = phrasing and not any(says(words, str(value)) for value in arguments.values())
+            if is_clear and not self._is_half_lifted(tool, arguments):
                 return tool, arguments
         return self._maker.draft(program, "user", _NAMES_NO_VALUE)
 
