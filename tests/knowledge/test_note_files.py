@@ -68,6 +68,7 @@ def test_a_round_trip_changes_nothing_and_a_new_store_gets_the_same_notes(worksp
 
 
 def test_edits_and_deletions_are_the_owners_word(workspace):
+    explore("gym.sqlite", "handbook.md")
     delete(RULES, "removed_on IS NULL")
     delete(RULES, "tool: regulars")
     edit(RULES, "fee_pence / 100.0", "fee_pence / 10.0")
