@@ -33,8 +33,10 @@ class BatchResult:
 
 def set_up(bench: Workbench, gateway: Gateway) -> None:
     """Download, convert and load the models and the embedders. No budget pays for this."""
-    for each in (*gateway.models, bench.tools.embedder, bench.retriever.embedder):
-        each.prepare()
+    for model in gateway.models:
+        model.prepare()
+    bench.tools.embedder.prepare()
+    bench.retriever.embedder.prepare()
 
 
 class Worker:

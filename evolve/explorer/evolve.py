@@ -30,6 +30,8 @@ def evolve_by_grammar(
     chance: random.Random,
 ) -> Draft | None:  # fmt: skip
     """None where the operation does not apply. `taken` holds the findings that were asked about already."""
+    if parent.finding.query is None:
+        return None
     fitting = variants(probes.grammar, Query.from_json(parent.finding.query), operation, chance)
     for evolved in islice(fitting, _VARIANTS_TRIED):
         found = probes.find(evolved, parent.arguments)

@@ -108,7 +108,6 @@ class Planner:
             evolved = (
                 evolve_by_grammar(self._bench.catalog, self._probes, parent, operation, taken, chance)
                 for parent in map(self._history.whole, chosen)
-                if parent.finding.query
             )
             if chance.random() >= share and (draft := next(filter(None, evolved), None)):
                 taken.add(draft.finding.key)

@@ -18,8 +18,10 @@ class Graph(Kind):
 
 def open_graph(address: Address) -> Source | None:
     """An RDF file, or a folder with at most one more document than it has such files."""
-    files = [file for file in address.files or [address.path] if file and file.suffix.lower() in SUFFIXES]
-    if not (address.path and files) or len(files) < address.count(TEXT_SUFFIXES | RICH_SUFFIXES) - 1:
+    if address.path is None:
+        return None
+    files = [file for file in address.files or [address.path] if file.suffix.lower() in SUFFIXES]
+    if not files or len(files) < address.count(TEXT_SUFFIXES | RICH_SUFFIXES) - 1:
         return None
     from evolve.sources.graph.source import GraphSource
 
