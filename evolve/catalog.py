@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from evolve.linking.names import NameIndex, all_names
+from evolve.linking.roles import Roles
 from evolve.linking.values import ValueIndex
 from evolve.linking.words import Lexicon
 from evolve.prompts import Language, Prompts
@@ -44,6 +45,10 @@ class Catalog:
     @cached_property
     def values(self) -> ValueIndex:
         return ValueIndex(self.source, self.lexicon, self.prompts)
+
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles(self.survey, self.lexicon, self.prompts)
 
     def in_sql(self, name: str) -> str:
         """A key of `columns`, as a query must spell it. Models copy the spelling that they are shown."""

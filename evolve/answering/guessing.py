@@ -8,6 +8,7 @@ from evolve.composing.composer import Composer
 from evolve.matching.calibration import calibrated, log_odds
 from evolve.matching.fast import Guess, best_guess, likeliest
 from evolve.matching.matcher import Matcher
+from evolve.matching.misreadings import misreadings
 from evolve.workbench import Workbench
 
 _NEEDS_NO_RIVAL, _LIKELY = 0.9, 0.5
@@ -26,6 +27,10 @@ class Guesser:
             is_of_table = stored and kind.tables and not stored.result.read_prose
             is_sure = stored and stored.probability >= _NEEDS_NO_RIVAL and not stored.match.ignored
             return None if is_of_table and not is_sure else stored
+        if stored and stored.match.doubts:
+            # A tool that misreads the question has no vote against a query that has a place for every word.
+            composed = self.composed(question)
+            return composed if composed and not composed.match.ignored else stored
         if stored and stored.probability >= _NEEDS_NO_RIVAL and not stored.match.ignored:
             return stored
         if stored and stored.match.is_owners_answer(question):
@@ -37,9 +42,11 @@ class Guesser:
         guess = best_guess(
             self._bench.runner, self._matcher, question, chained=self._bench.settings.solver.compose
         )
-        return guess and replace(
-            guess, probability=calibrated(guess.probability, self._bench.record.calibration)
-        )
+        if guess is None:
+            return None
+        doubts = misreadings(self._bench.catalog, self._matcher.linker.link(question), guess)
+        probability = calibrated(guess.probability, self._bench.record.calibration)
+        return replace(guess, match=replace(guess.match, doubts=doubts), probability=probability)
 
     def composed(self, question: str) -> Guess | None:
         return likeliest(self._bench.runner, self._composer.compose(question)) if self._composer else None
@@ -57,8 +64,13 @@ class Guesser:
             # What drops a word of the question is no rival to a likely tool that has a place for it.
             if composed.match.ignored and not stored.match.ignored and stored.probability >= _LIKELY:
                 return stored
+            is_likely = composed.probability >= _LIKELY or stored.match.features.get("left_value")
+            if stored.match.ignored and not composed.match.ignored and is_likely:
+                return composed
             return replace(best, probability=max(odds) / (1 + sum(odds)))
         # A stored tool has a record that people can rate. But rows may agree and be in another order.
         preferred = stored if stored.result.rows == composed.result.rows else best
-        chosen = min(preferred, stored, composed, key=lambda guess: bool(guess.match.ignored))
+        chosen = min(
+            preferred, stored, composed, key=lambda guess: bool(guess.match.ignored or guess.match.doubts)
+        )
         return replace(chosen, probability=sum(odds) / (1 + sum(odds)))

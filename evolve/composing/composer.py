@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from itertools import pairwise, product
 
 from evolve.catalog import Catalog
 from evolve.composing.parses import Parse, parses
@@ -15,8 +15,9 @@ from evolve.composing.sentence import Word
 from evolve.linking.linker import Linker
 from evolve.linking.words import spoken, tokens
 from evolve.matching.matcher import Match, ranked
+from evolve.matching.misreadings import role_in_doubt, unit_in_doubt
 from evolve.query.schema import Schema
-from evolve.query.tree import Aggregate, Expression, Query, places
+from evolve.query.tree import Aggregate, Expression, Link, Place, Query, places
 from evolve.query.writer import write
 from evolve.query.written import WrittenQuery
 from evolve.sources.domains import free_parameter
@@ -107,16 +108,45 @@ class Composer:
         return features
 
     def _match(self, pieces: Pieces, query: Query, parse: Parse, features: Features) -> Match:
-        named = {each.place for each in pieces.parts if each.place and "loose" not in each.features}
+        named = self._named(pieces, parse)
         written = write(query, self._schema, named)
         joined = {table for link in written.links for table in (link.table, link.other_table)}
-        of_joins = {
-            "bridge": len(joined - _tables(parse)),
-            "join_in_doubt": any(self._schema.joins.is_in_doubt(link, named) for link in written.links),
-        }
+        joined -= {part.through[0].other_table for part in parse if part.through}
+        in_doubt = [link for link in written.chosen if self._schema.joins.is_in_doubt(link, named)]
+        of_joins = {"bridge": len(joined - _tables(parse)), "join_in_doubt": bool(in_doubt)}
         ignored = list(dict.fromkeys(_ignored(pieces, parse, features)))
         features = summed(features, of_joins)
-        return Match(self._tool(query, written), written.arguments, features, ignored, score(features))
+        match = Match(self._tool(query, written), written.arguments, features, ignored, score(features))
+        match.doubts = list(dict.fromkeys(self._doubts(pieces, parse, written, in_doubt)))
+        return match
+
+    def _named(self, pieces: Pieces, parse: Parse) -> set[Place]:
+        """What decides between joins. The words that give a value its role say nothing of other joins."""
+        taken = {at for part in parse if part.through for at in range(part.first, part.after)}
+        named = {
+            each.place
+            for each in pieces.parts
+            if each.place and "loose" not in each.features and not each.through and each.first not in taken
+        }
+        roles, spelt = self._catalog.roles, [word.text for word in pieces.words]
+        for keys in roles.groups:
+            if said := roles.said(keys, spelt, taken):
+                named -= {Place(key.table, key.column) for key in keys}
+                named |= {Place(key.table, key.column) for key in said}
+        return named
+
+    def _doubts(
+        self, pieces: Pieces, parse: Parse, written: WrittenQuery, links: list[Link]
+    ) -> Iterator[str]:
+        for keys in self._catalog.roles.groups:
+            if any({link.table, link.other_table} == {keys[0].table, keys[0].target} for link in links):
+                yield role_in_doubt([key.name for key in keys])
+        for part, ((first, after), mention) in product(parse, pieces.measured.items()):
+            column = f"{part.table}.{part.place.column}" if part.place else ""
+            if part.first <= first and after <= part.after and column in mention.unfit:
+                yield unit_in_doubt(column)
+        if written.may_miscount:
+            yield "A join repeats the rows that are summed, so the total may be wrong."
 
     def _tool(self, query: Query, written: WrittenQuery) -> Tool:
         parameters = [free_parameter(name, value) for name, value in written.arguments.items()]

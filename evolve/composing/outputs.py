@@ -87,7 +87,9 @@ class OutputFinder:
             self._features["aimless_count"] += at == 0
             return UNAIMED
         if place.column:
-            self._features["values_counted"] += "distinct" not in self._kinds
+            # To count the rows' own names is to count the rows.
+            is_name = self._schema.column(place).role == "label" and self._schema.is_unique(place)
+            self._features["values_counted"] += "distinct" not in self._kinds and not is_name
             self._features["amounts_counted"] += self._schema.is_amount(place)
         return Aggregate("count", place)
 

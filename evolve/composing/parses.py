@@ -26,7 +26,16 @@ class _Partial:
 def parses(schema: Schema, pieces: Pieces, parts: Iterable[Part]) -> list[Parse]:
     starting: dict[int, dict[object, tuple[float, Part]]] = defaultdict(dict)
     for worth, part in sorted(((_worth(part), part) for part in parts), key=lambda each: -each[0]):
-        meaning = (part.kind, part.after, part.place, part.operator, part.function, part.values, part.other)
+        meaning = (
+            part.kind,
+            part.after,
+            part.place,
+            part.operator,
+            part.function,
+            part.values,
+            part.other,
+            part.through,
+        )
         if len(starting[part.first]) < _PARTS_FROM_A_WORD:
             starting[part.first].setdefault(meaning, (worth, part))
     reaching: list[list[_Partial]] = [[_Partial()], *([] for _ in pieces.words)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from evolve.query.tree import Place
+from evolve.query.tree import Link, Place
 from evolve.sources.protocol import Cell
 
 WEIGHTS: dict[str, float] = tomllib.loads(
@@ -41,6 +41,8 @@ class Part:
     features: Features = field(default_factory=dict)
     other: Place | None = None
     """The column that a test compares with, in place of a value."""
+    through: tuple[Link, Place] | None = None
+    """For a value that has a role: the key at `place`, and the column beyond it that holds the value."""
 
     @property
     def table(self) -> str:

@@ -11,6 +11,8 @@ from evolve.composing.pieces import SEARCHES, Pieces
 from evolve.composing.runs import RunFinder
 from evolve.linking.cues import turned
 from evolve.linking.periods import Period
+from evolve.linking.units import MONEY, PERCENT, TIME
+from evolve.linking.values import Mention
 from evolve.linking.words import EXTREMES
 from evolve.query.schema import Schema
 from evolve.query.tree import Place
@@ -54,7 +56,8 @@ class Phraser:
     def __init__(self, catalog: Catalog, schema: Schema, runs: RunFinder, pieces: Pieces) -> None:
         self._prompts, self._lexicon = catalog.prompts, catalog.lexicon
         self._schema, self._runs, self._pieces = schema, runs, pieces
-        self._words = pieces.words
+        self._words, self._units = pieces.words, catalog.values.units
+        self._lasting = catalog.prompts["composing.lasting"].split()
         self._starting: dict[tuple[int, str], list[Part]] = defaultdict(list)
         for piece in pieces.parts:
             self._starting[piece.first, piece.operator if piece.kind == "cue" else piece.kind].append(piece)
@@ -80,7 +83,7 @@ class Phraser:
     def _alone(self, piece: Part) -> Iterator[Part]:
         """The parts that a piece makes with no phrase around it."""
         asking = self._words[piece.first].asking
-        if piece.kind == "thing":
+        if piece.kind in ("thing", "test"):
             yield piece
         elif piece.kind in ("field", "identity"):
             is_amount = bool(piece.place and piece.place.column and self._schema.is_amount(piece.place))
@@ -103,7 +106,15 @@ class Phraser:
         if piece.kind != "cue":
             return piece.features
         said = {word.term.key for word in self._words[piece.first : piece.after]}
-        return {"cue_is_name": said <= self._runs.stems}
+        # "The amount of the loans" is no count, where a quantity is called just that.
+        is_quantity = piece.operator == "count" and any(
+            each.after == each.first + 1
+            and not each.features
+            and each.place
+            and self._schema.is_amount(each.place)
+            for each in self._starting[piece.first, "field"]
+        )
+        return {"cue_is_name": said <= self._runs.stems or is_quantity}
 
     def _is_called_total(self, piece: Part) -> bool:
         return piece.kind == "field" and any(
@@ -173,7 +184,10 @@ class Phraser:
         """The end of "below 3 or above 9", which tests the column that was tested last."""
         first = min(piece.first for piece in slots.values())
         before = next((at for at in reversed(range(first)) if not self._words[at].empty), None)
-        if "number" in slots and slots["number"].operator == "period":
+        number = slots.get("number")
+        if number and (
+            number.operator == "period" or ((said := self._measured(number)) and said.is_converted)
+        ):
             return
         if before is not None and (self._words[first].heading or self._starting[before, "or"]):
             cue = slots.get("comparison") or slots.get("bound") or slots.get("search")
@@ -199,10 +213,14 @@ class Phraser:
     def _against(
         self, slots: Slots, operator: str, numbers: list[Part], cue: Part | None = None
     ) -> Iterator[Part]:
-        domain, values = numbers[0].operator, tuple(number.values[0] for number in numbers)
+        domain, measured = numbers[0].operator, [self._measured(number) for number in numbers]
         domains = {number.operator for number in numbers}
-        for place, features in self._ordered(slots, cue, domain != "number"):
-            column = self._schema.column(place)
+        for place, features in self._ordered(slots, cue, domain != "number", measured[-1]):
+            column, name = self._schema.column(place), f"{place.table}.{place.column}"
+            values = tuple(
+                said.values.get(name, number.values[0]) if said else number.values[0]
+                for number, said in zip(numbers, measured, strict=True)
+            )
             if domain == "period" or (len(domains) > 1 and not domains <= {"number", "year"}):
                 if column.role == "date" and "number" not in domains:
                     yield _within(replace(place, period=""), operator, numbers, features)
@@ -219,6 +237,24 @@ class Phraser:
                 features = {**features, "out_of_range": outside}
             yield _part("test", place, operator, values=values, features=features)
 
+    def _measured(self, number: Part) -> Mention | None:
+        return self._pieces.measured.get((number.first, number.after))
+
+    def _is_whole(self, slots: Slots) -> bool:
+        """Whether the number, if there is one, can count things. That of "the top 10%" cannot."""
+        if not (number := slots.get("number")):
+            return True
+        is_count = number.operator == "number" and isinstance(n := number.values[0], int) and n > 0
+        return is_count and not self._is_amount(number)
+
+    def _is_amount(self, number: Part) -> bool:
+        """Whether it is surely of a unit. The "days" of "3 days" may be things that are counted."""
+        said = self._measured(number)
+        with_word = any(
+            first == number.first and after < number.after for first, after in self._pieces.measured
+        )
+        return bool(said and said.unit and (with_word or said.unit.dimension in (PERCENT, MONEY)))
+
     def _search(self, slots: Slots) -> Iterator[Part]:
         text, how = slots["text"], slots["search"].operator if "search" in slots else "like"
         places = [slots["field"].place] if "field" in slots else self._schema.places
@@ -233,8 +269,9 @@ class Phraser:
     def _flag(self, slots: Slots) -> Iterator[Part]:
         place = slots["field"].place
         assert place
-        column, yes = self._schema.column(place), self._prompts["composing.yes"].split()
-        for value in column.examples if column.distinct == 2 and column.role != "measure" else []:
+        column, yes = self._schema.column(place), self._prompts["words.yes"].split()
+        is_flag = column.distinct == 2 and column.role != "measure" and place not in self._schema.references
+        for value in column.examples if is_flag else []:
             if str(value).casefold() in yes:
                 features = {"flag_asked": self._words[slots["field"].first].heading}
                 yield _part("test", place, "equals", values=(value,), features=features)
@@ -257,7 +294,7 @@ class Phraser:
     def _rank(self, slots: Slots) -> Iterator[Part]:
         cue = slots.get("other_extreme") or slots.get("extreme") or slots.get("comparison")
         operator = _AS_EXTREME.get(cue.operator, cue.operator) if cue else ""
-        if operator not in EXTREMES or not _is_whole(slots):
+        if operator not in EXTREMES or not self._is_whole(slots):
             return
         assert cue
         word, function = self._words[cue.first], slots["function"].operator if "function" in slots else ""
@@ -315,7 +352,7 @@ class Phraser:
         operator = {**_MEANS, **_AS_EXTREME}.get(cue.operator, cue.operator)
         counting = self._words[cue.first].text in self._lexicon.counting
         timed = any(word.text in self._lexicon.times for word in self._words[cue.first : cue.after + 1])
-        if operator in EXTREMES and _is_whole(slots) and not timed:
+        if operator in EXTREMES and self._is_whole(slots) and not timed:
             features = {
                 "tally_unsaid": not counting and slots.keys().isdisjoint(("count", "frequency")),
                 "comparative": "comparison" in slots,
@@ -327,7 +364,7 @@ class Phraser:
         """The start of "the 3 shelves with the most books", or of "the top 3 shelves by width"."""
         first, cue = min(piece.first for piece in slots.values()), slots.get("extreme")
         word = self._words[first]
-        if _is_whole(slots) and (self._has("by", after=first) if cue else word.heading and word.asking):
+        if self._is_whole(slots) and (self._has("by", after=first) if cue else word.heading and word.asking):
             yield _part("few", None, cue.operator if cue else "", values=_limit(slots))
 
     def _ranked_by(self, slots: Slots) -> Iterator[Part]:
@@ -348,7 +385,8 @@ class Phraser:
             yield _part("quota", None, "above", values=(1,))
             return
         cue, number = slots.get("comparison") or slots.get("bound"), slots.get("number") or slots["times"]
-        if number.operator in ("number", *_FILLS["times"]) and isinstance(number.values[0], int):
+        is_count = isinstance(number.values[0], int) and not self._is_amount(number)
+        if number.operator in ("number", *_FILLS["times"]) and is_count:
             operator = _MEANS.get(cue.operator, cue.operator) if cue else "equals"
             function = "times" * ("occasions" in slots or "times" in slots)
             degree = cue is not None and self._words[cue.first].text in self._lexicon.dimensions
@@ -381,7 +419,7 @@ class Phraser:
             yield _part("then", slots["field"].place, direction)
 
     def _ordered(
-        self, slots: Slots, cue: Part | None, dated: bool = False
+        self, slots: Slots, cue: Part | None, dated: bool = False, measured: Mention | None = None
     ) -> list[tuple[Place, dict[str, float]]]:
         """The column that is compared: the one that is named, or those that the cue's word suggests."""
         schema = self._schema
@@ -400,7 +438,12 @@ class Phraser:
         nearest = min(self._things, key=lambda t: abs(t.first - at) + 3 * (t.first > at + 1), default=None)
         near = {thing.table for thing in self._things if nearest and thing.first == nearest.first}
         for place in filter(schema.is_time if is_timed else schema.is_ordered, schema.places):
-            if dated or is_timed:
+            unit = self._units.of.get(f"{place.table}.{place.column}")
+            if unit and measured and measured.unit:
+                misfit = float(unit.dimension != measured.unit.dimension)
+            elif unit and unit.dimension == TIME and word and word.text in self._lasting and not dated:
+                misfit = 0.0
+            elif dated or is_timed:
                 misfit = float(not schema.is_time(place))
             elif self._is_age(cue) and schema.is_time(place):
                 misfit = 0.4
@@ -449,8 +492,3 @@ def _within(place: Place, operator: str, numbers: list[Part], features: Features
 
 def _limit(slots: Slots) -> tuple[Cell, ...]:
     return slots["number"].values if "number" in slots else ()
-
-
-def _is_whole(slots: Slots) -> bool:
-    number = slots.get("number")
-    return not number or (number.operator == "number" and isinstance(n := number.values[0], int) and n > 0)

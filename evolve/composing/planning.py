@@ -146,7 +146,9 @@ class _Planner:
             t.function == "sum" for t in totals
         )
         features["idle_each"] += bool(self._having("each")) and not totals
-        features["split_totals"] += len({total.place.table for total in totals}) > 1
+        features["split_totals"] += len({total.place.table for total in totals}) > max(
+            1, len(self._having("total"))
+        )
         # Such rows repeat one thing's quantity or add to it, and only a person can say which.
         features["total_of_repeats"] += any(
             total.function in ("sum", "avg") and schema.repeats(total.place.table) for total in totals

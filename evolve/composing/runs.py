@@ -8,7 +8,8 @@ from evolve.catalog import Catalog
 from evolve.composing.parts import Features, Kind, Part, score, summed
 from evolve.composing.sentence import Word
 from evolve.linking.linker import Likeness, Linker
-from evolve.linking.names import ABBREVIATED, MISSPELT, is_short_for
+from evolve.linking.names import ABBREVIATED, MISSPELT, is_short_for, names_of
+from evolve.linking.units import TIME
 from evolve.linking.words import Term, without_unit
 from evolve.query.schema import Schema
 from evolve.query.tree import Place
@@ -82,12 +83,16 @@ class RunFinder:
 
     def _named(self, table: str) -> Iterator[_Target]:
         nouns, columns = self._words(table), self._schema.tables[table].columns
-        yield _Target(Place(table), nouns, kind="thing")
+        for name in names_of(self._schema.tables[table]):
+            yield _Target(Place(table), self._words(name), kind="thing")
         for column in columns:
             place = Place(table, column.name)
-            said = self._words(without_unit(column.name, (each.name for each in columns)))
-            own = tuple(term for term in said if not any(is_short_for(term, noun) for noun in nouns))
-            yield _Target(place, own or said, nouns if own else (), 0 if own else 0.1)
+            # Questions about the items of its lists are put to the table that has a row for each.
+            doubt = _ALIAS * bool(column.split_into)
+            for name in reversed(names_of(column)):
+                said = self._words(without_unit(name, (e.name for e in columns if e is not column)))
+                own = tuple(term for term in said if not any(is_short_for(term, noun) for noun in nouns))
+                yield _Target(place, own or said, nouns if own else (), doubt + (0 if own else 0.1))
             if column.role == "date":
                 for period, word in self._catalog.prompts["readings.periods"].items():
                     yield _Target(replace(place, period=period), self._words(word), said, 0.2)
@@ -155,11 +160,13 @@ class RunFinder:
                 own = summed(features, self._omissions(target, unsaid, words, last + 1))
                 owned = "owned" * (len(owner) < len(target.owner))
                 yield (part := Part(target.kind, first, last + 1, target.place, owned, features=own))
-                if target.kind == "field" and not unsaid and self._has_tail(words, last + 1, is_amount):
+                if target.kind == "field" and not unsaid and self._has_tail(words, last + 1, target.place):
                     yield replace(part, after=last + 2, features=summed(own, {"tail": 1}))
 
-    def _has_tail(self, words: list[Word], at: int, is_amount: bool) -> bool:
-        tails = self._quantities if is_amount else self._tails
+    def _has_tail(self, words: list[Word], at: int, place: Place) -> bool:
+        tails = self._quantities if self._schema.is_amount(place) else self._tails
+        if self._schema.column(place).role == "date" and not place.period:
+            tails = tails | set(map(self._catalog.lexicon.stem, self._settings["dates"].split()))
         return any(word.term.key in tails and not word.heading for word in words[at : at + 1])
 
     def _omissions(self, target: _Target, unsaid: list[Term], words: list[Word], after: int) -> Features:
@@ -194,12 +201,18 @@ class RunFinder:
                 yield Part(target.kind, first, first + 3, target.place, features=features)
 
     def _by_role(self, words: list[Word]) -> Iterator[Part]:
-        """The columns that "when", "who" or "where" asks for."""
+        """The columns that "when", "who", "how long" or "where" asks for."""
         for at, word in enumerate(words):
             roles = self._settings["roles"].get(word.text, "").split() if word.heading and word.asking else []
             for place in self._schema.places if roles else []:
                 if self._schema.column(place).role in roles:
                     yield Part("field", at, at + 1, place, features={"by_role": 1})
+        for at, word in enumerate(words):
+            if word.text in self._settings["lasting"].split()[:1] and word.heading and word.asking:
+                for place in self._schema.places:
+                    unit = self._catalog.values.units.of.get(f"{place.table}.{place.column}")
+                    if unit and unit.dimension == TIME:
+                        yield Part("field", at, at + 1, place, features={"by_role": 1})
         if words and words[0].text == self._settings["where"]:
             (meant,) = self._catalog.lexicon.terms(words[0].text)
             for place in self._schema.places:
@@ -221,7 +234,9 @@ def _with_owners(rivals: list[Part], things: list[Part], words: list[Word]) -> I
         usual, unusual = (after, before) if words[part.first].asking else (before, after)
         return 0 if part.operator else min([*usual, *(gap + 4 for gap in unusual)], default=len(words))
 
-    for part in rivals:
+    # "Orders" are not order lines, where a table is called just that.
+    is_exact = any(each.kind == "thing" and not each.features for each in rivals)
+    for part in (each for each in rivals if not (is_exact and "noun_unsaid" in each.features)):
         margin = _AS_GOOD if part.after - part.first == 1 else 0
         close = [each for each in rivals if _unlikeliness(each) <= _unlikeliness(part) + margin]
         nearest = min((distance(each) for each in close if each.kind != "thing"), default=0)

@@ -7,6 +7,7 @@ from evolve.composing.outputs import Output
 from evolve.composing.parts import Part, UnplacedError
 from evolve.composing.sentence import Word
 from evolve.query.schema import Schema
+from evolve.query.scope import start_of
 from evolve.query.tree import (
     Aggregate,
     AnyOf,
@@ -97,12 +98,12 @@ class Scoper:
             return
         found.remove(joined)
         options = (*(joined.conditions if isinstance(joined, AnyOf) else (joined,)), test)
-        table = place_of(test).table
+        table = start_of(place_of(test))
         if self._both and not either:
             found += self._each_of(table, options)
             return
         self._features["and_as_or"] += not either
-        together = all(place_of(each).table == table for each in options)
+        together = all(start_of(place_of(each)) == table for each in options)
         found.append(AnyOf(Place(table if together else self._subject), options))
         self._tests.add(found[-1])
 
@@ -144,7 +145,7 @@ class Scoper:
     def _negated(self, parts: list[Part]) -> Condition:
         if not (inner := self._inner(parts)):
             raise UnplacedError
-        own = all(place_of(each).table == self._subject for each in inner)
+        own = all(start_of(place_of(each)) == self._subject for each in inner)
         return Not(
             Place(self._subject) if own or self._schema.repeats(self._subject) else self._owner(), inner
         )
@@ -169,7 +170,7 @@ class Scoper:
             return found
         # In "the loans of the widest shelf", what is said of the loans does not narrow the shelves.
         apart = part.table != self._subject and any(thing.table == part.table for thing in self._things)
-        among = [each for each in found if not apart or place_of(each).table != self._subject]
+        among = [each for each in found if not apart or start_of(place_of(each)) != self._subject]
         return [*found, Extreme(part.place, part.operator, tuple(among))]
 
     def _tallied(self, part: Part, found: list[Condition]) -> list[Condition]:
@@ -187,7 +188,7 @@ class Scoper:
         kept = [
             each
             for each in found
-            if not to_counted or path([owner.table], place_of(each).table)[:1] != to_counted
+            if not to_counted or path([owner.table], start_of(place_of(each)))[:1] != to_counted
         ]
         return [*kept, InGroup(owner, test, tuple(found))]
 
@@ -232,6 +233,9 @@ class Scoper:
 
 def _test(part: Part) -> Condition:
     assert part.place
+    if part.through:
+        key, column = part.through
+        return Related(Place(key.other_table, via=(key,)), (_compare(column, part),))
     test = _compare(part.place, part)
     return (
         Not(Place(part.table), (test,))
@@ -250,6 +254,8 @@ def _clash(earlier: Condition, test: Condition) -> bool:
     """Whether no row could meet both."""
     first = earlier.conditions[0] if isinstance(earlier, AnyOf) else earlier
     match first, test:
+        case Related(place, (one_test,)), Related(same, (other_test,)) if place == same:
+            return _clash(one_test, other_test)
         case Compare(place, one, (Value(value),)), Compare(same, other, (Value(other_value),)) if (
             place == same and first != test
         ):

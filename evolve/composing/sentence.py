@@ -61,6 +61,8 @@ class Splitter:
             opens = not words or words[-1].sentence != sentence
             proper = question[start].isupper() and not (opens or question.istitle() or question.isupper())
             words.append(Word(term, sentence, text in self._empty, comma, heading, asking, proper))
+            # "Who" has said what is asked for.
+            has_asked |= opens and "label" in self._words["roles"].get(text, "")
             if text not in self._empty:
                 has_asked, heading = True, False
         return words

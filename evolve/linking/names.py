@@ -9,6 +9,7 @@ from typing import Literal
 
 from rapidfuzz import fuzz
 
+from evolve.linking.opposites import denials
 from evolve.linking.words import Lexicon, Term, spoken, without_unit
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Column, Survey, Table
@@ -29,6 +30,7 @@ class NameIndex:
     def __init__(self, survey: Survey, lexicon: Lexicon, prompts: Prompts) -> None:
         self.lexicon = lexicon
         self._joining = prompts["words.names.joining"].split()
+        self._negative = prompts["words.negative_prefixes"].split()
         self._synonyms = [prompts[f"words.names.{key}"].split() for key in ("naming", "identifiers")]
         self._in_full = dict(_written_out(survey, lexicon, prompts))
         self.words, self.content_words = cache(self._words), cache(self._content_words)
@@ -83,6 +85,10 @@ class NameIndex:
         """
         if word.key == other.key:
             return 1.0
+        if word.text in denials(other.text, self._negative) or other.text in denials(
+            word.text, self._negative
+        ):
+            return 0.0
         if len(other.text) == 1 and other.text.isascii():
             return ABBREVIATED * (word.text[0] == other.text)
         if word.text[0].isdigit():
@@ -112,7 +118,7 @@ class NameIndex:
         return [term for term in self.terms(spoken(name)) if term.kind == "word"]
 
     def _named(self, survey: Survey) -> Iterator[tuple[NameKind, str]]:
-        yield from (("noun", table.name) for table in survey.tables)
+        yield from (("noun", name) for table in survey.tables for name in names_of(table))
         for table in survey.tables:
             for column in table.columns:
                 if (kind := _kind(table, column)) == "measure":
@@ -122,10 +128,19 @@ class NameIndex:
                     yield kind, name
                 elif kind:
                     yield kind, column.name
+                if kind:
+                    yield from ((kind, name) for name in names_of(column)[1:])
+                if kind == "measure" and column.label:
+                    self.measures[table.name] += self.content_words(column.label)
+
+
+def names_of(named: Table | Column) -> list[str]:
+    """Its own name, and then those that notes give it."""
+    return list(dict.fromkeys(filter(None, [named.name, named.label, *named.synonyms])))
 
 
 def all_names(survey: Survey) -> list[str]:
-    return [name for table in survey.tables for name in (table.name, *(c.name for c in table.columns))]
+    return [name for table in survey.tables for each in (table, *table.columns) for name in names_of(each)]
 
 
 def _kind(table: Table, column: Column) -> NameKind | None:

@@ -5,13 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rapidfuzz import fuzz, process
 
 from evolve import clock
+from evolve.linking.opposites import opposites
 from evolve.linking.periods import Period, PeriodReader, covered
 from evolve.linking.spans import NAME
+from evolve.linking.units import PERCENT, TIME, Unit, Units
 from evolve.linking.words import Lexicon, spoken, tokens
 from evolve.prompts import Prompts
 from evolve.sources.dialects import quote
@@ -38,6 +40,18 @@ class Mention:
     reckoned: bool = False
     """It is a period that was worked out, such as "Q1 2031" or "last month"."""
     lacks_year: bool = False
+    unit: Unit | None = None
+    """That of a number. `values` then has the number for each column that is in another unit."""
+    unfit: frozenset[str] = frozenset()
+    """The columns that may not be in that unit, and that it cannot surely be converted for."""
+
+    @property
+    def is_converted(self) -> bool:
+        return self.unit is not None and any("." in domain for domain in self.values)
+
+    @property
+    def is_share(self) -> bool:
+        return self.unit is not None and self.unit.dimension == PERCENT
 
     def overlaps(self, other: "Mention") -> bool:
         return self.start < other.end and other.start < self.end
@@ -55,6 +69,7 @@ class ValueIndex:
         self._source = source
         self._partly_read: list[tuple[Table, Column]] = []
         self._looked_up: set[str] = set()
+        denied: list[tuple[str, Table, Column, Cell]] = []
         for table in source.survey().tables:
             for column in table.columns:
                 for code, meaning in column.codes.items():
@@ -72,6 +87,16 @@ class ValueIndex:
                     if len(values) == VALUES_PER_COLUMN and source.survey().dialect:
                         self._partly_read.append((table, column))
         columns = [column for table in source.survey().tables for column in table.columns]
+        named = {f"{t.name}.{c.name}": (t, c) for t in source.survey().tables for c in t.columns}
+        self.units = Units({name: column for name, (_, column) in named.items()}, prompts)
+        words = {word for name in named for word in spoken(name).split()}
+        for table, column in named.values():
+            for opposite, value in opposites(column, prompts):
+                if opposite not in words and opposite not in self._places:
+                    denied.append((opposite, table, column, value))
+        made_up = {denial[0] for denial in denied}
+        for denial in denied:
+            self._know(*denial)
         self._periods = PeriodReader(prompts, self._numbers)
         self._at_present = re.compile(prompts["words.periods.at_present"])
         self._last_day = max((span.last for span in filter(None, map(covered, columns))), default=None)
@@ -79,7 +104,7 @@ class ValueIndex:
         self._is_prose = bool(source.survey().documents) and not columns
         self._has_documents = bool(source.survey().documents)
         self._by_initial: dict[str, list[str]] = defaultdict(list)
-        for spelling in self._places:
+        for spelling in (each for each in self._places if each not in made_up):
             self._by_initial[spelling[0]].append(spelling)
 
     def mentions(self, question: str, vocabulary: frozenset[str] = frozenset()) -> list[Mention]:
@@ -89,7 +114,9 @@ class ValueIndex:
         exact = list(self._exact(question, vocabulary))
         dates += self._reckoned(question, dates, exact)
         found = [*dates, *exact]
-        found += [n for n in self._amounts(question) if not any(n.overlaps(date) for date in dates)]
+        lengths = list(self._lengths_of_time(question))
+        numbers = [n for n in self._amounts(question) if not any(map(n.overlaps, (*dates, *lengths)))]
+        found += [*lengths, *(each for number in numbers for each in self._with_unit(question, number))]
         found += self._typos(question, found, vocabulary)
         for quoted in re.finditer(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'|‘(.+?)’)(?!\w)|“([^”]+)”""", question):
             found.append(Mention(*quoted.span(), {"text": quoted[quoted.lastindex or 0]}))
@@ -154,7 +181,8 @@ class ValueIndex:
                 known = spelling in self._lexicon.degrees or self._lexicon.stem(spelling) in vocabulary
                 if places and (form == spelling or (len(form) > 2 and not known)):
                     # If the question capitalises its names, a word in lower case is seldom a name.
-                    plain = said.isalpha() and said.islower() and all(str(p[2]).istitle() for p in places)
+                    titled = all(str(p[2]).istitle() and str(p[2])[:3].lower() == said[:3] for p in places)
+                    plain = said.isalpha() and said.islower() and titled
                     doubt = 0.5 if plain and NAME.search(question) else 0.0 if form == spelling else 0.3
                     yield _mention(start, end, places, said, doubt)
 
@@ -194,6 +222,28 @@ class ValueIndex:
             is_year = len(token) == 4 and isinstance(value, int) and 1000 <= value <= 2200
             end += is_year and question[end : end + 1] == "年"
             yield Mention(start, end, {"number": value, **({"year": value} if is_year else {})})
+
+    def _with_unit(self, question: str, number: Mention) -> Iterator[Mention]:
+        """The number alone, since its unit may be a column's name, and then with the word for its unit."""
+        unit, end = self.units.beside(question, number.start, number.end)
+        if unit is None or not self.units.measures(unit.dimension):
+            yield number
+            return
+        amount = number.values["number"]
+        values, unfit = self.units.converted(float(str(amount)), unit)
+        alone = replace(number, values={"number": amount, **values}, unit=unit, unfit=unfit)
+        yield from [replace(alone, end=end)] if tokens(question[number.end : end]) else []
+        yield alone
+
+    def _lengths_of_time(self, question: str) -> Iterator[Mention]:
+        """As a sheet shows them: 1:30 is one and a half of the column's hours or minutes."""
+        units = {name: unit for name, unit in self.units.of.items() if unit.dimension == TIME}
+        for match in re.finditer(r"(?<![\d:])(\d{1,4}):([0-5]\d)(?![\d:])", question) if units else ():
+            unfit = {
+                name for name in self.units.columns if name not in units or units[name].size not in (60, 3600)
+            }
+            value, unit = int(match[1]) + int(match[2]) / 60, next(iter(units.values()))
+            yield Mention(*match.span(), {"number": value}, unit=unit, unfit=frozenset(unfit))
 
     def _reckoned(self, question: str, dates: list[Mention], exact: list[Mention]) -> list[Mention]:
         """Where the data has "Q1" as a value, or "last year" in a column's name, the words mean that."""

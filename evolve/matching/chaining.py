@@ -54,9 +54,10 @@ def chains(runner: Runner, matcher: Matcher, question: str, without: str = "", d
         if outer and outer.probability >= _LIKELY:
             values = len({row[0] for row in runner.call(inner.tool, inner.arguments).rows})
             # A count or an extreme for each value is not the count or the extreme over them all.
-            if values == 1 or (
-                0 < values <= _MOST_VALUES and _OVER_ALL_ROWS.isdisjoint(outer.tool.operations)
-            ):
+            lists = _OVER_ALL_ROWS.isdisjoint(outer.tool.operations) and not outer.features.get(
+                "left_quantity"
+            )
+            if values == 1 or (0 < values <= _MOST_VALUES and lists):
                 found.append(_joined(outer, inner))
     return sorted(found, key=lambda match: (bool(match.ignored), -match.probability))
 

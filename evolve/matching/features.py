@@ -8,6 +8,7 @@ from itertools import combinations, pairwise
 from evolve.catalog import Catalog
 from evolve.linking.cues import align, check_cues
 from evolve.linking.linker import RELATED, Linked, Linker
+from evolve.linking.names import names_of
 from evolve.linking.values import Mention
 from evolve.linking.words import EXTREMES, Term
 from toolstore import Tool
@@ -38,8 +39,11 @@ class Phrasing:
 def phrasing_of(catalog: Catalog, tool: Tool, text: str) -> Phrasing:
     names, columns = catalog.names, catalog.columns
     labels = {p.name: names.stems_of((p.column.partition(".")[2], p.domain, p.name)) for p in tool.parameters}
+    for p in (each for each in tool.parameters if each.column in columns):
+        labels[p.name] |= names.stems_of(names_of(columns[p.column]))
     given = {field.domain: columns[field.domain].role for field in tool.result if field.domain in columns}
     nouns = [name for name, role in given.items() if role == "label"]
+    called = [name for domain in given for name in names_of(columns[domain])[1:]]
     # Where the things themselves are listed or counted, their noun is what is asked for.
     understood = names.units | (set() if nouns or "count" in tool.operations else names.subject)
     terms = [term for term in names.terms(text) if term.kind != "word" or term.key not in understood]
@@ -49,7 +53,9 @@ def phrasing_of(catalog: Catalog, tool: Tool, text: str) -> Phrasing:
         slots=list(dict.fromkeys(term.key for term in terms if term.kind == "slot" and term.key in labels)),
         labels=labels,
         gives=[
-            w for name in (*(field.name for field in tool.result), *nouns) for w in names.content_words(name)
+            w
+            for name in (*(field.name for field in tool.result), *nouns, *called)
+            for w in names.content_words(name)
         ],
         gives_measure="measure" in given.values() or "sum" in tool.operations,
         measures=[word for table in tool.reads for word in names.measures.get(table, [])],

@@ -61,7 +61,9 @@ class Entity:
         return {relation.path[0].column: relation for relation in reversed(upward)}
 
     def say(self, column: str) -> str:
-        """A column's name in words."""
+        """A column's label, or else its name, in words."""
+        if label := next((each.label for each in self.table.columns if each.name == column), ""):
+            return spoken(label).removeprefix(self.noun + " ")
         if any(each.name == column for each in self.having("measure")):
             column = without_unit(column, (each.name for each in self.table.columns))
         return spoken(column).removeprefix(self.noun + " ")
@@ -89,7 +91,7 @@ def find_entities(survey: Survey, joins: JoinGraph, prompts: Prompts) -> dict[st
 
 
 def _entity(table: Table, prompts: Prompts, alone: bool) -> Entity:
-    noun = singular(_bare(table.name) or spoken(table.name))
+    noun = singular(spoken(table.label) or _bare(table.name) or spoken(table.name))
     labels = [column for column in table.columns if column.role == "label"]
     parts = [label for label in labels if _PART_OF_A_NAME.search(spoken(label.name))]
     # A file is often named in another script than its columns.

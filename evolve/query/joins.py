@@ -79,9 +79,9 @@ class JoinGraph:
         return tuple(self._link(near, far, named) for near, far in pairwise(route))
 
     def is_in_doubt(self, link: Link, named: Collection[Place]) -> bool:
-        """Whether the link's two tables meet in several ways, and the question names none of them."""
-        keys = self._between(link.table, link.other_table)
-        return len(keys) > 1 and not any(Place(key.table, key.column) in named for key in keys)
+        """Whether the link's two tables meet in several ways, and the question does not name just one."""
+        keys = self._between(link.table, link.other_table) if link.table != link.other_table else []
+        return len(keys) > 1 and sum(Place(key.table, key.column) in named for key in keys) != 1
 
     def _shortest_route(self, starts: frozenset[str], table: str, named: frozenset[str]) -> list[str]:
         def length(one: _Arrival, other: _Arrival, _: object) -> float:

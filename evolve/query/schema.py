@@ -33,7 +33,7 @@ class Schema:
 
     def is_amount(self, place: Place) -> bool:
         column = self.column(place)
-        return column.type in ("integer", "real") and column.role not in ("key", *_TIMES)
+        return column.type in ("integer", "real") and column.role not in ("key", *_TIMES) and not column.codes
 
     def is_ordered(self, place: Place) -> bool:
         return self.is_amount(place) or self.is_time(place)

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from evolve.query import functions
 from evolve.query.schema import Schema
-from evolve.query.tree import Conditions, Link, Path, Place
+from evolve.query.tree import Conditions, Expression, Link, Path, Place
 
 
 class Scope:
@@ -20,6 +20,8 @@ class Scope:
         """The first link of the paths that keep a row which has no match."""
         self.counted: Conditions = ()
         """The conditions beyond that link, which go into the aggregates in place of WHERE."""
+        self.computed: dict[Expression, functions.Sql] = {}
+        """The groups and aggregates that a derived table has worked out already."""
         self.aliases: dict[Path, str] = {(): table}
         """Each joined table, by its path from the first."""
         self._paths: dict[str, Path] = {table: ()}

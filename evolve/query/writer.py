@@ -1,10 +1,11 @@
 """Writes a query as SQL, by building a sqlglot expression.
 
-A table that is only tested is not joined, so that no row is counted twice.
+A table that is only tested is not joined, and totals that a join would repeat are worked out apart, so
+that no row is counted twice.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -25,6 +26,7 @@ from evolve.query.tree import (
     Extreme,
     InGroup,
     Link,
+    Name,
     Not,
     Order,
     Place,
@@ -71,7 +73,10 @@ class _Writer:
         scope.optional = _optional_link(query, scope)
         # A test of the rows that are counted must not remove a group that has none of them.
         scope.counted = tuple(each for each in query.where if scope.is_optional(place_of(each)))
-        select = scope.select(self._tests(scope, [each for each in query.where if each not in scope.counted]))
+        if aggregates := self._repeated(scope, query, [*query.select, *computed]):
+            select = self._apart(scope, query, aggregates)
+        else:
+            select = scope.select(self._tests(scope, [c for c in query.where if c not in scope.counted]))
         if query.groups:
             select.set("group", exp.Group(expressions=[self._shown(scope, each) for each in query.groups]))
         tests = [test for test in query.having if not isinstance(test, RecordHigh)]
@@ -89,10 +94,61 @@ class _Writer:
             select.set("limit", exp.Limit(expression=self._mark(Slot(None, value=query.limit.value))))
         return select
 
+    def _repeated(self, scope: Scope, query: Query, used: Sequence[Expression]) -> list[Aggregate]:
+        """All the aggregates, if the joins would repeat or lose the rows of one."""
+        aggregates = list(dict.fromkeys(each for each in used if isinstance(each, Aggregate)))
+        several = len({each.place.table for each in aggregates}) > 1
+        if not any(
+            scope.multiplies(each.place) and (several or self._schema.function_of(each) in ("sum", "avg"))
+            for each in aggregates
+        ):
+            return []
+        numeric = all(each.function == "count" or self._schema.is_amount(each.place) for each in aggregates)
+        plain = all(isinstance(each, Aggregate) or each in query.groups for each in used)
+        if numeric and plain and not scope.optional and not any(each.place.via for each in aggregates):
+            return aggregates
+        self._written.may_miscount = True
+        return []
+
+    def _apart(self, scope: Scope, query: Query, aggregates: list[Aggregate]) -> exp.Select:
+        """A SELECT of nothing yet, from a table with a row for each group and aggregate."""
+        names = {group: f"group_{at}" for at, group in enumerate(query.groups)}
+        parts: list[exp.Select] = []
+        for number, aggregate in enumerate(aggregates):
+            part = self._once(aggregate, query.where, names)
+            parts.append(part.select(exp.convert(number).as_("part"), copy=False))
+            amount: Sql = exp.Max(this=functions.when(exp.column("part").eq(number), exp.column("amount")))
+            if aggregate.function == "count":
+                amount = exp.cast(functions.call("COALESCE", amount, 0), "BIGINT")
+            scope.computed[aggregate] = amount
+        scope.computed.update({group: exp.column(name) for group, name in names.items()})
+        whole = exp.union(*parts, distinct=False, copy=False) if len(parts) > 1 else parts[0]
+        return exp.Select().from_(whole.subquery("parts", copy=False), copy=False)
+
+    def _once(self, aggregate: Aggregate, where: Conditions, names: Mapping[Place | Name, str]) -> exp.Select:
+        """One aggregate for each group, in which each row of its table counts once."""
+        place, function = aggregate.place, self._schema.function_of(aggregate)
+        scope = self._scope(place.table, where, places(*names))
+        rows = scope.select(self._tests(scope, where))
+        groups = [self._shown(scope, group).as_(name) for group, name in names.items()]
+        if function in ("sum", "avg") and scope.multiplies(place):
+            table = self._schema.tables[place.table]
+            keys = table.primary_key or [key.column for key in self._schema.keys(place.table)]
+            if not (table.primary_key or self._schema.is_unique(Place(place.table))):
+                keys, self._written.may_miscount = [column.name for column in table.columns], True
+            own = [scope.column(Place(place.table, key)).as_(f"key_{at}") for at, key in enumerate(keys)]
+            rows = rows.select(*groups, *own, self._value(scope, place).as_("amount"), copy=False).distinct()
+            total = _AGGREGATES[function](this=exp.column("amount")).as_("amount")
+            once = exp.select(*names.values(), total).from_(rows.subquery("once", copy=False), copy=False)
+            return once.group_by(*names.values(), copy=False)
+        rows = rows.select(*groups, self._aggregate(scope, aggregate).as_("amount"), copy=False)
+        return rows.group_by(*(self._shown(scope, group) for group in names), copy=False)
+
     def _scope(self, table: str, conditions: Conditions, used: Sequence[Place] = ()) -> Scope:
         """Joins what is used, and each column that a comparison reads by a path of its own."""
         scope = Scope(self._schema, table, self._named)
         for place in used:
+            self._written.chosen.update(scope.path(replace(place, table=start_of(place), via=())))
             scope.join(place)
         for place in _compared(conditions):
             if place.via and not scope.next_link(place):
@@ -151,6 +207,7 @@ class _Writer:
         ):
             if link := scope.next_link(place_of(condition)):
                 beyond[link].append(condition)
+                self._written.chosen.add(link)
             else:
                 tests += self._test(scope, condition, negated)
         for link, inner in beyond.items():
@@ -161,8 +218,15 @@ class _Writer:
         """The tests of a condition on a table that the scope has."""
         place = place_of(condition)
         match condition:
-            case Compare():
-                return [self._compare(scope, condition)]
+            case Compare(Place(), "differs", (Value(),)):
+                equal = replace(condition, operator="equals")
+                return [functions.negation(self._test(scope, equal, negated=True))]
+            case Compare(subject, operator):
+                # A row that has no value is not one of those that are denied.
+                may_lack = isinstance(subject, Place) and self._schema.column(subject).nulls
+                needs_value = negated and may_lack and operator not in ("known", "missing")
+                known = [functions.is_known(scope.column(place))] if needs_value else []
+                return [*known, self._compare(scope, condition)]
             case Extreme(subject, function, among):
                 best = Query(start_of(place), (Aggregate(function, place),), among or ())
                 return [self._compare(scope, Compare(subject, "equals", (best,)))]
@@ -250,9 +314,12 @@ class _Writer:
     def _shown(self, scope: Scope, expression: Expression) -> Sql:
         """A column is shown as it is stored, even where it is compared as a number."""
         is_plain = isinstance(expression, Place) and not expression.period
+        is_plain &= expression not in scope.computed
         return scope.column(places(expression)[0]) if is_plain else self._value(scope, expression)
 
     def _value(self, scope: Scope, expression: Expression) -> Sql:
+        if expression in scope.computed:
+            return scope.computed[expression].copy()
         match expression:
             case Place():
                 column, spelt = self._schema.column(expression), scope.column(expression)

@@ -34,6 +34,10 @@ class WrittenQuery:
     slots: dict[Slot, Parameter] = field(default_factory=dict)
     links: set[Link] = field(default_factory=set)
     """The joins that it follows."""
+    chosen: set[Link] = field(default_factory=set)
+    """Those of them that the join graph chose, since the query left it open."""
+    may_miscount: bool = False
+    """A join repeats the rows that it sums, and it cannot tell the repeats from rows that are alike."""
 
     @property
     def parameters(self) -> list[Parameter]:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from evolve.answering.answer import ToolCall
+from evolve.catalog import Catalog
 from evolve.grammar.shapes import columns_of, group_of, head_of, path_of
 from evolve.query.tree import Query, is_ranking, place_of
 from evolve.sources.protocol import Cell, Survey, Table
@@ -98,11 +99,12 @@ class Findings:
         arguments, result = tool.examples[0].arguments, self._result(bench, tool)
         if result.error or not result.found or not _is_telling(topic, result.rows):
             return None
+        rows, columns = _in_words(bench.catalog, tool, result)
         return Finding(
             topic=topic,
             question=filled(tool.description, arguments),
-            rows=result.rows[:_ROWS_SHOWN],
-            columns=result.columns,
+            rows=rows,
+            columns=columns,
             total_rows=len(result.rows),
             call=ToolCall(tool=tool.name, arguments=arguments),
         )
@@ -166,6 +168,20 @@ def _varied(candidates: list[_Candidate]) -> Iterator[_Candidate]:
         left.remove(best)
         used.update(best.subjects)
         yield best
+
+
+def _in_words(catalog: Catalog, tool: Tool, result: Result) -> tuple[list[list[Cell]], list[str]]:
+    """The first rows with the words for their codes, and the headings with the columns' labels."""
+    read = [catalog.columns[name] for name in tool.reads if name in catalog.columns]
+    rows, headings = [list(row) for row in result.rows[:_ROWS_SHOWN]], list(result.columns)
+    for at, field in enumerate(tool.result if len(tool.result) == len(headings) else []):
+        if column := catalog.columns.get(field.domain):
+            headings[at] = column.label or headings[at]
+            for row in rows:
+                row[at] = column.codes.get(str(row[at]), row[at])
+        elif column := next((c for c in read if c.label and field.name.partition("_")[2] == c.name), None):
+            headings[at] = f"{field.name.partition('_')[0]} {column.label}"
+    return rows, headings
 
 
 def _contrast(rows: list[list[Any]]) -> float:

@@ -1,0 +1,122 @@
+"""Tells which key a question means, where one table refers to another in several roles, or to itself."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from evolve.linking.words import Lexicon, spoken
+from evolve.prompts import Prompts
+from evolve.sources.protocol import Survey
+
+_FURTHEST = 7
+
+
+class Key(NamedTuple):
+    """A foreign key, with the stems by which a question says its role."""
+
+    table: str
+    column: str
+    target: str
+    stems: frozenset[str]
+
+    @property
+    def name(self) -> str:
+        return f"{self.table}.{self.column}"
+
+
+class Role(NamedTuple):
+    """The key that a value goes with, and the run of words that says both."""
+
+    key: Key
+    first: int
+    after: int
+
+
+class Roles:
+    """Reads roles from a question's words, stop words included: "from" and "to" decide much."""
+
+    def __init__(self, survey: Survey, lexicon: Lexicon, prompts: Prompts) -> None:
+        self._stem, self._words = lexicon.stem, prompts["words.roles"]
+        self._empty = set(prompts["words.empty"].split()) - set(self._words["stops"].split())
+        self._prepositions = set(self._words["prepositions"].split())
+        columns: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for join in survey.joins:
+            columns[join.table, join.target_table].append(join.column)
+        self.groups = [
+            self._keys(table, target, list(dict.fromkeys(names)))
+            for (table, target), names in columns.items()
+            if len(set(names)) > 1 or table == target
+        ]
+        """The keys that lead from one table to the same other one."""
+
+    def said(self, keys: Sequence[Key], words: Sequence[str], taken: Collection[int] = ()) -> set[Key]:
+        """Those that the words outside `taken` say. A preposition counts only with no value after it."""
+        nouns, found = self._stems(keys[0].target), set()
+        for at, word in enumerate(words):
+            following = [w for w in words[at + 1 : at + 4] if w not in self._words["determiners"].split()]
+            counts = word not in self._prepositions or not following or self._stem(following[0]) in nouns
+            if counts and at not in taken and (key := self._key_of(keys, word)):
+                found.add(key)
+        return found
+
+    def of_value(
+        self, keys: Sequence[Key], words: Sequence[str], first: int, after: int, column: str,
+        values: Collection[int],
+    ) -> Role | None:  # fmt: skip
+        """The role of the value that starts at the word `first`. `values` are the places of all values."""
+        names = (
+            self._stems(keys[0].target)
+            | self._stems(column)
+            | {s for key in keys for s in self._stems(key.column)}
+        )
+        is_listed = False
+        for at in range(first - 1, max(-1, first - 1 - _FURTHEST), -1):
+            if at not in values and (key := self._key_of(keys, words[at])):
+                start = at
+                while start and self._key_of(keys, words[start - 1]) == key:
+                    start -= 1
+                if key.table == key.target and self._is_a_title(words, start, first):
+                    return None
+                return Role(key, first if is_listed else start, after)
+            if at in values and (
+                at + 1 in values or words[at + 1] in self._words["lists"].split() or is_listed
+            ):
+                is_listed = True
+            elif not (
+                words[at] in {*self._empty, *self._words["lists"].split()} or self._stem(words[at]) in names
+            ):
+                break
+        # "How many did Lyon receive?"
+        is_subject = any(
+            word in self._words["auxiliaries"].split() for word in words[max(0, first - 3) : first]
+        )
+        if is_subject and after < len(words) and (key := self._key_of(keys, words[after])):
+            return None if words[after] in self._prepositions else Role(key, first, after + 1)
+        return None
+
+    def _is_a_title(self, words: Sequence[str], start: int, value: int) -> bool:
+        """In "the pay of the mentor Ann", Ann is the row itself. In "who has the mentor Ann", she is not."""
+        ties = self._words["ties"].split()
+        return not any(word in ties for word in words[max(0, start - 2) : value])
+
+    def _key_of(self, keys: Sequence[Key], word: str) -> Key | None:
+        meant = [key for key in keys if self._stem(word) in key.stems]
+        return meant[0] if len(meant) == 1 else None
+
+    def _stems(self, name: str) -> set[str]:
+        return set(map(self._stem, spoken(name).split()))
+
+    def _keys(self, table: str, target: str, columns: list[str]) -> list[Key]:
+        keys, idle = [], {*self._words["idle"].split(), *self._stems(target), *self._stems(table)}
+        for column in columns:
+            own = [word for word in spoken(column).split() if self._stem(word) not in idle]
+            # A reviewer reviews.
+            said = [*own, *(re.sub(r"(?<=\w{4})(er|or|ee)$", "", word) for word in own)]
+            for names, synonyms in self._words["synonyms"]:
+                if any(
+                    w == name or (len(name) > 3 and w.startswith(name)) for w in own for name in names.split()
+                ):
+                    said += synonyms.split()
+            keys.append(Key(table, column, target, frozenset(map(self._stem, said))))
+        return keys
