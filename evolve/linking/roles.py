@@ -78,6 +78,10 @@ class Roles:
                     start -= 1
                 if key.table == key.target and self._is_a_title(words, start, first):
                     return None
+                while after < len(words) and self._stem(words[after]) in self._stems(
+                    f"{key.target} {column}"
+                ):
+                    after += 1
                 return Role(key, first if is_listed else start, after)
             if at in values and (
                 at + 1 in values or words[at + 1] in self._words["lists"].split() or is_listed

@@ -218,9 +218,9 @@ class _Writer:
         """The tests of a condition on a table that the scope has."""
         place = place_of(condition)
         match condition:
-            case Compare(Place(), "differs", (Value(),)):
-                equal = replace(condition, operator="equals")
-                return [functions.negation(self._test(scope, equal, negated=True))]
+            case Compare(Place(), "differs", (Value(),)) if self._schema.column(place).nulls:
+                equal = exp.EQ(**self._compare(scope, condition).args)
+                return [functions.negation([functions.is_known(scope.column(place)), equal])]
             case Compare(subject, operator):
                 # A row that has no value is not one of those that are denied.
                 may_lack = isinstance(subject, Place) and self._schema.column(subject).nulls

@@ -10,19 +10,21 @@ from tests.sources.databases import make_database
 
 SCRIPT = """
 CREATE TABLE harbour (harbour_id INTEGER PRIMARY KEY, name TEXT, coast TEXT, berths INTEGER);
-INSERT INTO harbour VALUES (1, 'Skarvik', 'Atlantic', 10), (2, 'Tolmin', 'Baltic', 20), (3, 'Varde', 'Baltic', 40),
-    (4, 'Ystrand', 'Atlantic', 80);
+INSERT INTO harbour VALUES (1, 'Skarvik', 'Atlantic', 10), (2, 'Tolmin', 'Baltic', 20),
+    (3, 'Varde', 'Baltic', 40), (4, 'Ystrand', 'Atlantic', 80);
 CREATE TABLE skipper (skipper_id INTEGER PRIMARY KEY, name TEXT, guild TEXT, insured TEXT, wage_cents INTEGER,
     mentor_id INTEGER REFERENCES skipper (skipper_id));
 INSERT INTO skipper VALUES (1, 'Asa Brandt', 'Anchor', 'yes', 90000, NULL);
-INSERT INTO skipper VALUES (2, 'Cato Dahl', 'Anchor', 'no', 40000, 1), (3, 'Edda Falk', NULL, 'yes', 60000, 1);
+INSERT INTO skipper VALUES (2, 'Cato Dahl', 'Anchor', 'no', 40000, 1),
+    (3, 'Edda Falk', NULL, 'yes', 60000, 1);
 INSERT INTO skipper VALUES (4, 'Gus Holm', 'Compass', 'yes', 20000, 2), (5, 'Ida Juhl', NULL, 'no', 30000, 1),
     (6, 'Kai Lund', 'Compass', 'yes', 10000, 3);
 CREATE TABLE voyage (voyage_id INTEGER PRIMARY KEY, source_harbour INTEGER REFERENCES harbour (harbour_id),
     dest_harbour INTEGER REFERENCES harbour (harbour_id), skipper_id INTEGER REFERENCES skipper (skipper_id),
     toll INTEGER, occupancy DOUBLE PRECISION, duration_hours DOUBLE PRECISION);
-INSERT INTO voyage VALUES (1, 1, 2, 1, 100, 0.15, 0.5), (2, 1, 2, 1, 200, 0.25, 1.25), (3, 1, 3, 2, 400, 0.5, 2),
-    (4, 3, 2, 3, 800, 0.75, 3.5), (5, 2, 1, 1, 1600, 0.05, 12), (6, 1, 2, 4, 3200, 0.9, 1.75);
+INSERT INTO voyage VALUES (1, 1, 2, 1, 100, 0.15, 0.5), (2, 1, 2, 1, 200, 0.25, 1.25),
+    (3, 1, 3, 2, 400, 0.5, 2), (4, 3, 2, 3, 800, 0.75, 3.5),
+    (5, 2, 1, 1, 1600, 0.05, 12), (6, 1, 2, 4, 3200, 0.9, 1.75);
 CREATE TABLE crate (crate_id INTEGER PRIMARY KEY, voyage_id INTEGER REFERENCES voyage (voyage_id), cargo TEXT,
     tonnage INTEGER);
 INSERT INTO crate VALUES (1, 1, 'timber', 1), (2, 1, 'timber', 2), (3, 1, 'salt', 4), (4, 2, 'timber', 8),
