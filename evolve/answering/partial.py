@@ -1,4 +1,4 @@
-"""Doubts an answer that compares a partial period with a whole one, or that had to choose a period's year."""
+"""Doubts an answer that compares a partial period with a whole one, or whose period is not sure."""
 
 import re
 from collections.abc import Iterator
@@ -44,6 +44,14 @@ def period_doubts(catalog: Catalog, question: str, result: Result) -> list[str]:
         for each, period in zip(said, periods, strict=True)
         if each.lacks_year and any(span.first.year != span.last.year for _, span in spans)
     ]
+    # A count of 0 would pass for a quiet month.
+    if spans:
+        end = max(span.last for _, span in spans)
+        doubts += [
+            f'The data ends on {end}, before "{question[each.start : each.end]}".'
+            for each, period in zip(said, periods, strict=True)
+            if each.reckoned and period.first > end
+        ]
     for column, span in spans if changes or (compares and len(periods) > 1) else []:
         with suppress(ValueError, OverflowError):
             doubts += [d for each in _compared(periods, cues, span) for d in _gaps(each, column, span)]

@@ -122,15 +122,15 @@ class Composer:
 
     def _named(self, pieces: Pieces, parse: Parse) -> set[Place]:
         """What decides between joins. The words that give a value its role say nothing of other joins."""
-        taken = {at for part in parse if part.through for at in range(part.first, part.after)}
+        taken = {at for part in parse if part.has_role for at in range(part.first, part.after)}
         named = {
             each.place
             for each in pieces.parts
-            if each.place and "loose" not in each.features and not each.through and each.first not in taken
+            if each.place and "loose" not in each.features and not each.has_role and each.first not in taken
         }
         roles, spelt = self._catalog.roles, [word.text for word in pieces.words]
         for keys in roles.groups:
-            if said := roles.said(keys, spelt, taken):
+            if said := roles.said(keys, spelt, taken) or roles.plain(keys):
                 named -= {Place(key.table, key.column) for key in keys}
                 named |= {Place(key.table, key.column) for key in said}
         return named

@@ -41,6 +41,8 @@ class Part:
     features: Features = field(default_factory=dict)
     other: Place | None = None
     """The column that a test compares with, in place of a value."""
+    has_role: bool = False
+    """It tests a value whose column was picked by a word such as "from"."""
     through: tuple[Link, Place] | None = None
     """For a value that has a role: the key at `place`, and the column beyond it that holds the value."""
 

@@ -3,18 +3,17 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import dataclass
 
 from evolve.catalog import Catalog
 from evolve.composing.parts import Kind, Part, summed
+from evolve.composing.roles import with_roles
 from evolve.composing.runs import RunFinder
 from evolve.composing.sentence import Splitter, Word
 from evolve.linking.linker import Linker
 from evolve.linking.values import Mention
 from evolve.linking.words import EXTREMES, tokens
 from evolve.query.schema import Schema
-from evolve.query.tree import Place
 
 SEARCHES = ("like", "starts", "ends")
 
@@ -81,38 +80,16 @@ class Finder:
             if part.kind == "number" or not any(w.term.is_in(periods) for w in words[part.first : part.after])
         ]
         left = self._left(question, words, parts)
-        parts = self._with_roles(
-            words, [*parts, *self._guessed(words, left), *_sought(question, words, parts)]
+        parts = with_roles(
+            self._catalog.roles,
+            self._schema,
+            words,
+            [*parts, *self._guessed(words, left), *_sought(question, words, parts)],
         )
         runs = (
             (m, [at for at, word in enumerate(words) if word.term.is_in([m])]) for m in mentions if m.unit
         )
         return Pieces(words, parts, left, {(run[0], run[-1] + 1): mention for mention, run in runs if run})
-
-    def _with_roles(self, words: list[Word], parts: list[Part]) -> list[Part]:
-        """In "the trips to Lyon", the value is tested only through the key that "to" picks."""
-        roles, joins, spelt = self._catalog.roles, self._schema.joins, [word.text for word in words]
-        values = [part for part in parts if part.kind == "value" and part.place]
-        taken = {at for part in values if not _is_weak(part) for at in range(part.first, part.after)}
-        named = {p.table for p in parts if p.kind in ("thing", "field") and not p.features.get("unsaid")}
-        tests, replaced = [], []
-        for keys, value in product(roles.groups, values):
-            table, target = keys[0].table, keys[0].target
-            assert value.place
-            beyond = joins.hops(value.table, [target]) == 1 and value.table not in (
-                table,
-                *joins.children(target),
-            )
-            if table not in named or not (value.table == target or (beyond and table != target)):
-                continue
-            if role := roles.of_value(keys, spelt, value.first, value.after, value.place.column, taken):
-                link = next(key for key in joins.keys_of(table) if key.column == role.key.column)
-                test = Part("test", role.first, role.after, Place(table, link.column), "equals")
-                tests.append(
-                    replace(test, values=value.values, features=value.features, through=(link, value.place))
-                )
-                replaced.append(value)
-        return [*(part for part in parts if part not in replaced), *tests]
 
     def _cued(self, words: list[Word]) -> list[Part]:
         """The cues. The "least" of "at least" is none, but the "or" of "or before" may be one."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import Literal
 
 from rapidfuzz import fuzz
@@ -140,7 +141,7 @@ def names_of(named: Table | Column) -> list[str]:
 
 
 def all_names(survey: Survey) -> list[str]:
-    return [name for table in survey.tables for each in (table, *table.columns) for name in names_of(each)]
+    return [name for table in survey.tables for name in chain(names_of(table), *map(names_of, table.columns))]
 
 
 def _kind(table: Table, column: Column) -> NameKind | None:

@@ -11,7 +11,8 @@ _SHORTEST_DENIED = 4
 
 def denials(word: str, prefixes: Sequence[str]) -> list[str]:
     """The word with each negative prefix. Most are no words, and so no question says them."""
-    return [prefix + word for prefix in prefixes] if len(word) >= _SHORTEST_DENIED else []
+    is_word = word.isalpha() and (len(word) >= _SHORTEST_DENIED or not word.isascii())
+    return [prefix + word for prefix in prefixes] if is_word else []
 
 
 def opposites(column: Column, prompts: Prompts) -> Iterator[tuple[str, Cell]]:

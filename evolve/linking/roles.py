@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from evolve.linking.words import Lexicon, spoken
 from evolve.prompts import Prompts
-from evolve.sources.protocol import Survey
+from evolve.sources.protocol import Survey, Table
 
 _FURTHEST = 7
 
@@ -18,6 +19,7 @@ class Key(NamedTuple):
     table: str
     column: str
     target: str
+    """Empty for a column that holds names, and refers to no table."""
     stems: frozenset[str]
 
     @property
@@ -48,7 +50,13 @@ class Roles:
             for (table, target), names in columns.items()
             if len(set(names)) > 1 or table == target
         ]
-        """The keys that lead from one table to the same other one."""
+        """The keys that lead from one table to the same other one, and columns that do the work of such keys."""
+        self.groups += filter(None, (self._ends(table, survey) for table in survey.tables))
+
+    def plain(self, keys: Sequence[Key]) -> set[Key]:
+        """A key that is named only after its target is meant where no role is said."""
+        found = {key for key in keys if not key.stems}
+        return found if len(found) == 1 < len(keys) else set()
 
     def said(self, keys: Sequence[Key], words: Sequence[str], taken: Collection[int] = ()) -> set[Key]:
         """Those that the words outside `taken` say. A preposition counts only with no value after it."""
@@ -99,6 +107,19 @@ class Roles:
             return None if words[after] in self._prepositions else Role(key, first, after + 1)
         return None
 
+    def _ends(self, table: Table, survey: Survey) -> list[Key]:
+        """Two columns, such as an origin and a destination, with the same names and no key."""
+        referring = {join.column for join in survey.joins if join.table == table.name}
+        texts = [each for each in table.columns if each.type == "text" and each.name not in referring]
+        ends = [
+            [each for each in texts if _has(spoken(each.name).split(), names)]
+            for names, _ in self._words["synonyms"][:2]
+        ]
+        for one, other in product(*ends):
+            if one is not other and set(one.examples) & set(other.examples):
+                return self._keys(table.name, "", [one.name, other.name])
+        return []
+
     def _is_a_title(self, words: Sequence[str], start: int, value: int) -> bool:
         """In "the pay of the mentor Ann", Ann is the row itself. In "who has the mentor Ann", she is not."""
         ties = self._words["ties"].split()
@@ -112,15 +133,22 @@ class Roles:
         return set(map(self._stem, spoken(name).split()))
 
     def _keys(self, table: str, target: str, columns: list[str]) -> list[Key]:
-        keys, idle = [], {*self._words["idle"].split(), *self._stems(target), *self._stems(table)}
+        keys, idle = [], {*map(self._stem, self._words["idle"].split()), *self._stems(target)}
+        if len(columns) > 1:
+            idle |= set.intersection(*map(self._stems, columns))
         for column in columns:
             own = [word for word in spoken(column).split() if self._stem(word) not in idle]
             # A reviewer reviews.
             said = [*own, *(re.sub(r"(?<=\w{4})(er|or|ee)$", "", word) for word in own)]
             for names, synonyms in self._words["synonyms"]:
-                if any(
-                    w == name or (len(name) > 3 and w.startswith(name)) for w in own for name in names.split()
-                ):
+                if _has(own, names):
                     said += synonyms.split()
             keys.append(Key(table, column, target, frozenset(map(self._stem, said))))
         return keys
+
+
+def _has(words: Sequence[str], names: str) -> bool:
+    """Whether a word is one of the names, or starts with a long one."""
+    return any(
+        word == name or (len(name) > 3 and word.startswith(name)) for word in words for name in names.split()
+    )

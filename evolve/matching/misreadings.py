@@ -55,6 +55,9 @@ def _of_roles(catalog: Catalog, question: Linked, match: Match) -> Iterator[str]
                 and match.features.get("inexact", 1)
             ):
                 yield f"It is not sure which way {keys[0].name} is meant."
+        elif plain := roles.plain(keys):
+            if said and said != read - plain:
+                yield role_in_doubt([key.name for key in keys])
         elif (said != read and (said or is_built_in)) or (len(read) > 1 and of_values and is_built_in):
             yield role_in_doubt([key.name for key in keys])
 

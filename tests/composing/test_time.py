@@ -51,6 +51,12 @@ def test_a_period_takes_in_its_whole_last_day(asker, question, rows):
     assert answer.rows == rows and not answer.doubts, answer
 
 
+def test_a_period_that_the_data_has_not_reached_is_not_sure(asker):
+    with clock.on("2033-01-10"):
+        answer, _ = asker.fast("How many visits were there last month?")
+    assert answer.status == "unsure" and 'The data ends on 2031-05-15, before "last month".' in answer.doubts
+
+
 def test_a_quarter_with_no_year_is_not_sure(asker):
     with clock.on(TODAY):
         answer, _ = asker.fast("How many visits were there in the first quarter?")

@@ -85,3 +85,26 @@ def test_the_right_reading_wins(asker, question):
 def test_a_reading_in_doubt_is_not_answered(asker, question):
     answer, _ = asker.fast(question)
     assert answer.status != "answered", answer
+
+
+@pytest.fixture(scope="module")
+def flat_asker(open_bench, tmp_path_factory):
+    path = tmp_path_factory.mktemp("rides") / "rides.csv"
+    rides = ["Oak,Elm,2030,1", "Oak,Elm,2030,2", "Oak,Ash,2031,4", "Elm,Oak,2030,8", "Ash,Elm,2030,16"]
+    path.write_text("\n".join(["pickup,dropoff,season,fare", *(rides * 3)]))
+    bench = open_bench(path, explorer={"probes": 40})
+    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
+    return Asker(bench)
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("How many rides went to Elm?", [[9]]),
+        ("How many rides came from Elm?", [[3]]),
+        ("What is the total fare from Oak to Elm?", [[9]]),
+    ],
+)
+def test_columns_have_roles_with_no_keys(flat_asker, question, rows):
+    answer, _ = flat_asker.fast(question)
+    assert answer.rows == rows and not answer.doubts, answer
