@@ -17,7 +17,7 @@ from evolve.query.tree import Place
 _LONGEST_RUN = 7
 # Each word is tried against every name, so chance links are common and the bar is above `RELATED`.
 _LEAST_LIKENESS = 0.42
-_ALIAS = 0.25
+_ALIAS, _SPLIT = 0.25, 1.5
 _A_PLACE = 0.5
 _SHARED_WITHIN = 5
 _PLACES_OF_A_RUN = 10
@@ -88,7 +88,7 @@ class RunFinder:
         for column in columns:
             place = Place(table, column.name)
             # Questions about the items of its lists are put to the table that has a row for each.
-            doubt = _ALIAS * bool(column.split_into)
+            doubt = _SPLIT * bool(column.split_into)
             for name in reversed(names_of(column)):
                 said = self._words(without_unit(name, (e.name for e in columns if e is not column)))
                 own = tuple(term for term in said if not any(is_short_for(term, noun) for noun in nouns))

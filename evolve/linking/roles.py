@@ -50,7 +50,7 @@ class Roles:
             for (table, target), names in columns.items()
             if len(set(names)) > 1 or table == target
         ]
-        """The keys that lead from one table to the same other one, and columns that do the work of such keys."""
+        """The keys that lead from one table to the same other one, and columns that do their work."""
         self.groups += filter(None, (self._ends(table, survey) for table in survey.tables))
 
     def plain(self, keys: Sequence[Key]) -> set[Key]:
@@ -104,7 +104,11 @@ class Roles:
             word in self._words["auxiliaries"].split() for word in words[max(0, first - 3) : first]
         )
         if is_subject and after < len(words) and (key := self._key_of(keys, words[after])):
-            return None if words[after] in self._prepositions else Role(key, first, after + 1)
+            # In "whom does Ann report to", the role is the other row's.
+            is_reversed = key.table == key.target and any(
+                w in self._words["ties"].split() for w in words[after + 1 : after + 2]
+            )
+            return None if is_reversed or words[after] in self._prepositions else Role(key, first, after + 1)
         return None
 
     def _ends(self, table: Table, survey: Survey) -> list[Key]:

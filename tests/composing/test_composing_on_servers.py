@@ -9,6 +9,7 @@ import pytest
 
 from evolve.answering.asker import Asker
 from evolve.answers import same_rows
+from tests.composing import test_traps
 from tests.composing.questions import ANSWERS, IN_ORDER
 from tests.explorer.nursery import ROWS, SCHEMA, sales
 from tests.mariadb import running_mariadb
@@ -42,4 +43,14 @@ def test_each_composed_answer_is_right(server, open_bench, nursery_sql):
             for question, query in (ANSWERS | IN_ORDER).items()
             if not same_rows(asker.fast(question)[0].rows, nursery_sql(query), question in IN_ORDER)
         ]
+    assert wrong == []
+
+
+@pytest.mark.parametrize("server", [postgres, mariadb])
+def test_the_right_reading_wins(server, open_bench):
+    with server() as (cursor, url):
+        for statement in test_traps.SCRIPT.split(";")[:-1]:
+            cursor.execute(statement)
+        asker, answers = Asker(open_bench(url)), test_traps.ANSWERS
+        wrong = [each for each in answers if not same_rows(asker.fast(each)[0].rows, answers[each])]
     assert wrong == []

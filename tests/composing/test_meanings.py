@@ -42,6 +42,7 @@ def workspace(tmp_path_factory):
     [
         ("What is the total postage of packed parcels?", [[42]]),
         ("How many parcels have a tariff above 70?", [[2]]),
+        ("What is the total postage for each extra?", [["seal", 273], ["tag", 273], ["wrap", 294]]),
         ("How many parcels are not lost?", [[5]]),
         ("How many parcels have the extra seal?", [[6]]),
         ("What is the total postage of parcels without wrap?", [[7 * (1 + 3 + 5 + 7 + 9 + 11)]]),
@@ -49,7 +50,7 @@ def workspace(tmp_path_factory):
 )
 def test_questions_use_what_notes_say(workspace, question, rows):
     answer = workspace.ask(question)
-    assert answer.rows == rows and not answer.doubts, answer
+    assert sorted(answer.rows) == rows and not answer.doubts, answer
 
 
 def test_a_code_is_never_summed(workspace):

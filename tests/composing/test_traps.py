@@ -37,6 +37,7 @@ ANSWERS = {
     "How many skippers have a wage above $350?": [[3]],
     "Who has the lowest wage?": [["Kai Lund"]],
     "How many skippers have the mentor Asa Brandt?": [[3]],
+    "How many skippers are neither Anchor nor Compass?": [[2]],
     "Which skippers have no mentor?": [["Asa Brandt"]],
     "Which skippers have fewer than 1 voyage?": [["Ida Juhl"], ["Kai Lund"]],
     "How many voyages have an occupancy above 20%?": [[4]],
@@ -102,6 +103,7 @@ def flat_asker(open_bench, tmp_path_factory):
     [
         ("How many rides went to Elm?", [[9]]),
         ("How many rides came from Elm?", [[3]]),
+        ("How many rides were there in 2030?", [[12]]),
         ("What is the total fare from Oak to Elm?", [[9]]),
     ],
 )
