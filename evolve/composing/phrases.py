@@ -366,6 +366,11 @@ class Phraser:
         word = self._words[first]
         if self._is_whole(slots) and (self._has("by", after=first) if cue else word.heading and word.asking):
             yield _part("few", None, cue.operator if cue else "", values=_limit(slots))
+        # In "the top 3 shelves with the most books", the "top" says no more than "the".
+        is_timed = cue is not None and self._words[cue.first].text in self._lexicon.times
+        is_ranked = word.asking and any(self._has(each, after=first + 1) for each in EXTREMES)
+        if cue and "number" in slots and is_ranked and self._is_whole(slots) and not is_timed:
+            yield _part("few", values=_limit(slots))
 
     def _ranked_by(self, slots: Slots) -> Iterator[Part]:
         if not any(self._has(cue) for cue in EXTREMES):

@@ -91,9 +91,9 @@ class ValueIndex:
         self.units = Units({name: column for name, (_, column) in named.items()}, prompts)
         words = {word for name in named for word in spoken(name).split()}
         for table, column in named.values():
-            for opposite, value in opposites(column, prompts):
+            for opposite, other in opposites(column, prompts):
                 if opposite not in words and opposite not in self._places:
-                    denied.append((opposite, table, column, value))
+                    denied.append((opposite, table, column, other))
         made_up = {denial[0] for denial in denied}
         for denial in denied:
             self._know(*denial)

@@ -35,6 +35,7 @@ ANSWERS = {
     "Which skippers are uninsured?": [["Cato Dahl"], ["Ida Juhl"]],
     "How many insured skippers are there?": [[4]],
     "How many skippers have a wage above $350?": [[3]],
+    "Which are the top 2 skippers with the highest wage?": [["Asa Brandt"], ["Edda Falk"]],
     "Who has the lowest wage?": [["Kai Lund"]],
     "How many skippers have the mentor Asa Brandt?": [[3]],
     "How many skippers are neither Anchor nor Compass?": [[2]],
