@@ -155,7 +155,8 @@ class Chooser:
                 # Money that is only said to be in cents is reported in whole units, whatever they are called.
                 is_minor = family == "money" and len(said) == 1 and own.size == reported.size == 1
                 divisor, unit = (100, "") if is_minor else (reported.size / own.size, reported.words[0])
-                if divisor != 1 and (own == stored or len(said) == 1):
+                # A unit in the column's own name outranks the model's word on what is stored.
+                if divisor != 1 and (own in said or len(said) == 1):
                     form = converted(self._catalog, table, column.name, divisor, own.words, unit)
                     found.append(_Found(form, Citation(origin=statement.origin, sentence=sentence)))
         return found

@@ -17,11 +17,11 @@ def bench(open_bench, tmp_path_factory):
     return open_bench(gym.make_gym(tmp_path_factory.mktemp("gym") / "gym.sqlite"))
 
 
-def read(bench, text, rows="leave out"):
+def read(bench, text, rows="leave out", stored="pence"):
     def choose(asked):
         if meaning := re.search(r"What does st (\w) mean", asked):
             return "Answer: " + {"A": "attended", "L": "late", "X": "no show"}[meaning[1]]
-        unit = "pence" if "stored unit" in asked else "pounds" if "unit to report" in asked else "yes"
+        unit = stored if "stored unit" in asked else "pounds" if "unit to report" in asked else "yes"
         return f"Answer: {rows if 'Rows:' in asked else unit}"
 
     model = Scripted(steerable=True, note=choose)
@@ -92,6 +92,10 @@ def test_a_unit_is_converted_under_a_name_that_does_not_lie(bench, text):
     assert forms(read(bench, text), "column", "sql", "replaces") == [
         ("fee", "fee_pence / 100.0", "fee_pence")
     ]
+
+
+def test_a_unit_in_the_name_outranks_the_models_word(bench):
+    assert forms(read(bench, gym.PENCE, stored="pounds"), "sql") == [("fee_pence / 100.0",)]
 
 
 def test_codes_and_a_named_set(bench):
