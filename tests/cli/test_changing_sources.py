@@ -116,7 +116,9 @@ def test_a_workbook_and_the_source_that_borrows_its_table():
         assert select(workspace, "SELECT town FROM growers", "visits")["rows"][0] == ["Derby"]
         after = [source_of(workspace, name) for name in ("visits", "growers")]
         assert after == [source_of(workspace, name) for name in ("visits", "growers")]
-        assert all(map(is_closed, before))
+        # The borrower is shown the new table through the engine that it already has.
+        assert [is_closed(each) for each in before] == [False, True]
+        assert after[0].whole[0] is before[0].whole[0]
 
 
 def test_a_folder_of_documents_that_holds_its_store():

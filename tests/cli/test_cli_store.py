@@ -126,7 +126,7 @@ def test_the_funnel_accounts_for_every_question():
 
 def test_a_question_shows_its_lineage_and_searches():
     questions = {question["id"]: question for question in run("questions", "list", "--json").json}
-    evolved = next(q for q in questions.values() if q["parent"] and q["attempted"] and q["status"] == "kept")
+    evolved = next(q for q in questions.values() if q["parent"] and q["attempt"] and q["status"] == "kept")
     shown = run("questions", "show", evolved["id"][:8], "--json").json
     assert [each["id"] for each in shown["lineage"]][-2:] == [evolved["parent"], evolved["id"]]
     text = run("questions", "show", evolved["id"]).out
