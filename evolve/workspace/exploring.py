@@ -4,6 +4,8 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from importlib.resources import files
 from itertools import product
@@ -23,9 +25,9 @@ from evolve.models.dispatch import Budget
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.notebook import note_of, read_procedures
 from evolve.prompts import Language
-from evolve.settings import Config, SandboxKind
+from evolve.settings import Config, SandboxKind, Settings
 from evolve.store.lock import sole_campaign
-from evolve.store.records import CampaignRecord, key_of
+from evolve.store.records import CampaignRecord, SourceRecord, key_of
 from evolve.training.tuning.running import check_installed
 from evolve.workspace.answering import Models, listed
 from evolve.workspace.cluster import RayCluster, connected
@@ -34,6 +36,24 @@ from evolve.workspace.rounds import Rounds
 from evolve.workspace.training import with_base
 
 _DEFAULT_QUESTIONS = 100
+
+
+@dataclass(frozen=True)
+class Order:
+    """What one `explore` asks for. Its sources share the allowance."""
+
+    models: list[str]
+    allowance: Allowance
+    seed: int
+    goal: str
+    procedures: dict[str, str]
+    today: date | None
+    train: bool
+    cluster: str | None
+    progress: Callable[[Progress], None]
+
+    def campaign_id(self, source: SourceRecord) -> str:
+        return key_of(source.id, self.models, self.seed, self.goal)
 
 
 def explore(
@@ -56,56 +76,78 @@ def explore(
     limits = [math.inf if limit is None else limit for limit in (questions, tokens, minutes)]
     if min(limits) == math.inf:
         limits[0] = _DEFAULT_QUESTIONS
-    goal = checked_text(goal, "The goal") if goal.strip() else ""
-    day = clock.checked(today)
-    steps = read_procedures(procedures) if procedures else {}
-    names = listed(model) or [DEFAULT_MODEL]
+    order = Order(
+        models=listed(model) or [DEFAULT_MODEL],
+        allowance=Allowance(limits[0], limits[1], 60 * limits[2], rounds),
+        seed=seed,
+        goal=checked_text(goal, "The goal") if goal.strip() else "",
+        today=clock.checked(today),
+        procedures=read_procedures(procedures) if procedures else {},
+        train=train,
+        cluster=cluster,
+        progress=progress,
+    )
     registered = resources.register([str(each) for each in sources], config, language, sandbox)
     for _, settings in registered:
-        resources.models(names, settings)  # Bad input is refused before any work, and leaves no store.
+        resources.models(order.models, settings)  # Bad input is refused before any work, and leaves no store.
         resources.sandbox(settings)
         if train:
             check_installed(with_base(settings, None))
     with (
         connected(cluster, resources.location) if cluster else nullcontext(),
         sole_campaign(resources.location),
-        clock.on(day),
+        clock.on(order.today),
     ):
         for source, _ in registered:
-            source.trained = source.trained if source.models == names else ""
-            source.models, source.own_server = names, bool(os.environ.get("OPENAI_BASE_URL"))
+            source.trained = source.trained if source.models == order.models else ""
+            source.models, source.own_server = order.models, bool(os.environ.get("OPENAI_BASE_URL"))
         # The first campaign may already hold values that it borrowed from the others.
         resources.store.save(*(source for source, _ in registered))
-        keys = {source.id: key_of(source.id, names, seed, goal) for source, _ in registered}
-        for study, (source, settings) in product(STUDIES, registered):
-            gateway = resources.gateway(names, settings, seed)
-            gateway.payer, gateway.resumes = keys[source.id], True
-            gateway.budget = Budget(limits[1], spent=int(spent(resources.store, keys.values()).tokens))
-            if news := list(study(resources.bench(source, settings), gateway)):
-                progress(Progress(source.id, 0.0, gateway.budget.spent, news))
-        whole = Allowance(limits[0], limits[1], 60 * limits[2], rounds)
-        worths = [worth(resources.sources.get(source, settings).survey()) for source, settings in registered]
-        for place, (source, settings) in enumerate(registered):
-            bench, key = resources.bench(source, settings), keys[source.id]
-            if retested := retest(bench):
-                progress(Progress(source.id, 0.0, 0, [retested]))
-            record = bench.store.get(CampaignRecord, key) or CampaignRecord(
-                id=key, source=bench.name, models=names, seed=seed, goal=goal
-            )
-            record.today = str(day or record.today or clock.today())
-            notes = [note_of(bench.name, "procedure", text, "user", title) for title, text in steps.items()]
-            bench.store.save(record, *notes)
-            others = spent(resources.store, (each for each in keys.values() if each != key))
-            allowance = whole.part(worths, place, others)
-            gateway = resources.gateway(names, settings, seed)
-            rounds_of_training = Rounds(resources, bench, gateway, record) if train else None
-            set_up(bench, gateway)  # The campaign's clock starts after this.
-            ray = RayCluster(resources, bench, gateway) if cluster else None
-            campaign = Campaign(bench, gateway, record, allowance, progress, ray)
-            if rounds_of_training:
-                campaign.train = partial(rounds_of_training.update, tell=campaign.tell)
-            with clock.on(record.today):
-                run(campaign)
+        _study(resources, order, registered)
+        _run_campaigns(resources, order, registered)
+
+
+def _study(resources: Resources, order: Order, registered: list[tuple[SourceRecord, Settings]]) -> None:
+    """Learn the knowledge of all sources first, so that every probe of every campaign obeys it."""
+    campaigns = [order.campaign_id(source) for source, _ in registered]
+    for study, (source, settings) in product(STUDIES, registered):
+        gateway = resources.gateway(order.models, settings, order.seed)
+        gateway.payer, gateway.resumes = order.campaign_id(source), True
+        gateway.budget = Budget(order.allowance.tokens, spent=int(spent(resources.store, campaigns).tokens))
+        if news := list(study(resources.bench(source, settings), gateway)):
+            order.progress(Progress(source.id, 0.0, gateway.budget.spent, news))
+
+
+def _run_campaigns(
+    resources: Resources, order: Order, registered: list[tuple[SourceRecord, Settings]]
+) -> None:
+    worths = [worth(resources.sources.get(source, settings).survey()) for source, settings in registered]
+    for place, (source, settings) in enumerate(registered):
+        bench, key = resources.bench(source, settings), order.campaign_id(source)
+        if retested := retest(bench):
+            order.progress(Progress(source.id, 0.0, 0, [retested]))
+        record = bench.store.get(CampaignRecord, key) or CampaignRecord(
+            id=key, source=source.id, models=order.models, seed=order.seed, goal=order.goal
+        )
+        record.today = str(order.today or record.today or clock.today())
+        notes = [
+            note_of(source.id, "procedure", text, "user", title) for title, text in order.procedures.items()
+        ]
+        bench.store.save(record, *notes)
+        others = spent(
+            resources.store, (order.campaign_id(each) for each, _ in registered if each is not source)
+        )
+        gateway = resources.gateway(order.models, settings, order.seed)
+        rounds = Rounds(resources, bench, gateway, record) if order.train else None
+        set_up(bench, gateway)  # The campaign's clock starts after this.
+        ray = RayCluster(resources, bench, gateway) if order.cluster else None
+        campaign = Campaign(
+            bench, gateway, record, order.allowance.part(worths, place, others), order.progress, ray
+        )
+        if rounds:
+            campaign.train = partial(rounds.update, tell=campaign.tell)
+        with clock.on(record.today):
+            run(campaign)
 
 
 def _languages() -> list[str]:
