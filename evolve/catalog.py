@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
+from evolve.language.words import Lexicon
 from evolve.linking.names import NameIndex, all_names
 from evolve.linking.roles import Roles
 from evolve.linking.values import ValueIndex
-from evolve.linking.words import Lexicon
 from evolve.prompts import Language, Prompts
 from evolve.sources.dialects import quote
 from evolve.sources.kinds import KINDS

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import evolve
+from evolve.environment import Environment
 from evolve.files import QuestionLine
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.settings import Config
-from evolve.workbench import Workbench
 from evolve.workspace.resources import Resources
 from evolve.workspace.workspace import Workspace
 
@@ -74,9 +74,9 @@ def evaluate(workspace: Workspace, questions: Sequence[Known], **options: Any) -
 
 
 @contextmanager
-def opened(store: Path, config: Config = None) -> Iterator[tuple[Resources, Workbench]]:
+def opened(store: Path, config: Config = None) -> Iterator[tuple[Resources, Environment]]:
     with closing(Resources(store)) as resources:
-        yield resources, resources.bench(resources.record(None), config)
+        yield resources, resources.environment(resources.record(None), config)
 
 
 def save(name: str, result: Any) -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import evolve
+from evolve.environment import Environment
 from evolve.files import QuestionLine
 from evolve.matching.matcher import Matcher
 from evolve.models.tasks import Task, complete
@@ -29,7 +30,6 @@ from evolve.store.records import Note
 from evolve.tools.programs import ProgramError, read_program
 from evolve.tools.results import Result, preview
 from evolve.training.scoring import is_right
-from evolve.workbench import Workbench
 from evolve.workspace.resources import Resources
 from experiments.common import empty_store, opened, parser_for, save
 from experiments.no_model import FIELD_SETS, Outcomes, Question, databench_cells, gain, questions_by_source
@@ -134,9 +134,9 @@ def store_for(runs: Path, source: Path, notes: str, model: str) -> Path:
         return empty_store(partial, source).rename(store)
     shutil.copy(store_for(runs, source, "found", model), partial)
     if notes == "none":
-        with opened(partial) as (_, bench):
-            running = [note for note in bench.store.each(Note, bench.name) if note.form]
-            bench.store.save(*(note.model_copy(update={"status": "refused"}) for note in running))
+        with opened(partial) as (_, env):
+            running = [note for note in env.store.each(Note, env.name) if note.form]
+            env.store.save(*(note.model_copy(update={"status": "refused"}) for note in running))
     with evolve.open(partial) as workspace:
         workspace.explore(source, model=model if notes == "named" else "none", questions=0, config=_ALONE)
     return partial.rename(store)
@@ -156,8 +156,8 @@ class Trial:
 
     def ask(self, arms: Sequence[str], questions: dict[Path, list[Question]]) -> None:
         """One source at a time, so that its prefix is computed once, and a run cut short has pairs."""
-        resources, bench, _ = self.opened(next(iter(questions)), arms[0])
-        resources.gateway([self._model], bench.settings).run_each(self.tasks(arms, questions))
+        resources, env, _ = self.opened(next(iter(questions)), arms[0])
+        resources.gateway([self._model], env.settings).run_each(self.tasks(arms, questions))
 
     def tasks(self, arms: Sequence[str], questions: dict[Path, list[Question]]) -> Iterator[Task[None]]:
         for source, asked in questions.items():
@@ -187,33 +187,33 @@ class Trial:
         for source, asked in questions.items():
             for question in asked:
                 if kept := self.replies.get((arm, question["id"])):
-                    _, bench, policy = self.opened(source, arm)
+                    _, env, policy = self.opened(source, arm)
                     policy.ways = (Ways if fills else NoWays)(policy.materials.overview.schema)
-                    found[question["id"]] = _outcome(bench, policy, question, kept)
+                    found[question["id"]] = _outcome(env, policy, question, kept)
         return found
 
-    def _open(self, source: Path, arm: str) -> tuple[Resources, Workbench, QueryPolicy]:
+    def _open(self, source: Path, arm: str) -> tuple[Resources, Environment, QueryPolicy]:
         store = store_for(self._runs, source, ARMS[arm].notes, self._model)
-        resources, bench = self._stack.enter_context(opened(store, _ALONE))
-        materials = Policies(bench, Matcher(bench.catalog, bench.tools)).free.materials
-        overview = ARMS[arm].overview(bench.catalog, materials.notebook)
-        return resources, bench, QueryPolicy(replace(materials, overview=overview))
+        resources, env = self._stack.enter_context(opened(store, _ALONE))
+        materials = Policies(env, Matcher(env.catalog, env.tools)).free.materials
+        overview = ARMS[arm].overview(env.catalog, materials.notebook)
+        return resources, env, QueryPolicy(replace(materials, overview=overview))
 
 
 def _outcome(
-    bench: Workbench, policy: QueryPolicy, question: Question, kept: dict[str, Any]
+    env: Environment, policy: QueryPolicy, question: Question, kept: dict[str, Any]
 ) -> dict[str, Any]:
     try:
         if kept["finish"] != "stop":
             raise ProgramError("it was cut off")
         program = read_program(policy.completed(FORMATS["code"].parse(kept["reply"]).arguments["code"]))
-        result = bench.runner.run(program.code, program.function, program.arguments)
+        result = env.runner.run(program.code, program.function, program.arguments)
     except ProgramError as error:
         result = Result(error=str(error))
     if question["id"].startswith("databench"):
         right = databench_cells(result.rows) == databench_cells(question["answer"])
     else:
-        right = is_right(result.rows, QuestionLine.model_validate(question), bench.catalog.kind.equality)
+        right = is_right(result.rows, QuestionLine.model_validate(question), env.catalog.kind.equality)
     return {"right": right and not result.error, "ran": not result.error, "tokens": kept["tokens"]}
 
 

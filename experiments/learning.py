@@ -27,11 +27,9 @@ _UNSEEN = "toolllama"
 
 def first_retrieved(store: Path, database: Database) -> list[bool]:
     """The first of the tools that the model is shown, with the arguments that the matcher binds."""
-    with opened(store) as (_, bench):
-        policy = Policies(bench, Matcher(bench.catalog, bench.tools)).for_template("brief")
-        found = [
-            bench.runner.call(*policy.tools([known.question], "")[0]).rows for known in database.questions
-        ]
+    with opened(store) as (_, env):
+        policy = Policies(env, Matcher(env.catalog, env.tools)).for_template("brief")
+        found = [env.runner.call(*policy.tools([known.question], "")[0]).rows for known in database.questions]
     return [
         any(same_rows(rows, each, known.ordered) for each in [known.answer or [], *known.alternatives])
         for rows, known in zip(found, database.questions, strict=True)

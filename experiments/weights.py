@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from evolve.composing import composer
+from evolve.answering.composer import composer
 from evolve.matching import matcher
 from evolve.training.scoring import is_right
 from experiments.common import Database, builtin_store, databases, empty_store, opened, parser_for
@@ -15,22 +15,22 @@ _COMPOSER_PRIOR, _COMPOSER_STRENGTH = Path(__file__).with_name("composer_prior.t
 
 
 def matched(database: Database, runs: Path) -> Iterator[Case]:
-    with opened(builtin_store(runs, database.path)) as (_, bench):
-        finder = matcher.Matcher(bench.catalog, bench.tools)
+    with opened(builtin_store(runs, database.path)) as (_, env):
+        finder = matcher.Matcher(env.catalog, env.tools)
         found = finder.match_all([finder.linker.link(known.question) for known in database.questions])
         for known, matches in zip(database.questions, found, strict=True):
             rivals = matches[: matcher.RIVALS]
-            yield [(m.features, is_right(bench.runner.call(m.tool, m.arguments).rows, known)) for m in rivals]
+            yield [(m.features, is_right(env.runner.call(m.tool, m.arguments).rows, known)) for m in rivals]
 
 
 def composed(database: Database, runs: Path) -> Iterator[Case]:
     """The composed candidates of each question. One that finds nothing is left out, as `ask` drops it."""
     (runs / "empty").mkdir(parents=True, exist_ok=True)
-    with opened(empty_store(runs / "empty" / f"{database.path.stem}.db", database.path)) as (_, bench):
-        compose = composer.Composer(bench.catalog, matcher.Matcher(bench.catalog, bench.tools).linker).compose
+    with opened(empty_store(runs / "empty" / f"{database.path.stem}.db", database.path)) as (_, env):
+        compose = composer.Composer(env.catalog, matcher.Matcher(env.catalog, env.tools).linker).compose
         for known in database.questions:
             ran = (
-                (m, bench.runner.call(m.tool, m.arguments)) for m in compose(known.question)[: matcher.RIVALS]
+                (m, env.runner.call(m.tool, m.arguments)) for m in compose(known.question)[: matcher.RIVALS]
             )
             yield [(m.features, is_right(result.rows, known)) for m, result in ran if result.found]
 

@@ -10,6 +10,7 @@ from itertools import count
 import pytest
 
 from evolve.catalog import Catalog
+from evolve.environment import Environment
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.settings import Settings
 from evolve.sources.opening import open_source
@@ -17,7 +18,6 @@ from evolve.store.records import SourceRecord
 from evolve.store.store import Store
 from evolve.tools.maker import ToolMaker
 from evolve.tools.runner import Runner
-from evolve.workbench import Workbench
 from sandbox import open_sandbox
 from tests.explorer.nursery import make_nursery
 from tests.sites import site
@@ -31,14 +31,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
-def open_bench(tmp_path_factory):
-    """Gives `open_bench(path, copy_of=None, **settings)`. `copy_of` is a bench whose store it starts from."""
+def open_env(tmp_path_factory):
+    """Gives `open_env(path, copy_of=None, **settings)`. `copy_of` is a env whose store it starts from."""
     folder, numbers = tmp_path_factory.mktemp("stores"), count()
     embedder, sources, paths = SentenceEmbedder(), {}, {}
     with ExitStack() as stack:
         sandbox = stack.enter_context(closing(open_sandbox("bubblewrap")))
 
-        def open_bench(location, copy_of=None, **settings):
+        def open_env(location, copy_of=None, **settings):
             access = Settings(**settings).access
             if (key := (location, repr(access))) not in sources:
                 sources[key] = stack.enter_context(closing(open_source(str(location), access=access)))
@@ -52,11 +52,11 @@ def open_bench(tmp_path_factory):
             tools = ToolStore(store.database, embedder)
             catalog = Catalog(record.id, source, record.language, embedder)
             runner = Runner(catalog, tools, lambda: sandbox)
-            bench = Workbench(record, Settings(**settings), store, catalog, runner, tools)
-            paths[bench] = path
-            return bench
+            env = Environment(record, Settings(**settings), store, catalog, runner, tools)
+            paths[env] = path
+            return env
 
-        yield open_bench
+        yield open_env
     shutil.rmtree(folder)
 
 
@@ -83,14 +83,14 @@ def nursery_sql(nursery_path):
 
 
 @pytest.fixture
-def nursery(open_bench, nursery_path):
-    """A bench with an empty store."""
-    return open_bench(nursery_path)
+def nursery(open_env, nursery_path):
+    """An environment with an empty store."""
+    return open_env(nursery_path)
 
 
 @pytest.fixture(scope="session")
-def probed_nursery(open_bench, nursery_path):
-    """A bench with the built-in probes' tools. It is shared: copy it before writing to its store."""
-    bench = open_bench(nursery_path, explorer={"probes": PROBES})
-    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
-    return bench
+def probed_nursery(open_env, nursery_path):
+    """An environment with the built-in probes' tools. It is shared: copy it before writing to its store."""
+    env = open_env(nursery_path, explorer={"probes": PROBES})
+    list(BuiltinProbes(env, ToolMaker(env.runner)).make_tools())
+    return env

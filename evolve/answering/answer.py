@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from evolve.answering.currencies import currency_doubts
 from evolve.answering.partial import period_doubts
 from evolve.catalog import Catalog
-from evolve.linking.words import locate
+from evolve.language.words import locate
 from evolve.sources.protocol import Cell
 from evolve.tools.results import Result
 from evolve.tools.showing import plain_sentence, unit_of

@@ -5,9 +5,10 @@ import time
 from functools import cached_property
 
 from evolve.answering.answer import Answer, ToolCall, fill, stored_calls, unanswered
+from evolve.answering.composer.composer import COMPOSED
 from evolve.answering.doubting import Doubter
 from evolve.answering.guessing import Guesser
-from evolve.composing.composer import COMPOSED
+from evolve.environment import Environment
 from evolve.knowledge.statements import names_table
 from evolve.matching.chaining import CHAIN
 from evolve.matching.fast import Guess
@@ -15,7 +16,6 @@ from evolve.matching.matcher import Matcher
 from evolve.notebook import Notebook
 from evolve.store.records import Note, Question
 from evolve.tools.programs import starter_name
-from evolve.workbench import Workbench
 from toolstore.records import filled
 
 _WORTH_SHOWING = 0.02
@@ -24,15 +24,15 @@ _WORTH_SHOWING = 0.02
 class Asker:
     """Answers questions about one source from its stored tools and from composed queries."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self.bench = bench
-        self.matcher = Matcher(bench.catalog, bench.tools)
-        self._guesser = Guesser(bench, self.matcher)
-        self._notebook = Notebook(bench.catalog, bench.store)
-        self.doubter, self.has_rules = Doubter(bench), bool(self._notebook.rules())
+    def __init__(self, env: Environment) -> None:
+        self.env = env
+        self.matcher = Matcher(env.catalog, env.tools)
+        self._guesser = Guesser(env, self.matcher)
+        self._notebook = Notebook(env.catalog, env.store)
+        self.doubter, self.has_rules = Doubter(env), bool(self._notebook.rules())
 
     def fast(self, question: str) -> tuple[Answer, Guess | None]:
-        catalog, start = self.bench.catalog, time.perf_counter()
+        catalog, start = self.env.catalog, time.perf_counter()
         answer, guess = unanswered(catalog, question), self._guesser.guess(question)
         if guess and guess.probability >= _WORTH_SHOWING:
             tool, arguments = guess.match.tool, guess.match.arguments
@@ -44,7 +44,7 @@ class Asker:
             fill(answer, catalog, guess.result, guess.probability, filled(tool.description, arguments))
         elif search := self.matcher.tools.get(starter_name("search", catalog.name)):
             answer.calls = [ToolCall(tool=search.name, arguments={"query": question, "limit": 1})]
-            if (result := self.bench.runner.call(search, answer.calls[0].arguments)).found:
+            if (result := self.env.runner.call(search, answer.calls[0].arguments)).found:
                 answer.doubts = ["This is only the sentence that shares the most words with the question."]
                 fill(answer, catalog, result, _WORTH_SHOWING)
         answer.seconds = time.perf_counter() - start
@@ -52,7 +52,7 @@ class Asker:
 
     def familiarity(self, question: str) -> float:
         """The share of the question's words that this source knows. Borrowed tables do not count."""
-        catalog = self.bench.catalog
+        catalog = self.env.catalog
         if catalog.kind.documents:
             passages = catalog.source.answer("search", [question, 1], {}).value
             known = {stem for row in passages for stem in catalog.lexicon.stems(row[0])}
@@ -81,11 +81,11 @@ class Asker:
 
     def names_a_table(self, question: str) -> bool:
         return any(
-            names_table(self.bench.catalog, question, each.name) for each in self.bench.catalog.kind.tables
+            names_table(self.env.catalog, question, each.name) for each in self.env.catalog.kind.tables
         )
 
     def _own_terms(self, question: str) -> list[Note]:
-        return [note for note in self.doubter.glossary.touched(question) if note.source == self.bench.name]
+        return [note for note in self.doubter.glossary.touched(question) if note.source == self.env.name]
 
     def _doubts(self, question: str, guess: Guess) -> list[str]:
         doubts = [f'The tool has no place for "{word}".' for word in guess.match.ignored]
@@ -93,7 +93,7 @@ class Asker:
         procedure = self._notebook.procedure(question)
         if procedure and (procedure.title, guess.match.tool.name) not in self._followed:
             doubts.append(f'The tool was not made by the procedure "{procedure.title}".')
-        asks_share = re.search(self.bench.catalog.prompts["knowledge.asks.share"], question, re.IGNORECASE)
+        asks_share = re.search(self.env.catalog.prompts["knowledge.asks.share"], question, re.IGNORECASE)
         if asks_share and len(guess.result.rows) > 1 and len(guess.result.rows[0]) == 1:
             doubts.append("The question asks for one share, and this is a list.")
         if not guess.result.found:
@@ -103,4 +103,4 @@ class Asker:
     @cached_property
     def _followed(self) -> set[tuple[str, str]]:
         """Each procedure, with each tool that was made by following it."""
-        return {(q.procedure, q.tool) for q in self.bench.store.each(Question, self.bench.name) if q.solved}
+        return {(q.procedure, q.tool) for q in self.env.store.each(Question, self.env.name) if q.solved}

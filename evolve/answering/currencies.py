@@ -6,7 +6,7 @@ import sqlglot
 from sqlglot import exp
 
 from evolve.catalog import Catalog
-from evolve.linking.words import EXTREMES
+from evolve.language.words import EXTREMES
 from evolve.sources.dialects import mentions
 from evolve.sources.sheets.comments import MIXED_CURRENCIES
 from evolve.tools.results import Result

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from evolve.answering.answer import Answer, ToolCall, add_doubts
-from evolve.composing.composer import COMPOSED
+from evolve.answering.composer.composer import COMPOSED
+from evolve.environment import Environment
 from evolve.knowledge.applying import as_if
 from evolve.knowledge.glossary import Glossary, environment
 from evolve.knowledge.proposals import names_in, open_proposals
@@ -16,7 +17,6 @@ from evolve.store.forms import Definition, DerivedTable, Filter, Rewrite
 from evolve.store.records import Note
 from evolve.tools.results import Result, spelt
 from evolve.tools.runner import Runner
-from evolve.workbench import Workbench
 from toolstore import Tool
 
 _ROWS_SAID = 3
@@ -25,10 +25,10 @@ _ROWS_SAID = 3
 class Doubter:
     """Runs an answer's code again under another reading, and doubts it only if the rows then differ."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
-        self._notes = environment(bench.store, bench.record) if self._has_tables else []
-        self.glossary = Glossary(bench.catalog, self._notes)
+    def __init__(self, env: Environment) -> None:
+        self._env = env
+        self._notes = environment(env.store, env.record) if self._has_tables else []
+        self.glossary = Glossary(env.catalog, self._notes)
         self._runners: dict[tuple[str, ...], Runner] = {}
 
     def of_guess(self, question: str, guess: Guess) -> Iterator[str]:
@@ -56,7 +56,7 @@ class Doubter:
         calls = answer.calls[:1] if answer.calls[0].code else answer.calls
         if not self._proposals:
             return
-        before = [_again(self._bench.runner, call) for call in calls]
+        before = [_again(self._env.runner, call) for call in calls]
         asked = " ".join([*(str(a.args) for each in before for a in each.accesses), *self._codes(before)])
         due = [note for note in self._proposals if _may_change(note, asked)]
         changed = False
@@ -76,7 +76,7 @@ class Doubter:
 
     def _codes(self, results: list[Result]) -> Iterator[str]:
         names = [access.subject for each in results for access in each.accesses if access.method == "call"]
-        for tool in filter(None, map(self._bench.tools.get, names)):
+        for tool in filter(None, map(self._env.tools.get, names)):
             yield " ".join([tool.code, *tool.reads])
 
     @cached_property
@@ -92,7 +92,7 @@ class Doubter:
 
     @cached_property
     def _changed_documents(self) -> list[str]:
-        sections = self._bench.catalog.beside.sections.values()
+        sections = self._env.catalog.beside.sections.values()
         read = {note.title for note in self._notes if note.kind == "document"}
         texts = {
             name: Statement(name, "\n\n".join(each.text for each in sections if each.document == name))
@@ -107,16 +107,16 @@ class Doubter:
 
     @property
     def _has_tables(self) -> bool:
-        return isinstance(self._bench.catalog.source, DatabaseSource)
+        return isinstance(self._env.catalog.source, DatabaseSource)
 
     def _runner(self, notes: Sequence[Note]) -> Runner:
         if (key := tuple(note.id for note in notes)) not in self._runners:
-            self._runners[key] = as_if(self._bench, *notes).runner
+            self._runners[key] = as_if(self._env, *notes).runner
         return self._runners[key]
 
     def _differs(self, other: Result, result: Result) -> bool:
         return not (
-            other.error or other.rows == result.rows or self._bench.catalog.agree(other.rows, result.rows)
+            other.error or other.rows == result.rows or self._env.catalog.agree(other.rows, result.rows)
         )
 
     def _follows(self, tool: Tool, note: Note) -> bool:

@@ -4,12 +4,12 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
-from evolve.composing.composer import Composer
+from evolve.answering.composer.composer import Composer
+from evolve.environment import Environment
 from evolve.matching.calibration import calibrated, log_odds
 from evolve.matching.fast import Guess, best_guess, likeliest
 from evolve.matching.matcher import Matcher
 from evolve.matching.misreadings import misreadings
-from evolve.workbench import Workbench
 
 _NEEDS_NO_RIVAL, _LIKELY = 0.9, 0.5
 
@@ -17,11 +17,11 @@ _NEEDS_NO_RIVAL, _LIKELY = 0.9, 0.5
 class Guesser:
     """Weighs the stored tools' answer against the composer's."""
 
-    def __init__(self, bench: Workbench, matcher: Matcher) -> None:
-        self._bench, self._matcher = bench, matcher
+    def __init__(self, env: Environment, matcher: Matcher) -> None:
+        self._env, self._matcher = env, matcher
 
     def guess(self, question: str) -> Guess | None:
-        stored, kind = self.stored(question), self._bench.catalog.kind
+        stored, kind = self.stored(question), self._env.catalog.kind
         if kind.documents and kind.guidance(question) != "query":
             # A table beside the prose has its say only if it is sure, and has a place for every word.
             is_of_table = stored and kind.tables and not stored.result.read_prose
@@ -40,27 +40,27 @@ class Guesser:
 
     def stored(self, question: str) -> Guess | None:
         guess = best_guess(
-            self._bench.runner, self._matcher, question, chained=self._bench.settings.solver.compose
+            self._env.runner, self._matcher, question, chained=self._env.settings.solver.compose
         )
         if guess is None:
             return None
-        doubts = misreadings(self._bench.catalog, self._matcher.linker.link(question), guess)
-        probability = calibrated(guess.probability, self._bench.record.calibration)
+        doubts = misreadings(self._env.catalog, self._matcher.linker.link(question), guess)
+        probability = calibrated(guess.probability, self._env.record.calibration)
         return replace(guess, match=replace(guess.match, doubts=doubts), probability=probability)
 
     def composed(self, question: str) -> Guess | None:
-        return likeliest(self._bench.runner, self._composer.compose(question)) if self._composer else None
+        return likeliest(self._env.runner, self._composer.compose(question)) if self._composer else None
 
     @cached_property
     def _composer(self) -> Composer | None:
-        wanted = self._bench.settings.solver.compose and Composer.serves(self._bench.catalog)
-        return Composer(self._bench.catalog, self._matcher.linker) if wanted else None
+        wanted = self._env.settings.solver.compose and Composer.serves(self._env.catalog)
+        return Composer(self._env.catalog, self._matcher.linker) if wanted else None
 
     def _pooled(self, stored: Guess, composed: Guess) -> Guess:
         """Their odds add up where they agree, and compete where they do not."""
         odds = [math.exp(log_odds(guess.probability)) for guess in (stored, composed)]
         best = max(stored, composed, key=lambda guess: guess.probability)
-        if not self._bench.catalog.agree(stored.result.rows, composed.result.rows):
+        if not self._env.catalog.agree(stored.result.rows, composed.result.rows):
             # What drops a word of the question is no rival to a likely tool that has a place for it.
             if composed.match.ignored and not stored.match.ignored and stored.probability >= _LIKELY:
                 return stored

@@ -33,7 +33,7 @@ class Route:
             cell = str(answer.rows[0][0])
             if not re.search(r"\d", cell) or len(cell.split()) > 4:
                 spent = answer.model_dump(include={"path", "tokens", "seconds"})
-                return unanswered(self.asker.bench.catalog, answer.question).model_copy(update=spent)
+                return unanswered(self.asker.env.catalog, answer.question).model_copy(update=spent)
             add_doubts(answer, [] if _NOT_COMPUTED in answer.doubts else [_NOT_COMPUTED])
         return answer
 
@@ -46,12 +46,12 @@ def routes(askers: list[Asker], question: str) -> list[Route]:
     for route in tried:
         route.familiarity = route.asker.familiarity(question)
         if _is_for_a_lender(route, tried):
-            route.answer, route.guess = unanswered(route.asker.bench.catalog, question), None
+            route.answer, route.guess = unanswered(route.asker.env.catalog, question), None
     tried = _with_documents_in_place(tried, question)
     asks_meaning = _asks(tried[0].asker, "meaning", question)
 
     def rank(route: Route) -> tuple[object, ...]:
-        explains = asks_meaning and bool(route.asker.bench.catalog.kind.documents) and route.familiarity > 0.5
+        explains = asks_meaning and bool(route.asker.env.catalog.kind.documents) and route.familiarity > 0.5
         is_sure = route.answer.status == "answered"
         return (
             explains,
@@ -66,18 +66,18 @@ def routes(askers: list[Asker], question: str) -> list[Route]:
         if other.status == "answered" and not same_rows(other.rows, best.answer.rows) and not asks_meaning:
             best.answer.doubts.append(f"The source {other.source} gives another answer.")
     # Nothing is changed anywhere on the strength of a second choice.
-    safe = (each for each in others if not each.asker.bench.catalog.kind.has_side_effects)
+    safe = (each for each in others if not each.asker.env.catalog.kind.has_side_effects)
     return [best, *(each for each in safe if each.familiarity >= _WORTH_TRYING)]
 
 
 def _with_documents_in_place(tried: list[Route], question: str) -> list[Route]:
     """Documents beside tables explain them. A figure of something that they define comes from the tables."""
-    kept = {route.asker.bench.name: route for route in tried}
+    kept = {route.asker.env.name: route for route in tried}
     for route in tried:
         asker = route.asker
-        if asker.bench.catalog.beside and _asks_figure(asker, question):
-            for name in asker.bench.catalog.beside.sources.keys() & kept.keys():
-                if asker.defines(question) and not kept[name].asker.bench.catalog.kind.tables:
+        if asker.env.catalog.beside and _asks_figure(asker, question):
+            for name in asker.env.catalog.beside.sources.keys() & kept.keys():
+                if asker.defines(question) and not kept[name].asker.env.catalog.kind.tables:
                     del kept[name]
                 elif asker.defines(question) or asker.names_a_table(question):
                     kept[name].for_figure = True
@@ -86,7 +86,7 @@ def _with_documents_in_place(tried: list[Route], question: str) -> list[Route]:
 
 
 def _asks_figure(asker: Asker, question: str) -> bool:
-    cues = {term.key for term in asker.bench.catalog.lexicon.terms(question) if term.kind == "cue"}
+    cues = {term.key for term in asker.env.catalog.lexicon.terms(question) if term.kind == "cue"}
     domains = {
         domain for mention in asker.matcher.linker.link(question).mentions for domain in mention.values
     }
@@ -95,21 +95,21 @@ def _asks_figure(asker: Asker, question: str) -> bool:
 
 
 def _asks(asker: Asker, what: str, question: str) -> bool:
-    return bool(re.search(asker.bench.catalog.prompts[f"knowledge.asks.{what}"], question, re.IGNORECASE))
+    return bool(re.search(asker.env.catalog.prompts[f"knowledge.asks.{what}"], question, re.IGNORECASE))
 
 
 def _is_for_a_lender(route: Route, tried: list[Route]) -> bool:
     """Whether the guess is a lender's to make: its rules are wholly in force only on its own tables."""
     survey, asked = (
-        route.asker.bench.catalog.survey,
+        route.asker.env.catalog.survey,
         " ".join(route.guess.result.queries) if route.guess else "",
     )
     lenders = {table.lender for table in survey.tables if mentions(asked, table.name, survey.dialect)}
-    others = [each.asker for each in tried if each.asker.bench.catalog.source.name in lenders]
+    others = [each.asker for each in tried if each.asker.env.catalog.source.name in lenders]
     if "" not in lenders:
         return bool(others)
-    name = route.asker.bench.catalog.source.name
+    name = route.asker.env.catalog.source.name
     return not route.asker.has_rules and any(
-        other.has_rules and any(table.lender == name for table in other.bench.catalog.survey.tables)
+        other.has_rules and any(table.lender == name for table in other.env.catalog.survey.tables)
         for other in others
     )

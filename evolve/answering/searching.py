@@ -1,7 +1,8 @@
 """The slow path of `ask`: a model's search, weighed against the fast guess."""
 
 from evolve.answering.answer import SURE, Answer, ToolCall, citations, fill, stored_calls, unanswered
-from evolve.composing.composer import COMPOSED
+from evolve.answering.composer.composer import COMPOSED
+from evolve.environment import Environment
 from evolve.matching.chaining import CHAIN
 from evolve.matching.fast import Guess
 from evolve.matching.matcher import Matcher
@@ -14,7 +15,6 @@ from evolve.solver.vote import tally, vote
 from evolve.store.records import Failure, Finding, Question, key_of
 from evolve.tools.maker import ToolMaker
 from evolve.tools.results import Result
-from evolve.workbench import Workbench
 
 _WORTH_KEEPING = 0.3
 # A model's record starts as this many claims, of which this share was right.
@@ -26,10 +26,10 @@ _BEATS_A_WEAK_SEARCH = 0.1
 class Searcher:
     """Improves on fast answers about one source, with one list of models."""
 
-    def __init__(self, bench: Workbench, matcher: Matcher, gateway: Gateway) -> None:
-        self._bench, self._catalog = bench, bench.catalog
-        self._solver = Solver(bench, gateway, matcher, ToolMaker(bench.runner))
-        self._record = _record_of(gateway.model(0).name, bench)
+    def __init__(self, env: Environment, matcher: Matcher, gateway: Gateway) -> None:
+        self._env, self._catalog = env, env.catalog
+        self._solver = Solver(env, gateway, matcher, ToolMaker(env.runner))
+        self._record = _record_of(gateway.model(0).name, env)
 
     def improve(self, fast: Answer, guess: Guess | None, learn: bool) -> Task[Answer]:
         """With `learn`, an answer that passes a campaign's vote is kept as a tool."""
@@ -44,7 +44,7 @@ class Searcher:
             return fast.model_copy(update={"status": status, "doubts": [*fast.doubts, str(error)]})
 
     def _learn(self, fast: Answer, guess: Guess | None) -> Task[Answer]:
-        solver, name, store = self._solver, self._bench.name, self._bench.store
+        solver, name, store = self._solver, self._env.name, self._env.store
         question = Question(id=key_of(name, fast.question), source=name, text=fast.question, origin="user")
         solution = yield from solver.solve(question)
         winners = tally(self._catalog, solution).winners
@@ -110,9 +110,9 @@ class Searcher:
         return answer
 
 
-def _record_of(model: str, bench: Workbench) -> float:
+def _record_of(model: str, env: Environment) -> float:
     """The chance that one search is right, from how often the model's first claim was in campaigns."""
-    attempts = [q.attempt for q in bench.store.each(Question, bench.name) if q.provenance.model == model]
+    attempts = [q.attempt for q in env.store.each(Question, env.name) if q.provenance.model == model]
     claims = [each.first_claim for each in attempts if each and each.first_claim is not None]
     # What no stored tool answers is about as hard as two of a campaign's questions together.
     return ((sum(claims) + _PRIOR_SHARE * _PRIOR_CLAIMS) / (len(claims) + _PRIOR_CLAIMS)) ** 2

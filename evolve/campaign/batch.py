@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from evolve.environment import Environment
 from evolve.explorer.draft import Draft
 from evolve.explorer.duplicates import Clusters
 from evolve.explorer.explore import Explorer
@@ -18,7 +19,6 @@ from evolve.solver.outcome import Outcome
 from evolve.solver.solve import Solver
 from evolve.store.records import CampaignRecord, Finding, Note, Provenance, Question, key_of
 from evolve.tools.maker import ToolMaker
-from evolve.workbench import Workbench
 
 
 @dataclass
@@ -31,21 +31,21 @@ class BatchResult:
     notes: list[Note] = field(default_factory=list)
 
 
-def set_up(bench: Workbench, gateway: Gateway) -> None:
+def set_up(env: Environment, gateway: Gateway) -> None:
     """Download, convert and load the models and the embedders. No budget pays for this."""
     for model in gateway.models:
         model.prepare()
-    bench.tools.embedder.prepare()
-    bench.retriever.embedder.prepare()
+    env.tools.embedder.prepare()
+    env.retriever.embedder.prepare()
 
 
 class Worker:
     """Holds what is costly to set up, for the batches of one round."""
 
-    def __init__(self, bench: Workbench, gateway: Gateway) -> None:
-        self.bench, self.gateway = bench, gateway
-        self.maker, self.matcher = ToolMaker(bench.runner), Matcher(bench.catalog, bench.tools)
-        self.history, self.clusters = History(bench.store, bench.name), Clusters(bench.catalog, bench.store)
+    def __init__(self, env: Environment, gateway: Gateway) -> None:
+        self.env, self.gateway = env, gateway
+        self.maker, self.matcher = ToolMaker(env.runner), Matcher(env.catalog, env.tools)
+        self.history, self.clusters = History(env.store, env.name), Clusters(env.catalog, env.store)
         self.solved = 0
         """The questions that the solver has finished in the batch under way."""
         self.clusters.follow(self.history.catch_up())
@@ -54,7 +54,7 @@ class Worker:
         """Take in the batches that were committed since the last call."""
         changed = self.history.catch_up()
         taught = dict.fromkeys(each.tool for each in changed if each.status == "kept")
-        self.matcher.know(*filter(None, map(self.bench.tools.get, taught)))
+        self.matcher.know(*filter(None, map(self.env.tools.get, taught)))
         self.clusters.follow(changed)
 
 
@@ -62,12 +62,12 @@ class Batch:
     """Gives the loop its stages, and gathers what they make. It solves at most `quota` questions."""
 
     def __init__(self, worker: Worker, campaign: CampaignRecord, quota: int) -> None:
-        bench = worker.bench
-        self.campaign, self.catalog, self.result = campaign, bench.catalog, BatchResult()
-        self.solver = Solver(bench, worker.gateway, worker.matcher, worker.maker)
-        clusters = Clusters(bench.catalog, bench.store, worker.clusters)
-        round_trip = RoundTrip(bench.runner, worker.matcher, worker.maker, bench.settings.solver.compose)
-        self.filters = Filters(bench.catalog, round_trip, clusters)
+        env = worker.env
+        self.campaign, self.catalog, self.result = campaign, env.catalog, BatchResult()
+        self.solver = Solver(env, worker.gateway, worker.matcher, worker.maker)
+        clusters = Clusters(env.catalog, env.store, worker.clusters)
+        round_trip = RoundTrip(env.runner, worker.matcher, worker.maker, env.settings.solver.compose)
+        self.filters = Filters(env.catalog, round_trip, clusters)
         self._worker, self._quota = worker, quota
         self._findings: set[str] = set()
 
@@ -131,11 +131,11 @@ class Batch:
         self.add([draft.question(key, self.catalog.name, draft.intent)])
 
 
-def merged(bench: Workbench, results: list[BatchResult]) -> BatchResult:
+def merged(env: Environment, results: list[BatchResult]) -> BatchResult:
     """Join the results of several workers. Where two found the same, the first stands."""
     if len(results) == 1:
         return results[0]
-    whole, clusters, findings = BatchResult(), Clusters(bench.catalog, bench.store), set[str]()
+    whole, clusters, findings = BatchResult(), Clusters(env.catalog, env.store), set[str]()
     for result in results:
         questions = [question for question in result.questions if question.finding.key not in findings]
         dropped = {question.id for question in result.questions} - {question.id for question in questions}

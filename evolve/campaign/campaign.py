@@ -9,6 +9,7 @@ from typing import Protocol
 from evolve.campaign.batch import BatchResult, Worker, merged
 from evolve.campaign.budget import USUAL_BATCH, Allowance, Spending
 from evolve.curation.curator import Curator
+from evolve.environment import Environment
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.plan import Planner, Unit
 from evolve.matching import calibration
@@ -16,7 +17,6 @@ from evolve.models.gateway import Gateway
 from evolve.solver.policies.choice import Policies
 from evolve.store.records import CampaignRecord, Note
 from evolve.tools.maker import ToolMaker
-from evolve.workbench import Workbench
 from toolstore import Tool
 
 _UNITS_PER_SLOT = 8
@@ -47,23 +47,23 @@ class Campaign:
     """One run of a campaign. It starts where the record says that the last run stopped."""
 
     def __init__(
-        self, bench: Workbench, gateway: Gateway, record: CampaignRecord, allowance: Allowance,
+        self, env: Environment, gateway: Gateway, record: CampaignRecord, allowance: Allowance,
         report: Callable[[Progress], None], cluster: Cluster | None = None,
     ) -> None:  # fmt: skip
-        self.bench, self.record = bench, record
-        self.probes = BuiltinProbes(bench, ToolMaker(bench.runner))
+        self.env, self.record = env, record
+        self.probes = BuiltinProbes(env, ToolMaker(env.runner))
         self.train: Callable[[int], None] | None = None
         """If set, it is called with the number of each round that ends."""
         self._gateway, self._report, self._cluster = gateway, report, cluster
         self._worker: Worker | None = None
-        self._spending = Spending(allowance, record, sum(bench.store.tokens(record.id).values()))
+        self._spending = Spending(allowance, record, sum(env.store.tokens(record.id).values()))
         gateway.payer, gateway.resumes = record.id, True
         gateway.on_reply, gateway.budget = self.tell, self._spending.calls
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Ends the last round if the block ends well, and saves the time taken however it ends."""
-        store, record = self.bench.store, self.record
+        store, record = self.env.store, self.record
         try:
             yield
             self._end_round(record.round)
@@ -90,7 +90,7 @@ class Campaign:
 
     def batches(self) -> Iterator[tuple[Worker, Iterable[Unit], int]]:
         """Each batch's worker, units and quota of questions. Questions that wait come before new ones."""
-        bench, record, spending = self.bench, self.record, self._spending
+        env, record, spending = self.env, self.record, self._spending
         if not self._gateway.models:
             return
         while not spending.why_stopped:
@@ -98,10 +98,10 @@ class Campaign:
             if not record.next_batch:
                 self._end_round(record.round - 1)
                 record.next_batch = spending.batch_size(self._full_batch)
-                bench.store.save(record)
-            worker = self._worker = Worker(bench, self._gateway)
-            planner = Planner(bench, self.probes, record, worker.history, worker.matcher.tools)
-            model_probes = Policies(bench, worker.matcher).for_probes(self._gateway.model(0)) is not None
+                env.store.save(record)
+            worker = self._worker = Worker(env, self._gateway)
+            planner = Planner(env, self.probes, record, worker.history, worker.matcher.tools)
+            model_probes = Policies(env, worker.matcher).for_probes(self._gateway.model(0)) is not None
             round = record.round
             while record.round == round and not spending.why_stopped:
                 worker.catch_up()
@@ -112,51 +112,51 @@ class Campaign:
 
     def on_cluster(self, units: Iterable[Unit], quota: int) -> BatchResult | None:
         """None where there is no cluster."""
-        return merged(self.bench, self._cluster.work(self.record, units, quota)) if self._cluster else None
+        return merged(self.env, self._cluster.work(self.record, units, quota)) if self._cluster else None
 
     @contextmanager
     def committing(self, worker: Worker, result: BatchResult) -> Iterator[None]:
         """Save what the block keeps, the rest of the batch and the campaign's record in one transaction."""
-        bench, record, store, spending = self.bench, self.record, self.bench.store, self._spending
+        env, record, store, spending = self.env, self.record, self.env.store, self._spending
         worker.solved, began_in = 0, record.round
         matches = [each for summary in worker.history.all() for each in summary.held_out]
         matches += [each for question in result.questions for each in question.wording.held_out]
         solved = {outcome.question.id for outcome in result.outcomes}
-        with bench.runner.remembering(), store.transaction():
+        with env.runner.remembering(), store.transaction():
             yield
             store.save(*(question for question in result.questions if question.id not in solved))
             store.save(*(note for note in result.notes if store.get(Note, note.id) is None))
-            bench.record.calibration = calibration.fit(matches[-calibration.MOST_OUTCOMES :])
+            env.record.calibration = calibration.fit(matches[-calibration.MOST_OUTCOMES :])
             record.batches, record.worked_on = record.batches + 1, record.worked_on + len(solved)
             record.barren = 0 if solved else record.barren + 1
             record.round, record.seconds = spending.round, spending.seconds
             goes_on = record.round == began_in and not spending.why_stopped
             record.next_batch = spending.batch_size(self._full_batch) if goes_on else 0
-            store.save(record, bench.record)
+            store.save(record, env.record)
         shown = [outcome.question for outcome in result.outcomes[:3]]
         self.tell(*(f"{each.text}  {each.answer}" for each in shown if each.status == "kept"))
 
     def tell(self, *news: str) -> None:
         done = self._spending.done(self._worker.solved if self._worker else 0)
-        self._report(Progress(self.bench.name, done, self._spending.calls.spent, list(news)))
+        self._report(Progress(self.env.name, done, self._spending.calls.spent, list(news)))
 
     @property
     def _full_batch(self) -> int:
         """Slots sit idle while a batch finishes, so it is much larger than the endpoints' concurrency."""
         slots = sum(model.batch_size for model in self._gateway.models if not model.weights_known)
         workers = self._cluster.size if self._cluster else 1
-        return self.bench.settings.explorer.wave or workers * max(USUAL_BATCH, _UNITS_PER_SLOT * slots)
+        return self.env.settings.explorer.wave or workers * max(USUAL_BATCH, _UNITS_PER_SLOT * slots)
 
     def _end_round(self, round: int) -> None:
         """Curate the tools, and train if there is anything new to train on. Round 0 is before the first."""
         record = self.record
-        if changes := Counter(each.action for each in Curator(self.bench, self._gateway).between_rounds()):
+        if changes := Counter(each.action for each in Curator(self.env, self._gateway).between_rounds()):
             self.tell("curated: " + ", ".join(f"{count:,} {action}" for action, count in changes.items()))
         if round and self.train and record.trained_after != record.batches:
             with self._spending.off_the_clock():
                 self.train(round)
             record.trained_after = record.batches
-            self.bench.store.save(record, self.bench.record)
+            self.env.store.save(record, self.env.record)
 
     def _tell_why_stopped(self) -> None:
         calls = self._spending.calls

@@ -19,17 +19,17 @@ from evolve.store.records import CampaignRecord, Question
 def run(campaign: Campaign) -> None:
     """Learn what needs no model. Then work in batches, which commit whole, until a budget is spent."""
     with campaign.running():
-        campaign.follow(learn(campaign.bench, campaign.probes))
+        campaign.follow(learn(campaign.env, campaign.probes))
         for worker, units, quota in campaign.batches():
             result = campaign.on_cluster(units, quota) or work(worker, campaign.record, units, quota)
             with campaign.committing(worker, result):
-                keep(campaign.bench.store, worker.maker, worker.matcher, result.outcomes)
+                keep(campaign.env.store, worker.maker, worker.matcher, result.outcomes)
 
 
 def work(worker: Worker, campaign: CampaignRecord, units: Iterable[Unit], quota: int) -> BatchResult:
     """Do a batch's units, here or on a cluster's worker. Nothing is written but the cache of calls."""
     batch = Batch(worker, campaign, quota)
-    with worker.bench.runner.remembering():
+    with worker.env.runner.remembering():
         worker.gateway.run_each(_do(batch, unit) for unit in units)
     return batch.result
 

@@ -4,7 +4,7 @@ from evolve.explorer.draft import Draft
 from evolve.explorer.filter import broken_rule
 from evolve.explorer.round_trip import RoundTrip
 from evolve.explorer.word import word
-from evolve.linking.words import tokens
+from evolve.language.words import tokens
 from evolve.models.tasks import Task
 from evolve.store.records import Finding
 from evolve.tools.maker import ToolMaker

@@ -14,7 +14,7 @@ _SEARCHES = 2
 
 def repaired(solver: Solver, tool: Tool) -> Task[Tool | None]:
     """A repair must give what each example gave. Votes would accept a dropped column's nearest neighbour."""
-    example, maker, catalog = tool.examples[0], solver.maker, solver.bench.catalog
+    example, maker, catalog = tool.examples[0], solver.maker, solver.env.catalog
     question = example.question or filled(tool.description, example.arguments)
     unsaid = [f"{name}: {value}" for name, value in example.arguments.items() if str(value) not in question]
     question += f" ({', '.join(unsaid)})" if unsaid else ""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from evolve.environment import Environment
 from evolve.knowledge.glossary import Glossary, environment
 from evolve.knowledge.statements import says
 from evolve.sources.protocol import Cell
@@ -10,7 +11,6 @@ from evolve.store.forms import Definition, DerivedTable, Filter, Reference, Rewr
 from evolve.store.records import Note, Question, SourceRecord, Trajectory, key_of
 from evolve.store.store import Store
 from evolve.tools.showing import plain_sentence
-from evolve.workbench import Workbench
 from toolstore import Example, Tool, ToolStore
 from toolstore.records import Retirement, digest
 
@@ -35,37 +35,37 @@ def in_force(store: Store, tools: ToolStore, record: SourceRecord) -> dict[str, 
 
 
 def retest_all(
-    store: Store, tools: Callable[[SourceRecord], ToolStore], bench: Callable[[SourceRecord], Workbench],
+    store: Store, tools: Callable[[SourceRecord], ToolStore], env: Callable[[SourceRecord], Environment],
     source: str | None = None,
 ) -> None:  # fmt: skip
     """Only the sources whose notes have changed are opened."""
     for record in store.all(SourceRecord, source):
         if in_force(store, tools(record), record) != record.tested_under:
-            retest(bench(record))
+            retest(env(record))
 
 
-def retest(bench: Workbench) -> str:
+def retest(env: Environment) -> str:
     """Bring examples and questions up to date, and mark the trajectories whose answers no longer hold.
 
     It does nothing unless the notes have changed since it last ran. It gives its news, if it has any.
     """
     store, now, then = (
-        bench.store,
-        in_force(bench.store, bench.tools, bench.record),
-        bench.record.tested_under,
+        env.store,
+        in_force(env.store, env.tools, env.record),
+        env.record.tested_under,
     )
     if now == then:
         return ""
     changed = defaultdict[str, set[str]](set)
     for kind, _, name in (key.partition(":") for key in {*now, *then} if now.get(key) != then.get(key)):
         changed[kind].add(name)
-    tester = _Retester(bench, changed)
-    with bench.runner.remembering():
+    tester = _Retester(env, changed)
+    with env.runner.remembering():
         tools = list(tester.tools())
-        bench.tools.save(*tools)
+        env.tools.save(*tools)
         questions, trajectories = tester.questions()
     with store.transaction():
-        bench.record.tested_under, stored = now, store.get(SourceRecord, bench.name) or bench.record
+        env.record.tested_under, stored = now, store.get(SourceRecord, env.name) or env.record
         store.save(*questions, *trajectories, stored.model_copy(update={"tested_under": now}))
     counts = {
         "tools give other results": len(tools),
@@ -80,21 +80,21 @@ def retest(bench: Workbench) -> str:
 class _Retester:
     """Runs only the code that a changed table, term or tool can reach."""
 
-    def __init__(self, bench: Workbench, changed: dict[str, set[str]]) -> None:
-        self._bench, self._runner, self._catalog = bench, bench.runner, bench.catalog
+    def __init__(self, env: Environment, changed: dict[str, set[str]]) -> None:
+        self._env, self._runner, self._catalog = env, env.runner, env.catalog
         self._tools, self._tables = changed["tool"], self._reached(changed["table"])
         terms = [
-            Note(id=term, source=bench.name, kind="definition", title=term, text="", author="")
+            Note(id=term, source=env.name, kind="definition", title=term, text="", author="")
             for term in changed["term"]
         ]
-        notes = environment(bench.store, bench.record)
-        self._terms = Glossary(bench.catalog, [*terms, *(note for note in notes if note.kind == "rule")])
+        notes = environment(env.store, env.record)
+        self._terms = Glossary(env.catalog, [*terms, *(note for note in notes if note.kind == "rule")])
         forms = [note.form for note in notes if note.kind == "definition"]
         self._defining = {getattr(form, "tool", "") or getattr(form, "name", "") for form in forms}
 
     def tools(self) -> Iterator[Tool]:
         """Those whose records change."""
-        for tool in self._bench.tools.all(self._bench.name):
+        for tool in self._env.tools.all(self._env.name):
             if term := self._copied_term(tool):
                 reason = f'it was written before "{term}" was defined as it is now'
                 yield tool.model_copy(update={"retired": Retirement(cause="outdated", reason=reason)})
@@ -108,12 +108,12 @@ class _Retester:
 
     def questions(self) -> tuple[list[Question], list[Trajectory]]:
         """Those whose records change. A trajectory holds again if its answer comes back."""
-        store, questions, trajectories = self._bench.store, [], []
+        store, questions, trajectories = self._env.store, [], []
         answers: dict[str, tuple[str, str]] = {}
-        for question in store.each(Question, self._bench.name):
+        for question in store.each(Question, self._env.name):
             if question.status not in ("kept", "open") and question.reason != _NO_ANSWER:
                 continue
-            tool = self._bench.tools.get(question.tool) if question.tool else None
+            tool = self._env.tools.get(question.tool) if question.tool else None
             programs = [each for each in (question.finding.probe, tool) if each]
             if not any(self._is_reached(each) or each.retired for each in programs):
                 continue
@@ -126,7 +126,7 @@ class _Retester:
             is_given = question.origin == "user" and question.witness is not None
             if not is_given and (updated := self._updated(question, old if is_same else new)) != question:
                 questions.append(updated)
-        for trajectory in store.each(Trajectory, self._bench.name) if answers else ():
+        for trajectory in store.each(Trajectory, self._env.name) if answers else ():
             if trajectory.question in answers:
                 before, now = answers[trajectory.question]
                 reached = trajectory.outdated or before
@@ -158,7 +158,7 @@ class _Retester:
 
     def _reached(self, tables: set[str]) -> set[str]:
         """With the tables that refer to these or are made from them. A borrowed table may have a prefix."""
-        forms = [note.form for note in environment(self._bench.store, self._bench.record)]
+        forms = [note.form for note in environment(self._env.store, self._env.record)]
         written = [
             (_table(form), form.sql) for form in forms if isinstance(form, Filter | Rewrite | DerivedTable)
         ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+from evolve.environment import Environment
 from evolve.grammar.sampling import Grammar
 from evolve.grammar.statements import statements
 from evolve.query.schema import Schema
@@ -16,7 +17,6 @@ from evolve.store.records import ProbeRecord
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import name_for, tool_source
 from evolve.tools.results import Access, Result
-from evolve.workbench import Workbench
 from toolstore import Example, Tool
 from toolstore.records import filled
 
@@ -38,29 +38,29 @@ class Found:
 class BuiltinProbes:
     """Runs the grammar's queries on one source, and stores as tools those that find something."""
 
-    def __init__(self, bench: Workbench, maker: ToolMaker) -> None:
-        self._bench = bench
+    def __init__(self, env: Environment, maker: ToolMaker) -> None:
+        self._env = env
         self._maker = maker
 
     @cached_property
     def grammar(self) -> Grammar:
-        return Grammar(Schema(self._bench.catalog))
+        return Grammar(Schema(self._env.catalog))
 
     def make_tools(self) -> Iterator[list[Tool]]:
         """Yields each batch once it is stored. Probes that an earlier run stored are skipped."""
-        bench = self._bench
-        if not bench.catalog.survey.dialect:
+        env = self._env
+        if not env.catalog.survey.dialect:
             return
-        budget = bench.settings.explorer.probes
+        budget = env.settings.explorer.probes
         if budget is None:
             budget = min(_MOST_PROBES, _PROBES_PER_TABLE * len(self.grammar.entities))
         self.renew_tools()
         done = set(self._stored_queries().values())
         sampled = [(cost, query) for cost, query in self.grammar.sample(budget, seed=0) if query not in done]
-        taken = bench.tools.names()
-        stored = bench.tools.all(bench.name, retired=True)
+        taken = env.tools.names()
+        stored = env.tools.all(env.name, retired=True)
         by_body = {_body(t): t for t in stored if not (t.retired and t.retired.cause == "outdated")}
-        needless = bench.catalog.prompts["words.needless_in_names"].split()
+        needless = env.catalog.prompts["words.needless_in_names"].split()
         for start in range(0, len(sampled), _COMMITTED_TOGETHER):
             tools, probes = {}, []
             for cost, query in sampled[start : start + _COMMITTED_TOGETHER]:
@@ -71,24 +71,24 @@ class BuiltinProbes:
                     name = name_for(tool.description, needless, taken)
                     tool.code, tool.name = tool.code.replace("def probe(", f"def {name}(", 1), name
                     taken.add(name)
-                    probes.append(ProbeRecord(id=name, source=bench.name, query=query.to_json(), cost=cost))
+                    probes.append(ProbeRecord(id=name, source=env.name, query=query.to_json(), cost=cost))
                 elif set(finding.tool.phrasings) <= set(tool.phrasings):
                     continue
                 tool.phrasings = list(dict.fromkeys([*tool.phrasings, *finding.tool.phrasings]))
                 tools[tool.name] = tool
-            with bench.store.transaction():
-                bench.tools.save(*tools.values())
-                bench.store.save(*probes)
+            with env.store.transaction():
+                env.tools.save(*tools.values())
+                env.store.save(*probes)
             yield list(tools.values())
 
     def renew_tools(self) -> None:
         """Give each stored probe's tool the SQL that its query is written as now. Its name stays."""
-        bench, queries, renewed = self._bench, self._stored_queries(), []
-        for tool in bench.tools.all(bench.name, retired=True):
+        env, queries, renewed = self._env, self._stored_queries(), []
+        for tool in env.tools.all(env.name, retired=True):
             written = tool.name in queries and tool.origin == "builtin" and self._written(queries[tool.name])
             if written and written.body != _body(tool) and self._renew(tool, written):
                 renewed.append(tool)
-        bench.tools.save(*renewed)
+        env.tools.save(*renewed)
 
     def _renew(self, tool: Tool, written: WrittenQuery) -> bool:
         if {each.name for each in written.parameters} != {each.name for each in tool.parameters}:
@@ -104,23 +104,23 @@ class BuiltinProbes:
 
     def _stored_queries(self) -> dict[str, Query]:
         """By the names of their tools."""
-        probes = self._bench.store.each(ProbeRecord, self._bench.name)
+        probes = self._env.store.each(ProbeRecord, self._env.name)
         return {probe.id: Query.from_json(probe.query) for probe in probes if probe.query}
 
     def _is_borrowed(self, tool: Tool) -> bool:
         """It reads only another source's tables, and is that source's to make."""
-        tables = [table for table in self._bench.catalog.survey.tables if table.name in tool.reads]
+        tables = [table for table in self._env.catalog.survey.tables if table.name in tool.reads]
         return bool(tables) and all(table.lender for table in tables)
 
     def stored(self, tool: Tool) -> Tool | None:
         """The stored tool that runs the same query."""
-        return next((other for other in self._bench.tools.like(tool) if _body(other) == _body(tool)), None)
+        return next((other for other in self._env.tools.like(tool) if _body(other) == _body(tool)), None)
 
     def find(self, query: Query, preferred: dict[str, Any] | None = None) -> Found | None:
         """The probe as an unsaved tool, with arguments for which it finds something."""
         if (written := self._written(query)) is None:
             return None
-        bench, sql = self._bench, written.sql
+        env, sql = self._env, written.sql
         drawn = list(self._maker.trials.arguments(written.parameters, sql, _ARGUMENTS_TRIED))
         inherited = [
             {name: (preferred or {}).get(name, value) for name, value in each.items()} for each in drawn
@@ -133,13 +133,13 @@ class BuiltinProbes:
                 break
         else:
             return None
-        phrasings = statements(query, written, bench.catalog.prompts)
+        phrasings = statements(query, written, env.catalog.prompts)
         question = filled(phrasings[0], arguments)
         tool = Tool(
             name="probe",
             code=tool_source("probe", written.parameters, phrasings[0], written.body),
             description=phrasings[0],
-            source=bench.name,
+            source=env.name,
             parameters=written.parameters,
             phrasings=phrasings,
             examples=[Example.of(arguments, result.rows, question)],
@@ -168,7 +168,7 @@ class BuiltinProbes:
     def _run(self, sql: str, arguments: dict[str, Any]) -> Result:
         """The grammar wrote this query, not a model, so it needs no sandbox."""
         try:
-            answer = self._bench.catalog.source.answer("sql", [sql], arguments)
+            answer = self._env.catalog.source.answer("sql", [sql], arguments)
         except QueryError as error:
             return Result(error=str(error))
         return Result(answer.value, list(answer.columns), accesses=[Access("sql", [sql], arguments)])

@@ -14,7 +14,7 @@ from evolve.knowledge.applying import as_if, holding
 from evolve.knowledge.marks import Mark, converted, marks, own_columns
 from evolve.knowledge.mentions import codes_said, marks_said
 from evolve.knowledge.statements import Statement, names_table, says, stems_of, terms
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.models.tasks import Call, Task, all_of, complete
 from evolve.solver.policies.guided import any_of
 from evolve.sources.dialects import quote
@@ -43,12 +43,12 @@ class Chooser:
 
     def __init__(self, reading: Reading) -> None:
         # Candidates come from the tables before any rule, so that a rule which is given twice is seen twice.
-        rules = [note for note in holding(reading.bench.store, reading.bench.name) if note.kind == "rule"]
+        rules = [note for note in holding(reading.env.store, reading.env.name) if note.kind == "rule"]
         unruled = [note.model_copy(update={"form": None}) for note in (*rules, *reading.replaced)]
-        bench = as_if(reading.bench, *unruled, surveyed=True) if rules else reading.bench
-        self._reading, self._catalog = reading, bench.catalog
+        env = as_if(reading.env, *unruled, surveyed=True) if rules else reading.env
+        self._reading, self._catalog = reading, env.catalog
         self._prompts = self._catalog.prompts
-        self._columns = list(own_columns(bench))
+        self._columns = list(own_columns(env))
         self._marks = [
             mark for table, column in self._columns for mark in marks(self._catalog, table, column)
         ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from evolve.environment import Environment
 from evolve.explorer.definitions import definition_tool
 from evolve.explorer.reading import Reading
 from evolve.knowledge.glossary import Glossary
@@ -17,7 +18,6 @@ from evolve.solver.policies.policy import Policy
 from evolve.store.forms import Citation, Definition, DerivedTable, Form
 from evolve.store.records import Note
 from evolve.tools.programs import ProgramError
-from evolve.workbench import Workbench
 
 _TURNS = 3
 _CHARACTERS_A_CALL = 4_000
@@ -28,11 +28,11 @@ class Coder:
     """Makes notes and tools of a model's entries. It takes none whose sentence the owner did not write."""
 
     def __init__(
-        self, reading: Reading, policy_for: Callable[[Workbench], Policy], known: Sequence[Note]
+        self, reading: Reading, policy_for: Callable[[Environment], Policy], known: Sequence[Note]
     ) -> None:
         """`known` are the definitions from other notes and documents, which new ones may build on."""
         self._reading, self._policy_for, self._known = reading, policy_for, known
-        self._prompts = reading.bench.catalog.prompts
+        self._prompts = reading.env.catalog.prompts
 
     def read(self, statements: Sequence[Statement]) -> Task[None]:
         for part in _parts(statements):
@@ -89,10 +89,10 @@ class Coder:
                 else:
                     reading.add(form, citation, term)
         code = "\n\n".join(block for _, block in fenced(reply) if "def " in block and block[:1] not in "[{")
-        bench = reading.so_far() if definitions else reading.bench
+        env = reading.so_far() if definitions else reading.env
         for function, citation, term in definitions:
             try:
-                tool = definition_tool(bench, code, function, reading.author, reading.replaced)
+                tool = definition_tool(env, code, function, reading.author, reading.replaced)
             except ProgramError as error:
                 reading.fault(citation.sentence, f"{function}: {error}")
             else:
@@ -115,7 +115,7 @@ class Coder:
     def _note_needs(self) -> None:
         """A definition needs those whose tables or tools its code uses, and those that its sentence says."""
         notes = [*self._known, *self._reading.notes.values()]
-        glossary = Glossary(self._reading.bench.catalog, notes)
+        glossary = Glossary(self._reading.env.catalog, notes)
         for note in self._reading.notes.values():
             if isinstance(note.form, Definition):
                 code = self._reading.tools[note.form.tool].code

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from evolve.environment import Environment
 from evolve.store.forms import Definition
 from evolve.store.records import Note
 from evolve.tools.adding import needed_by
@@ -21,7 +22,6 @@ from evolve.tools.programs import (
     restated,
     tool_functions,
 )
-from evolve.workbench import Workbench
 from toolstore import Example, Parameter, Tool
 from toolstore.records import PLACEHOLDER
 
@@ -38,7 +38,7 @@ _PARAMETERS = {
 
 
 def definition_tool(
-    bench: Workbench, code: str, function_name: str, author: str, replaced: Sequence[Note]
+    env: Environment, code: str, function_name: str, author: str, replaced: Sequence[Note]
 ) -> Tool:
     """An unsaved tool that has found something, or a `ProgramError` for its author."""
     module = parse(code)
@@ -61,45 +61,45 @@ def definition_tool(
     if not phrasings:
         wanted = " and ".join(f"{{{slot}}}" for slot in sorted(slots)) or "no braces"
         raise ProgramError(f"its docstring needs the question that it answers, with {wanted}")
-    name = identifier(function_name, _taken(bench, replaced))
+    name = identifier(function_name, _taken(env, replaced))
     tool = Tool(
         name=name, code=restated(own, function_name, name, phrasings[0]), description=phrasings[0],
-        source=bench.name, parameters=parameters, phrasings=phrasings, group=GROUP,
+        source=env.name, parameters=parameters, phrasings=phrasings, group=GROUP,
         origin=author, pinned=True,
     )  # fmt: skip
-    _try_out(bench, tool)
+    _try_out(env, tool)
     return tool
 
 
-def _taken(bench: Workbench, replaced: Sequence[Note]) -> set[str]:
+def _taken(env: Environment, replaced: Sequence[Note]) -> set[str]:
     """A definition that is read again keeps its tool's name, so that its callers go on working."""
-    forms = (note.form for note in bench.store.each(Note, bench.name) if note.dropped or note in replaced)
+    forms = (note.form for note in env.store.each(Note, env.name) if note.dropped or note in replaced)
     free = {form.tool for form in forms if isinstance(form, Definition)}
     own = {getattr(note.form, "tool", "") for note in replaced}
-    return bench.tools.names() - {
-        name for name in free if name in own or ((tool := bench.tools.get(name)) and tool.retired)
+    return env.tools.names() - {
+        name for name in free if name in own or ((tool := env.tools.get(name)) and tool.retired)
     }
 
 
-def _try_out(bench: Workbench, tool: Tool) -> None:
+def _try_out(env: Environment, tool: Tool) -> None:
     error = ""
-    for arguments in _arguments(bench, tool):
-        result = bench.runner.call(tool, arguments)
+    for arguments in _arguments(env, tool):
+        result = env.runner.call(tool, arguments)
         error = result.error or error
         if result.found:
             if is_constant(
-                bench.runner, Program(tool.code, tool.name, bench.runner.passed(tool, arguments)), result
+                env.runner, Program(tool.code, tool.name, env.runner.passed(tool, arguments)), result
             ):
                 raise ProgramError("its result does not come from the data")
-            ToolMaker(bench.runner).describe(tool, result)
+            ToolMaker(env.runner).describe(tool, result)
             tool.examples = [Example.of(arguments, result.rows)]
             return
     raise ProgramError(error[:300] or "it finds nothing in any of the latest years of the data")
 
 
-def _arguments(bench: Workbench, tool: Tool) -> Iterator[dict[str, Any]]:
+def _arguments(env: Environment, tool: Tool) -> Iterator[dict[str, Any]]:
     """For the last whole years of the data, and the years in which it ends."""
-    dated = [column for column in bench.catalog.columns.values() if column.role in ("date", "year")]
+    dated = [column for column in env.catalog.columns.values() if column.role in ("date", "year")]
     ends = Counter(int(str(column.high)[:4]) for column in dated if re.match(r"[12]\d{3}", str(column.high)))
     years = dict.fromkeys(end - back for end, _ in ends.most_common(_YEARS_TRIED) for back in (1, 0))
     for year in years or [2000]:

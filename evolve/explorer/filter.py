@@ -6,7 +6,7 @@ from evolve.catalog import Catalog
 from evolve.explorer.draft import Draft
 from evolve.explorer.duplicates import Clusters
 from evolve.explorer.round_trip import RoundTrip
-from evolve.linking.words import tokens
+from evolve.language.words import tokens
 from evolve.models.tasks import Call, Task, complete
 from evolve.store.records import Question
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import get_args
 
 from evolve.catalog import Catalog
+from evolve.environment import Environment
 from evolve.explorer.choosing import Chooser
 from evolve.explorer.coding import Coder
 from evolve.explorer.reading import Reading
@@ -22,7 +23,6 @@ from evolve.sources.database import DatabaseSource
 from evolve.store.forms import Citation, Definition
 from evolve.store.masking import MASK
 from evolve.store.records import Note, Reader, key_of
-from evolve.workbench import Workbench
 
 _STRENGTH = get_args(Reader).index
 _MOST_PASSAGES, _MOST_KNOWN = 60, 8
@@ -45,47 +45,47 @@ class Text:
         return key_of([(each.heading, each.text) for each in self.statements])
 
 
-def read_owners_words(bench: Workbench, gateway: Gateway, only_unread: bool = False) -> Iterator[str]:
+def read_owners_words(env: Environment, gateway: Gateway, only_unread: bool = False) -> Iterator[str]:
     """Read what is new or has changed, and what only a weaker model has read. Gives the news."""
-    if not isinstance(bench.catalog.source, DatabaseSource):
+    if not isinstance(env.catalog.source, DatabaseSource):
         return
-    yield from _forget_lost_documents(bench)
-    keys, reader = [text.note.id for text in _texts(bench)], None
+    yield from _forget_lost_documents(env)
+    keys, reader = [text.note.id for text in _texts(env)], None
     # Reading one text may send back an earlier one, whose definitions rest on it.
     for key, is_second_pass in (*((key, only_unread) for key in keys), *((key, True) for key in keys)):
         text, reader = (
-            next(each for each in _texts(bench) if each.note.id == key),
-            reader or _reader(bench, gateway),
+            next(each for each in _texts(env) if each.note.id == key),
+            reader or _reader(env, gateway),
         )
         note = text.note
         is_due = note.digest != text.digest or _STRENGTH(note.read_by) < _STRENGTH(reader)
         if (note.digest and not note.read_by) if is_second_pass else is_due:
-            reading = interpreted(bench, gateway, text)
-            bench = keep(bench, text, reading)
+            reading = interpreted(env, gateway, text)
+            env = keep(env, text, reading)
             if note.kind == "document" or reading.notes or reading.faults:
                 yield note.evidence if note.kind == "document" else f"note {note.id}: {note.evidence}"
 
 
-def interpreted(bench: Workbench, gateway: Gateway, text: Text) -> Reading:
+def interpreted(env: Environment, gateway: Gateway, text: Text) -> Reading:
     """What the model makes of the text. With no model or no budget, only its terms are found."""
-    reader = _reader(bench, gateway)
+    reader = _reader(env, gateway)
     if reader == "rules" or not text.statements:
-        return _with_terms(Reading(bench, [], _NO_MODEL, reader), text)
-    replaced = [*_replaced(bench, text, reader), *filter(None, [text.instead_of])]
-    reading = Reading(bench, replaced, gateway.model(0).name, reader)
-    others = [note for note in bench.store.each(Note, bench.name) if note not in replaced]
-    known = Glossary(bench.catalog, others).near(" ".join(each.text for each in text.statements))
+        return _with_terms(Reading(env, [], _NO_MODEL, reader), text)
+    replaced = [*_replaced(env, text, reader), *filter(None, [text.instead_of])]
+    reading = Reading(env, replaced, gateway.model(0).name, reader)
+    others = [note for note in env.store.each(Note, env.name) if note not in replaced]
+    known = Glossary(env.catalog, others).near(" ".join(each.text for each in text.statements))
     model = Coder(reading, _free_policy, known[:_MOST_KNOWN]) if reader == "coder" else Chooser(reading)
     try:
         gateway.run(model.read(text.statements))
     except (BudgetSpentError, PromptRefusedError):
-        reading = Reading(bench, [], _NO_MODEL, "rules")
+        reading = Reading(env, [], _NO_MODEL, "rules")
     return _with_terms(reading, text)
 
 
-def keep(bench: Workbench, text: Text, reading: Reading, remark: str = "") -> Workbench:
-    """Save the reading in place of the earlier one, and give the bench that obeys it."""
-    store, replaced = bench.store, _replaced(bench, text, reading.reader)
+def keep(env: Environment, text: Text, reading: Reading, remark: str = "") -> Environment:
+    """Save the reading in place of the earlier one, and give the environment that obeys it."""
+    store, replaced = env.store, _replaced(env, text, reading.reader)
     earlier = {note.id: note for note in made_from(store, text.note, dropped=True)}
     staying = [note for note in earlier.values() if note not in replaced and not note.dropped]
     # What the owner has removed stays so, unless they say it in a note of their own again.
@@ -102,10 +102,10 @@ def keep(bench: Workbench, text: Text, reading: Reading, remark: str = "") -> Wo
     text.note.evidence = f"{_outcome([*staying, *made], reading, text)} {remark}".strip()
     with store.transaction():
         same = {note.id for note in made if note.id in earlier and earlier[note.id].citation == note.citation}
-        withdraw(store, bench.tools, [note for note in replaced if note.id not in same], sparing=text.note)
+        withdraw(store, env.tools, [note for note in replaced if note.id not in same], sparing=text.note)
         store.save(text.note, *made)
-        bench.tools.save(*(reading.tools[n.form.tool] for n in made if isinstance(n.form, Definition)))
-    return as_if(bench, surveyed=True) if any(note.form for note in (*made, *replaced)) else bench
+        env.tools.save(*(reading.tools[n.form.tool] for n in made if isinstance(n.form, Definition)))
+    return as_if(env, surveyed=True) if any(note.form for note in (*made, *replaced)) else env
 
 
 def text_of(note: Note, instead_of: Note | None = None) -> Text:
@@ -119,20 +119,20 @@ def faults(reading: Reading) -> list[str]:
     ]
 
 
-def _reader(bench: Workbench, gateway: Gateway) -> Reader:
-    policies = Policies(bench, Matcher(bench.catalog, bench.tools)) if gateway.models else None
+def _reader(env: Environment, gateway: Gateway) -> Reader:
+    policies = Policies(env, Matcher(env.catalog, env.tools)) if gateway.models else None
     return policy.reader if policies and (policy := policies.for_probes(gateway.model(0))) else "rules"
 
 
-def _free_policy(bench: Workbench) -> Policy:
-    return Policies(bench, Matcher(bench.catalog, bench.tools)).free
+def _free_policy(env: Environment) -> Policy:
+    return Policies(env, Matcher(env.catalog, env.tools)).free
 
 
-def _replaced(bench: Workbench, text: Text, reader: Reader) -> list[Note]:
+def _replaced(env: Environment, text: Text, reader: Reader) -> list[Note]:
     """What a stronger reader made, or the owner accepted, stays for as long as its sentence does."""
     return [
         note
-        for note in made_from(bench.store, text.note)
+        for note in made_from(env.store, text.note)
         if not (note.citation and any(each.cite(note.citation.sentence) for each in text.statements))
         or (
             _STRENGTH(note.read_by) <= _STRENGTH(reader)
@@ -144,7 +144,7 @@ def _replaced(bench: Workbench, text: Text, reader: Reader) -> list[Note]:
 
 def _with_terms(reading: Reading, text: Text) -> Reading:
     """A term that has no code is still defined, and no guess may pass over it."""
-    catalog = reading.bench.catalog
+    catalog = reading.env.catalog
     coded = [stems_of(catalog, note.title) for note in reading.notes.values() if note.title]
     cited = [
         note.citation.sentence for note in reading.notes.values() if note.citation and note.kind != "column"
@@ -176,16 +176,16 @@ def _outcome(made: Sequence[Note], reading: Reading, text: Text) -> str:
     return " ".join(said) or f"{subject} states no rule."
 
 
-def _texts(bench: Workbench) -> list[Text]:
+def _texts(env: Environment) -> list[Text]:
     """Documents come first, since a note may use their terms."""
-    notes, texts = {note.id: note for note in bench.store.each(Note, bench.name)}, []
+    notes, texts = {note.id: note for note in env.store.each(Note, env.name)}, []
     for (holder, name), sections in groupby(
-        bench.catalog.beside.sections.values(), lambda s: (s.source, s.document)
+        env.catalog.beside.sections.values(), lambda s: (s.source, s.document)
     ):
-        key = key_of(bench.name, "document", name)[:8]
-        statements = _bearing(bench.catalog, [Statement(name, each.text, each.heading) for each in sections])
+        key = key_of(env.name, "document", name)[:8]
+        statements = _bearing(env.catalog, [Statement(name, each.text, each.heading) for each in sections])
         new = Note(
-            id=key, source=bench.name, kind="document", title=name, text=name, author=_NO_MODEL, holder=holder
+            id=key, source=env.name, kind="document", title=name, text=name, author=_NO_MODEL, holder=holder
         )
         if statements or key in notes:
             texts.append(Text(notes.get(key, new), statements))
@@ -212,11 +212,11 @@ def _bearing(catalog: Catalog, statements: list[Statement]) -> list[Statement]:
     return [each for each in statements if each in best]
 
 
-def _forget_lost_documents(bench: Workbench) -> Iterator[str]:
+def _forget_lost_documents(env: Environment) -> Iterator[str]:
     """Those that a folder no longer holds. One whose whole source cannot be read may only be out of reach."""
-    beside = bench.catalog.beside
+    beside = env.catalog.beside
     present = {section.document for section in beside.sections.values()}
-    for note in bench.store.all(Note, bench.name):
+    for note in env.store.all(Note, env.name):
         if note.kind == "document" and note.title not in present and note.holder in beside.sources:
-            forget_document(bench.store, bench.tools, note)
+            forget_document(env.store, env.tools, note)
             yield f"{note.title} is gone, and its rules with it"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from string import Template
 
 from evolve.catalog import Catalog
+from evolve.environment import Environment
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.interpret import read_owners_words
 from evolve.explorer.naming import name_columns
@@ -22,13 +23,12 @@ from evolve.tools.adding import module_tools
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import identifier, name_for, starter_name, tool_source
 from evolve.tools.runner import Runner
-from evolve.workbench import Workbench
 from toolstore import Example, Tool
 from toolstore.records import filled
 
 _ARGUMENTS_TRIED = 6
 
-Study = Callable[[Workbench, Gateway], Iterable[str]]
+Study = Callable[[Environment, Gateway], Iterable[str]]
 """Learns notes about a source, saves them, and gives its news for the user."""
 
 STUDIES: list[Study] = [
@@ -39,13 +39,13 @@ STUDIES: list[Study] = [
     read_owners_words,
     name_columns,
 ]
-"""Each is done for every source before the next begins, on a bench that obeys what was learnt so far."""
+"""Each is done for every source before the next begins, and sees what was learnt so far."""
 
 
-def learn(bench: Workbench, probes: BuiltinProbes) -> Iterator[list[Tool]]:
+def learn(env: Environment, probes: BuiltinProbes) -> Iterator[list[Tool]]:
     """Yields the new tools a few at a time, as they are stored. What an earlier run stored is skipped."""
-    _note_the_survey(bench.catalog, bench.store, probes.grammar.entities)
-    yield _starter_tools(bench.runner) + _probe_tools(ToolMaker(bench.runner), bench.store)
+    _note_the_survey(env.catalog, env.store, probes.grammar.entities)
+    yield _starter_tools(env.runner) + _probe_tools(ToolMaker(env.runner), env.store)
     yield from probes.make_tools()
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 
-from evolve.linking.words import spoken
+from evolve.environment import Environment
+from evolve.language.words import spoken
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import Call, Task, complete
@@ -14,7 +15,6 @@ from evolve.sources.protocol import Column, Table
 from evolve.store.forms import Meaning
 from evolve.store.records import Note, Reader, key_of
 from evolve.tools.showing import examples_of
-from evolve.workbench import Workbench
 from toolstore.embedding import SentenceEmbedder
 
 # Every pair of letters is in a vocabulary, so the short words are listed.
@@ -36,12 +36,12 @@ _LONGEST_LABEL, _LONGEST_DESCRIPTION = 60, 200
 _Place = tuple[Table, Column]
 
 
-def name_columns(bench: Workbench, gateway: Gateway) -> list[str]:
+def name_columns(env: Environment, gateway: Gateway) -> list[str]:
     """A column that a comment or the owner explains is left to them. A hidden one is not in the survey."""
-    if not isinstance(bench.catalog.source, DatabaseSource):
+    if not isinstance(env.catalog.source, DatabaseSource):
         return []
-    notes = list(bench.store.each(Note, bench.name))
-    own = {note.id: note for note in notes if _is_a_models(bench, note)}
+    notes = list(env.store.each(Note, env.name))
+    own = {note.id: note for note in notes if _is_a_models(env, note)}
     explained = {
         (form.table.lower(), form.column.lower())
         for note in notes
@@ -49,18 +49,18 @@ def name_columns(bench: Workbench, gateway: Gateway) -> list[str]:
         if note.status == "holds" and not note.dropped and (form.label or form.description)
     }
     places = {
-        _id(bench.name, table.name, column.name): (table, column)
-        for table in bench.catalog.survey.tables
+        _id(env.name, table.name, column.name): (table, column)
+        for table in env.catalog.survey.tables
         for column in table.columns
         if not table.lender and (table.name.lower(), column.name.lower()) not in explained
     }
     for note in own.values():
         if note.id not in places and not _is_refused(note):
-            bench.store.remove(Note, note.id)
+            env.store.remove(Note, note.id)
     if not gateway.models:
         return []
-    policy = Policies(bench, Matcher(bench.catalog, bench.tools)).for_probes(gateway.model(0))
-    namer = _Namer(bench, gateway.model(0).name, policy.reader if policy else "chooser")
+    policy = Policies(env, Matcher(env.catalog, env.tools)).for_probes(gateway.model(0))
+    namer = _Namer(env, gateway.model(0).name, policy.reader if policy else "chooser")
     due = [place for key, place in places.items() if namer.is_due(place[1], own.get(key))]
     due = due[: _MOST_COLUMNS[namer.reader]]
     budget = gateway.budget
@@ -95,9 +95,9 @@ def spells_out(label: str, name: str) -> bool:
 class _Namer:
     """One model, as it names the columns of one source."""
 
-    def __init__(self, bench: Workbench, model: str, reader: Reader) -> None:
+    def __init__(self, env: Environment, model: str, reader: Reader) -> None:
         self.reader, self.count = reader, 0
-        self._bench, self._model, self._prompts = bench, model, bench.catalog.prompts
+        self._env, self._model, self._prompts = env, model, env.catalog.prompts
         self._given: dict[tuple[str, str], str] = {}
 
     def is_due(self, column: Column, earlier: Note | None) -> bool:
@@ -147,8 +147,8 @@ class _Namer:
             return
         path = f"{table.name}.{column.name}"
         note = Note(
-            id=_id(self._bench.name, table.name, column.name),
-            source=self._bench.name,
+            id=_id(self._env.name, table.name, column.name),
+            source=self._env.name,
             kind="column",
             title=path,
             text=f"{path}: {'. '.join(filter(None, [label, description]))}",
@@ -156,12 +156,12 @@ class _Namer:
             read_by=self.reader,
             form=Meaning(table=table.name, column=column.name, label=label, description=description),
         )
-        self._bench.store.save(note)
+        self._env.store.save(note)
         self._given[table.name, column.name] = label
         self.count += 1
 
     def _pieces(self, word: str) -> Sequence[str]:
-        embedder = self._bench.tools.embedder
+        embedder = self._env.tools.embedder
         return embedder.model.tokenizer.tokenize(word) if isinstance(embedder, SentenceEmbedder) else [word]
 
 
@@ -169,10 +169,10 @@ def _id(source: str, table: str, column: str) -> str:
     return key_of(source, "named", table, column)[:8]
 
 
-def _is_a_models(bench: Workbench, note: Note) -> bool:
+def _is_a_models(env: Environment, note: Note) -> bool:
     """One that the owner has corrected is the owner's."""
     form = note.form
-    is_named = isinstance(form, Meaning) and note.id == _id(bench.name, form.table, form.column)
+    is_named = isinstance(form, Meaning) and note.id == _id(env.name, form.table, form.column)
     return is_named and note.author != "user"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
 
+from evolve.environment import Environment
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.draft import Draft
 from evolve.explorer.evolve import OPERATIONS, evolve_by_grammar
@@ -15,7 +16,6 @@ from evolve.explorer.seeds import Seeds
 from evolve.explorer.topics import Topic, topics
 from evolve.notebook import Notebook
 from evolve.store.records import CampaignRecord, Operation, Question
-from evolve.workbench import Workbench
 from toolstore import Tool
 
 _EVOLVED_SHARE = 0.4
@@ -46,19 +46,17 @@ class Planner:
     """Chooses the units of each batch. Its choices depend only on the seed and on what is committed."""
 
     def __init__(
-        self, bench: Workbench, probes: BuiltinProbes, campaign: CampaignRecord, history: History,
+        self, env: Environment, probes: BuiltinProbes, campaign: CampaignRecord, history: History,
         tools: Mapping[str, Tool],
     ) -> None:  # fmt: skip
         """`tools` are those in use."""
-        self._bench = bench
+        self._env = env
         self._probes = probes
         self._campaign = campaign
         self._history = history
         self._tools = tools
-        procedures = [
-            f"{note.title}. {note.text}" for note in Notebook(bench.catalog, bench.store).procedures()
-        ]
-        self._seeds = Seeds(bench, [campaign.goal] if campaign.goal else procedures)
+        procedures = [f"{note.title}. {note.text}" for note in Notebook(env.catalog, env.store).procedures()]
+        self._seeds = Seeds(env, [campaign.goal] if campaign.goal else procedures)
 
     def plan(self, size: int, model_probes: bool) -> Iterator[Unit]:
         """Each unit is made when it is asked for, so the models work meanwhile.
@@ -75,7 +73,7 @@ class Planner:
     def _subjects(
         self, size: int, model_probes: bool, chance: random.Random
     ) -> Iterator[Draft | Topic | Evolving]:
-        bench, campaign, history = self._bench, self._campaign, self._history.all()
+        env, campaign, history = self._env, self._campaign, self._history.all()
         share = _model_share(history) if model_probes else 0.0
         kept, taken, left = self._history.having("kept"), set(self._history.findings), size
         for subject in self._evolve(round(size * _EVOLVED_SHARE), kept, taken, share, chance):
@@ -83,7 +81,7 @@ class Planner:
             yield subject
         seeds = self._seeds.choose(history, taken, campaign.round > 1, chance.randrange(2**32))
         looks, seeded = (
-            topics(bench.catalog, campaign.goal, kept, self._tools, chance),
+            topics(env.catalog, campaign.goal, kept, self._tools, chance),
             round(left * (1 - share)),
         )
         # The model's probes take the most calls, so they go first, and the batch ends on short work.
@@ -106,7 +104,7 @@ class Planner:
             done[operation] += 1
             chosen = chance.choices(parents, cum_weights=weights, k=8)
             evolved = (
-                evolve_by_grammar(self._bench.catalog, self._probes, parent, operation, taken, chance)
+                evolve_by_grammar(self._env.catalog, self._probes, parent, operation, taken, chance)
                 for parent in map(self._history.whole, chosen)
             )
             if chance.random() >= share and (draft := next(filter(None, evolved), None)):

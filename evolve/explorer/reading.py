@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.knowledge.applying import as_if, with_notes
 from evolve.knowledge.checking import check_among
@@ -10,17 +11,16 @@ from evolve.knowledge.statements import bare, note_for, says
 from evolve.sources.database import DatabaseSource
 from evolve.store.forms import Citation, DerivedTable, Form, Rewrite
 from evolve.store.records import Note, Reader
-from evolve.workbench import Workbench
 from toolstore import Tool
 
 
 class Reading:
     """Checks each note as it is made, with those before it in force."""
 
-    def __init__(self, bench: Workbench, replaced: Sequence[Note], author: str, reader: Reader) -> None:
+    def __init__(self, env: Environment, replaced: Sequence[Note], author: str, reader: Reader) -> None:
         """`replaced` are the notes of an earlier reading. The source is seen as if they were gone."""
         self._gone = [note.model_copy(update={"form": None}) for note in replaced if note.form]
-        self.bench = as_if(bench, *self._gone, surveyed=True) if self._gone else bench
+        self.env = as_if(env, *self._gone, surveyed=True) if self._gone else env
         self.author, self.reader, self.replaced = author, reader, replaced
         self.notes: dict[str, Note] = {}
         self.tools: dict[str, Tool] = {}
@@ -28,16 +28,16 @@ class Reading:
         """Each sentence that gave no rule that runs, and why."""
 
     def add(self, form: Form | None, citation: Citation, term: str = "", proposed: bool = False) -> None:
-        if isinstance(form, DerivedTable) and (rows := subset_of(self.bench.catalog, form)):
+        if isinstance(form, DerivedTable) and (rows := subset_of(self.env.catalog, form)):
             joins = (
-                join for join in self.bench.catalog.survey.joins if join.table == rows.table and not join.also
+                join for join in self.env.catalog.survey.joins if join.table == rows.table and not join.also
             )
             form.refers = {join.column: (join.target_table, join.target_column) for join in joins}
-        note = note_for(self.bench.catalog, form, citation, self.author, term)
+        note = note_for(self.env.catalog, form, citation, self.author, term)
         note.read_by, note.status = self.reader, "proposed" if proposed else "holds"
-        source = self.bench.catalog.source
+        source = self.env.catalog.source
         assert isinstance(source, DatabaseSource)
-        notes = with_notes(self.bench, [*self._in_force, note])
+        notes = with_notes(self.env, [*self._in_force, note])
         if earlier := next(
             (each for each in notes if each.id != note.id and _converts_twice(each, note)), None
         ):
@@ -58,9 +58,9 @@ class Reading:
         cited = [note.citation.sentence for note in self.notes.values() if note.citation]
         return any(bare(sentence) in bare(each) for each in (*cited, *(each for each, _ in self.faults)))
 
-    def so_far(self) -> Workbench:
-        """The bench with these notes in force."""
-        return as_if(self.bench, *self._in_force, surveyed=True) if self.notes else self.bench
+    def so_far(self) -> Environment:
+        """The environment with these notes in force."""
+        return as_if(self.env, *self._in_force, surveyed=True) if self.notes else self.env
 
     @property
     def _in_force(self) -> list[Note]:

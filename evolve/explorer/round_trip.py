@@ -1,8 +1,8 @@
 """Checks that a wording leads back to the finding that it came from."""
 
+from evolve.language.words import EXTREMES
 from evolve.linking.cues import check_cues, operations
 from evolve.linking.linker import RELATED
-from evolve.linking.words import EXTREMES
 from evolve.matching.calibration import log_odds
 from evolve.matching.fast import best_guess
 from evolve.matching.matcher import Match, Matcher

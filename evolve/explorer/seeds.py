@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from evolve.environment import Environment
 from evolve.explorer.diversity import at_random, k_center
 from evolve.explorer.draft import Draft
 from evolve.explorer.history import Summary
@@ -15,7 +16,6 @@ from evolve.grammar.shapes import MOST_ROWS, is_dump, is_worth_asking, shape_of
 from evolve.query.tree import Query
 from evolve.sources.kind import Excerpt
 from evolve.store.records import Finding, ProbeRecord, key_of
-from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.embedding import Vectors
 from toolstore.records import filled
@@ -28,9 +28,9 @@ _DUMP_COST = 2.5
 class Seeds:
     """All that can be asked with no model's probe: the built-in tools, and the excerpts of documents."""
 
-    def __init__(self, bench: Workbench, aims: Sequence[str]) -> None:
+    def __init__(self, env: Environment, aims: Sequence[str]) -> None:
         """`aims` are the user's goal and procedures."""
-        self._bench, self._catalog = bench, bench.catalog
+        self._env, self._catalog = env, env.catalog
         self._aims = aims
 
     def choose(
@@ -43,7 +43,7 @@ class Seeds:
         weights = self._weights * [key not in taken for key in self._keys]
         if later_round:
             weights[: len(self._probes)] *= self._unsettled(history)
-        if self._bench.settings.explorer.selection == "random":
+        if self._env.settings.explorer.selection == "random":
             order = at_random(weights, seed)
         else:
             # The seed only breaks near ties, so that campaigns differ.
@@ -68,10 +68,10 @@ class Seeds:
             excerpt = self._excerpts[index - len(self._probes)]
             finding = Finding(key=key, statement=excerpt.statement, document=excerpt.document)
             return Draft("builtin", finding, excerpt.witness, excerpt=excerpt)
-        probe, tool = self._probes[index], self._bench.tools.get(self._probes[index].id)
+        probe, tool = self._probes[index], self._env.tools.get(self._probes[index].id)
         assert tool is not None
         arguments = tool.examples[0].arguments
-        result = self._bench.runner.call(tool, arguments)
+        result = self._env.runner.call(tool, arguments)
         query = Query.from_json(probe.query) if probe.query else None
         worth = is_worth_asking(query, result.rows) if query else len(result.rows) <= MOST_ROWS
         statement = filled(tool.description, arguments)
@@ -84,7 +84,7 @@ class Seeds:
     def _probes(self) -> list[ProbeRecord]:
         """The grammar's queries are left out where the kind of source is not asked about its tables."""
         probes = (
-            each for each in self._bench.store.each(ProbeRecord, self._bench.name) if each.id in self._tools
+            each for each in self._env.store.each(ProbeRecord, self._env.name) if each.id in self._tools
         )
         return [probe for probe in probes if self._catalog.kind.tables or not probe.query]
 
@@ -95,20 +95,18 @@ class Seeds:
     @cached_property
     def _tools(self) -> dict[str, Tool]:
         return {
-            tool.name: tool
-            for tool in self._bench.tools.all(self._bench.name)
-            if self._catalog.is_usable(tool)
+            tool.name: tool for tool in self._env.tools.all(self._env.name) if self._catalog.is_usable(tool)
         }
 
     @cached_property
     def _keys(self) -> list[str]:
         identities = [*(probe.id for probe in self._probes), *(each.identity for each in self._excerpts)]
-        return [key_of(self._bench.name, each) for each in identities]
+        return [key_of(self._env.name, each) for each in identities]
 
     @cached_property
     def _vectors(self) -> Vectors:
         tools, texts = [self._tools[p.id] for p in self._probes], [each.statement for each in self._excerpts]
-        described = [self._bench.tools.description_vectors(tools)] if tools else []
+        described = [self._env.tools.description_vectors(tools)] if tools else []
         return np.concatenate(described + ([self._catalog.embed(texts)] if texts else []))
 
     @cached_property

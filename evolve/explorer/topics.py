@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from evolve.catalog import Catalog
 from evolve.explorer.history import Summary
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.tools.showing import examples_of
 from toolstore import Tool
 

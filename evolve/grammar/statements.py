@@ -14,7 +14,7 @@ from evolve.grammar.shapes import (
     operator_of,
     path_of,
 )
-from evolve.linking.plurals import plural
+from evolve.language.plurals import plural
 from evolve.prompts import Prompts
 from evolve.query.entities import Entity, Relation
 from evolve.query.tree import (

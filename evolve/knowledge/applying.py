@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from evolve.catalog import Catalog
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.knowledge.meanings import describe
 from evolve.knowledge.traps.cells import is_nothing
@@ -24,7 +25,6 @@ from evolve.store.masking import MASK
 from evolve.store.records import Note
 from evolve.store.store import Store
 from evolve.tools.runner import Runner
-from evolve.workbench import Workbench
 
 WHOLE_TABLE = Limits(seconds=60)
 _AT_EACH_OPENING = Limits(seconds=5)
@@ -85,26 +85,26 @@ def through(source: DatabaseSource, notes: Sequence[Note], *, on_all_rows: bool 
     return stored.through(views, stale, partial(describe, [note for note in notes if note.id in applied]))
 
 
-def with_notes(bench: Workbench, notes: Iterable[Note]) -> list[Note]:
+def with_notes(env: Environment, notes: Iterable[Note]) -> list[Note]:
     """The notes that the store holds now, and these as if they held too."""
-    return list({note.id: note for note in (*holding(bench.store, bench.name), *notes)}.values())
+    return list({note.id: note for note in (*holding(env.store, env.name), *notes)}.values())
 
 
-def as_if(bench: Workbench, *notes: Note, surveyed: bool = False) -> Workbench:
-    """The bench as it would be if these notes held, besides those in the store. Nothing is saved.
+def as_if(env: Environment, *notes: Note, surveyed: bool = False) -> Environment:
+    """The environment as it would be if these notes held, besides those in the store. Nothing is saved.
 
     Its runner and its source obey them. Its survey, names and values do so only if it is `surveyed`,
     which takes as long as opening the source.
     """
-    source = bench.catalog.source
+    source = env.catalog.source
     if surveyed:
-        seen = obeying(source, with_notes(bench, notes))
-        catalog = Catalog(bench.name, seen, bench.record.language, bench.tools.embedder, bench.catalog.beside)
+        seen = obeying(source, with_notes(env, notes))
+        catalog = Catalog(env.name, seen, env.record.language, env.tools.embedder, env.catalog.beside)
     else:
-        catalog = copy.copy(bench.catalog)
+        catalog = copy.copy(env.catalog)
         if isinstance(source, DatabaseSource):
-            catalog.source = through(source, with_notes(bench, notes))
-    return replace(bench, catalog=catalog, runner=Runner(catalog, bench.tools, bench.runner.sandbox))
+            catalog.source = through(source, with_notes(env, notes))
+    return replace(env, catalog=catalog, runner=Runner(catalog, env.tools, env.runner.sandbox))
 
 
 def spelt(name: str, names: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Tries a note on its source before it is saved, and says what it changes."""
 
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.knowledge.applying import WHOLE_TABLE, spelt, through, with_notes
 from evolve.knowledge.keys import key_evidence
@@ -9,22 +10,21 @@ from evolve.sources.parameters import one_part
 from evolve.sources.protocol import Cell, QueryError
 from evolve.store.forms import Definition, DerivedTable, Filter, Key, Meaning, Reference, Rewrite
 from evolve.store.records import Note
-from evolve.workbench import Workbench
 
 _SHOWN = 3
 _LONGEST_SHOWN = 40
 
 
-def check(bench: Workbench, note: Note) -> str:
+def check(env: Environment, note: Note) -> str:
     """The note's evidence, or an `InputError` that says why it cannot hold.
 
     It is tried with the notes that the store holds now, in place of the one that has its id.
     """
     if note.form is None or isinstance(note.form, Definition):
         return ""
-    if not isinstance(source := bench.catalog.source, DatabaseSource):
-        raise InputError(f"{bench.name} is not a database or a workbook, so the note cannot run on it.")
-    return check_among(source, with_notes(bench, [note]), note)
+    if not isinstance(source := env.catalog.source, DatabaseSource):
+        raise InputError(f"{env.name} is not a database or a workbook, so the note cannot run on it.")
+    return check_among(source, with_notes(env, [note]), note)
 
 
 def check_among(source: DatabaseSource, notes: list[Note], note: Note) -> str:

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.files import checked_text, read_text
 from evolve.knowledge.statements import in_words, note_for
@@ -14,7 +15,6 @@ from evolve.notebook import LONGEST_PROCEDURE
 from evolve.prompts import Prompts
 from evolve.store.forms import Citation, Definition, DerivedTable, Form, Key, Meaning, Reference
 from evolve.store.records import Note, key_of
-from evolve.workbench import Workbench
 
 Entry = dict[str, Any]
 
@@ -46,7 +46,7 @@ def entry_of(prompts: Prompts, note: Note) -> Entry:
     return head | ({"form": note.form.form} if note.form else {}) | form | own
 
 
-def note_in(bench: Workbench, entry: Entry) -> Note:
+def note_in(env: Environment, entry: Entry) -> Note:
     """An entry needs only its `form` with that form's fields, or a `text`."""
     own = {key: entry[key] for key in _OWN if key in entry}
     fields = {key: value for key, value in entry.items() if key not in _OWN}
@@ -58,19 +58,17 @@ def note_in(bench: Workbench, entry: Entry) -> Note:
     try:
         form = _FORM.validate_python(fields) if fields else None
         term = getattr(form, "tool", "") or getattr(form, "name", "")
-        text = own.get("text") or in_words(bench.catalog.prompts, form) or term
+        text = own.get("text") or in_words(env.catalog.prompts, form) or term
         title = own.get("title") or (term.replace("_", " ") if isinstance(form, Definition) else "")
-        made = note_for(bench.catalog, form, Citation(origin="", sentence=""), "user", str(title or term))
+        made = note_for(env.catalog, form, Citation(origin="", sentence=""), "user", str(title or term))
         kind = made.kind if form else "fact"
         if isinstance(form, DerivedTable) and not title:
             kind = "view"
-        key = (
-            made.id if form else key_of(bench.name, own.get("kind", kind), str(title or text).casefold())[:8]
-        )
+        key = made.id if form else key_of(env.name, own.get("kind", kind), str(title or text).casefold())[:8]
         if isinstance(own.get("citation"), dict):
             own["citation"] = {"sentence": text} | own["citation"]
         usual = {"id": key, "kind": kind, "author": "user", "title": title}
-        note = Note.model_validate(usual | own | {"source": bench.name, "text": text, "form": form})
+        note = Note.model_validate(usual | own | {"source": env.name, "text": text, "form": form})
     except ValidationError as error:
         fault = error.errors()[0]
         place = [each for each in fault["loc"] if each != name or len(fault["loc"]) == 1]

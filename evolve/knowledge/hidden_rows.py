@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator
 
+from evolve.environment import Environment
 from evolve.knowledge.renewing import renew
 from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import quote
 from evolve.sources.sheets.comments import HIDDEN_ROW, HIDDEN_ROW_NOT_TOTALLED
 from evolve.store.forms import Filter
 from evolve.store.records import Note, key_of
-from evolve.workbench import Workbench
 
 SHEET = "sheet"
 """The author of these notes."""
 
 
-def weigh_hidden_rows(bench: Workbench, _: object = None) -> list[str]:
-    source = bench.catalog.source
+def weigh_hidden_rows(env: Environment, _: object = None) -> list[str]:
+    source = env.catalog.source
     if not isinstance(source, DatabaseSource) or source.kind != "workbook":
         return []
-    new = renew(bench.store, bench.name, SHEET, _notes(bench.name, source.as_stored))
+    new = renew(env.store, env.name, SHEET, _notes(env.name, source.as_stored))
     return [f"{'rule' if note.status == 'holds' else 'proposal'} {note.id}: {note.text}" for note in new]
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from evolve.catalog import Catalog
+from evolve.environment import Environment
 from evolve.knowledge.applying import spelt
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Cell, Column, Table
 from evolve.store.forms import Filter, Rewrite
-from evolve.workbench import Workbench
 
 _YES = {"1", "true", "t", "y", "yes", "是"}
 _NO = {"0", "false", "f", "n", "no", "否"}
@@ -65,13 +65,13 @@ def telling_words(catalog: Catalog, table: Table, column: Column) -> set[str]:
     } - _INCIDENTAL
 
 
-def own_columns(bench: Workbench) -> Iterator[tuple[Table, Column]]:
+def own_columns(env: Environment) -> Iterator[tuple[Table, Column]]:
     """The columns that the source itself stores: none that is borrowed, looked up or derived."""
-    source = bench.catalog.source
+    source = env.catalog.source
     stored = (
         {each.name: each.columns for each in source.whole[1]} if isinstance(source, DatabaseSource) else {}
     )
-    for table in bench.catalog.survey.tables:
+    for table in env.catalog.survey.tables:
         yield from ((table, column) for column in table.columns if column.name in stored.get(table.name, ()))
 
 

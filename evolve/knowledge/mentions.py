@@ -7,7 +7,7 @@ from dataclasses import replace
 from evolve.catalog import Catalog
 from evolve.knowledge.marks import FAMILIES, Mark, telling_words
 from evolve.knowledge.statements import names_table, says, stems_of
-from evolve.linking.words import HAN, spoken, tokens
+from evolve.language.words import HAN, spoken, tokens
 
 _LONGEST_MEANING = 4
 

@@ -2,31 +2,31 @@
 
 from collections.abc import Iterable, Iterator
 
+from evolve.environment import Environment
 from evolve.knowledge.applying import as_if
 from evolve.sources.protocol import Column
 from evolve.store.forms import Rewrite
 from evolve.store.records import Note, ProbeRecord
-from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import Retirement, digest
 
 _NUMBERS = ("integer", "real")
 
 
-def yielding_to_the_owner(bench: Workbench, notes: Iterable[Note]) -> Iterator[Note]:
+def yielding_to_the_owner(env: Environment, notes: Iterable[Note]) -> Iterator[Note]:
     """A new view is only proposed if it would change what one of the owner's own tools gives."""
-    own = [tool for tool in bench.tools.all(bench.name) if tool.origin == "user" or tool.pinned]
+    own = [tool for tool in env.tools.all(env.name) if tool.origin == "user" or tool.pinned]
     for note in notes:
-        if isinstance(form := note.form, Rewrite) and not bench.store.get(Note, note.id):
+        if isinstance(form := note.form, Rewrite) and not env.store.get(Note, note.id):
             reading = (tool for tool in own if f"{form.table}.{form.column}" in tool.reads)
-            if tool := next((each for each in reading if _differs(each, bench, as_if(bench, note))), None):
+            if tool := next((each for each in reading if _differs(each, env, as_if(env, note))), None):
                 note.status = "proposed"
                 note.evidence = f"Your tool {tool.name} would give other rows. {note.evidence}"
         yield note
 
 
-def retire_outdated(before: Workbench) -> list[Tool]:
-    """Retire the tools that the notes saved since this bench was opened would make wrong."""
+def retire_outdated(before: Environment) -> list[Tool]:
+    """Retire the tools that the notes saved since this environment was opened would make wrong."""
     if not (tools := [t for t in before.tools.all(before.name) if t.origin != "user" and not t.pinned]):
         return []
     after = as_if(before, surveyed=True)
@@ -59,6 +59,6 @@ def _use(column: Column) -> object:
     return column.type in _NUMBERS or column.type, column.role == "measure", column.split_into
 
 
-def _differs(tool: Tool, one: Workbench, other: Workbench) -> bool:
-    results = ([bench.runner.call(tool, each.arguments) for bench in (one, other)] for each in tool.examples)
+def _differs(tool: Tool, one: Environment, other: Environment) -> bool:
+    results = ([env.runner.call(tool, each.arguments) for env in (one, other)] for each in tool.examples)
     return any((a.error, digest(a.rows)) != (b.error, digest(b.rows)) for a, b in results)

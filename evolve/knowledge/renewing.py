@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from evolve.environment import Environment
 from evolve.knowledge.applying import PROBE, holding
 from evolve.knowledge.comments import COMMENT, comment_notes
 from evolve.knowledge.outdating import retire_outdated, yielding_to_the_owner
@@ -13,38 +14,37 @@ from evolve.sources.text.source import TextSource
 from evolve.store.forms import DerivedTable, Meaning, Rewrite
 from evolve.store.records import Note
 from evolve.store.store import Store
-from evolve.workbench import Workbench
 
 _TOLD = 5
 
 
-def read_comments(bench: Workbench, _: object = None) -> list[str]:
-    if not isinstance(source := bench.catalog.source, DatabaseSource):
+def read_comments(env: Environment, _: object = None) -> list[str]:
+    if not isinstance(source := env.catalog.source, DatabaseSource):
         return []
-    new, news = _renew_for(bench, COMMENT, comment_notes(bench.name, source))
+    new, news = _renew_for(env, COMMENT, comment_notes(env.name, source))
     return [f"comments on tables and columns: {len(new):,}", *news] if new else news
 
 
-def mend_traps(bench: Workbench, _: object = None) -> list[str]:
-    source: Source | None = bench.catalog.source
-    logs = {pattern.name for pattern in bench.catalog.survey.patterns}
+def mend_traps(env: Environment, _: object = None) -> list[str]:
+    source: Source | None = env.catalog.source
+    logs = {pattern.name for pattern in env.catalog.survey.patterns}
     if isinstance(source, TextSource):
         source = source.tables
     if not isinstance(source, DatabaseSource):
         return []
-    others = [note.form for note in holding(bench.store, bench.name) if note.author != PROBE]
+    others = [note.form for note in holding(env.store, env.name) if note.author != PROBE]
     rewritten = {(form.table.lower(), form.column.lower()) for form in others if isinstance(form, Rewrite)}
-    viewed = [note.form for note in bench.store.each(Note, bench.name) if note.author == PROBE]
+    viewed = [note.form for note in env.store.each(Note, env.name) if note.author == PROBE]
     # The owner's rule may rest on a view that was there before it.
     rewritten -= {(form.table.lower(), form.column.lower()) for form in viewed if isinstance(form, Rewrite)}
-    reading = Reading.checked(bench.settings.reading if source.kind == "workbook" else {})
+    reading = Reading.checked(env.settings.reading if source.kind == "workbook" else {})
     typed = {column for each in (reading, *reading.sheet.values()) for column in each.types}
 
     def is_settled(table: str, column: str) -> bool:
         return table in logs or column in typed or (table.lower(), column.lower()) in rewritten
 
-    found = TrapFinder(bench.name, source, is_settled).notes()
-    new, news = _renew_for(bench, PROBE, yielding_to_the_owner(bench, found))
+    found = TrapFinder(env.name, source, is_settled).notes()
+    new, news = _renew_for(env, PROBE, yielding_to_the_owner(env, found))
     told = [f"{'view' if note.status == 'holds' else 'proposal'} {note.id}: {note.text}" for note in new]
     if len(told) > _TOLD:
         told[_TOLD:] = [f"and {len(told) - _TOLD:,} more, which `evolve notes list` shows"]
@@ -72,11 +72,11 @@ def _made_from(note: Note) -> tuple[str, str]:
     return (form.table, form.column) if isinstance(form, Meaning | Rewrite) else ("", "")
 
 
-def _renew_for(bench: Workbench, author: str, found: Iterable[Note]) -> tuple[list[Note], list[str]]:
+def _renew_for(env: Environment, author: str, found: Iterable[Note]) -> tuple[list[Note], list[str]]:
     """The new notes, and news of the tools that they outdate."""
-    before = holding(bench.store, bench.name)
-    new = renew(bench.store, bench.name, author, found)
-    retired = retire_outdated(bench) if holding(bench.store, bench.name) != before else []
+    before = holding(env.store, env.name)
+    new = renew(env.store, env.name, author, found)
+    retired = retire_outdated(env) if holding(env.store, env.name) != before else []
     return new, [
         f"retired, as they were written for the stored values: {len(retired):,} tools"
     ] if retired else []

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evolve.catalog import Catalog
-from evolve.linking.words import HAN, spoken
+from evolve.language.words import HAN, spoken
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Table
 from evolve.sources.text.prose import sentences

@@ -4,52 +4,52 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from evolve.catalog import Catalog
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.knowledge.checking import check
 from evolve.knowledge.marks import DELETED, TEST, Mark, converted, marks, own_columns, telling_words
 from evolve.knowledge.proposals import is_settled
 from evolve.knowledge.statements import in_words
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.models.gateway import Gateway
 from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Column, QueryError
 from evolve.store.forms import Filter, Rewrite
 from evolve.store.records import Note, key_of
-from evolve.workbench import Workbench
 
 AUTHOR = "data"
 _MINOR_UNITS = {"cents", "cent", "pence", "pennies", "minor", "fen", "分"}
 _PRICE_ENDINGS, _FEWEST_PRICES, _LEAST_PRICE = (99, 95, 49), 8, 2_000
 
 
-def propose_rules(bench: Workbench, _: Gateway | None = None) -> list[str]:
+def propose_rules(env: Environment, _: Gateway | None = None) -> list[str]:
     """What the owner has settled is not proposed again, and what no longer fits is taken back."""
-    if not isinstance(bench.catalog.source, DatabaseSource):
+    if not isinstance(env.catalog.source, DatabaseSource):
         return []
-    stored, suggested = {note.id: note for note in bench.store.each(Note, bench.name)}, set()
-    for column, reason, form in _suggestions(bench):
-        suggested.add(key := key_of(bench.name, "proposal", form.table, column)[:8])
-        text = f"{reason} If this is accepted, {in_words(bench.catalog.prompts, form)}"
+    stored, suggested = {note.id: note for note in env.store.each(Note, env.name)}, set()
+    for column, reason, form in _suggestions(env):
+        suggested.add(key := key_of(env.name, "proposal", form.table, column)[:8])
+        text = f"{reason} If this is accepted, {in_words(env.catalog.prompts, form)}"
         note = Note(
-            id=key, source=bench.name, kind="rule", text=text, author=AUTHOR, form=form, status="proposed"
+            id=key, source=env.name, kind="rule", text=text, author=AUTHOR, form=form, status="proposed"
         )
         earlier = stored.get(key, note)
         if earlier.status == "proposed" and not earlier.dropped and earlier.author == AUTHOR:
             with suppress(InputError, QueryError):
-                note.evidence = f"{both_figures(bench, form)} {check(bench, note)}"
+                note.evidence = f"{both_figures(env, form)} {check(env, note)}"
                 if note != stored.get(key):
-                    bench.store.save(note)
+                    env.store.save(note)
     for note in stored.values():
         is_open = note.author == AUTHOR and note.status == "proposed" and not note.dropped
         if is_open and note.id not in suggested and not is_settled(note, stored.values()):
-            bench.store.remove(Note, note.id)
+            env.store.remove(Note, note.id)
     return []
 
 
-def _suggestions(bench: Workbench) -> Iterator[tuple[str, str, Filter | Rewrite]]:
-    catalog = bench.catalog
-    for table, column in own_columns(bench):
+def _suggestions(env: Environment) -> Iterator[tuple[str, str, Filter | Rewrite]]:
+    catalog = env.catalog
+    for table, column in own_columns(env):
         path = f"{table.name}.{column.name}"
         words = telling_words(catalog, table, column)
         mark = next((each for each in marks(catalog, table, column) if each.is_flag), None)
@@ -83,8 +83,8 @@ def _seems_in_cents(catalog: Catalog, column: Column) -> bool:
     )
 
 
-def both_figures(bench: Workbench, form: Filter | Rewrite) -> str:
-    dialect = bench.catalog.survey.dialect
+def both_figures(env: Environment, form: Filter | Rewrite) -> str:
+    dialect = env.catalog.survey.dialect
     if isinstance(form, Filter):
         selected, subject = (
             f"COUNT(*), COUNT(CASE WHEN {form.sql} THEN 1 END)",
@@ -94,5 +94,5 @@ def both_figures(bench: Workbench, form: Filter | Rewrite) -> str:
         old = form.replaces or form.column
         selected, subject = f"SUM({quote(old, dialect)}), SUM({form.sql})", f"The sum of {old}"
     query = f"SELECT {selected} FROM {quote(form.table, dialect)}"
-    ((now, then),) = bench.catalog.source.answer("sql", [query], {}).value
+    ((now, then),) = env.catalog.source.answer("sql", [query], {}).value
     return f"{subject} is {round(now, 2):,} as it stands, and {round(then, 2):,} with the rule."

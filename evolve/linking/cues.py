@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from evolve.linking.words import Lexicon, Term
+from evolve.language.words import Lexicon, Term
 
 OPPOSITE = {"max": "min", "min": "max", "above": "below", "below": "above"}
 

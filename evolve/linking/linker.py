@@ -9,9 +9,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from evolve import clock
+from evolve.language.words import Term
 from evolve.linking.names import NameIndex
 from evolve.linking.values import Mention, ValueIndex
-from evolve.linking.words import Term
 from toolstore import Tool
 from toolstore.embedding import Vectors
 

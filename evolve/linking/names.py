@@ -10,8 +10,8 @@ from typing import Literal
 
 from rapidfuzz import fuzz
 
+from evolve.language.words import Lexicon, Term, spoken, without_unit
 from evolve.linking.opposites import denials
-from evolve.linking.words import Lexicon, Term, spoken, without_unit
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Column, Survey, Table
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Cell, Column
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from evolve.linking.words import Lexicon, spoken
+from evolve.language.words import Lexicon, spoken
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Survey, Table
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Column
 

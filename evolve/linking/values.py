@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from rapidfuzz import fuzz, process
 
 from evolve import clock
+from evolve.language.spans import NAME
+from evolve.language.words import Lexicon, spoken, tokens
 from evolve.linking.opposites import opposites
 from evolve.linking.periods import Period, PeriodReader, covered
-from evolve.linking.spans import NAME
 from evolve.linking.units import PERCENT, TIME, Unit, Units
-from evolve.linking.words import Lexicon, spoken, tokens
 from evolve.prompts import Prompts
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Cell, Column, QueryError, Source, Table

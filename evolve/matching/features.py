@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 
 from evolve.catalog import Catalog
+from evolve.language.words import EXTREMES, Term
 from evolve.linking.cues import align, check_cues
 from evolve.linking.linker import RELATED, Linked, Linker
 from evolve.linking.names import names_of
 from evolve.linking.values import Mention
-from evolve.linking.words import EXTREMES, Term
 from toolstore import Tool
 
 _SYNONYMOUS = 0.5

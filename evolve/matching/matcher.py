@@ -12,9 +12,9 @@ from typing import Any
 
 from evolve import clock
 from evolve.catalog import Catalog
+from evolve.language.words import Term
 from evolve.linking.linker import Linked, Linker
 from evolve.linking.values import Mention, longest
-from evolve.linking.words import Term
 from evolve.matching.features import Comparison, Phrasing, phrasing_of
 from toolstore import Tool, ToolStore
 from toolstore.records import filled, masked

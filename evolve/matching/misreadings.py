@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from evolve.catalog import Catalog
+from evolve.language.words import spoken, tokens
 from evolve.linking.linker import Linked
-from evolve.linking.words import spoken, tokens
 from evolve.matching.fast import Guess
 from evolve.matching.matcher import Match
 from evolve.tools.queries import ParsedQuery

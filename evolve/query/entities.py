@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from evolve.linking.plurals import singular
-from evolve.linking.words import spoken, without_unit
+from evolve.language.plurals import singular
+from evolve.language.words import spoken, without_unit
 from evolve.prompts import Prompts
 from evolve.query.joins import JoinGraph
 from evolve.query.tree import Link, Path, Place

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.query.schema import Schema
 from evolve.query.tree import Link, Path
 from evolve.sources.dialects import quote

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.query.functions import SEARCHES
 from evolve.query.schema import Schema
 from evolve.query.tree import Link, Place

@@ -35,7 +35,9 @@ class Catalogue:
         """Addresses as the operator wrote them. The store's have no password."""
         if load_settings(policy.config).hidden_columns:
             for record in self.records():
-                resources.bench(record, policy.config)  # It refuses to hide what the store holds already.
+                resources.environment(
+                    record, policy.config
+                )  # It refuses to hide what the store holds already.
 
     @property
     def takes_uploads(self) -> bool:

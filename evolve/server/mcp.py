@@ -130,7 +130,7 @@ def _runnable(workspace: Workspace, tools: list[StoredTool]) -> Iterator[StoredT
     def catalog_of(source: str) -> Catalog | None:
         record = workspace.resources.record(source)
         with suppress(UnavailableError):  # Calling the tool then says what to do.
-            return None if reaches_out(record) else workspace.resources.bench(record).catalog
+            return None if reaches_out(record) else workspace.resources.environment(record).catalog
         return None
 
     return (tool for tool in tools if not ((catalog := catalog_of(tool.source)) and catalog.missing(tool)))

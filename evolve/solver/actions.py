@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from evolve.errors import InputError
-from evolve.linking.words import locate
+from evolve.language.words import locate
 from evolve.prompts.steps import WRITE, Step
 from evolve.sources.protocol import Cell
 from evolve.store.records import Failure

@@ -6,7 +6,7 @@ ReAct is the same search at width 1. Unlike the paper's, an answer is checked be
 from dataclasses import dataclass
 
 from evolve.answers import Rows
-from evolve.linking.words import locate
+from evolve.language.words import locate
 from evolve.models.tasks import Meter, Task, complete, metered
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, Step, StepError

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from evolve.catalog import Catalog
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.notebook import Notebook
 from evolve.query.lookups import Lookups, find_lookups
 from evolve.query.schema import Schema

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from evolve.catalog import Catalog
+from evolve.language.words import spoken
 from evolve.linking.values import longest
-from evolve.linking.words import spoken
 from evolve.matching.matcher import Matcher
 from evolve.tools.programs import starter_name
 from toolstore import Tool, ToolStore

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from evolve.environment import Environment
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import Meter, Task, all_of, metered
@@ -11,7 +12,6 @@ from evolve.solver.policies.choice import Policies
 from evolve.solver.policies.policy import Policy
 from evolve.store.records import Question, Trajectory, key_of
 from evolve.tools.maker import ToolMaker
-from evolve.workbench import Workbench
 
 STRONG_VOTE = 3
 """The searches that must agree before an answer with no witness is kept."""
@@ -33,12 +33,12 @@ class Solution:
 class Solver:
     """Searches for answers about one source, with one list of models."""
 
-    def __init__(self, bench: Workbench, gateway: Gateway, matcher: Matcher, maker: ToolMaker) -> None:
-        self.bench = bench
+    def __init__(self, env: Environment, gateway: Gateway, matcher: Matcher, maker: ToolMaker) -> None:
+        self.env = env
         self.gateway = gateway
         self.matcher = matcher
         self.maker = maker
-        self.policies = Policies(bench, matcher)
+        self.policies = Policies(env, matcher)
 
     def policy(self, question: str, voter: int = 0) -> Policy:
         return self.policies.for_search(self.gateway.model(voter), question)
@@ -55,30 +55,30 @@ class Solver:
     def searches_for(self, problem: Problem, at_least: int = 1) -> int:
         if problem.witness is not None:
             return max(at_least, len(self.gateway.models))
-        if self.bench.catalog.kind.has_side_effects:
+        if self.env.catalog.kind.has_side_effects:
             return 1  # Each further search would make the change again.
-        samples = self.bench.settings.solver.samples or self.policy(problem.question).limits.samples
+        samples = self.env.settings.solver.samples or self.policy(problem.question).limits.samples
         return max(at_least, len(self.gateway.models), samples)
 
     def _search(self, problem: Problem, voter: int) -> Task[Search]:
-        bench, model, policy = self.bench, self.gateway.model(voter), self.policy(problem.question, voter)
+        env, model, policy = self.env, self.gateway.model(voter), self.policy(problem.question, voter)
         planning = Meter()
         prompt = yield from metered(
             policy.prompt(problem.question, problem.without, voter, problem.remark), planning
         )
         trajectory = Trajectory(
-            id=key_of(bench.name, problem.question, voter, model.name, bench.settings.solver),
-            source=bench.name,
+            id=key_of(env.name, problem.question, voter, model.name, env.settings.solver),
+            source=env.name,
             question="",
             model=model.name,
-            format=bench.settings.solver.format,
+            format=env.settings.solver.format,
             prompt=list(prompt.messages),
             functions=prompt.functions,
             plan=prompt.plan,
             procedure=prompt.procedure.title if prompt.procedure else "",
         )
         first_sample = 100 * (voter // len(self.gateway.models))
-        search = Search(bench.runner, policy, problem, prompt, trajectory, voter, first_sample)
+        search = Search(env.runner, policy, problem, prompt, trajectory, voter, first_sample)
         search.meter = planning
         yield from search.run()
         return search

@@ -20,7 +20,7 @@ def vote(
 
     `wordings` are other ways to put the question, which its tool will learn. Nothing is written.
     """
-    catalog, witnessed = solver.bench.catalog, question.witness is not None
+    catalog, witnessed = solver.env.catalog, question.witness is not None
     count = tally(catalog, solution)
     strong = count.support >= STRONG_VOTE and count.support > 2 * count.against
     verified = bool(count.winners) and (witnessed or strong)

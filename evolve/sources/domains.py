@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.sources.protocol import Column, Table
 from toolstore import Parameter
 

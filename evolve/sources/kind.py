@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Literal, Protocol
 
 from evolve.answers import RowEquality
-from evolve.linking.words import Lexicon
+from evolve.language.words import Lexicon
 from evolve.models.protocol import Message
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Cell, Document, Source, Table

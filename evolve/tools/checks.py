@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from evolve.answers import Rows
 from evolve.catalog import Catalog
+from evolve.language.words import locate
 from evolve.linking.cues import check_cues, operations
 from evolve.linking.values import Mention, longest
-from evolve.linking.words import locate
 from evolve.tools.programs import Program
 from evolve.tools.queries import ParsedQuery
 from evolve.tools.results import Result, as_rows

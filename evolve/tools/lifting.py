@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from evolve.linking.spans import NAME
-from evolve.linking.words import locate
+from evolve.language.spans import NAME
+from evolve.language.words import locate
 from evolve.sources.dialects import as_text, joined
 from evolve.sources.domains import column_parameter, free_parameter
 from evolve.sources.protocol import Column, Table

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from evolve.language.words import locate
 from evolve.linking.values import longest
-from evolve.linking.words import locate
 from evolve.tools.checks import is_constant
 from evolve.tools.harness import SourceHarness
 from evolve.tools.lifting import lift

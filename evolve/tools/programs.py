@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.prompts.code_blocks import UNPARSABLE
 from toolstore import Parameter
 from toolstore.records import PLACEHOLDER

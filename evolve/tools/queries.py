@@ -7,7 +7,7 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.sources.domains import column_type
 from evolve.sources.protocol import Column, Survey, Table
 from toolstore import Field

@@ -4,11 +4,11 @@ import random
 import re
 from collections.abc import Iterator
 
+from evolve.environment import Environment
 from evolve.models.tasks import Call, Task, complete
 from evolve.store.records import Node
 from evolve.training.gate import is_for_the_gate
 from evolve.training.trees import searched
-from evolve.workbench import Workbench
 
 _FAILURES_SHOWN = 4
 _LONGEST = 400
@@ -16,11 +16,11 @@ _LONGEST = 400
 Case = dict[str, str]
 
 
-def failures(bench: Workbench) -> Iterator[Case]:
+def failures(env: Environment) -> Iterator[Case]:
     """One for each question that is not held out, with the step that was right if one was found."""
-    for trees in searched(bench.store, bench.tools, bench.record):
+    for trees in searched(env.store, env.tools, env.record):
         mistakes = [tree.trajectory.path(leaf) for tree in trees for leaf in tree.mistakes()]
-        if mistakes and not is_for_the_gate(bench, trees[0].question):
+        if mistakes and not is_for_the_gate(env, trees[0].question):
             successes = [tree.trajectory.path(leaf) for tree in trees for leaf in tree.leaves("success")]
             yield {
                 "question": trees[0].question.text,
@@ -30,8 +30,8 @@ def failures(bench: Workbench) -> Iterator[Case]:
             }
 
 
-def propose(bench: Workbench, cases: list[Case], sample: int) -> Task[str]:
-    prompts, lead = bench.catalog.prompts, bench.catalog.prompts["training.advise.lead"]
+def propose(env: Environment, cases: list[Case], sample: int) -> Task[str]:
+    prompts, lead = env.catalog.prompts, env.catalog.prompts["training.advise.lead"]
     shown = random.Random(sample).sample(cases, min(len(cases), _FAILURES_SHOWN))
     messages = prompts.messages("training.advise", failures=shown)
     reply = yield from complete(Call("word", messages, lead, stop=("\n",), sample=sample))

@@ -8,6 +8,7 @@ from itertools import accumulate, islice
 from typing import Any
 
 from evolve import clock
+from evolve.environment import Environment
 from evolve.matching.matcher import Matcher
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, GIVE_UP, FormatName, Step
@@ -20,7 +21,6 @@ from evolve.tools.results import preview
 from evolve.tools.showing import plain_sentence
 from evolve.tools.trials import Trials
 from evolve.training.trees import DEMONSTRATION, Tree
-from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import PLACEHOLDER, filled
 
@@ -38,13 +38,13 @@ class Asked:
     tool: Tool
 
 
-def asked(bench: Workbench, tools: Sequence[Tool], seed: int) -> Iterator[Asked]:
+def asked(env: Environment, tools: Sequence[Tool], seed: int) -> Iterator[Asked]:
     """Different questions of these tools, each with its rows, until no more can be found."""
-    costs = {probe.id: probe.cost for probe in bench.store.each(ProbeRecord, bench.name)}
+    costs = {probe.id: probe.cost for probe in env.store.each(ProbeRecord, env.name)}
     # What campaigns asked and what is simple is drawn most often, as people ask it most.
     ranked = sorted(tools, key=lambda tool: (not tool.evidence.asked, costs.get(tool.name, 0), tool.name))
     weights = list(accumulate((_SIMPLEST + place) ** -2 for place in range(len(ranked))))
-    chance, trials, seen, misses = random.Random(seed), Trials(bench.catalog), set(), 0
+    chance, trials, seen, misses = random.Random(seed), Trials(env.catalog), set(), 0
     while ranked and misses < _MISSES_IN_A_ROW:
         misses += 1
         (tool,) = chance.choices(ranked, cum_weights=weights)
@@ -56,10 +56,10 @@ def asked(bench: Workbench, tools: Sequence[Tool], seed: int) -> Iterator[Asked]
         for arguments in trials.arguments(needed, str(chance.random()), _ARGUMENTS_TRIED):
             if (text := filled(phrasing, arguments)) not in seen:
                 seen.add(text)
-                if (result := bench.runner.call(tool, arguments)).found:
+                if (result := env.runner.call(tool, arguments)).found:
                     misses, found = 0, {"arguments": arguments, "rows": result.rows, "witness": result.rows}
                     question = Question(
-                        id=key_of(bench.name, text), source=bench.name, text=text, origin="builtin"
+                        id=key_of(env.name, text), source=env.name, text=text, origin="builtin"
                     ).model_copy(update={"status": "kept", "tool": tool.name, **found})
                     yield Asked(question, tool)
                     break
@@ -68,18 +68,18 @@ def asked(bench: Workbench, tools: Sequence[Tool], seed: int) -> Iterator[Asked]
 class Demonstrator:
     """Writes the trajectory that a model should have taken to call a tool."""
 
-    def __init__(self, bench: Workbench, forms: Sequence[FormatName], templates: Sequence[str]) -> None:
-        self._bench = bench
+    def __init__(self, env: Environment, forms: Sequence[FormatName], templates: Sequence[str]) -> None:
+        self._env = env
         self._forms = forms
-        matcher = Matcher(bench.catalog, bench.tools)
-        policies = Policies(bench, matcher)
+        matcher = Matcher(env.catalog, env.tools)
+        policies = Policies(env, matcher)
         self._policies = [(name, policies.for_template(name)) for name in templates]
         # Every prompt shows as few tools as a template does, so that samples stay short.
         self._offering = policies.for_template("brief")
         self.tools = list(matcher.tools.values())
 
     def trees(self, tools: Sequence[Tool], count: int, seed: int) -> Iterator[Tree]:
-        return islice(filter(None, map(self._tree, asked(self._bench, tools, seed))), count)
+        return islice(filter(None, map(self._tree, asked(self._env, tools, seed))), count)
 
     def _tree(self, each: Asked) -> Tree | None:
         question, tool = each.question, each.tool
@@ -95,12 +95,12 @@ class Demonstrator:
             shown.insert(
                 0 if chance.random() < _FIRST else chance.randint(0, len(near)), (tool, right.arguments)
             )
-            effect = act(self._bench.runner, question.text, right, [], "", rows_shown)
+            effect = act(self._env.runner, question.text, right, [], "", rows_shown)
             first = list(map(repr, question.rows[: self._offering.limits.rows_shown + 1]))
             # The summary names different values, and must not name one that the observation left out.
             if not effect.result.found or (len(question.rows) > rows_shown and len(set(first)) < len(first)):
                 return None
-            summary = {"answer": plain_sentence(self._bench.catalog, question.text, question.rows)}
+            summary = {"answer": plain_sentence(self._env.catalog, question.text, question.rows)}
             nodes = [
                 _node(right, form, observation=effect.observation),
                 _node(Step(action=FINISH, arguments=summary), form, parent=0, verdict="success"),
@@ -122,24 +122,24 @@ class Demonstrator:
             functions=prompt.functions,
             nodes=nodes,
         )
-        return Tree(trajectory, question, tool, self._bench.record.language, DEMONSTRATION, name)
+        return Tree(trajectory, question, tool, self._env.record.language, DEMONSTRATION, name)
 
     @cached_property
     def _days(self) -> dict[str, str]:
-        campaigns = self._bench.store.each(CampaignRecord, self._bench.name)
+        campaigns = self._env.store.each(CampaignRecord, self._env.name)
         return {campaign.id: campaign.today for campaign in campaigns if campaign.today}
 
     def _distractors(self, each: Asked) -> tuple[Shown, list[tuple[Step, str]]]:
         """What retrieval offers beside the tool, less what is right too; and the calls that are wrong."""
-        bench, shown, wrong = self._bench, Shown(), []
+        env, shown, wrong = self._env, Shown(), []
         for tool, arguments in self._offering.tools([each.question.text], each.tool.name):
             if len(shown) + 1 == self._offering.tool_count:
                 break
-            result = bench.runner.call(tool, arguments)
+            result = env.runner.call(tool, arguments)
             alike = tool.description == each.tool.description
-            if not (alike or bench.catalog.agree(result.rows, each.question.rows)):
+            if not (alike or env.catalog.agree(result.rows, each.question.rows)):
                 shown.append((tool, arguments))
-                cause = bench.catalog.prompts.text("solver.say.outvoted", rows=preview(result.rows, 3, 120))
+                cause = env.catalog.prompts.text("solver.say.outvoted", rows=preview(result.rows, 3, 120))
                 wrong += [(Step(action=tool.name, arguments=arguments), cause)] if result.found else []
         return shown, wrong
 

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from evolve.answers import Rows
+from evolve.environment import Environment
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import Task
@@ -17,7 +18,6 @@ from evolve.store.records import Question, key_of
 from evolve.tools.maker import ToolMaker
 from evolve.training.demonstrations import asked
 from evolve.training.trees import family_of, is_held_out, tool_of
-from evolve.workbench import Workbench
 
 HELD_OUT_SHARE = 0.1
 # People also ask what no stored tool answers.
@@ -53,35 +53,35 @@ def answered_by_both(new: Sequence[bool | None], old: Sequence[bool | None]) -> 
     return [a for a, _ in pairs], [b for _, b in pairs]
 
 
-def is_for_the_gate(bench: Workbench, question: Question) -> bool:
-    return is_held_out(family_of(question, tool_of(bench.tools, question)), HELD_OUT_SHARE)
+def is_for_the_gate(env: Environment, question: Question) -> bool:
+    return is_held_out(family_of(question, tool_of(env.tools, question)), HELD_OUT_SHARE)
 
 
-def held_out(bench: Workbench) -> list[Question]:
+def held_out(env: Environment) -> list[Question]:
     """Of tool families that are never trained on: what campaigns kept, and then the tools' own questions."""
     most, usable = (
-        bench.settings.training.held_out,
-        filter(bench.catalog.is_usable, bench.tools.all(bench.name)),
+        env.settings.training.held_out,
+        filter(env.catalog.is_usable, env.tools.all(env.name)),
     )
-    tools = {t.name: t for t in usable if is_held_out(key_of(bench.name, t.name), HELD_OUT_SHARE)}
+    tools = {t.name: t for t in usable if is_held_out(key_of(env.name, t.name), HELD_OUT_SHARE)}
     found = {}
-    for question in bench.store.each(Question, bench.name):
+    for question in env.store.each(Question, env.name):
         # Run anew, as rows change. A tool with side effects fails here, and so is never run by the gate.
         tool = tools.get(question.tool) if question.status == "kept" else None
-        if tool and (result := bench.runner.call(tool, question.arguments)).found:
+        if tool and (result := env.runner.call(tool, question.arguments)).found:
             found[question.text] = question.model_copy(update={"rows": result.rows})
-    for each in islice(asked(bench, list(tools.values()), seed=0), most):
+    for each in islice(asked(env, list(tools.values()), seed=0), most):
         found.setdefault(each.question.text, each.question)
     return list(found.values())[:most]
 
 
-def attempt(bench: Workbench, gateway: Gateway, questions: Sequence[Question]) -> list[bool | None]:
+def attempt(env: Environment, gateway: Gateway, questions: Sequence[Question]) -> list[bool | None]:
     """Whether the search alone, with no witness, answers each. None where an endpoint refused a prompt."""
-    solver = Solver(bench, gateway, Matcher(bench.catalog, bench.tools), ToolMaker(bench.runner))
+    solver = Solver(env, gateway, Matcher(env.catalog, env.tools), ToolMaker(env.runner))
 
     def is_right(text: str, rows: Rows, without: str) -> Task[bool]:
-        winners = tally(bench.catalog, (yield from solver.search(Problem(text, without=without)))).winners
-        return bool(winners) and bench.catalog.agree(winners[0].rows, rows)
+        winners = tally(env.catalog, (yield from solver.search(Problem(text, without=without)))).winners
+        return bool(winners) and env.catalog.agree(winners[0].rows, rows)
 
     hidden = [q.tool if place % _WITHOUT_ITS_TOOL == 0 else "" for place, q in enumerate(questions, 1)]
     tasks = (is_right(q.text, q.rows, h) for q, h in zip(questions, hidden, strict=True))

@@ -11,6 +11,7 @@ from evolve.answering.asker import Asker
 from evolve.answering.routing import Route, routes
 from evolve.answering.searching import Searcher
 from evolve.answers import RowEquality
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.files import QuestionLine
 from evolve.matching.fast import Guess
@@ -19,7 +20,6 @@ from evolve.models.trained import trained
 from evolve.settings import Config, Settings, load_settings, without_address
 from evolve.store.records import Note, SourceRecord
 from evolve.store.store import payer_of
-from evolve.workbench import Workbench
 from evolve.workspace.identity import named_source
 from evolve.workspace.opened import UnavailableError
 from evolve.workspace.resources import Resources, own_errors
@@ -47,7 +47,7 @@ class Answering:
 
     def equalities(self) -> dict[str, RowEquality]:
         """The rule of equality of each source that was asked."""
-        return {asker.bench.name: asker.bench.catalog.kind.equality for asker in self._askers.values()}
+        return {asker.env.name: asker.env.catalog.kind.equality for asker in self._askers.values()}
 
     def answer(
         self,
@@ -109,8 +109,8 @@ class Answering:
                     unavailable[record.id] = error
                     continue
                 asker = self._askers.get(key := (record.id, own.model_dump_json()))
-                if asker is None or asker.bench.catalog.source is not source:
-                    asker = self._askers[key] = Asker(self._resources.bench(record, own))
+                if asker is None or asker.env.catalog.source is not source:
+                    asker = self._askers[key] = Asker(self._resources.environment(record, own))
                 askers[record.id] = asker
         return askers, unavailable
 
@@ -124,7 +124,7 @@ class Answering:
         learn: bool,
         doubts: list[str],
     ) -> list[Answer]:
-        records = [asker.bench.record for asker in askers.values()]
+        records = [asker.env.record for asker in askers.values()]
         waiting = {}
         for index, line in enumerate(lines):
             named = named_source(records, line.source)
@@ -151,13 +151,13 @@ class Answering:
         answers = {index: route.answer for index, route in due.items()}
         for asker in dict.fromkeys(route.asker for route in due.values()) if mode != "fast" else []:
             doubted = {
-                index: (unanswered(asker.bench.catalog, route.answer.question), None)
+                index: (unanswered(asker.env.catalog, route.answer.question), None)
                 if mode == "slow"
                 else (route.answer, route.guess)
                 for index, route in due.items()
                 if route.asker is asker and (mode == "slow" or route.answer.status != "answered")
             }
-            names = doubted and (models or usual_models(asker.bench, mode == "slow" or learn))
+            names = doubted and (models or usual_models(asker.env, mode == "slow" or learn))
             if names and names != ["none"]:
                 searched = self._search(asker, list(names), learn, list(doubted.values()))
                 answers |= {at: due[at].screened(each) for at, each in zip(doubted, searched, strict=True)}
@@ -166,9 +166,9 @@ class Answering:
     def _search(
         self, asker: Asker, names: list[str], learn: bool, doubted: list[tuple[Answer, Guess | None]]
     ) -> list[Answer]:
-        gateway = self._resources.gateway(names, asker.bench.settings)
-        gateway.payer, began = payer_of("ask", asker.bench.name), time.perf_counter()
-        searcher = Searcher(asker.bench, asker.matcher, gateway)
+        gateway = self._resources.gateway(names, asker.env.settings)
+        gateway.payer, began = payer_of("ask", asker.env.name), time.perf_counter()
+        searcher = Searcher(asker.env, asker.matcher, gateway)
         answers = list(filter(None, gateway.run_each(searcher.improve(*each, learn) for each in doubted)))
         for answer, (fast, _) in zip(answers, doubted, strict=True):
             answer.seconds = fast.seconds + (time.perf_counter() - began) / len(answers)
@@ -179,14 +179,14 @@ def listed(names: Models) -> list[str]:
     return [names] if isinstance(names, str) else list(names or [])
 
 
-def usual_models(bench: Workbench, needed: bool) -> list[str]:
+def usual_models(env: Environment, needed: bool) -> list[str]:
     """Those of the source's latest campaign, unless a trained model has beaten them."""
-    return [bench.record.trained] if trained(bench.record.trained) else campaign_models(bench, needed)
+    return [env.record.trained] if trained(env.record.trained) else campaign_models(env, needed)
 
 
-def campaign_models(bench: Workbench, needed: bool) -> list[str]:
-    record = bench.record
-    lost = without_address(record.models, bench.settings)
+def campaign_models(env: Environment, needed: bool) -> list[str]:
+    record = env.record
+    lost = without_address(record.models, env.settings)
     if lost and record.own_server and not os.environ.get("OPENAI_BASE_URL"):
         # Private data must not go to the vendor because a new shell lacks the variable.
         raise InputError(f"{lost[0]} was on your own server. Set OPENAI_BASE_URL, or name a model.")

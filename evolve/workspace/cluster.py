@@ -14,13 +14,13 @@ from evolve import clock
 from evolve.campaign.batch import BatchResult, Worker, set_up
 from evolve.campaign.budget import share
 from evolve.campaign.loop import work
+from evolve.environment import Environment
 from evolve.errors import EvolveError, InputError
 from evolve.explorer.plan import Unit
 from evolve.models.dispatch import Budget
 from evolve.models.gateway import Gateway
 from evolve.settings import Settings
 from evolve.store.records import CampaignRecord, Note
-from evolve.workbench import Workbench
 from evolve.workspace.answering import campaign_models
 from evolve.workspace.resources import Resources, own_errors
 from toolstore.private import scratch_folder
@@ -80,14 +80,12 @@ def connected(address: str, store: str | Path) -> Iterator[None]:
 class RayCluster:
     """Gives each of Ray's cores a share of a batch's units, quota and tokens."""
 
-    def __init__(self, resources: Resources, bench: Workbench, gateway: Gateway) -> None:
+    def __init__(self, resources: Resources, env: Environment, gateway: Gateway) -> None:
         import ray
 
         store = resources.location.resolve() if isinstance(resources.location, Path) else resources.location
-        self._setting = Setting(
-            store, bench.name, bench.settings, resources.private, bench.store.revision(Note)
-        )
-        self._store, self._gateway = bench.store, gateway
+        self._setting = Setting(store, env.name, env.settings, resources.private, env.store.revision(Note))
+        self._store, self._gateway = env.store, gateway
         self._task = ray.remote(num_cpus=1, max_retries=_TRIES)(_work)
 
     @property
@@ -161,12 +159,12 @@ class _Process:
             self._open.close()
             resources = Resources(setting.store, setting.private, quiet=True)
             self._open.callback(resources.close)
-            bench = resources.bench(resources.record(setting.source), setting.settings)
+            env = resources.environment(resources.record(setting.source), setting.settings)
             # This refuses to turn to the vendor on a node that lacks the address of the user's own server.
-            gateway = resources.gateway(campaign_models(bench, needed=True), bench.settings, campaign.seed)
+            gateway = resources.gateway(campaign_models(env, needed=True), env.settings, campaign.seed)
             gateway.payer, gateway.resumes = campaign.id, True
-            set_up(bench, gateway)
-            self._held = key, Worker(bench, gateway)
+            set_up(env, gateway)
+            self._held = key, Worker(env, gateway)
         self._held[1].catch_up()
         return self._held[1]
 

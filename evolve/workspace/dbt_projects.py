@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from evolve.environment import Environment
 from evolve.explorer.definitions import definition_tool
 from evolve.knowledge.applying import as_if
 from evolve.knowledge.dbt.manifest import read_manifest
@@ -12,23 +13,22 @@ from evolve.sources.database import DatabaseSource
 from evolve.store.forms import Definition
 from evolve.store.records import Note
 from evolve.tools.programs import identifier
-from evolve.workbench import Workbench
 from toolstore import Tool
 
 
-def import_dbt(bench: Workbench, source: DatabaseSource, manifest: Path, secrets: Secrets) -> Imported:
-    project = Project(bench, source, read_manifest(manifest), secrets)
+def import_dbt(env: Environment, source: DatabaseSource, manifest: Path, secrets: Secrets) -> Imported:
+    project = Project(env, source, read_manifest(manifest), secrets)
     project.read()
-    before = {note.id: note for note in bench.store.each(Note, bench.name)}
-    tools = _metric_tools(bench, project, before)
-    with bench.store.transaction():
-        renew(bench.store, bench.name, project.author, project.notes.values())
-        after = {note.id: note for note in bench.store.each(Note, bench.name)}
+    before = {note.id: note for note in env.store.each(Note, env.name)}
+    tools = _metric_tools(env, project, before)
+    with env.store.transaction():
+        renew(env.store, env.name, project.author, project.notes.values())
+        after = {note.id: note for note in env.store.each(Note, env.name)}
         removed = [note for key, note in before.items() if key not in after]
         for note in removed:
-            if isinstance(note.form, Definition) and bench.tools.get(note.form.tool):
-                bench.tools.retire(note.form.tool, f"{project.author} no longer has its metric")
-        bench.tools.save(*tools)
+            if isinstance(note.form, Definition) and env.tools.get(note.form.tool):
+                env.tools.retire(note.form.tool, f"{project.author} no longer has its metric")
+        env.tools.save(*tools)
     return Imported(
         notes=[note for key, note in after.items() if note != before.get(key)],
         removed=removed,
@@ -37,19 +37,19 @@ def import_dbt(bench: Workbench, source: DatabaseSource, manifest: Path, secrets
     )
 
 
-def _metric_tools(bench: Workbench, project: Project, stored: dict[str, Note]) -> list[Tool]:
+def _metric_tools(env: Environment, project: Project, stored: dict[str, Note]) -> list[Tool]:
     """Those that are new or changed. Their notes are added to the project's."""
     if not (queries := list(project.metric_queries())):
         return []
     settled = {key for key, note in stored.items() if note.author != project.author or note.dropped}
-    seen = as_if(bench, *(note for key, note in project.notes.items() if key not in settled), surveyed=True)
+    seen = as_if(env, *(note for key, note in project.notes.items() if key not in settled), surveyed=True)
     tools = []
     for metric, sql, for_period in queries:
         note = project.definition(metric, for_period)
         if note.id in settled:
             continue
         name = identifier(metric.name + " in period" * for_period, ())
-        asked = bench.catalog.prompts[f"importing.metric.{'in_period' if for_period else 'in_all'}"]
+        asked = env.catalog.prompts[f"importing.metric.{'in_period' if for_period else 'in_all'}"]
         questions = "\n".join(each.replace("TERM", note.title.lower()) for each in asked)
         body = (
             f"start, end = period.split('/')\n    return data.sql({sql!r}, start=start, end=end)"
@@ -61,6 +61,6 @@ def _metric_tools(bench: Workbench, project: Project, stored: dict[str, Note]) -
             earlier = [stored[note.id]] if note.id in stored else []
             tool = definition_tool(seen, code, name, "user", earlier)
             project.notes[note.id] = project.definition(metric, for_period, tool.name)
-            if not (old := bench.tools.get(tool.name)) or old.code != tool.code or old.retired:
+            if not (old := env.tools.get(tool.name)) or old.code != tool.code or old.retired:
                 tools.append(tool)
     return tools

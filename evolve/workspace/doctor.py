@@ -53,12 +53,10 @@ def _sandbox(settings: Settings) -> str:
 def _store(resources: Resources) -> str:
     if not resources.has_store:
         return "none yet"
-    benches = [resources.bench(record) for record in resources.records()]
-    stale = [
-        tool.name for bench in benches for tool in bench.tools.all(bench.name) if bench.catalog.missing(tool)
-    ]
+    envs = [resources.environment(record) for record in resources.records()]
+    stale = [tool.name for env in envs for tool in env.tools.all(env.name) if env.catalog.missing(tool)]
     warning = f"; {len(stale)} tools are stale, such as {stale[0]}" if stale else ""
-    return f"it reads {', '.join(bench.name for bench in benches)}{warning}"
+    return f"it reads {', '.join(env.name for env in envs)}{warning}"
 
 
 def _embedder(name: str) -> str:

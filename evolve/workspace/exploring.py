@@ -114,7 +114,7 @@ def _study(resources: Resources, order: Order, registered: list[tuple[SourceReco
         gateway = resources.gateway(order.models, settings, order.seed)
         gateway.payer, gateway.resumes = order.campaign_id(source), True
         gateway.budget = Budget(order.allowance.tokens, spent=int(spent(resources.store, campaigns).tokens))
-        if news := list(study(resources.bench(source, settings), gateway)):
+        if news := list(study(resources.environment(source, settings), gateway)):
             order.progress(Progress(source.id, 0.0, gateway.budget.spent, news))
 
 
@@ -123,26 +123,26 @@ def _run_campaigns(
 ) -> None:
     worths = [worth(resources.sources.get(source, settings).survey()) for source, settings in registered]
     for place, (source, settings) in enumerate(registered):
-        bench, key = resources.bench(source, settings), order.campaign_id(source)
-        if retested := retest(bench):
+        env, key = resources.environment(source, settings), order.campaign_id(source)
+        if retested := retest(env):
             order.progress(Progress(source.id, 0.0, 0, [retested]))
-        record = bench.store.get(CampaignRecord, key) or CampaignRecord(
+        record = env.store.get(CampaignRecord, key) or CampaignRecord(
             id=key, source=source.id, models=order.models, seed=order.seed, goal=order.goal
         )
         record.today = str(order.today or record.today or clock.today())
         notes = [
             note_of(source.id, "procedure", text, "user", title) for title, text in order.procedures.items()
         ]
-        bench.store.save(record, *notes)
+        env.store.save(record, *notes)
         others = spent(
             resources.store, (order.campaign_id(each) for each, _ in registered if each is not source)
         )
         gateway = resources.gateway(order.models, settings, order.seed)
-        rounds = Rounds(resources, bench, gateway, record) if order.train else None
-        set_up(bench, gateway)  # The campaign's clock starts after this.
-        ray = RayCluster(resources, bench, gateway) if order.cluster else None
+        rounds = Rounds(resources, env, gateway, record) if order.train else None
+        set_up(env, gateway)  # The campaign's clock starts after this.
+        ray = RayCluster(resources, env, gateway) if order.cluster else None
         campaign = Campaign(
-            bench, gateway, record, order.allowance.part(worths, place, others), order.progress, ray
+            env, gateway, record, order.allowance.part(worths, place, others), order.progress, ray
         )
         if rounds:
             campaign.train = partial(rounds.update, tell=campaign.tell)

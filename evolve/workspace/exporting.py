@@ -24,7 +24,7 @@ _TOOLS_REMEMBERED = 1_000
 def export_trees(
     resources: Resources, out: str | Path, selection: Selection, config: Config = None
 ) -> dict[str, Any]:
-    retest_all(resources.store, resources.tools, resources.bench, selection.source)
+    retest_all(resources.store, resources.tools, resources.env, selection.source)
     records = {record.id: record for record in resources.records(selection.source)}
     for path in files_of(out, selection).values():
         resources.refuse_to_overwrite(path)
@@ -58,9 +58,9 @@ def _trees(
             if trees := without_exposed(resources.store, record, trees):
                 yield trees
     if selection.demonstrations and DEMONSTRATION in (selection.origins or [DEMONSTRATION]):
-        bench = resources.bench(record, config)
+        env = resources.environment(record, config)
         templates = selection.templates or ["brief"]
-        templates = [each for name in templates for each in (bench.templates if name == "all" else [name])]
-        demonstrator = Demonstrator(bench, selection.forms or [bench.settings.solver.format], templates)
+        templates = [each for name in templates for each in (env.templates if name == "all" else [name])]
+        demonstrator = Demonstrator(env, selection.forms or [env.settings.solver.format], templates)
         chosen = list(filter(selection.scores, demonstrator.tools))
         yield from ([tree] for tree in demonstrator.trees(chosen, selection.demonstrations, selection.seed))

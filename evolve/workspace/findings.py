@@ -11,12 +11,12 @@ from pydantic import BaseModel
 
 from evolve.answering.answer import ToolCall
 from evolve.catalog import Catalog
+from evolve.environment import Environment
 from evolve.grammar.shapes import columns_of, group_of, head_of, path_of
 from evolve.query.tree import Query, is_ranking, place_of
 from evolve.sources.protocol import Cell, Survey, Table
 from evolve.store.records import ProbeRecord, Question
 from evolve.tools.results import Result
-from evolve.workbench import Workbench
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
 from toolstore.records import filled
@@ -67,39 +67,39 @@ class Findings:
     @own_errors()
     def of(self, source: str) -> list[Finding]:
         """The findings of the tools that are stored so far. There are more as a campaign goes on."""
-        bench = self._resources.bench(self._resources.record(source))
+        env = self._resources.environment(self._resources.record(source))
         # A source that has changed is another object, and two sources may have tools with the same code.
-        if bench.catalog.source is not self._source or time.monotonic() - self._emptied > _FRESH_SECONDS:
-            self._results, self._emptied, self._source = {}, time.monotonic(), bench.catalog.source
-        tools = {tool.name: tool for tool in bench.tools.all(bench.name) if tool.examples}
+        if env.catalog.source is not self._source or time.monotonic() - self._emptied > _FRESH_SECONDS:
+            self._results, self._emptied, self._source = {}, time.monotonic(), env.catalog.source
+        tools = {tool.name: tool for tool in env.tools.all(env.name) if tool.examples}
         found = []
-        for topic, candidates in _plan(bench, tools).items():
-            tried = islice(_varied(self._by_contrast(bench, candidates)), _TRIED_FOR_EACH * _WANTED[topic])
-            results = (self._finding(bench, topic, candidate.tool) for candidate in tried)
+        for topic, candidates in _plan(env, tools).items():
+            tried = islice(_varied(self._by_contrast(env, candidates)), _TRIED_FOR_EACH * _WANTED[topic])
+            results = (self._finding(env, topic, candidate.tool) for candidate in tried)
             found += list(islice(filter(None, results), _WANTED[topic]))
-        kept = [question for question in bench.store.each(Question, bench.name) if question.status == "kept"]
+        kept = [question for question in env.store.each(Question, env.name) if question.status == "kept"]
         return found + [_of_question(q, tools.get(q.tool)) for q in reversed(kept[-_LATEST_QUESTIONS:])]
 
-    def _by_contrast(self, bench: Workbench, candidates: list[_Candidate]) -> list[_Candidate]:
+    def _by_contrast(self, env: Environment, candidates: list[_Candidate]) -> list[_Candidate]:
         """Groups whose averages differ are news, and those whose averages agree are not."""
         averages = sorted((each for each in candidates if each.compares_averages), key=lambda each: each.cost)
         weighed = [
-            replace(each, cost=each.cost + 1 - 3 * _contrast(self._result(bench, each.tool).rows))
+            replace(each, cost=each.cost + 1 - 3 * _contrast(self._result(env, each.tool).rows))
             for each in averages[:_AVERAGES_COMPARED]
         ]
         return weighed + [each for each in candidates if not each.compares_averages]
 
-    def _result(self, bench: Workbench, tool: Tool) -> Result:
+    def _result(self, env: Environment, tool: Tool) -> Result:
         arguments = tool.examples[0].arguments
         if (key := (tool.code, repr(arguments))) not in self._results:
-            self._results[key] = bench.runner.call(tool, arguments)  # Nobody asked for it, so it may not act.
+            self._results[key] = env.runner.call(tool, arguments)  # Nobody asked for it, so it may not act.
         return self._results[key]
 
-    def _finding(self, bench: Workbench, topic: Topic, tool: Tool) -> Finding | None:
-        arguments, result = tool.examples[0].arguments, self._result(bench, tool)
+    def _finding(self, env: Environment, topic: Topic, tool: Tool) -> Finding | None:
+        arguments, result = tool.examples[0].arguments, self._result(env, tool)
         if result.error or not result.found or not _is_telling(topic, result.rows):
             return None
-        rows, columns = _in_words(bench.catalog, tool, result)
+        rows, columns = _in_words(env.catalog, tool, result)
         return Finding(
             topic=topic,
             question=filled(tool.description, arguments),
@@ -110,18 +110,18 @@ class Findings:
         )
 
 
-def _plan(bench: Workbench, tools: dict[str, Tool]) -> dict[Topic, list[_Candidate]]:
+def _plan(env: Environment, tools: dict[str, Tool]) -> dict[Topic, list[_Candidate]]:
     planned: dict[Topic, list[_Candidate]] = defaultdict(list)
-    tables = {table.name: table for table in bench.catalog.survey.tables if not table.lender}
-    for probe in bench.store.each(ProbeRecord, bench.name):
-        if (tool := tools.get(probe.id)) is None or bench.catalog.missing(tool):
+    tables = {table.name: table for table in env.catalog.survey.tables if not table.lender}
+    for probe in env.store.each(ProbeRecord, env.name):
+        if (tool := tools.get(probe.id)) is None or env.catalog.missing(tool):
             continue
         if not probe.query:
             planned["examples"].append(_Candidate(tool, probe.cost, tuple(tool.reads)))
             continue
         query = Query.from_json(probe.query)
         if query.table in tables and (topic := _topic(query, table := tables[query.table])):
-            cost = probe.cost + _dullness(query, table, bench.catalog.survey)
+            cost = probe.cost + _dullness(query, table, env.catalog.survey)
             compares = topic == "breakdowns" and head_of(query) == "avg_by"
             planned[topic].append(_Candidate(tool, cost, _subjects(query), compares))
     return {topic: planned[topic] for topic in _WANTED}

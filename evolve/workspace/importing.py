@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.files import checked_text, home_expanded
 from evolve.knowledge.dbt.manifest import manifest_in
@@ -14,7 +15,6 @@ from evolve.models.protocol import ModelError
 from evolve.sources.database import DatabaseSource
 from evolve.store.records import Note, SourceRecord
 from evolve.tools.programs import identifier
-from evolve.workbench import Workbench
 from evolve.workspace import note_files
 from evolve.workspace.dbt_projects import import_dbt
 from evolve.workspace.exposure import hidden_values
@@ -31,7 +31,7 @@ def export_notes(resources: Resources, folder: str | Path, source: str | None) -
         name = record.id if record.id.isidentifier() else identifier(record.id, taken)
         taken.add(name)
         if record in resources.records(source):
-            planned.append((NoteFiles(resources.bench(record)), out / name))
+            planned.append((NoteFiles(resources.environment(record)), out / name))
     if named := source_named_in(out):
         raise InputError(f"{folder} is the folder of {named}'s notes. Name the folder above it.")
     try:
@@ -74,19 +74,19 @@ def import_notes(
         return _take_files(
             resources, [(path, resources.record(source or source_named_in(path.parent) or None))], read
         )
-    bench = resources.bench(_with_tables(resources, source))
-    if not isinstance(tables := bench.catalog.source, DatabaseSource):
-        raise InputError(f"{bench.name} is not a database or a workbook, so SQL cannot run on it.")
+    env = resources.environment(_with_tables(resources, source))
+    if not isinstance(tables := env.catalog.source, DatabaseSource):
+        raise InputError(f"{env.name} is not a database or a workbook, so SQL cannot run on it.")
     if manifest:
-        return _settled(bench, import_dbt(bench, tables, manifest, _secrets(resources, bench)))
+        return _settled(env, import_dbt(env, tables, manifest, _secrets(resources, env)))
     known = [query for each in queries for query in files.read_queries(each, tables.views.dialect)]
-    done = import_queries(bench, tables, known, _secrets(resources, bench))
+    done = import_queries(env, tables, known, _secrets(resources, env))
     if len(done.left_out) == len(known) and not done.notes:
         raise InputError("\n".join([f"{given} has no query that can be used.", *done.left_out]))
-    return _settled(bench, done)
+    return _settled(env, done)
 
 
-def _settled(before: Workbench, done: Imported) -> Imported:
+def _settled(before: Environment, done: Imported) -> Imported:
     """Retire the tools that were written for what a column was before, as `notes remove` does."""
     if any(n.source == before.name and n.kind in ("view", "column") for n in (*done.notes, *done.removed)):
         retire_outdated(before)
@@ -103,17 +103,17 @@ def _query_files(path: Path) -> list[Path]:
 def _take_files(
     resources: Resources, places: list[tuple[Path, SourceRecord]], read: Callable[[Note], Note]
 ) -> Imported:
-    checked, benches, done = [], [], Imported()
+    checked, envs, done = [], [], Imported()
     for path, record in places:
-        notes = NoteFiles(bench := resources.bench(record))
-        benches.append(bench)
-        checked.append((notes, notes.changes_in(path, _secrets(resources, bench))))
+        notes = NoteFiles(env := resources.environment(record))
+        envs.append(env)
+        checked.append((notes, notes.changes_in(path, _secrets(resources, env))))
     with resources.store.transaction():
         for notes, changes in checked:
             for field, items in notes.take(changes):
                 getattr(done, field).extend(items)
-    for bench in benches:
-        _settled(bench, done)
+    for env in envs:
+        _settled(env, done)
     for fact in (fact for notes, _ in checked for fact in notes.facts_to_read):
         try:
             done.notes[done.notes.index(fact)] = read(fact.model_copy())
@@ -125,19 +125,17 @@ def _take_files(
 def _with_tables(resources: Resources, source: str | None) -> SourceRecord:
     """Beside documents, the one source of tables need not be named."""
     records = resources.records(source)
-    tabled = [r for r in records if isinstance(resources.bench(r).catalog.source, DatabaseSource)]
+    tabled = [r for r in records if isinstance(resources.environment(r).catalog.source, DatabaseSource)]
     return tabled[0] if len(tabled) == 1 else resources.record(source)
 
 
-def _secrets(resources: Resources, bench: Workbench) -> Secrets:
+def _secrets(resources: Resources, env: Environment) -> Secrets:
     """The hidden columns of the sources that it borrows from count too."""
-    others = [
-        each for each in resources.records() if each.location in bench.record.companions and each.hidden
-    ]
-    benches = [bench, *map(resources.bench, others)]
+    others = [each for each in resources.records() if each.location in env.record.companions and each.hidden]
+    envs = [env, *map(resources.env, others)]
     return Secrets(
         value
-        for each in benches
+        for each in envs
         if each.record.hidden
         for _, values in hidden_values(each.catalog.source, each.record.hidden)
         for value in values

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.explorer.definitions import definition_tool
 from evolve.explorer.interpret import text_of
@@ -28,7 +29,6 @@ from evolve.store.forms import Citation, Definition, Meaning
 from evolve.store.masking import MASK, texts_of
 from evolve.store.records import Note, SourceRecord, key_of
 from evolve.tools.programs import ProgramError, parse, restated
-from evolve.workbench import Workbench
 from toolstore.private import private_folder
 
 MARKER = "evolve.yaml"
@@ -62,10 +62,10 @@ class Changes(NamedTuple):
 class NoteFiles:
     """One source's notes, and their files."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self._bench, self._prompts = bench, bench.catalog.prompts
-        self._stored = {note.id: note for note in bench.store.each(Note, bench.name)}
-        self._last = bench.record.filed
+    def __init__(self, env: Environment) -> None:
+        self._env, self._prompts = env, env.catalog.prompts
+        self._stored = {note.id: note for note in env.store.each(Note, env.name)}
+        self._last = env.record.filed
         self._now = {each.note.id: each for each in self._fit_to_file()}
         self.facts_to_read: list[Note] = []
         """The owner's own words that `take` has changed. A model has yet to read them."""
@@ -73,7 +73,7 @@ class NoteFiles:
     def refuse_to_lose_edits(self, folder: Path) -> None:
         if not (folder.is_dir() and any(folder.iterdir())):
             return
-        if source_named_in(folder) != self._bench.name:
+        if source_named_in(folder) != self._env.name:
             raise InputError(f"{folder} holds other files. Name another folder.")
         there = _digests(self._read(folder))
         if there not in (self._last, _digests(self._now)):
@@ -83,7 +83,7 @@ class NoteFiles:
             )
 
     def write(self, folder: Path) -> list[Path]:
-        files = {folder / MARKER: f"# {_MARKER_HEADING}\nsource: {json.dumps(self._bench.name)}\n"}
+        files = {folder / MARKER: f"# {_MARKER_HEADING}\nsource: {json.dumps(self._env.name)}\n"}
         for name, heading in HEADINGS.items():
             notes = [each.note for each in self._now.values() if file_of(each.note) == name]
             files[folder / name] = as_yaml(heading, [entry_of(self._prompts, note) for note in notes])
@@ -117,14 +117,14 @@ class NoteFiles:
 
     def take(self, changes: Changes) -> Imported:
         """Save all of them, or none."""
-        store, (path, is_whole, filed, changed, gone) = self._bench.store, changes
+        store, (path, is_whole, filed, changed, gone) = self._env.store, changes
         with store.transaction():
             store.save(*(each.note for each in changed))
             # Once the owner has decided on a note, a later reading leaves it alone.
-            withdraw(store, self._bench.tools, [n.model_copy(update={"author": "user"}) for n in gone])
+            withdraw(store, self._env.tools, [n.model_copy(update={"author": "user"}) for n in gone])
             tools = self._make_tools(changed, path) if changed or gone else []
             self._remember(_digests(filed) if is_whole else self._last | _digests(filed))
-        after = {note.id: note for note in store.each(Note, self._bench.name)}
+        after = {note.id: note for note in store.each(Note, self._env.name)}
         self.facts_to_read = [
             note for note in (after[each.note.id] for each in changed) if self._is_unread(note)
         ]
@@ -143,9 +143,9 @@ class NoteFiles:
 
     def _fit_to_file(self) -> Iterator[_Filed]:
         """Not what each `explore` finds anew, nor what is about a column that has since been hidden."""
-        hidden = {name.rpartition(".")[2].lower() for name in self._bench.record.hidden or []}
-        paths = {name.lower() for name in self._bench.record.hidden or []}
-        stale = {each.note for each in self._bench.catalog.survey.stale}
+        hidden = {name.rpartition(".")[2].lower() for name in self._env.record.hidden or []}
+        paths = {name.lower() for name in self._env.record.hidden or []}
+        stale = {each.note for each in self._env.catalog.survey.stale}
         for note in self._stored.values():
             if note.dropped or note.author == "survey" or note.kind == "document":
                 continue
@@ -163,7 +163,7 @@ class NoteFiles:
 
     def _code(self, note: Note) -> str:
         """A definition's function, with each question that it answers in its docstring."""
-        tool = self._bench.tools.get(note.form.tool) if isinstance(note.form, Definition) else None
+        tool = self._env.tools.get(note.form.tool) if isinstance(note.form, Definition) else None
         if not tool or tool.retired:
             return ""
         questions = list(dict.fromkeys([tool.description, *tool.phrasings]))
@@ -180,10 +180,10 @@ class NoteFiles:
         for file in _note_files(path) if path.is_dir() else [path]:
             for place, entry in read_entries(file):
                 with _naming(place):
-                    note, code = note_in(self._bench, entry), ""
+                    note, code = note_in(self._env, entry), ""
                     if note.id in filed:
                         raise InputError(f"it repeats the entry, or the id, at {filed[note.id].place}")
-                    if (other := self._bench.store.get(Note, note.id)) and other.source != note.source:
+                    if (other := self._env.store.get(Note, note.id)) and other.source != note.source:
                         raise InputError(f"its id belongs to a note of {other.source}. Leave it out")
                     if isinstance(note.form, Definition):
                         if not note.form.tool.isidentifier():
@@ -224,13 +224,13 @@ class NoteFiles:
 
     def _check(self, changed: list[_Filed], gone: list[Note], path: Path) -> None:
         """Try each note among all that would hold after the import."""
-        source, running = self._bench.catalog.source, [each for each in changed if each.note.form]
+        source, running = self._env.catalog.source, [each for each in changed if each.note.form]
         if not isinstance(source, DatabaseSource):
             if running:
-                raise _fault(running[0].place, f"{self._bench.name} has no tables that it could run on")
+                raise _fault(running[0].place, f"{self._env.name} has no tables that it could run on")
             return
-        ended = [*gone, *(made for note in gone for made in made_from(self._bench.store, note))]
-        notes = with_notes(self._bench, [each.note for each in changed])
+        ended = [*gone, *(made for note in gone for made in made_from(self._env.store, note))]
+        notes = with_notes(self._env, [each.note for each in changed])
         notes = [n for n in notes if n.status == "holds" and all(n.id != each.id for each in ended)]
         stale = {each.note: each for each in through(source, notes).stale}
         plain = [note for note in notes if not isinstance(note.form, Meaning)]
@@ -247,7 +247,7 @@ class NoteFiles:
 
     def _make_tools(self, changed: list[_Filed], path: Path) -> list[str]:
         """Save the changed definitions' tools, and make sure that the others still run."""
-        store, tools, names = self._bench.store, self._bench.tools, []
+        store, tools, names = self._env.store, self._env.tools, []
         edited = {each.note.id: each for each in changed}
         for key in edited.keys() & self._now.keys():
             old, new = self._now[key].note.form, edited[key].note
@@ -256,10 +256,10 @@ class NoteFiles:
                 new.status,
             ):
                 tools.retire(old.tool, f'the definition of "{new.title}" was changed or removed')
-        held = [n for n in store.each(Note, self._bench.name) if n.status == "holds" and not n.dropped]
+        held = [n for n in store.each(Note, self._env.name) if n.status == "holds" and not n.dropped]
         if not (definitions := [(n, n.form.tool) for n in held if isinstance(n.form, Definition)]):
             return []
-        bench = as_if(self._bench, surveyed=True)
+        env = as_if(self._env, surveyed=True)
         for note, name in definitions:
             earlier, filed = self._now.get(note.id), edited.get(note.id)
             if filed and not (earlier and (earlier.code, earlier.note.form) == (filed.code, note.form)):
@@ -267,15 +267,13 @@ class NoteFiles:
                     taken = tools.get(name)
                     if taken and not taken.retired and not (earlier and earlier.code):
                         raise InputError(f"another tool is already called {name}")
-                    tool = definition_tool(bench, filed.code, name, "user", [note])
-                    if tool.name != name or (taken and taken.source != bench.name):
+                    tool = definition_tool(env, filed.code, name, "user", [note])
+                    if tool.name != name or (taken and taken.source != env.name):
                         raise InputError(f"its tool cannot be called {name}")
                 tools.save(tool)
                 names.append(name)
             elif (kept := tools.get(name)) and not kept.retired and kept.examples:
-                before, after = (
-                    b.runner.call(kept, kept.examples[0].arguments) for b in (self._bench, bench)
-                )
+                before, after = (b.runner.call(kept, kept.examples[0].arguments) for b in (self._env, env))
                 if after.error and not before.error:
                     raise _fault(str(path), f'the definition of "{note.title}" would fail: {after.error}')
         return names
@@ -285,9 +283,9 @@ class NoteFiles:
         return is_owners and note.digest != text_of(note).digest
 
     def _remember(self, digests: dict[str, str]) -> None:
-        store = self._bench.store
+        store = self._env.store
         with store.transaction():
-            if (record := store.get(SourceRecord, self._bench.name)) and record.filed != digests:
+            if (record := store.get(SourceRecord, self._env.name)) and record.filed != digests:
                 store.save(record.model_copy(update={"filed": digests}))
 
 

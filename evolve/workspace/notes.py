@@ -80,7 +80,7 @@ class Notes:
         record = self._resources.record(note.source)
         before = None
         with suppress(UnavailableError):
-            before = self._resources.bench(record) if note.kind in ("view", "column") else None
+            before = self._resources.environment(record) if note.kind in ("view", "column") else None
         withdraw(self._resources.store, self._resources.tools(record), [_as_owners(note)])
         if before:
             retire_outdated(before)
@@ -93,7 +93,7 @@ class Notes:
         note = self._proposal(key, "refused")
         record = self._resources.record(note.source)
         note = _as_owners(note).model_copy(update={"status": "holds"})
-        check(before := self._resources.bench(record), note)
+        check(before := self._resources.environment(record), note)
         self._resources.store.save(note)
         if note.kind == "view":
             retire_outdated(before)
@@ -121,24 +121,24 @@ class Notes:
     def _read(self, note: Note, model: Models, instead_of: Note | None = None) -> Note:
         resources, record = self._resources, self._resources.record(note.source)
         try:
-            bench = resources.bench(record)
+            env = resources.environment(record)
         except UnavailableError:
             return self._keep_unread(note, record, instead_of, interpret.WAITS)
-        if not isinstance(bench.catalog.source, DatabaseSource):
+        if not isinstance(env.catalog.source, DatabaseSource):
             return self._keep_unread(note, record, instead_of, "")
         # A model that was named must work. The campaign's may well be out of reach.
-        gateway = resources.gateway(listed(model) or ["none"], bench.settings)
+        gateway = resources.gateway(listed(model) or ["none"], env.settings)
         text, trouble = interpret.text_of(note, instead_of), ""
         try:
             if not model:
-                gateway = resources.gateway(campaign_models(bench, needed=False), bench.settings)
-            gateway.payer = payer_of("curate", bench.name)
-            reading = interpret.interpreted(bench, gateway, text)
+                gateway = resources.gateway(campaign_models(env, needed=False), env.settings)
+            gateway.payer = payer_of("curate", env.name)
+            reading = interpret.interpreted(env, gateway, text)
         except (InputError, ModelError) as error:
             if model:
                 raise
-            gateway, trouble = resources.gateway(["none"], bench.settings), f"No model could read it: {error}"
-            reading = interpret.interpreted(bench, gateway, text)
+            gateway, trouble = resources.gateway(["none"], env.settings), f"No model could read it: {error}"
+            reading = interpret.interpreted(env, gateway, text)
         earlier = [*made_from(resources.store, note), *filter(None, [instead_of])]
         if (
             reading.faults
@@ -147,10 +147,10 @@ class Notes:
         ):
             raise InputError(f"{' '.join(interpret.faults(reading))} The note is unchanged.")
         with resources.store.transaction():
-            withdraw(resources.store, bench.tools, [_as_owners(instead_of)] if instead_of else [])
-            interpret.keep(bench, text, reading, trouble)
+            withdraw(resources.store, env.tools, [_as_owners(instead_of)] if instead_of else [])
+            interpret.keep(env, text, reading, trouble)
         with suppress(ModelError):  # What rests on the note waits for the next campaign, then.
-            list(interpret.read_owners_words(resources.bench(record), gateway, only_unread=True))
+            list(interpret.read_owners_words(resources.environment(record), gateway, only_unread=True))
         self._after_change()
         return self._get(note.id)
 
@@ -166,14 +166,14 @@ class Notes:
     def _after_change(self) -> None:
         self._changed()
         with suppress(UnavailableError):  # The next campaign or export does it.
-            retest_all(self._resources.store, self._resources.tools, self._resources.bench)
+            retest_all(self._resources.store, self._resources.tools, self._resources.env)
 
     def _meant(self, text: str, source: str | None) -> SourceRecord:
         """Of several sources, the one whose own tables the note speaks of most."""
         records, scores = self._resources.records(source), {}
         for record in records if len(records) > 1 else []:
             with suppress(UnavailableError):
-                catalog = self._resources.bench(record).catalog
+                catalog = self._resources.environment(record).catalog
                 scores[record.id] = bearing(catalog, text, [t for t in catalog.kind.tables if not t.lender])
         best = [name for name, score in scores.items() if score == max(scores.values()) > 0]
         return self._resources.record(best[0] if len(best) == 1 else source)

@@ -34,6 +34,6 @@ def _survey(resources: Resources, record: SourceRecord) -> Survey | None:
     if record.location.startswith(("http://", "https://")):
         return None
     try:
-        return resources.bench(record).catalog.survey
+        return resources.environment(record).catalog.survey
     except EvolveError:
         return None

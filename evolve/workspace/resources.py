@@ -9,6 +9,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from evolve.catalog import Catalog
+from evolve.environment import Environment
 from evolve.errors import EvolveError, InputError
 from evolve.files import home_expanded
 from evolve.models import privacy
@@ -20,7 +21,6 @@ from evolve.settings import Config, SandboxKind, SandboxSettings, Settings, load
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store, store_location
 from evolve.tools.runner import Runner
-from evolve.workbench import Workbench
 from evolve.workspace.identity import refuse_the_store
 from evolve.workspace.opened import OpenSources
 from evolve.workspace.registering import register
@@ -101,14 +101,14 @@ class Resources:
         stored = self.store.all(SourceRecord) if self.has_store else []
         return register(self.sources, stored, locations, config, language, sandbox)
 
-    def bench(self, record: SourceRecord, config: Config = None) -> Workbench:
+    def environment(self, record: SourceRecord, config: Config = None) -> Environment:
         settings = load_settings(config, record.settings)
         source = self.sources.get(record, settings)
         tools = self.tools(record)
         beside = self.sources.documents_beside(record, source)
         catalog = Catalog(record.id, source, record.language, tools.embedder, beside)
         runner = Runner(catalog, tools, partial(self.sandbox, settings))
-        return Workbench(record, settings, self.store, catalog, runner, self.retriever(record))
+        return Environment(record, settings, self.store, catalog, runner, self.retriever(record))
 
     def refuse_to_overwrite(self, out: str | Path) -> None:
         path = home_expanded(out).resolve()

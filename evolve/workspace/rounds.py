@@ -4,12 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from evolve.campaign.batch import set_up
+from evolve.environment import Environment
 from evolve.models.gateway import Gateway
 from evolve.models.trained import trained
 from evolve.prompts.templates import SOLVER
 from evolve.store.records import CampaignRecord, Update
 from evolve.training.export import NothingToExportError
-from evolve.workbench import Workbench
 from evolve.workspace import retriever
 from evolve.workspace.resources import Resources
 from evolve.workspace.training import Tell, Trainer, with_base
@@ -20,17 +20,17 @@ class Rounds:
     """Trains between a campaign's rounds, and puts what wins to use."""
 
     def __init__(
-        self, resources: Resources, bench: Workbench, gateway: Gateway, campaign: CampaignRecord
+        self, resources: Resources, env: Environment, gateway: Gateway, campaign: CampaignRecord
     ) -> None:
-        self._resources, self._bench, self._gateway = resources, bench, gateway
+        self._resources, self._env, self._gateway = resources, env, gateway
         self._campaign = campaign
         self._folder = resources.folder(None, "models")
         self._let_it_solve()
 
     def update(self, round: int, tell: Tell) -> None:
-        bench, campaign = self._bench, self._campaign
-        trainer, updates = Trainer(self._resources, bench, tell), []
-        for part in bench.settings.training.parts:
+        env, campaign = self._env, self._campaign
+        trainer, updates = Trainer(self._resources, env, tell), []
+        for part in env.settings.training.parts:
             # A round may give too little to learn from.
             with suppress(NothingToExportError):
                 if part == "model":
@@ -43,14 +43,14 @@ class Rounds:
             update.campaign, update.round = campaign.id, round
             verdict = "adopted" if update.adopted else "not adopted"
             tell(f"round {round}: {update.part} {update.before:.0%} -> {update.after:.0%}, {verdict}")
-        bench.record.updates += updates
+        env.record.updates += updates
         self._let_it_solve()
-        set_up(bench, self._gateway)
+        set_up(env, self._gateway)
 
     def _model(self, trainer: Trainer, round: int) -> Update:
         """It goes on from the last round's model, whether or not that was adopted."""
-        campaign, settings = self._campaign, with_base(self._bench.settings, None)
-        earlier = [u for u in self._bench.record.updates if (u.part, u.campaign) == ("model", campaign.id)]
+        campaign, settings = self._campaign, with_base(self._env.settings, None)
+        earlier = [u for u in self._env.record.updates if (u.part, u.campaign) == ("model", campaign.id)]
         first = 1
         if earlier and trained(earlier[-1].made):
             settings = settings.model_copy(update={"base": earlier[-1].made.removeprefix("local/")})
@@ -59,21 +59,21 @@ class Rounds:
         return trainer.model(out, settings, campaign.seed + len(earlier), range(first, round + 1))[1]
 
     def _retriever(self, tell: Tell) -> list[Update]:
-        record = self._bench.record
+        record = self._env.record
         try:
             result = retriever.train(self._resources, record, None, self._campaign.seed, tell)
         except StoreError as error:
             tell(f"no retriever was trained. {error}")
             return []
         record.retriever = result["out"] or record.retriever
-        self._bench.retriever = self._resources.retriever(record)
+        self._env.retriever = self._resources.retriever(record)
         return [Update.model_validate({**result, "part": "retriever", "made": result["out"] or ""})]
 
     def _let_it_solve(self) -> None:
         """A campaign hides each question's tool, so a model that only calls tools could solve nothing."""
-        name = self._bench.record.trained
+        name = self._env.record.trained
         if self._gateway.models and (note := trained(name)) and note.template == SOLVER:
             self._gateway.models = [
-                *self._resources.models([name], self._bench.settings),
+                *self._resources.models([name], self._env.settings),
                 *self._gateway.models[1:],
             ]

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from evolve.answering.answer import Answer
-from evolve.workbench import Workbench
+from evolve.environment import Environment
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
 from toolstore.records import filled
@@ -21,14 +21,14 @@ def next_questions(resources: Resources, answer: Answer, count: int) -> list[str
     """Each has been run, and finds something other than the answer."""
     if not count:
         return []
-    bench = resources.bench(resources.record(answer.source))
+    env = resources.environment(resources.record(answer.source))
     asked, chosen = {answer.question.casefold()}, list[str]()
-    for tool, arguments in islice(_candidates(bench, answer, count), _TRIED_FOR_EACH * count):
+    for tool, arguments in islice(_candidates(env, answer, count), _TRIED_FOR_EACH * count):
         question = filled(tool.description, arguments)
         if question.casefold() in asked:
             continue
         asked.add(question.casefold())
-        if (result := bench.runner.call(tool, arguments)).found and not bench.catalog.agree(
+        if (result := env.runner.call(tool, arguments)).found and not env.catalog.agree(
             result.rows, answer.rows
         ):
             chosen.append(question)
@@ -37,17 +37,17 @@ def next_questions(resources: Resources, answer: Answer, count: int) -> list[str
     return chosen
 
 
-def _candidates(bench: Workbench, answer: Answer, count: int) -> Iterator[tuple[Tool, dict[str, Any]]]:
+def _candidates(env: Environment, answer: Answer, count: int) -> Iterator[tuple[Tool, dict[str, Any]]]:
     """First a step deeper, into the first row of the answer. Then the plainest of the nearby questions."""
-    called = bench.tools.get(answer.calls[-1].tool) if answer.calls and answer.rows else None
+    called = env.tools.get(answer.calls[-1].tool) if answer.calls and answer.rows else None
     known: dict[str, Any] = {}
     deeper: list[Tool | None] = []
     if called:
         given = answer.calls[-1].arguments
         known = {each.domain: given[each.name] for each in called.parameters if each.name in given}
         known |= {field.domain: cell for field, cell in zip(called.result, answer.rows[0], strict=False)}
-        deeper = [bench.tools.get(name) for name in called.composition.feeds[: count // 2]]
-    near = [tool for tool, _ in bench.retriever.search(answer.question, _NEIGHBOURS, bench.name)]
+        deeper = [env.tools.get(name) for name in called.composition.feeds[: count // 2]]
+    near = [tool for tool, _ in env.retriever.search(answer.question, _NEIGHBOURS, env.name)]
     known = {
         domain: value for domain, value in known.items() if value is not None and domain not in _LOOSE_DOMAINS
     }

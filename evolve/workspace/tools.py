@@ -86,7 +86,7 @@ class Tools:
             tool = self.get(name)
             checked = checked_arguments(tool, arguments)
             return _table(
-                self._resources.bench(self._resources.record(tool.source)).runner.call(
+                self._resources.environment(self._resources.record(tool.source)).runner.call(
                     tool, checked, acts=True
                 )
             )
@@ -100,8 +100,8 @@ class Tools:
             raise InputError(f"Cannot run the code: {error}.") from None
         if not functions:
             raise InputError("The code defines no function whose first parameter is data.")
-        bench = self._resources.bench(self._resources.record(source))
-        return _table(bench.runner.run(code, functions[-1].name, arguments))
+        env = self._resources.environment(self._resources.record(source))
+        return _table(env.runner.run(code, functions[-1].name, arguments))
 
     def function(self, name: str) -> Function:
         """A typed function that gives the tool's rows. It works while the workspace is open."""
@@ -112,16 +112,16 @@ class Tools:
     def add(self, file: str | Path, source: str | None = None) -> builtins.list[Tool]:
         """Add each public function of a Python file whose first parameter is `data`: all of them, or none."""
         code = read_text(file)
-        bench = self._resources.bench(self._resources.record(source))
+        env = self._resources.environment(self._resources.record(source))
         try:
-            tools = module_tools(bench.runner, code, "user")
+            tools = module_tools(env.runner, code, "user")
         except ProgramError as error:
             raise InputError(f"Cannot add {file}: {error}.") from None
         for tool in tools:
-            earlier = bench.tools.get(tool.name)
-            if earlier and (earlier.origin, earlier.source) != ("user", bench.name):
+            earlier = env.tools.get(tool.name)
+            if earlier and (earlier.origin, earlier.source) != ("user", env.name):
                 raise InputError(f"Cannot add {file}: another tool is already called {tool.name}.")
-        bench.tools.save(*tools)
+        env.tools.save(*tools)
         return tools
 
     @own_errors()
@@ -132,7 +132,7 @@ class Tools:
     @own_errors()
     def restore(self, name: str) -> Tool:
         tool = self.get(name)
-        if missing := self._resources.bench(self._resources.record(tool.source)).catalog.missing(tool):
+        if missing := self._resources.environment(self._resources.record(tool.source)).catalog.missing(tool):
             raise InputError(f"{tool.name} cannot be restored while the source lacks {missing[0]}.")
         return self._store_of(tool).restore(tool.name)
 
@@ -148,11 +148,11 @@ class Tools:
         self._sources_reopened()
         for record in resources.records(source):
             resources.sources.forget(record.id)
-            bench = resources.bench(record, config)
-            names = [] if dry_run else listed(model) or campaign_models(bench, needed=False)
-            gateway = resources.gateway(names, bench.settings)
+            env = resources.environment(record, config)
+            names = [] if dry_run else listed(model) or campaign_models(env, needed=False)
+            gateway = resources.gateway(names, env.settings)
             gateway.payer, gateway.budget.tokens = payer_of("curate", record.id), left
-            changes += Curator(bench, gateway).in_full(dry_run)
+            changes += Curator(env, gateway).in_full(dry_run)
             left -= gateway.budget.spent
         return changes
 
@@ -179,7 +179,7 @@ class Tools:
                 raise InputError("The name of a Python module must end in .py.")
             sources = {tool.source for tool in tools}
             record = resources.record(sources.pop() if len(sources) == 1 else None)
-            module = module_of(resources.bench(record).runner, tools)
+            module = module_of(resources.environment(record).runner, tools)
             if not module.functions:
                 raise EvolveError("No tool can be exported. {}: {}".format(*module.left_out.popitem()))
             place = resources.location

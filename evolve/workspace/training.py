@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.files import home_expanded
 from evolve.models.gateway import Gateway
@@ -22,7 +23,6 @@ from evolve.training.drafting import draft
 from evolve.training.export import NothingToExportError, Selection
 from evolve.training.tuning.plan import PLAN, Stage
 from evolve.training.tuning.running import check_installed, tune, work_folder
-from evolve.workbench import Workbench
 from evolve.workspace.answering import usual_models
 from evolve.workspace.exporting import export_trees
 from evolve.workspace.resources import Resources
@@ -45,27 +45,27 @@ def tune_on_files(
 
 
 class Trainer:
-    def __init__(self, resources: Resources, bench: Workbench, tell: Tell) -> None:
-        self._resources, self._bench, self._tell = resources, bench, tell
+    def __init__(self, resources: Resources, env: Environment, tell: Tell) -> None:
+        self._resources, self._env, self._tell = resources, env, tell
 
     def model(
         self, out: Path, settings: TrainingSettings, seed: int, rounds: Sequence[int] = ()
     ) -> tuple[Trained, Update]:
         check_installed(settings)
-        record = self._bench.record
+        record = self._env.record
         with work_folder(out) as work:
             note = tune(out, self._exported(work, settings, seed, rounds), settings, seed, self._tell)
-        name, old = f"local/{out}", usual_models(self._bench, needed=True)
+        name, old = f"local/{out}", usual_models(self._env, needed=True)
         self._tell(f"comparing it with {', '.join(old)} on {len(self._questions)} held-out questions")
         update = _verdict("model", name, self._attempt(record, [name]), self._attempt(record, old))
         return note, self._keep(update, trained=name)
 
     def prompt(self, models: list[str], seed: int) -> Update:
-        bench, record = self._bench, self._bench.record
-        if not (cases := list(advice.failures(bench))):
+        env, record = self._env, self._env.record
+        if not (cases := list(advice.failures(env))):
             raise NothingToExportError("The store has no failures to learn from. Run `evolve explore`.")
         samples = range(seed * _PROPOSALS, (seed + 1) * _PROPOSALS)
-        proposed = self._gateway(models).run_each(advice.propose(bench, cases, each) for each in samples)
+        proposed = self._gateway(models).run_each(advice.propose(env, cases, each) for each in samples)
         old = self._attempt(record, models)
         updates = [
             _verdict("prompt", text, self._attempt(record.model_copy(update={"advice": text}), models), old)
@@ -78,7 +78,7 @@ class Trainer:
 
     def templates(self, models: list[str], count: int, seed: int) -> list[dict[str, Any]]:
         """One is kept if it is rated well, and the model does as well with it as with `brief`."""
-        record, languages = self._bench.record, get_args(Language)
+        record, languages = self._env.record, get_args(Language)
         wanted: list[tuple[Language, int]] = [(languages[n % 2], seed * count + n // 2) for n in range(count)]
         drafts = self._gateway(models).run_each(draft(*each) for each in wanted)
         report, bar = [], None
@@ -102,25 +102,25 @@ class Trainer:
         if not ((work / PLAN).exists() and any(work.glob("*-*/*"))):
             self._tell("exporting")
             selection = Selection(
-                source=self._bench.name, rounds=list(rounds), validation=gate.HELD_OUT_SHARE, seed=seed,
+                source=self._env.name, rounds=list(rounds), validation=gate.HELD_OUT_SHARE, seed=seed,
                 demonstrations=settings.demonstrations, templates=settings.templates,
                 agent_formats=settings.formats,
             )  # fmt: skip
-            export_trees(self._resources, files["supervised"], selection, self._bench.settings)
+            export_trees(self._resources, files["supervised"], selection, self._env.settings)
             files["dpo"].unlink(missing_ok=True)
             if settings.pairs:
                 demonstrations = min(settings.demonstrations, 2 * settings.pairs)
                 pairs = replace(selection, format="dpo", demonstrations=demonstrations, seed=seed + 1_000_000)
                 with suppress(NothingToExportError):
-                    export_trees(self._resources, files["dpo"], pairs, self._bench.settings)
+                    export_trees(self._resources, files["dpo"], pairs, self._env.settings)
         return {stage: path for stage, path in files.items() if path.exists() and path.stat().st_size}
 
     @cached_property
     def _questions(self) -> list[Question]:
-        return gate.held_out(self._bench)
+        return gate.held_out(self._env)
 
     def _right_with(self, record: SourceRecord, models: list[str], template: str) -> int:
-        settings = self._bench.settings
+        settings = self._env.settings
         solver = settings.solver.model_copy(update={"template": template, "steps": 2})
         tried = self._attempt(record, models, settings.model_copy(update={"solver": solver}), _TRIED_ON)
         return tried.count(True)
@@ -132,12 +132,12 @@ class Trainer:
         settings: Settings | None = None,
         most: int | None = None,
     ) -> list[bool | None]:
-        bench = self._resources.bench(record, settings or self._bench.settings)
-        return gate.attempt(bench, self._gateway(models), self._questions[:most])
+        env = self._resources.environment(record, settings or self._env.settings)
+        return gate.attempt(env, self._gateway(models), self._questions[:most])
 
     def _gateway(self, models: list[str]) -> Gateway:
-        gateway = self._resources.gateway(models, self._bench.settings)
-        gateway.payer = payer_of("train", self._bench.name)
+        gateway = self._resources.gateway(models, self._env.settings)
+        gateway.payer = payer_of("train", self._env.name)
         return gateway
 
     def _keep(self, update: Update, **if_adopted: str) -> Update:
@@ -148,9 +148,9 @@ class Trainer:
     def _change(self, **fields: Any) -> None:
         """Training is slow, so the stored record may have changed meanwhile."""
         with self._resources.store.transaction():
-            self._resources.store.save(self._resources.record(self._bench.name).model_copy(update=fields))
+            self._resources.store.save(self._resources.record(self._env.name).model_copy(update=fields))
         for name, value in fields.items():
-            setattr(self._bench.record, name, value)
+            setattr(self._env.record, name, value)
 
 
 def _verdict(

@@ -170,12 +170,12 @@ class Workspace:
                 **tune_on_files(folder, files, settings, seed, progress).model_dump(),
             }
         self._answering.forget()
-        bench = resources.bench(resources.record(source), config)
-        settings, folder = with_base(bench.settings, base), resources.folder(out, "models")
+        env = resources.environment(resources.record(source), config)
+        settings, folder = with_base(env.settings, base), resources.folder(out, "models")
         if out is None:
-            state = (resources.tools(bench.record).revision(), self.status(bench.name)["trajectories"])
-            folder /= key_of(bench.name, settings, seed, state)
-        note, update = Trainer(resources, bench, progress).model(folder, settings, seed)
+            state = (resources.tools(env.record).revision(), self.status(env.name)["trajectories"])
+            folder /= key_of(env.name, settings, seed, state)
+        note, update = Trainer(resources, env, progress).model(folder, settings, seed)
         return {"model": update.made, **note.model_dump(), **update.model_dump(include=_VERDICT)}
 
     @own_errors()
@@ -208,10 +208,10 @@ class Workspace:
 
     def _trainer(self, model: Models, source: str | None, config: Config) -> tuple[Trainer, list[str]]:
         self._answering.forget()
-        bench = self.resources.bench(self.resources.record(source), config)
-        if (models := listed(model) or campaign_models(bench, needed=True)) == ["none"]:
+        env = self.resources.environment(self.resources.record(source), config)
+        if (models := listed(model) or campaign_models(env, needed=True)) == ["none"]:
             raise InputError("This needs a model.")
-        return Trainer(self.resources, bench, lambda _: None), models
+        return Trainer(self.resources, env, lambda _: None), models
 
     def status(self, source: str | None = None) -> dict[str, Any]:
         return status_of(self.resources, source)

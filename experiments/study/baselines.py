@@ -7,6 +7,7 @@ from functools import cached_property
 
 from evolve.answering.answer import Answer
 from evolve.answers import is_empty, same_rows
+from evolve.environment import Environment
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Meter, Task, complete, metered
 from evolve.solver.policies.guided import ANSWER_OPENING
@@ -15,7 +16,6 @@ from evolve.sources.dialects import quote
 from evolve.sources.protocol import Cell, QueryError
 from evolve.tools.results import preview
 from evolve.tools.showing import essence
-from evolve.workbench import Workbench
 from toolstore.records import filled
 
 _TRIES, _MAJORITY = 5, 3
@@ -31,18 +31,18 @@ class _Attempt:
 
 
 class Baselines:
-    def __init__(self, bench: Workbench, most_tokens: int) -> None:
-        self.bench, self.most_tokens = bench, most_tokens
+    def __init__(self, env: Environment, most_tokens: int) -> None:
+        self.env, self.most_tokens = env, most_tokens
 
     def answer(self, baseline: str, question: str) -> Task[Answer]:
         method: Callable[[str, Meter], Task[tuple[list[list[Cell]], bool]]] = getattr(self, f"_{baseline}")
         meter = Meter()
         rows, sure = yield from metered(method(question, meter), meter)
-        return answer_of(self.bench, question, rows, sure, meter.tokens)
+        return answer_of(self.env, question, rows, sure, meter.tokens)
 
     @cached_property
     def schema(self) -> str:
-        survey, lines = self.bench.catalog.survey, []
+        survey, lines = self.env.catalog.survey, []
         for table in survey.tables:
             targets = {
                 j.column: f" REFERENCES {j.target_table}({j.target_column})"
@@ -78,11 +78,11 @@ class Baselines:
 
     def _examples(self, question: str, _: Meter) -> Task[tuple[list[list[Cell]], bool]]:
         """Vanna's method: the nearest stored questions and their SQL, as earlier turns."""
-        bench, shown = self.bench, list[Message]()
-        hits = bench.tools.nearest(bench.catalog.embed([question])[0], 10 * _EXAMPLES, bench.name)
-        for tool in filter(None, map(bench.tools.get, list(dict.fromkeys(h.name for h in hits))[:_EXAMPLES])):
+        env, shown = self.env, list[Message]()
+        hits = env.tools.nearest(env.catalog.embed([question])[0], 10 * _EXAMPLES, env.name)
+        for tool in filter(None, map(env.tools.get, list(dict.fromkeys(h.name for h in hits))[:_EXAMPLES])):
             arguments = tool.examples[0].arguments if tool.examples else {}
-            sql = essence(bench.catalog, tool.code, tool.name, arguments)
+            sql = essence(env.catalog, tool.code, tool.name, arguments)
             shown[:0] = [
                 Message("user", filled(tool.description, arguments)),
                 Message("assistant", f"```sql\n{sql};\n```"),
@@ -92,15 +92,15 @@ class Baselines:
 
     def _passages(self, question: str, _: Meter) -> Task[tuple[list[list[Cell]], bool]]:
         """Retrieval and reading, with Evolve's own search and its prompt for reading."""
-        found = self.bench.catalog.source.answer("search", [question, _PASSAGES], {}).value
+        found = self.env.catalog.source.answer("search", [question, _PASSAGES], {}).value
         turns = read_prompt(
-            self.bench.catalog.prompts, question, "\n\n".join(row[0] for row in reversed(found))
+            self.env.catalog.prompts, question, "\n\n".join(row[0] for row in reversed(found))
         )
         reply = yield from complete(Call("summarise", turns, ANSWER_OPENING, stop=("\n",)))
         return [[reply.text.removeprefix(ANSWER_OPENING.rstrip()).strip(' ."')]], True
 
     def _prompt(self, question: str) -> tuple[Message, ...]:
-        dialect = self.bench.catalog.survey.dialect
+        dialect = self.env.catalog.survey.dialect
         task = f"Answer each question with one {dialect} query. Select only what is asked for."
         return Message("system", f"{self.schema}\n\n{task}"), Message("user", question)
 
@@ -110,11 +110,11 @@ class Baselines:
         sql = re.findall(r"(?s)```(?:\w+\n)?(.+?)(?:```|$)", text) or [text]
         reply = f"```sql\n{sql[-1].strip()}\n```"
         try:
-            return _Attempt(reply, self.bench.catalog.source.answer("sql", [sql[-1]], {}).value)
+            return _Attempt(reply, self.env.catalog.source.answer("sql", [sql[-1]], {}).value)
         except QueryError as error:
             return _Attempt(reply, error=str(error)[:200])
 
 
-def answer_of(bench: Workbench, question: str, rows: list[list[Cell]], sure: bool, tokens: int) -> Answer:
+def answer_of(env: Environment, question: str, rows: list[list[Cell]], sure: bool, tokens: int) -> Answer:
     status = "unanswered" if is_empty(rows) else "answered" if sure else "unsure"
-    return Answer(question=question, status=status, rows=rows, path="slow", tokens=tokens, source=bench.name)
+    return Answer(question=question, status=status, rows=rows, path="slow", tokens=tokens, source=env.name)

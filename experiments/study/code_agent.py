@@ -7,12 +7,12 @@ from smolagents.local_python_executor import CodeOutput, PythonExecutor
 from smolagents.models import get_clean_message_list, tool_role_conversions
 
 from evolve.answering.answer import Answer
+from evolve.environment import Environment
 from evolve.models.gateway import Gateway
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Meter, complete, metered
 from evolve.sources.protocol import QueryError
 from evolve.tools.results import as_rows
-from evolve.workbench import Workbench
 from experiments.study.baselines import Baselines, answer_of
 from sandbox import HostError
 
@@ -53,8 +53,8 @@ class _Sql(Tool):
 
 
 class _Executor(PythonExecutor):
-    def __init__(self, bench: Workbench) -> None:
-        self._bench, self._steps = bench, list[str]()
+    def __init__(self, env: Environment) -> None:
+        self._env, self._steps = env, list[str]()
 
     def send_tools(self, tools: object) -> None:
         """The runner defines them."""
@@ -63,7 +63,7 @@ class _Executor(PythonExecutor):
         """A task has none."""
 
     def __call__(self, code_action: str) -> CodeOutput:
-        outcome = self._bench.runner.sandbox().run(
+        outcome = self._env.runner.sandbox().run(
             _RUNNER, "step", {"steps": [*self._steps, code_action]}, self._host
         )
         if outcome.status != "ok":
@@ -73,7 +73,7 @@ class _Executor(PythonExecutor):
 
     def _host(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         try:
-            return self._bench.catalog.source.answer(method, args, kwargs).value
+            return self._env.catalog.source.answer(method, args, kwargs).value
         except QueryError as error:
             raise HostError(str(error)) from None
 
@@ -97,13 +97,13 @@ class _Model(Model):
 
 
 def answer(baselines: Baselines, gateway: Gateway, question: str) -> Answer:
-    bench, model = baselines.bench, _Model(gateway, baselines.most_tokens)
+    env, model = baselines.env, _Model(gateway, baselines.most_tokens)
     agent = CodeAgent(
         [_Sql(baselines.schema)],
         model,
-        executor=_Executor(bench),
+        executor=_Executor(env),
         max_steps=_STEPS,
         verbosity_level=LogLevel.OFF,
     )
     found = agent.run(f"{question}\nUse the sql tool, and pass the rows that answer it to final_answer.")
-    return answer_of(bench, question, as_rows(found), True, model.meter.tokens)
+    return answer_of(env, question, as_rows(found), True, model.meter.tokens)

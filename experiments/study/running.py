@@ -3,8 +3,8 @@
 from typing import Any
 
 import evolve
+from evolve.environment import Environment
 from evolve.training.scoring import score
-from evolve.workbench import Workbench
 from evolve.workspace.identity import named_source
 from evolve.workspace.resources import Resources
 from experiments.common import Database, evaluate
@@ -26,7 +26,7 @@ def run(
         else:
             settings = {**config, "solver": {"tokens": study.answer_tokens, **arm.solver}}
             options = {"mode": arm.mode, "model": model, "config": settings}
-            sources = [(bench_for(workspace.resources, each, config).name, each.questions) for each in sample]
+            sources = [(env_for(workspace.resources, each, config).name, each.questions) for each in sample]
             scored = [
                 a for name, qs in sources for a in evaluate(workspace, qs, source=name, **options)["answers"]
             ]
@@ -43,10 +43,10 @@ def run(
     }
 
 
-def bench_for(resources: Resources, database: Database, config: dict[str, Any]) -> Workbench:
+def env_for(resources: Resources, database: Database, config: dict[str, Any]) -> Environment:
     record = named_source(resources.records(), database.path.name)
     assert record
-    return resources.bench(record, config)
+    return resources.environment(record, config)
 
 
 def _baseline(
@@ -54,10 +54,10 @@ def _baseline(
     config: dict[str, Any],
 ) -> list[dict[str, Any]]:  # fmt: skip
     """All sources' questions go to the model together, so that its batches are full."""
-    benches = [bench_for(resources, database, config) for database in sample]
-    gateway = resources.gateway([model], benches[0].settings, study.seed)
+    envs = [env_for(resources, database, config) for database in sample]
+    gateway = resources.gateway([model], envs[0].settings, study.seed)
     gateway.payer = "ask"
-    methods = [Baselines(bench, study.answer_tokens) for bench in benches]
+    methods = [Baselines(env, study.answer_tokens) for env in envs]
     asked = [
         (each, known) for each, database in zip(methods, sample, strict=True) for known in database.questions
     ]
@@ -68,5 +68,5 @@ def _baseline(
     else:
         tasks = (each.answer(baseline, known.question) for each, known in asked)
         answers = list(filter(None, gateway.run_each(tasks)))
-    equalities = {bench.name: bench.catalog.kind.equality for bench in benches}
+    equalities = {env.name: env.catalog.kind.equality for env in envs}
     return list(score(answers, [known for _, known in asked], equalities)["answers"])

@@ -60,7 +60,7 @@ def test_a_sandbox_that_is_killed_in_a_call_changes_nothing(garden, explored, tm
     store, calls, killed = garden.fresh(tmp_path), [], []
     others = set(psutil.Process().children(recursive=True))
     with evolve.open(store) as workspace:
-        source = type(workspace.resources.bench(workspace.resources.record(None)).catalog.source)
+        source = type(workspace.resources.environment(workspace.resources.record(None)).catalog.source)
         answer = source.answer
 
         def killing(self, *arguments):

@@ -26,7 +26,7 @@ MORE = {"explorer": {"probes": 30}}
 
 
 def source_of(workspace, name=None):
-    return workspace.resources.bench(workspace.resources.record(name)).catalog.source
+    return workspace.resources.environment(workspace.resources.record(name)).catalog.source
 
 
 def is_closed(source):

@@ -31,13 +31,13 @@ def mariadb():
 
 
 @pytest.mark.parametrize("server", [postgres, mariadb])
-def test_each_composed_answer_is_right(server, open_bench, nursery_sql):
+def test_each_composed_answer_is_right(server, open_env, nursery_sql):
     with server() as (cursor, url):
         for table, rows in {**ROWS, "sale": list(sales())}.items():
             making = re.search(rf"(?s)CREATE TABLE {table} .*?;", SCHEMA)[0]
             cursor.execute(re.sub(r"REFERENCES \w+", r"\g<0> (id)", making))
             cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(rows[0]))})", rows)
-        asker = Asker(open_bench(url))
+        asker = Asker(open_env(url))
         wrong = [
             question
             for question, query in (ANSWERS | IN_ORDER).items()
@@ -47,10 +47,10 @@ def test_each_composed_answer_is_right(server, open_bench, nursery_sql):
 
 
 @pytest.mark.parametrize("server", [postgres, mariadb])
-def test_the_right_reading_wins(server, open_bench):
+def test_the_right_reading_wins(server, open_env):
     with server() as (cursor, url):
         for statement in test_traps.SCRIPT.split(";")[:-1]:
             cursor.execute(statement)
-        asker, answers = Asker(open_bench(url)), test_traps.ANSWERS
+        asker, answers = Asker(open_env(url)), test_traps.ANSWERS
         wrong = [each for each in answers if not same_rows(asker.fast(each)[0].rows, answers[each])]
     assert wrong == []

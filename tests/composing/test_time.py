@@ -24,8 +24,8 @@ TODAY = "2031-05-15"
 
 
 @pytest.fixture(scope="module", params=["sqlite", "duckdb"])
-def asker(request, open_bench, tmp_path_factory):
-    return Asker(open_bench(make_database(tmp_path_factory.mktemp("visits"), request.param, SCRIPT)))
+def asker(request, open_env, tmp_path_factory):
+    return Asker(open_env(make_database(tmp_path_factory.mktemp("visits"), request.param, SCRIPT)))
 
 
 @pytest.mark.parametrize(
@@ -77,12 +77,12 @@ def test_a_quarter_with_no_year_is_not_sure(asker):
 def test_a_partial_period_is_not_compared_unremarked(asker, question, partial):
     code = "def f(data):\n    return data.sql('SELECT SUM(fee) FROM visit WHERE seen_at IS NOT NULL')"
     with clock.on(TODAY):
-        doubts = period_doubts(asker.bench.catalog, question, asker.bench.runner.run(code, "f", {}))
+        doubts = period_doubts(asker.env.catalog, question, asker.env.runner.run(code, "f", {}))
     assert [partial in each and "ends on 2031-05-15" in each for each in doubts] == [True] * bool(partial)
 
 
 def test_the_date_follows_all_that_prompts_share(asker):
-    policy, prompts = Policies(asker.bench, Matcher(asker.bench.catalog, asker.bench.tools)).free, []
+    policy, prompts = Policies(asker.env, Matcher(asker.env.catalog, asker.env.tools)).free, []
     for day in (TODAY, "2031-06-15"):
         with clock.on(day):
             prompts.append(policy.prompt_with("Any visits last month?", [], "code").messages)

@@ -60,12 +60,12 @@ ANSWERS = {
 
 
 @pytest.fixture(scope="module", params=["sqlite with tools", "duckdb"])
-def asker(request, open_bench, tmp_path_factory):
+def asker(request, open_env, tmp_path_factory):
     path = make_database(tmp_path_factory.mktemp("sea"), request.param.split()[0], SCRIPT)
-    bench = open_bench(path, explorer={"probes": 120})
+    env = open_env(path, explorer={"probes": 120})
     if "tools" in request.param:
-        list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
-    return Asker(bench)
+        list(BuiltinProbes(env, ToolMaker(env.runner)).make_tools())
+    return Asker(env)
 
 
 @pytest.mark.parametrize("question", ANSWERS)
@@ -90,13 +90,13 @@ def test_a_reading_in_doubt_is_not_answered(asker, question):
 
 
 @pytest.fixture(scope="module")
-def flat_asker(open_bench, tmp_path_factory):
+def flat_asker(open_env, tmp_path_factory):
     path = tmp_path_factory.mktemp("rides") / "rides.csv"
     rides = ["Oak,Elm,2030,1", "Oak,Elm,2030,2", "Oak,Ash,2031,4", "Elm,Oak,2030,8", "Ash,Elm,2030,16"]
     path.write_text("\n".join(["pickup,dropoff,season,fare", *(rides * 3)]))
-    bench = open_bench(path, explorer={"probes": 40})
-    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
-    return Asker(bench)
+    env = open_env(path, explorer={"probes": 40})
+    list(BuiltinProbes(env, ToolMaker(env.runner)).make_tools())
+    return Asker(env)
 
 
 @pytest.mark.parametrize(

@@ -72,14 +72,14 @@ def test_each_operation_gives_a_new_question_with_its_own_witness_and_lineage(
         assert "Varnby" in child.finding.statement
 
 
-def test_a_finding_is_not_evolved_again_once_its_probe_is_stored(open_bench, nursery_path, parent):
-    bench = open_bench(nursery_path)
-    probes = BuiltinProbes(bench, maker := ToolMaker(bench.runner))
-    first = evolve_by_grammar(bench.catalog, probes, parent, "constrain", set(), random.Random(0))
+def test_a_finding_is_not_evolved_again_once_its_probe_is_stored(open_env, nursery_path, parent):
+    env = open_env(nursery_path)
+    probes = BuiltinProbes(env, maker := ToolMaker(env.runner))
+    first = evolve_by_grammar(env.catalog, probes, parent, "constrain", set(), random.Random(0))
     maker.admit(first.finding.probe, first.arguments, [first.finding.statement])
 
     second = evolve_by_grammar(
-        bench.catalog, probes, parent, "constrain", {first.finding.key}, random.Random(0)
+        env.catalog, probes, parent, "constrain", {first.finding.key}, random.Random(0)
     )
 
     assert second.finding.query != first.finding.query
@@ -89,18 +89,18 @@ HERBS = "How many plants are herbs?"
 COUNT = "SELECT COUNT(*) FROM plant WHERE kind = 'herb'"
 
 
-def evolved_by(bench, text, query, operation="constrain"):
-    tool = store_tool(bench, "herbs", HERBS, COUNT)
-    parent = question_of(bench, HERBS, tool=tool.name, arguments={"kind": "herb"}, rows=[[3]])
+def evolved_by(env, text, query, operation="constrain"):
+    tool = store_tool(env, "herbs", HERBS, COUNT)
+    parent = question_of(env, HERBS, tool=tool.name, arguments={"kind": "herb"}, rows=[[3]])
     model = Scripted([f'Question: {text}\n```python\ndef answer(data):\n    return data.sql("{query}")\n```'])
-    calls = gateway(bench, model)
-    policy = Policies(bench, Matcher(bench.catalog, bench.tools)).free
-    explorer = Explorer(policy, ToolMaker(bench.runner), model.name, 0, [])
-    child = calls.run(evolve(explorer, parent, operation)).question("child", bench.name, text)
+    calls = gateway(env, model)
+    policy = Policies(env, Matcher(env.catalog, env.tools)).free
+    explorer = Explorer(policy, ToolMaker(env.runner), model.name, 0, [])
+    child = calls.run(evolve(explorer, parent, operation)).question("child", env.name, text)
     assert (child.parent, child.operation) == (parent.id, operation)
     assert all(
         part in model.prompts("evolve")[0]
-        for part in (HERBS, bench.catalog.prompts[f"explorer.operations.{operation}"])
+        for part in (HERBS, env.catalog.prompts[f"explorer.operations.{operation}"])
     )
     return child
 

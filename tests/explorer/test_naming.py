@@ -30,7 +30,7 @@ def kiln(tmp_path):
         config = {"explorer": {"probes": 0}, "hidden_columns": ["firing.pwd"]}
         workspace.explore(make_database(tmp_path, "sqlite", KILN), model="none", config=config)
     with closing(Resources(store)) as resources:
-        yield resources.bench(resources.record(None))
+        yield resources.environment(resources.record(None))
 
 
 def small():
@@ -41,8 +41,8 @@ def capable(**columns):
     return Scripted(name="capable", read=json.dumps({f"firing.{k}": v for k, v in columns.items()}))
 
 
-def labels(bench):
-    table = as_if(bench, surveyed=True).catalog.survey.table("firing")
+def labels(env):
+    table = as_if(env, surveyed=True).catalog.survey.table("firing")
     return {column.name: column.label for column in table.columns if column.label}
 
 

@@ -18,8 +18,8 @@ from evolve.tools.maker import ToolMaker
 from tests.explorer.nursery import ROWS, SCHEMA, sales
 
 
-def probes_of(bench):
-    return BuiltinProbes(bench, ToolMaker(bench.runner))
+def probes_of(env):
+    return BuiltinProbes(env, ToolMaker(env.runner))
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +28,13 @@ def grammar(probed_nursery):
 
 
 @pytest.fixture(scope="module")
-def duck(open_bench, tmp_path_factory):
+def duck(open_env, tmp_path_factory):
     path = tmp_path_factory.mktemp("duck") / "nursery.duckdb"
     with duckdb.connect(path) as database:
         database.execute(re.sub(r" REFERENCES \w+", "", SCHEMA).replace("REAL", "DOUBLE"))
         for table, rows in {**ROWS, "sale": list(sales())}.items():
             database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
-    return open_bench(path)
+    return open_env(path)
 
 
 def conditions_of(grammar, table, text):
@@ -69,10 +69,10 @@ def query_of(grammar, asked, conditions):
     return query
 
 
-def run(bench, query, values):
-    written = write(query, Schema(bench.catalog))
+def run(env, query, values):
+    written = write(query, Schema(env.catalog))
     arguments = {parameter.name: value for parameter, value in zip(written.parameters, values, strict=True)}
-    return bench.catalog.source.answer("sql", [written.sql], arguments).value
+    return env.catalog.source.answer("sql", [written.sql], arguments).value
 
 
 def revenue(period, amount=sum):
@@ -193,8 +193,8 @@ def test_a_probe_gives_what_was_computed_independently(
     expected = nursery_sql(expected) if isinstance(expected, str) else expected
     arranged = list if query.order or head_of(query) == "records" else sorted
 
-    for bench in (probed_nursery, duck):
-        found = arranged(run(bench, query, values))
+    for env in (probed_nursery, duck):
+        found = arranged(run(env, query, values))
         assert found and found == [pytest.approx(row) for row in arranged(expected)]
 
 
@@ -210,9 +210,9 @@ def sampled(grammar):
     return [query for _, query in grammar.sample(2_500, seed=0)]
 
 
-def written(bench, grammar, query):
+def written(env, grammar, query):
     each = write(query, grammar.schema)
-    return each.sql, each.parameters, statements(query, each, bench.catalog.prompts)
+    return each.sql, each.parameters, statements(query, each, env.catalog.prompts)
 
 
 def test_every_sampled_probe_runs_and_its_statement_names_each_value_once(probed_nursery, grammar, sampled):
@@ -254,7 +254,7 @@ def database_of(path, script):
     return path
 
 
-def test_things_that_have_a_row_for_every_year_get_no_mode_and_no_count_by_year(open_bench, tmp_path):
+def test_things_that_have_a_row_for_every_year_get_no_mode_and_no_count_by_year(open_env, tmp_path):
     farms = {
         "Elm Croft": "clay",
         "Low Acre": "clay",
@@ -271,7 +271,7 @@ def test_things_that_have_a_row_for_every_year_get_no_mode_and_no_count_by_year(
     script = "CREATE TABLE farm (name TEXT, soil TEXT, year INTEGER, crop_type TEXT, weight INTEGER);"
     path = database_of(tmp_path / "farms.sqlite", f"{script} INSERT INTO farm VALUES {str(rows)[1:-1]}")
 
-    sampled = probes_of(open_bench(path)).grammar.sample(400, seed=0)
+    sampled = probes_of(open_env(path)).grammar.sample(400, seed=0)
 
     counts = {
         (head_of(q), group_of(q).column) for _, q in sampled if head_of(q) in ("mode", "count_by", "having")
@@ -279,14 +279,14 @@ def test_things_that_have_a_row_for_every_year_get_no_mode_and_no_count_by_year(
     assert counts == {("count_by", "soil"), ("count_by", "crop_type")}
 
 
-def test_a_schema_of_200_tables_keeps_to_the_budget_and_no_table_is_left_out(open_bench, tmp_path):
+def test_a_schema_of_200_tables_keeps_to_the_budget_and_no_table_is_left_out(open_env, tmp_path):
     rows = str([(n, f"Item {'abcdef'[n] * 3}", "ab"[n % 2] * 4, 17 * n + 3, n // 2) for n in range(6)])[1:-1]
     script = ";".join(
         f"CREATE TABLE depot{n} (id INTEGER PRIMARY KEY, name TEXT, kind TEXT, weight INTEGER,"
         f" parent_id INTEGER REFERENCES depot{n // 2}); INSERT INTO depot{n} VALUES {rows}"
         for n in range(200)
     )
-    grammar = probes_of(open_bench(database_of(tmp_path / "wide.sqlite", script))).grammar
+    grammar = probes_of(open_env(database_of(tmp_path / "wide.sqlite", script))).grammar
 
     tables = Counter(query.table for _, query in grammar.sample(600, seed=0))
 

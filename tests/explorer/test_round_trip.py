@@ -14,18 +14,16 @@ from tests.solver.scripted import question_of
 @pytest.fixture(scope="module")
 def fault(probed_nursery):
     """Of a wording of "the tallest shrub", as the grammar or a model would write its probe."""
-    bench, maker = probed_nursery, ToolMaker(probed_nursery.runner)
-    probes = BuiltinProbes(bench, maker)
-    trip = RoundTrip(bench.runner, Matcher(bench.catalog, bench.tools), maker)
+    env, maker = probed_nursery, ToolMaker(probed_nursery.runner)
+    probes = BuiltinProbes(env, maker)
+    trip = RoundTrip(env.runner, Matcher(env.catalog, env.tools), maker)
     query = query_of(probes.grammar, "plant list", "kind equals, height highest")
     found = probes.find(query, {"kind": "shrub"})
     sql = "SELECT name FROM plant WHERE kind = 'shrub' ORDER BY height DESC LIMIT 1"
     written, _ = maker.draft(read_program(f"def answer(data):\n    return data.sql({sql!r})"), "model")
     drafts = {"builtin": Finding(probe=found.tool, exact=True), "model": Finding(probe=written)}
     return lambda origin, text: trip.fault(
-        question_of(
-            bench, text, [["Witch Hazel"]], origin, arguments={"kind": "shrub"}, finding=drafts[origin]
-        )
+        question_of(env, text, [["Witch Hazel"]], origin, arguments={"kind": "shrub"}, finding=drafts[origin])
     )
 
 
@@ -64,7 +62,7 @@ def test_the_most_does_not_say_what_is_ranked(fault):
 @pytest.mark.parametrize(
     ("column", "expected"), [("language 2", ""), ("language", "it could mean guides.language")]
 )
-def test_a_wording_tells_a_column_from_its_plainer_twin(open_bench, tmp_path, column, expected):
+def test_a_wording_tells_a_column_from_its_plainer_twin(open_env, tmp_path, column, expected):
     rows = [
         "name,language,language_2",
         "Ada,Czech,Welsh",
@@ -73,14 +71,14 @@ def test_a_wording_tells_a_column_from_its_plainer_twin(open_bench, tmp_path, co
         "Di,Welsh,Czech",
     ]
     (file := tmp_path / "guides.csv").write_text("\n".join(rows))
-    bench = open_bench(file)
-    maker, sql = ToolMaker(bench.runner), "SELECT name FROM guides WHERE language_2 = 'Czech'"
+    env = open_env(file)
+    maker, sql = ToolMaker(env.runner), "SELECT name FROM guides WHERE language_2 = 'Czech'"
     tool, arguments = maker.draft(read_program(f"def answer(data):\n    return data.sql({sql!r})"), "model")
     text = f"What are the names of the guides whose {column} is Czech?"
     question = question_of(
-        bench, text, [["Bo"], ["Di"]], "model", finding=Finding(probe=tool), arguments=arguments
+        env, text, [["Bo"], ["Di"]], "model", finding=Finding(probe=tool), arguments=arguments
     )
-    assert RoundTrip(bench.runner, Matcher(bench.catalog, bench.tools), maker).fault(question) == expected
+    assert RoundTrip(env.runner, Matcher(env.catalog, env.tools), maker).fault(question) == expected
 
 
 @pytest.mark.parametrize(
@@ -92,8 +90,8 @@ def test_a_wording_tells_a_column_from_its_plainer_twin(open_bench, tmp_path, co
         ("How many boats sank beside the ruined pier?", "it speaks of what the sentence does not"),
     ],
 )
-def test_a_wording_of_text_asks_what_its_sentence_says(open_bench, tmp_path, text, expected):
+def test_a_wording_of_text_asks_what_its_sentence_says(open_env, tmp_path, text, expected):
     sentence = "Beyond its berths the north pier holds 240 boats."
     (file := tmp_path / "harbour.md").write_text(f"# Harbour\n\n{sentence} The quay is closed in winter.\n")
-    catalog, cloze = open_bench(file).catalog, Cloze("Harbour", "harbour.md", 1, sentence, "240", "amount")
+    catalog, cloze = open_env(file).catalog, Cloze("Harbour", "harbour.md", 1, sentence, "240", "amount")
     assert cloze.fault(text, catalog.source, catalog.prompts, catalog.lexicon) == expected

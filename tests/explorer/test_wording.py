@@ -10,44 +10,44 @@ from tests.solver.scripted import Scripted, gateway, give_up, solve_all
 STRANGE = "Which splendid marvels lurk yonder?"
 
 
-def worded(bench, model):
+def worded(env, model):
     """A batch of one finding, which has no values for a wording to drop."""
-    calls = gateway(bench, model)
-    campaign = CampaignRecord(id="c", source=bench.name, models=[model.name], seed=0)
-    worker = Worker(bench, calls)
-    probes = BuiltinProbes(bench, worker.maker)
-    units = Planner(bench, probes, campaign, worker.history, worker.matcher.tools).plan(1, model_probes=True)
+    calls = gateway(env, model)
+    campaign = CampaignRecord(id="c", source=env.name, models=[model.name], seed=0)
+    worker = Worker(env, calls)
+    probes = BuiltinProbes(env, worker.maker)
+    units = Planner(env, probes, campaign, worker.history, worker.matcher.tools).plan(1, model_probes=True)
     (question,) = work(worker, campaign, units, quota=0).questions
     assert not question.arguments
     return question
 
 
 @pytest.fixture
-def bench(open_bench, nursery_path, probed_nursery):
-    return open_bench(nursery_path, copy_of=probed_nursery)
+def env(open_env, nursery_path, probed_nursery):
+    return open_env(nursery_path, copy_of=probed_nursery)
 
 
-def test_a_weak_models_strange_wording_is_rejected_at_once(bench):
-    question = worded(bench, Scripted(word=STRANGE, steerable=True))
+def test_a_weak_models_strange_wording_is_rejected_at_once(env):
+    question = worded(env, Scripted(word=STRANGE, steerable=True))
     assert (question.status, question.stage) == ("rejected", "round_trip")
 
 
-def test_a_strong_models_strange_wording_stands_or_falls_with_the_solver(bench):
+def test_a_strong_models_strange_wording_stands_or_falls_with_the_solver(env):
     model = Scripted([give_up(), give_up()], word=STRANGE)
-    question = worded(bench, model)
+    question = worded(env, model)
     assert question.status == "open"
 
-    solve_all(bench, [question], model)
+    solve_all(env, [question], model)
 
-    assert bench.store.get(Question, question.id).stage == "vote"
+    assert env.store.get(Question, question.id).stage == "vote"
 
 
-def test_the_classifiers_fault_is_the_reason(bench):
+def test_the_classifiers_fault_is_the_reason(env):
     question = worded(
-        bench, Scripted(word=STRANGE, judge=lambda text: "No, unanswerable." if text == STRANGE else "Yes.")
+        env, Scripted(word=STRANGE, judge=lambda text: "No, unanswerable." if text == STRANGE else "Yes.")
     )
     assert (question.stage, question.reason) == ("classification", "the model finds it unanswerable")
 
 
-def test_a_classifier_that_rejects_everything_is_not_heeded(bench):
-    assert worded(bench, Scripted(word=STRANGE, judge="No, useless.")).status == "open"
+def test_a_classifier_that_rejects_everything_is_not_heeded(env):
+    assert worded(env, Scripted(word=STRANGE, judge="No, useless.")).status == "open"

@@ -8,8 +8,8 @@ import pytest
 from evolve.errors import InputError
 from evolve.knowledge.applying import obeying
 from evolve.knowledge.checking import check_among
+from evolve.language.words import Lexicon
 from evolve.linking import values
-from evolve.linking.words import Lexicon
 from evolve.prompts import Prompts
 from evolve.sources.opening import open_source
 from evolve.sources.protocol import QueryError

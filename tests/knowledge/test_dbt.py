@@ -38,7 +38,7 @@ def change(edit, name="manifest"):
 
 
 def survey_of(workspace):
-    return workspace.resources.bench(workspace.resources.record(None)).catalog.survey
+    return workspace.resources.environment(workspace.resources.record(None)).catalog.survey
 
 
 def test_a_project_gives_meanings_keys_joins_tables_and_definitions(workspace):
@@ -55,7 +55,7 @@ def test_a_project_gives_meanings_keys_joins_tables_and_definitions(workspace):
     assert survey.table("port_earnings").column("earned").description.startswith("The fares")
     earnings = select(workspace, "SELECT * FROM port_earnings ORDER BY 1", "ferries")
     assert earnings == [["Mallaig", 20], ["Oban", 65], ["Uig", 55]]
-    values = workspace.resources.bench(workspace.resources.record(None)).catalog.values
+    values = workspace.resources.environment(workspace.resources.record(None)).catalog.values
     assert values.columns_holding("diverted") == {"crossings.state"}
 
     year = {"period": "2023-01-01/2024-01-01"}

@@ -36,7 +36,7 @@ def alter(path, script):
 
 
 def source_of(workspace, name="shop"):
-    return workspace.resources.bench(workspace.resources.record(name)).catalog.source
+    return workspace.resources.environment(workspace.resources.record(name)).catalog.source
 
 
 def test_answers_and_an_exported_module_obey_the_notes(yard, tmp_path):

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evolve.language.words import Lexicon
 from evolve.linking.cues import check_cues, operations
-from evolve.linking.words import Lexicon
 from evolve.prompts import Prompts
 
 LEXICON = Lexicon(Prompts())

@@ -17,8 +17,8 @@ SCRIPT = """
 
 
 @pytest.fixture(scope="module")
-def bench(open_bench, tmp_path_factory):
-    return open_bench(make_database(tmp_path_factory.mktemp("shelves"), "sqlite", SCRIPT))
+def env(open_env, tmp_path_factory):
+    return open_env(make_database(tmp_path_factory.mktemp("shelves"), "sqlite", SCRIPT))
 
 
 @pytest.mark.parametrize(
@@ -31,8 +31,8 @@ def bench(open_bench, tmp_path_factory):
         ("candidate", "candidate"),
     ],
 )
-def test_a_name_is_written_out(bench, name, words):
-    assert [word.text for word in bench.catalog.names.words(name)] == words.split()
+def test_a_name_is_written_out(env, name, words):
+    assert [word.text for word in env.catalog.names.words(name)] == words.split()
 
 
 @pytest.mark.parametrize(
@@ -45,18 +45,18 @@ def test_a_name_is_written_out(bench, name, words):
         ("label", "shelf", False),
     ],
 )
-def test_a_word_is_linked_by_its_spelling_or_its_meaning(bench, said, name, is_linked):
-    names = bench.catalog.names
-    linker = Linker(names, bench.catalog.values, bench.catalog.embed)
+def test_a_word_is_linked_by_its_spelling_or_its_meaning(env, said, name, is_linked):
+    names = env.catalog.names
+    linker = Linker(names, env.catalog.values, env.catalog.embed)
     assert (linker.likeness(names.word(said), names.word(name)).amount >= RELATED) is is_linked
 
 
-def test_a_tool_worded_in_short_names_matches_a_question_that_says_them_in_full(bench):
+def test_a_tool_worded_in_short_names_matches_a_question_that_says_them_in_full(env):
     program = read_program("def answer(data):\n    return data.sql('SELECT dept, box_qty FROM shelf')")
-    tool, _ = ToolMaker(bench.runner).draft(program, "model")
+    tool, _ = ToolMaker(env.runner).draft(program, "model")
     tool.phrasings = ["What are the dept and box qty of the shelf?"]
 
     question = "What are the department and box quantity of the shelf?"
-    (match,) = Matcher(bench.catalog, bench.tools).against(question, tool)
+    (match,) = Matcher(env.catalog, env.tools).against(question, tool)
 
     assert match.ignored == [] and match.probability > 0.8

@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evolve.language.words import locate
 from evolve.linking.values import longest
-from evolve.linking.words import locate
 
 
 @pytest.fixture(scope="module")
-def values(open_bench, nursery_path):
-    return open_bench(nursery_path).catalog.values
+def values(open_env, nursery_path):
+    return open_env(nursery_path).catalog.values
 
 
 @pytest.mark.parametrize(

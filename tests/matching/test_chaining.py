@@ -29,17 +29,17 @@ TOOLS = {
 
 
 @pytest.fixture(scope="module")
-def bench(open_bench, nursery_path):
-    bench = open_bench(nursery_path)
+def env(open_env, nursery_path):
+    env = open_env(nursery_path)
     for name, (question, query) in TOOLS.items():
-        store_tool(bench, name, question, query)
-    return bench
+        store_tool(env, name, question, query)
+    return env
 
 
-def chained(bench, question, without=""):
+def chained(env, question, without=""):
     return [
-        bench.runner.call(m.tool, m.arguments)
-        for m in chains(bench.runner, Matcher(bench.catalog, bench.tools), question, without)
+        env.runner.call(m.tool, m.arguments)
+        for m in chains(env.runner, Matcher(env.catalog, env.tools), question, without)
     ]
 
 
@@ -69,9 +69,9 @@ def chained(bench, question, without=""):
     ],
 )
 def test_an_argument_is_filled_by_a_tool_whose_result_has_its_domain(
-    bench, nursery_sql, question, query, tools
+    env, nursery_sql, question, query, tools
 ):
-    made = [([access.subject for access in each.accesses], each.rows) for each in chained(bench, question)]
+    made = [([access.subject for access in each.accesses], each.rows) for each in chained(env, question)]
     assert (tools, nursery_sql(query)) in made
 
 
@@ -85,20 +85,20 @@ def test_an_argument_is_filled_by_a_tool_whose_result_has_its_domain(
     ],
     ids=["other domain", "a count over several", "hidden tool", "nothing to cut"],
 )
-def test_no_chain_is_made_of_tools_that_do_not_fit(bench, question, without):
-    assert chained(bench, question, without) == []
+def test_no_chain_is_made_of_tools_that_do_not_fit(env, question, without):
+    assert chained(env, question, without) == []
 
 
-def test_a_chain_that_a_search_confirms_becomes_a_tool(open_bench, nursery_path, bench):
-    bench = open_bench(nursery_path, copy_of=bench)
-    asker = Asker(bench)
+def test_a_chain_that_a_search_confirms_becomes_a_tool(open_env, nursery_path, env):
+    env = open_env(nursery_path, copy_of=env)
+    asker = Asker(env)
     fast, guess = asker.fast("What is the area of the branches of the region Oster Vale?")
     assert [made.tool for made in fast.calls] == ["branches_of", "area_of", "area_of"]
     steps = [sql(f"SELECT area {IN_REGION} r.name = 'Oster Vale'"), finish("2300 and 640.")]
 
-    search_for(bench, fast, guess, *(Scripted(steps, name) for name in "abc"), learn=True)
+    search_for(env, fast, guess, *(Scripted(steps, name) for name in "abc"), learn=True)
 
-    answer, _ = Asker(bench).fast("What is the area of the branches of the region Kilmarth?")
+    answer, _ = Asker(env).fast("What is the area of the branches of the region Kilmarth?")
     (made,) = answer.calls
     assert answer.rows == [[1750]] and made.tool not in TOOLS
-    assert bench.tools.get(made.tool).description.startswith("What is the area of the branches")
+    assert env.tools.get(made.tool).description.startswith("What is the area of the branches")

@@ -9,15 +9,15 @@ from tests.sources.databases import make_database
 
 
 @pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres", "mariadb"])
-def ferries(request, open_bench, tmp_path_factory):
-    """A bench on each engine in turn."""
+def ferries(request, open_env, tmp_path_factory):
+    """An environment on each engine in turn."""
     if server := {"postgres": postgres, "mariadb": mariadb}.get(request.param):
         with server() as (cursor, url):
             for statement in SCRIPT.split(";")[:-1]:
                 cursor.execute(statement)
-            yield open_bench(url)
+            yield open_env(url)
     else:
-        yield open_bench(make_database(tmp_path_factory.mktemp("ferries"), request.param, SCRIPT))
+        yield open_env(make_database(tmp_path_factory.mktemp("ferries"), request.param, SCRIPT))
 
 
 @pytest.fixture(scope="module")

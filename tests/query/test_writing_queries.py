@@ -261,8 +261,8 @@ def assert_same(found, expected, arranged=unordered):
     assert arranged(found) == [pytest.approx(row, abs=1e-4) for row in arranged(expected)]
 
 
-def run(bench, written, arguments):
-    return bench.catalog.source.answer("sql", [written.sql], arguments).value
+def run(env, written, arguments):
+    return env.catalog.source.answer("sql", [written.sql], arguments).value
 
 
 @pytest.mark.parametrize("case", [*CASES, *IN_ORDER])

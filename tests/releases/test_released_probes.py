@@ -23,12 +23,12 @@ converted = import_module("evolve.store.migrations.versions.0005_one_query").con
 
 
 @pytest.fixture(scope="module")
-def resumed(open_bench, nursery_path):
-    bench = open_bench(nursery_path, explorer={"probes": 150})
-    bench.tools.save(*(tool.model_copy(deep=True) for tool in TOOLS.values()))
-    bench.store.save(*(ProbeRecord(**old | {"query": converted(old["query"])}) for old in RELEASED["probes"]))
-    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
-    return bench
+def resumed(open_env, nursery_path):
+    env = open_env(nursery_path, explorer={"probes": 150})
+    env.tools.save(*(tool.model_copy(deep=True) for tool in TOOLS.values()))
+    env.store.save(*(ProbeRecord(**old | {"query": converted(old["query"])}) for old in RELEASED["probes"]))
+    list(BuiltinProbes(env, ToolMaker(env.runner)).make_tools())
+    return env
 
 
 def test_a_converted_query_keeps_its_shape_its_words_and_its_parameters(nursery):

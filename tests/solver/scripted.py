@@ -66,8 +66,8 @@ def shown(request):
     return "\n".join([*(message.content for message in request.messages), request.functions])
 
 
-def gateway(bench, *models):
-    return Gateway(models, bench.store, {role: {"max_tokens": limit} for limit, role in ROLES.items()})
+def gateway(env, *models):
+    return Gateway(models, env.store, {role: {"max_tokens": limit} for limit, role in ROLES.items()})
 
 
 def write(code):
@@ -90,50 +90,50 @@ def give_up():
     return Step(action=GIVE_UP, thought="The data does not hold this.")
 
 
-def store_tool(bench, name, question, query):
-    maker = ToolMaker(bench.runner)
+def store_tool(env, name, question, query):
+    maker = ToolMaker(env.runner)
     program = read_program(f"def {name}(data):\n    return data.sql({query!r})")
     return maker.admit(*maker.draft(program, "earlier", question), [question])
 
 
-def question_of(bench, text, witness=None, origin="user", **fields):
-    key = key_of(bench.name, text)
-    return Question(id=key, source=bench.name, text=text, origin=origin, witness=witness, **fields)
+def question_of(env, text, witness=None, origin="user", **fields):
+    key = key_of(env.name, text)
+    return Question(id=key, source=env.name, text=text, origin=origin, witness=witness, **fields)
 
 
-def solve_all(bench, questions, *models):
+def solve_all(env, questions, *models):
     """The outcomes, by the campaign's own loop."""
-    worker = Worker(bench, gateway(bench, *models))
-    campaign = CampaignRecord(id="campaign", source=bench.name, models=[], seed=0)
+    worker = Worker(env, gateway(env, *models))
+    campaign = CampaignRecord(id="campaign", source=env.name, models=[], seed=0)
     outcomes = work(worker, campaign, map(Unit, questions), len(questions)).outcomes
-    keep(bench.store, worker.maker, worker.matcher, outcomes)
+    keep(env.store, worker.maker, worker.matcher, outcomes)
     return outcomes
 
 
-def solve(bench, text, witness, *models, **fields):
+def solve(env, text, witness, *models, **fields):
     """The question as it was stored, and its outcome."""
-    question = question_of(bench, text, witness, **fields)
-    (outcome,) = solve_all(bench, [question], *models)
-    return bench.store.get(Question, question.id), outcome
+    question = question_of(env, text, witness, **fields)
+    (outcome,) = solve_all(env, [question], *models)
+    return env.store.get(Question, question.id), outcome
 
 
-def search_for(bench, fast, guess, *models, learn=False):
+def search_for(env, fast, guess, *models, learn=False):
     """The slow path's answer, given the fast path's."""
-    calls = gateway(bench, *models)
-    return calls.run(Searcher(bench, Matcher(bench.catalog, bench.tools), calls).improve(fast, guess, learn))
+    calls = gateway(env, *models)
+    return calls.run(Searcher(env, Matcher(env.catalog, env.tools), calls).improve(fast, guess, learn))
 
 
-def learnt(bench):
-    """The bench, with its built-in tools."""
-    list(learn(bench, BuiltinProbes(bench, ToolMaker(bench.runner))))
-    return bench
+def learnt(env):
+    """The environment, with its built-in tools."""
+    list(learn(env, BuiltinProbes(env, ToolMaker(env.runner))))
+    return env
 
 
-def tree(bench):
+def tree(env):
     """The one stored search, as each node's parent and verdict."""
-    (trajectory,) = bench.store.all(Trajectory)
+    (trajectory,) = env.store.all(Trajectory)
     return [(node.parent, node.verdict) for node in trajectory.nodes]
 
 
-def causes(bench):
-    return [node.cause for trajectory in bench.store.all(Trajectory) for node in trajectory.nodes]
+def causes(env):
+    return [node.cause for trajectory in env.store.all(Trajectory) for node in trajectory.nodes]

@@ -30,7 +30,7 @@ def test_a_stored_tool_answers_with_no_model(asker, nursery_sql, question, query
     assert sorted(answer.rows) == sorted(nursery_sql(query))
     assert str(answer.rows[0][0]) in answer.sentence
     (made,) = answer.calls
-    assert asker.bench.runner.call(asker.bench.tools.get(made.tool), made.arguments).rows == answer.rows
+    assert asker.env.runner.call(asker.env.tools.get(made.tool), made.arguments).rows == answer.rows
 
 
 @pytest.mark.parametrize(
@@ -60,8 +60,8 @@ def weekly(name="Pavel Lund", said="557"):
     return [sql(f"SELECT salary / 52 FROM gardener WHERE name = '{name}'"), finish(f"{name} earns {said}.")]
 
 
-def ask_slowly(bench, question, models, learn):
-    return search_for(bench, *Asker(bench).fast(question), *models, learn=learn)
+def ask_slowly(env, question, models, learn):
+    return search_for(env, *Asker(env).fast(question), *models, learn=learn)
 
 
 @pytest.mark.parametrize("learn", [True, False])
@@ -95,13 +95,13 @@ def test_a_guided_search_does_not_replace_a_fair_guess(nursery, confidence, sear
     assert (answer.rows, answer.tokens > 0) == ([["Thyme"]], searched)
 
 
-def test_a_neighbour_of_what_holds_of_every_row_is_not_taken_for_it(open_bench, tmp_path):
+def test_a_neighbour_of_what_holds_of_every_row_is_not_taken_for_it(open_env, tmp_path):
     (file := tmp_path / "lakes.csv").write_text(
         "name,depth,country\nAsk,12,Norway\nBru,40,Norway\nDal,7,Norway\n"
     )
-    bench = open_bench(file, explorer={"probes": 60})
-    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
-    asked = [Asker(bench).fast(f"How many lakes are in {each}?")[0] for each in ("Norway", "Sweden")]
+    env = open_env(file, explorer={"probes": 60})
+    list(BuiltinProbes(env, ToolMaker(env.runner)).make_tools())
+    asked = [Asker(env).fast(f"How many lakes are in {each}?")[0] for each in ("Norway", "Sweden")]
     assert [answer.status == "answered" for answer in asked] == [True, False]
 
 

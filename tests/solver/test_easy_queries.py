@@ -17,19 +17,19 @@ from tests.sources.databases import make_database
 
 
 @pytest.fixture
-def freight(open_bench, tmp_path):
-    return open_bench(make_database(tmp_path, "sqlite", FREIGHT), explorer={"probes": 0})
+def freight(open_env, tmp_path):
+    return open_env(make_database(tmp_path, "sqlite", FREIGHT), explorer={"probes": 0})
 
 
-def overview_of(bench):
-    return Policies(bench, Matcher(bench.catalog, bench.tools)).free.materials.overview
+def overview_of(env):
+    return Policies(env, Matcher(env.catalog, env.tools)).free.materials.overview
 
 
 def test_the_brief_overview_is_sql_that_makes_the_tables_with_their_looked_up_names(freight):
     meaning = Meaning(table="trip", column="distance", label="length", description="By\nroad.", unit="km")
     codes = Meaning(table="depot", column="bays", codes={"14": "small", "26": "large"})
-    bench = as_if(learnt(freight), note(meaning, "column"), note(codes, "column"), surveyed=True)
-    brief = overview_of(bench).brief("")
+    env = as_if(learnt(freight), note(meaning, "column"), note(codes, "column"), surveyed=True)
+    brief = overview_of(env).brief("")
     with closing(sqlite3.connect(":memory:")) as made:
         made.executescript(brief[brief.index("CREATE") : brief.rindex(");") + 2])
         columns = [row[1] for row in made.execute("PRAGMA table_info(trip)")]
@@ -37,10 +37,10 @@ def test_the_brief_overview_is_sql_that_makes_the_tables_with_their_looked_up_na
     assert re.search(r"distance integer, -- length: By road; km; \d+", brief)
     assert "-- 14 = small, 26 = large" in brief
     assert "to_depot integer REFERENCES depot(id)" in brief and "refers to" not in brief
-    full = overview_of(bench).full("")
+    full = overview_of(env).full("")
     assert "distance: length: By road; km" in full and "bays: 14 = small, 26 = large" in full
     assert "refers to" in full
-    assert "driver_name" not in full and "trip.driver_name" not in bench.catalog.columns
+    assert "driver_name" not in full and "trip.driver_name" not in env.catalog.columns
 
 
 def test_the_step_that_is_taught_and_the_tool_that_is_kept_have_the_joins_that_ran(freight):

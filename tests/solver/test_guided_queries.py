@@ -19,10 +19,10 @@ from tests.solver.scripted import Scripted, solve, sql
         (" pot.e FROM pot", False),
     ],
 )
-def test_a_query_has_real_names_and_ends_where_python_can_close_it(open_bench, tmp_path, query, is_allowed):
+def test_a_query_has_real_names_and_ends_where_python_can_close_it(open_env, tmp_path, query, is_allowed):
     script = 'CREATE TABLE pot (colour TEXT, "Pot size" INTEGER)'
-    bench = open_bench(make_database(tmp_path / "pots.sqlite", script, pot=[("red", 3), ("blue", 5)]))
+    env = open_env(make_database(tmp_path / "pots.sqlite", script, pot=[("red", 3), ("blue", 5)]))
     model = Scripted([sql("SELECT COUNT(*) FROM pot")], steerable=True, summarise="Answer: 2")
-    solve(bench, "How many pots are there?", [[2]], model)
+    solve(env, "How many pots are there?", [[2]], model)
     (call,) = model.requests("solve")
     assert bool(re.fullmatch(call.pattern, f'{query}""")\n```')) == is_allowed

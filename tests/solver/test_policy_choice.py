@@ -22,11 +22,9 @@ class Sized(Scripted):
     ],
 )
 def test_a_model_is_guided_only_if_it_can_be_and_needs_to_be(
-    open_bench, nursery_path, steerable, needs_guidance, solver, expected
+    open_env, nursery_path, steerable, needs_guidance, solver, expected
 ):
-    bench, model = open_bench(nursery_path, solver=solver), Sized(steerable=steerable)
+    env, model = open_env(nursery_path, solver=solver), Sized(steerable=steerable)
     model.needs_guidance = needs_guidance
-    policy = Policies(bench, Matcher(bench.catalog, bench.tools)).for_search(
-        model, "How many plants are there?"
-    )
+    policy = Policies(env, Matcher(env.catalog, env.tools)).for_search(model, "How many plants are there?")
     assert type(policy).__name__ == expected

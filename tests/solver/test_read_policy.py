@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from evolve.linking.spans import kind_asked, spans
+from evolve.language.spans import kind_asked, spans
 from evolve.prompts import Prompts
 from evolve.solver.policies.read import answering, extracting
 

@@ -27,35 +27,35 @@ SAID, SAID_WRONG = finish("Anwar Teague earns 47,000."), finish("Anwar Teague ea
 
 
 @pytest.fixture
-def with_solver(open_bench, nursery_path):
-    return lambda **settings: open_bench(nursery_path, solver=settings)
+def with_solver(open_env, nursery_path):
+    return lambda **settings: open_env(nursery_path, solver=settings)
 
 
 @pytest.mark.parametrize("form", get_args(FormatName))
 def test_a_model_looks_errs_repairs_and_answers_in_each_format(with_solver, form):
-    bench = with_solver(format=form)
-    store_tool(bench, "gardeners", "Who are the gardeners?", "SELECT name FROM gardener")
+    env = with_solver(format=form)
+    store_tool(env, "gardeners", "Who are the gardeners?", "SELECT name FROM gardener")
     code = '''def salary_of(data, gardener="Anwar Teague"):
     """A gardener's pay."""
     query = "SELECT %s FROM gardener WHERE name = ?"
     return data.sql(query, (gardener,))[0][0]'''
     model = Scripted([call("gardeners"), write(code % "pay"), write(code % "salary"), SAID], form=form)
 
-    question, _ = solve(bench, SALARY, WITNESS, model)
+    question, _ = solve(env, SALARY, WITNESS, model)
 
-    assert tree(bench) == [(None, None), (0, None), (1, None), (2, "success")]
-    assert [bool(cause) for cause in causes(bench)] == [False, True, False, False]
+    assert tree(env) == [(None, None), (0, None), (1, None), (2, "success")]
+    assert [bool(cause) for cause in causes(env)] == [False, True, False, False]
     assert "Greta Sole" in model.prompts()[1] and "no such column: pay" in model.prompts()[2]
     assert ("write_tool" in model.requests()[0].functions) == (form == "native")
     assert (question.status, question.solved, question.attempt.first_try) == ("kept", True, False)
     assert question.answer == "Anwar Teague earns 47,000."
-    tool = bench.tools.get(question.tool)
+    tool = env.tools.get(question.tool)
     assert (tool.name, tool.origin, tool.phrasings) == (
         "salary_of",
         "scripted",
         ["What is the salary of {gardener}?"],
     )
-    assert bench.runner.call(tool, {"gardener": "Ines O'Hara"}).rows == [[52000]]
+    assert env.runner.call(tool, {"gardener": "Ines O'Hara"}).rows == [[52000]]
 
 
 def test_a_retry_sees_its_failed_sibling_and_the_whole_tree_is_stored(nursery):
@@ -79,12 +79,12 @@ def test_a_plain_retry_sees_nothing_of_its_sibling(with_solver):
 
 
 def test_react_is_one_path(with_solver):
-    bench, model = with_solver(width=1), Scripted([sql("SELECT pay FROM gardener"), WRONG, SAID_WRONG, RIGHT])
+    env, model = with_solver(width=1), Scripted([sql("SELECT pay FROM gardener"), WRONG, SAID_WRONG, RIGHT])
 
-    question, _ = solve(bench, SALARY, WITNESS, model)
+    question, _ = solve(env, SALARY, WITNESS, model)
 
-    assert tree(bench) == [(None, None), (0, None), (1, "failure")]
-    assert (question.solved, question.tool, bench.tools.all()) == (False, "", [])
+    assert tree(env) == [(None, None), (0, None), (1, "failure")]
+    assert (question.solved, question.tool, env.tools.all()) == (False, "", [])
 
 
 def test_giving_up_unwinds_two_levels(nursery):
@@ -95,12 +95,12 @@ def test_giving_up_unwinds_two_levels(nursery):
 
 @pytest.mark.parametrize(("settings", "steps"), [({"steps": 5}, 5), ({"tokens": 250}, 3), ({"depth": 2}, 6)])
 def test_a_search_that_never_ends_is_stopped_and_every_leaf_has_a_cause(with_solver, settings, steps):
-    bench = with_solver(**settings)
-    solve(bench, SALARY, WITNESS, Scripted([sql(f"SELECT id + {n} FROM plant") for n in range(30)]))
+    env = with_solver(**settings)
+    solve(env, SALARY, WITNESS, Scripted([sql(f"SELECT id + {n} FROM plant") for n in range(30)]))
 
-    verdicts = [verdict for _, verdict in tree(bench)]
+    verdicts = [verdict for _, verdict in tree(env)]
     assert len(verdicts) == steps and set(verdicts) == {None, "failure"}
-    assert all(cause for cause, verdict in zip(causes(bench), verdicts, strict=True) if verdict)
+    assert all(cause for cause, verdict in zip(causes(env), verdicts, strict=True) if verdict)
 
 
 def test_searches_for_many_questions_advance_in_one_batch(nursery, nursery_sql):
@@ -119,9 +119,9 @@ def test_searches_for_many_questions_advance_in_one_batch(nursery, nursery_sql):
 
 
 def test_neither_the_witness_nor_the_probe_behind_it_is_ever_shown(with_solver):
-    bench = with_solver(reflect=True, plan="tools_first")
+    env = with_solver(reflect=True, plan="tools_first")
     probe = store_tool(
-        bench, "hidden_probe", SALARY, "SELECT salary + 123 FROM gardener WHERE name = 'Anwar Teague'"
+        env, "hidden_probe", SALARY, "SELECT salary + 123 FROM gardener WHERE name = 'Anwar Teague'"
     )
     peek = write(
         'def answer(data):\n    return 1 / (data.call("hidden_probe", name="Anwar Teague")[0][0] * 0)'
@@ -138,7 +138,7 @@ def test_neither_the_witness_nor_the_probe_behind_it_is_ever_shown(with_solver):
     model = Scripted(steps, note="Read the salary.", summarise="Look up the salary.")
 
     question, _ = solve(
-        bench, SALARY, [[47123]], model, origin="builtin", tool=probe.name, arguments={"name": "Anwar Teague"}
+        env, SALARY, [[47123]], model, origin="builtin", tool=probe.name, arguments={"name": "Anwar Teague"}
     )
 
     assert len(model.prompts()) == len(steps) and "hidden_probe" not in model.prompts()[0]
@@ -157,9 +157,9 @@ def test_neither_the_witness_nor_the_probe_behind_it_is_ever_shown(with_solver):
     ids=["no step", "constant", "constant query", "last step empty"],
 )
 def test_an_answer_that_rests_on_no_result_fails_even_if_it_is_right(with_solver, steps):
-    bench = with_solver(width=1)
-    question, _ = solve(bench, SALARY, WITNESS, Scripted(steps))
-    assert (question.solved, tree(bench)[-1][1]) == (False, "failure")
+    env = with_solver(width=1)
+    question, _ = solve(env, SALARY, WITNESS, Scripted(steps))
+    assert (question.solved, tree(env)[-1][1]) == (False, "failure")
 
 
 def test_a_right_result_with_a_wrong_sentence_gives_a_tool_but_no_success(nursery):
@@ -261,11 +261,11 @@ def test_an_empty_query_is_shown_its_subqueries_and_the_condition_that_no_row_me
 LESSON = "A gardener's salary is yearly, so never divide the salary."
 
 
-def reflect_on(bench, names, helped):
+def reflect_on(env, names, helped):
     models = []
     for name in names:
         query = f"SELECT %s FROM gardener WHERE name = '{name}'"
-        witness = bench.catalog.source.answer("sql", [query % "salary"], {}).value
+        witness = env.catalog.source.answer("sql", [query % "salary"], {}).value
         steps = [
             sql(query % "salary / 12"),
             finish("So."),
@@ -273,35 +273,35 @@ def reflect_on(bench, names, helped):
             finish("So."),
         ]
         models.append(Scripted(steps, note=f"<think>Hm.</think>\n**Lesson:** {LESSON}\n\nI hope this helps."))
-        solve(bench, f"What is the salary of {name}?", witness, models[-1])
+        solve(env, f"What is the salary of {name}?", witness, models[-1])
     return models
 
 
 def test_a_lesson_that_keeps_helping_becomes_a_principle_for_later_questions(with_solver):
-    bench = with_solver(reflect=True)
-    models = reflect_on(bench, ["Pavel Lund", "Greta Sole"], helped=True)
+    env = with_solver(reflect=True)
+    models = reflect_on(env, ["Pavel Lund", "Greta Sole"], helped=True)
     assert [LESSON in prompt for prompt in models[1].prompts()] == [False, False, True, False]
-    assert [(note.kind, note.text) for note in bench.store.all(Note)] == [("lesson", LESSON)]
+    assert [(note.kind, note.text) for note in env.store.all(Note)] == [("lesson", LESSON)]
 
-    _, later = reflect_on(bench, ["Tomas Reed", "Mirela Voss"], helped=True)
+    _, later = reflect_on(env, ["Tomas Reed", "Mirela Voss"], helped=True)
 
-    assert [note.kind for note in bench.store.all(Note)] == ["principle"]
+    assert [note.kind for note in env.store.all(Note)] == ["principle"]
     assert LESSON in later.prompts()[0]
     other = Scripted([give_up()] * 2, note="")
-    solve(bench, "Which trails are hard?", [["Fox Way"]], other)
+    solve(env, "Which trails are hard?", [["Fox Way"]], other)
     assert LESSON not in other.prompts()[0]
 
 
 def test_a_lesson_that_does_not_help_is_dropped(with_solver):
-    bench = with_solver(reflect=True)
-    reflect_on(bench, ["Pavel Lund", "Greta Sole", "Tomas Reed"], helped=False)
-    assert [(note.tried, note.helped, note.dropped) for note in bench.store.all(Note)] == [(3, 0, True)]
+    env = with_solver(reflect=True)
+    reflect_on(env, ["Pavel Lund", "Greta Sole", "Tomas Reed"], helped=False)
+    assert [(note.tried, note.helped, note.dropped) for note in env.store.all(Note)] == [(3, 0, True)]
 
 
-def store_two_tools(bench):
+def store_two_tools(env):
     manager = "SELECT g.name FROM gardener g JOIN branch b ON b.manager_id = g.id WHERE b.name = 'Ashgate'"
-    store_tool(bench, "manager_of", "Who manages the branch Ashgate?", manager)
-    store_tool(bench, "salary_of", SALARY, "SELECT salary FROM gardener WHERE name = 'Anwar Teague'")
+    store_tool(env, "manager_of", "Who manages the branch Ashgate?", manager)
+    store_tool(env, "salary_of", SALARY, "SELECT salary FROM gardener WHERE name = 'Anwar Teague'")
 
 
 CHAINED = "How much is the person who runs Netherby paid?"
@@ -310,17 +310,17 @@ CALLS = [call("manager_of", name="Netherby"), call("salary_of", name="Anwar Teag
 
 @pytest.mark.parametrize("order", ["plan_first", "tools_first"])
 def test_a_plan_is_made_before_or_after_tools_are_found(with_solver, order):
-    bench = with_solver(plan=order)
-    store_two_tools(bench)
+    env = with_solver(plan=order)
+    store_two_tools(env)
     plan = "find who manages the branch then find that gardener's salary"
     model = Scripted(CALLS, summarise=f"Plan: {plan}")
 
-    question, _ = solve(bench, CHAINED, WITNESS, model)
+    question, _ = solve(env, CHAINED, WITNESS, model)
 
     (planning,) = model.prompts("summarise")
     assert ("Who manages the branch" in planning) == (order == "tools_first")
     assert all(part in model.prompts()[0] for part in (plan, "manager_of", "salary_of"))
-    assert question.solved and bench.store.all(Trajectory)[0].plan == plan
+    assert question.solved and env.store.all(Trajectory)[0].plan == plan
 
 
 IN_ONE_BLOCK = """def answer(data, branch="Netherby"):

@@ -35,8 +35,8 @@ def blocks(*codes):
     return [f"```python\n{code}\n```" for code in codes]
 
 
-def asked(bench, question, model):
-    return search_for(bench, unanswered(bench.catalog, question), None, model)
+def asked(env, question, model):
+    return search_for(env, unanswered(env.catalog, question), None, model)
 
 
 def fits_its_pattern(request, reply):
@@ -50,8 +50,8 @@ def server():
 
 
 @pytest.fixture
-def site(open_bench, server):
-    return learnt(open_bench(server.url, access={**BRISK, "side_effects": ["/buy"]}))
+def site(open_env, server):
+    return learnt(open_env(server.url, access={**BRISK, "side_effects": ["/buy"]}))
 
 
 def test_a_steered_model_can_say_each_step_of_a_purchase_and_no_other_option(site, server):
@@ -77,8 +77,8 @@ def test_a_free_model_buys_once_though_it_could_try_again(site, server):
     assert len(server.orders) == 1
 
 
-def test_nothing_is_bought_without_leave(open_bench, server):
-    site = learnt(open_bench(server.url, access=BRISK))
+def test_nothing_is_bought_without_leave(open_env, server):
+    site = learnt(open_env(server.url, access=BRISK))
     model = Scripted([*blocks(BUYING[3]), *[give_up()] * 8])
     assert asked(site, WISH, model).status == "unanswered"
     assert server.orders == form_tasks(site.catalog.source, site.catalog.prompts) == []
@@ -107,8 +107,8 @@ def test_a_request_is_solved_by_sending_what_it_asks_for(site, right):
     )
 
 
-def test_a_free_model_chains_functions_and_the_chain_becomes_a_tool(open_bench):
-    library = learnt(open_bench(LIBRARY))
+def test_a_free_model_chains_functions_and_the_chain_becomes_a_tool(open_env):
+    library = learnt(open_env(LIBRARY))
     code = """def birth_of_writer(data, title="Night Ferries"):
     book = data.function("get_book", title=title)
     return 2000 - data.function("get_author", author=book["author"])["birth_year"]"""
@@ -120,9 +120,9 @@ def test_a_free_model_chains_functions_and_the_chain_becomes_a_tool(open_bench):
     assert library.runner.call(tool, {"title": "The Salt Road"}).rows == [[39]]
 
 
-def test_a_free_model_writes_sparql_and_its_value_becomes_a_parameter(open_bench, tmp_path):
+def test_a_free_model_writes_sparql_and_its_value_becomes_a_parameter(open_env, tmp_path):
     (tmp_path / "zoo.ttl").write_text(ZOO)
-    zoo = learnt(open_bench(tmp_path / "zoo.ttl", explorer={"probes": 0}))
+    zoo = learnt(open_env(tmp_path / "zoo.ttl", explorer={"probes": 0}))
     query = 'SELECT ?pay { ?keeper ?naming "Bo Lind" ; <http://zoo.example/salary> ?pay }'
     steps = [call("find_zoo", name="lind"), write(f"def pay(data):\n    return data.sparql({query!r})")]
 

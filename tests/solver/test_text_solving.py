@@ -16,8 +16,8 @@ def opening_year(data, station="Railway Bridge"):
 
 
 @pytest.fixture
-def handbook(open_bench):
-    return learnt(open_bench(HANDBOOK))
+def handbook(open_env):
+    return learnt(open_env(HANDBOOK))
 
 
 def test_a_copied_span_is_the_answer_and_a_tool_that_finds_it_is_kept(handbook):

@@ -163,7 +163,7 @@ def test_a_workbooks_table_can_be_joined(server, tmp_path):
         assert sql(both, f"{query} WHERE id > :n", n=0) == [[1, "2025-01-02", 2.5], [2, "2025-01-03", None]]
 
 
-def test_built_in_tools_give_what_they_give_on_sqlite(server, open_bench, nursery_path, probed_nursery):
+def test_built_in_tools_give_what_they_give_on_sqlite(server, open_env, nursery_path, probed_nursery):
     owner, url = server
     owner.execute("CREATE DATABASE nursery; USE nursery; SET foreign_key_checks = 0")
     with closing(sqlite3.connect(nursery_path)) as original:
@@ -171,15 +171,15 @@ def test_built_in_tools_give_what_they_give_on_sqlite(server, open_bench, nurser
             owner.execute(re.sub(r"REFERENCES \w+", r"\g<0> (id)", making))
             rows = original.execute(f'SELECT * FROM "{name}"').fetchall()
             owner.executemany(f"INSERT INTO `{name}` VALUES ({', '.join(['%s'] * len(rows[0]))})", rows)
-    bench = open_bench(url + "nursery", explorer=probed_nursery.settings.explorer.model_dump())
-    list(BuiltinProbes(bench, ToolMaker(bench.runner)).make_tools())
+    env = open_env(url + "nursery", explorer=probed_nursery.settings.explorer.model_dump())
+    list(BuiltinProbes(env, ToolMaker(env.runner)).make_tools())
     twins = {tool.description: tool for tool in probed_nursery.tools.all()}
-    shared = [tool for tool in bench.tools.all() if tool.description in twins]
+    shared = [tool for tool in env.tools.all() if tool.description in twins]
     assert len(shared) > 0.9 * len(twins)
     for tool in shared:
         arguments = tool.examples[0].arguments
         expected = probed_nursery.runner.call(twins[tool.description], arguments).rows
-        assert bench.catalog.agree(bench.runner.call(tool, arguments).rows, expected), tool.code
+        assert env.catalog.agree(env.runner.call(tool, arguments).rows, expected), tool.code
 
 
 def test_a_secret_that_the_sample_misses_is_found(server):

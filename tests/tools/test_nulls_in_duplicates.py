@@ -60,26 +60,26 @@ ALIKE = {
 
 
 @pytest.fixture(scope="module", params=["sqlite", "duckdb"])
-def bench(request, open_bench, tmp_path_factory):
+def env(request, open_env, tmp_path_factory):
     path = tmp_path_factory.mktemp("kilns") / f"kilns.{request.param}"
     with closing((sqlite3 if request.param == "sqlite" else duckdb).connect(str(path))) as database:
         getattr(database, "executescript", database.execute)(KILNS)
-    return open_bench(path)
+    return open_env(path)
 
 
-def tools(bench, *bodies):
+def tools(env, *bodies):
     code = "".join(
         f'def tool_{number}(data, glaze: str = "ash"):\n    """Of {{glaze}}?"""\n    return {body}\n'
         for number, body in enumerate(bodies)
     )
-    return module_tools(bench.runner, code, "model")
+    return module_tools(env.runner, code, "model")
 
 
-def verdicts(bench, bodies, monkeypatch):
+def verdicts(env, bodies, monkeypatch):
     """Whether they merge in curation, when a model's tool is admitted, and if nulls are not tried."""
-    first, second = tools(bench, *bodies)
-    harness = SourceHarness(bench.runner, ToolMaker(bench.runner).trials)
-    found = [bool(stand_in(first, second, harness, same)) for same in (None, bench.catalog.agree)]
+    first, second = tools(env, *bodies)
+    harness = SourceHarness(env.runner, ToolMaker(env.runner).trials)
+    found = [bool(stand_in(first, second, harness, same)) for same in (None, env.catalog.agree)]
     monkeypatch.setattr(harness, "with_nulls", lambda *_: [])
     return *found, bool(stand_in(first, second, harness))
 
@@ -89,16 +89,16 @@ def querying(queries):
 
 
 @pytest.mark.parametrize("name", APART)
-def test_a_null_parts_them(bench, name, monkeypatch):
-    assert verdicts(bench, querying(APART[name]), monkeypatch) == (False, False, True)
+def test_a_null_parts_them(env, name, monkeypatch):
+    assert verdicts(env, querying(APART[name]), monkeypatch) == (False, False, True)
 
 
 @pytest.mark.parametrize("name", ALIKE)
-def test_those_that_treat_nulls_alike_still_merge(bench, name, monkeypatch):
-    assert verdicts(bench, querying(ALIKE[name]), monkeypatch) == (True, True, True)
+def test_those_that_treat_nulls_alike_still_merge(env, name, monkeypatch):
+    assert verdicts(env, querying(ALIKE[name]), monkeypatch) == (True, True, True)
 
 
-def test_python_that_drops_nulls_from_every_column_is_seen(bench, monkeypatch):
+def test_python_that_drops_nulls_from_every_column_is_seen(env, monkeypatch):
     (rows,) = querying([f"SELECT * {POTS}"])
     bodies = [f"[row[0] for row in {rows}{test}]" for test in ("", " if None not in row")]
-    assert verdicts(bench, bodies, monkeypatch) == (False, False, True)
+    assert verdicts(env, bodies, monkeypatch) == (False, False, True)

@@ -30,8 +30,8 @@ def function_of(code):
 
 
 @pytest.fixture(scope="module")
-def bench(open_bench, nursery_path):
-    return open_bench(nursery_path)
+def env(open_env, nursery_path):
+    return open_env(nursery_path)
 
 
 PYTHON = [
@@ -104,14 +104,14 @@ SQL = [
 
 @settings(seeded, max_examples=400)
 @given(st.sampled_from(["", "SELECT ", "SELECT name FROM plant WHERE name "]), soup(SQL, " "))
-def test_any_query_can_be_described_shown_and_lifted(bench, start, rest):
-    query = ParsedQuery(start + rest, bench.catalog.survey)
+def test_any_query_can_be_described_shown_and_lifted(env, start, rest):
+    query = ParsedQuery(start + rest, env.catalog.survey)
     assert query.reads() <= {"plant", "plant.name", "plant.height", "plant.kind"}
     assert ("count" in query.operations()) <= ("COUNT" in rest)
     assert len(query.fields()) <= rest.count(",") + 1
 
     code = f"def f(data, a):\n    return data.sql({start + rest!r}, a=a)"
-    assert essence(bench.catalog, code, "f", {"a": "herb"}) != "NULL"
-    lifted, parameters = lift(bench.runner, Program(code, "f", {"a": "herb"}), None)
+    assert essence(env.catalog, code, "f", {"a": "herb"}) != "NULL"
+    lifted, parameters = lift(env.runner, Program(code, "f", {"a": "herb"}), None)
     assert [parameter.name for parameter in parameters] == list(lifted.arguments)
     compile(lifted.code, "tool", "exec")

@@ -16,12 +16,12 @@ def query(sql):
     return program(f"return data.sql({sql!r})")
 
 
-def draft(bench, written, question):
-    return ToolMaker(bench.runner).draft(written, "model", question)
+def draft(env, written, question):
+    return ToolMaker(env.runner).draft(written, "model", question)
 
 
-def admit(bench, written, question):
-    return ToolMaker(bench.runner).admit(*draft(bench, written, question), [question])
+def admit(env, written, question):
+    return ToolMaker(env.runner).admit(*draft(env, written, question), [question])
 
 
 AREA = "SELECT area FROM branch WHERE"

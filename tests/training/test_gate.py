@@ -102,7 +102,7 @@ def test_each_round_trains_on_from_the_last_and_only_a_winner_answers(garden, tm
         (out / "config.json").write_text("{}")
         return note
 
-    def attempt(bench, gateway, questions):
+    def attempt(env, gateway, questions):
         asked.extend(question.text for question in questions)
         return [gateway.model(0).name.endswith("-2")] * len(questions)
 

@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 import sqlglot
 from sqlglot import exp
 
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.knowledge.applying import holding, spelt, through
 from evolve.knowledge.checking import check_among
@@ -23,7 +24,6 @@ from evolve.store.forms import Citation, Definition, DerivedTable, Form, Key, Me
 from evolve.store.records import Note, NoteKind, key_of
 from evolve.tools.programs import ProgramError
 from evolve.tools.queries import ParsedQuery
-from evolve.workbench import Workbench
 
 _LONGEST_DESCRIPTION = 1_000
 _MOST_VALUES = 200
@@ -34,14 +34,14 @@ class Project:
     """One manifest, read against one source."""
 
     def __init__(
-        self, bench: Workbench, source: DatabaseSource, manifest: Manifest, secrets: Secrets
+        self, env: Environment, source: DatabaseSource, manifest: Manifest, secrets: Secrets
     ) -> None:
         self.author = f"dbt {manifest.metadata.project_name}".strip()
         self.notes: dict[str, Note] = {}
         self.left_out: list[str] = []
-        self._bench, self._source, self._manifest, self._secrets = bench, source, manifest, secrets
-        self._stored = {note.id: note for note in bench.store.each(Note, bench.name)}
-        held = holding(bench.store, bench.name)
+        self._env, self._source, self._manifest, self._secrets = env, source, manifest, secrets
+        self._stored = {note.id: note for note in env.store.each(Note, env.name)}
+        held = holding(env.store, env.name)
         self._in_force = [n for n in held if n.author != self.author and not isinstance(n.form, Meaning)]
         self._own = source.views.dialect
         adapter = manifest.metadata.adapter_type
@@ -53,7 +53,7 @@ class Project:
 
     def read(self) -> None:
         if not self._tables:
-            raise InputError(f"{self._bench.name} has none of the dbt project's models or sources.")
+            raise InputError(f"{self._env.name} has none of the dbt project's models or sources.")
         self._derive_missing_models()
         self._describe(self._read_tests())
 
@@ -139,7 +139,7 @@ class Project:
 
     def _describe(self, accepted: dict[tuple[str, str], list[str]]) -> None:
         tables = through(self._source, self._in_force).views.tables
-        surveyed = self._bench.catalog.columns
+        surveyed = self._env.catalog.columns
         described: dict[tuple[str, str], str] = dict.fromkeys(accepted, "")
         for key, table in self._tables.items():
             parts: dict[str, str] = {"": self._nodes[key].description}
@@ -175,9 +175,9 @@ class Project:
         self.notes[note.id] = note
 
     def _note(self, identity: object, kind: NoteKind, form: Form, text: str = "") -> Note:
-        text = text or in_words(self._bench.catalog.prompts, form)
+        text = text or in_words(self._env.catalog.prompts, form)
         return Note(
-            id=key_of(self._bench.name, self.author, identity)[:8], source=self._bench.name, kind=kind,
+            id=key_of(self._env.name, self.author, identity)[:8], source=self._env.name, kind=kind,
             text=text, author=self.author, form=form, citation=Citation(origin=self.author, sentence=text),
         )  # fmt: skip
 
@@ -212,7 +212,7 @@ class Project:
         return self._tables[key]
 
     def _is_hidden(self, table: str, column: str) -> bool:
-        return bool(spelt(f"{table}.{column}", self._bench.record.hidden or []))
+        return bool(spelt(f"{table}.{column}", self._env.record.hidden or []))
 
     def _is_rewritten(self, table: str, column: str) -> bool:
         """What the project says of its unit is then no longer true."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.prompts import Prompts
 
 

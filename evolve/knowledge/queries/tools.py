@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.files import checked_text
 from evolve.knowledge.applying import as_if, holding, spelt
@@ -24,7 +25,6 @@ from evolve.store.records import Note
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import Program, ProgramError, name_for, restated
 from evolve.tools.queries import ParsedQuery
-from evolve.workbench import Workbench
 from toolstore import Tool
 from toolstore.records import PLACEHOLDER
 
@@ -33,10 +33,10 @@ _NAMES_NO_VALUE = "?"
 
 
 def import_queries(
-    bench: Workbench, source: DatabaseSource, queries: Sequence[KnownQuery], secrets: Secrets
+    env: Environment, source: DatabaseSource, queries: Sequence[KnownQuery], secrets: Secrets
 ) -> Imported:
     """A query that cannot be a tool is named, and the others are taken."""
-    done, notes, stored = Imported(), holding(bench.store, bench.name), bench.store.all(Note, bench.name)
+    done, notes, stored = Imported(), holding(env.store, env.name), env.store.all(Note, env.name)
     tried: list[tuple[KnownQuery, str, ParsedQuery]] = []
 
     def leave_out(known: KnownQuery, error: Exception) -> None:
@@ -52,20 +52,20 @@ def import_queries(
         return [note for note in found if all(note.id != each.id for each in stored)]
 
     # The joins come first, since a parameter takes its values from the end of its column's joins.
-    done.notes = new(list(missing_joins(bench, source, [(query, {}) for *_, query in tried])))
-    seen = as_if(bench, *done.notes, surveyed=True) if done.notes else bench
+    done.notes = new(list(missing_joins(env, source, [(query, {}) for *_, query in tried])))
+    seen = as_if(env, *done.notes, surveyed=True) if done.notes else env
     shelf, uses = _Shelf(seen), list[Use]()
     for known, sql, query in tried:
         asked = {}
         try:
-            asked = shelf.add(sql, known.question or description(bench.catalog.prompts, query.tree))
+            asked = shelf.add(sql, known.question or description(env.catalog.prompts, query.tree))
         except ProgramError as error:
             leave_out(known, error)
         uses.append((query, asked if known.question else {}))
-    done.notes += new(list(shared_filters(bench, uses)))
-    with bench.store.transaction():
-        bench.store.save(*done.notes)
-        bench.tools.save(*shelf.changed.values())
+    done.notes += new(list(shared_filters(env, uses)))
+    with env.store.transaction():
+        env.store.save(*done.notes)
+        env.tools.save(*shelf.changed.values())
     done.tools = list(shelf.changed)
     return done
 
@@ -106,12 +106,10 @@ def _with_listed_names(source: DatabaseSource, sql: str) -> str:
 class _Shelf:
     """The source's known queries, as tools. Nothing is saved here."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self._bench, self._maker = bench, ToolMaker(bench.runner)
-        self._tools = {
-            t.name: t for t in bench.tools.all(bench.name) if t.origin == "user" and t.group == GROUP
-        }
-        self._taken, self._confirmed = bench.tools.names(), set[str]()
+    def __init__(self, env: Environment) -> None:
+        self._env, self._maker = env, ToolMaker(env.runner)
+        self._tools = {t.name: t for t in env.tools.all(env.name) if t.origin == "user" and t.group == GROUP}
+        self._taken, self._confirmed = env.tools.names(), set[str]()
         self.changed: dict[str, Tool] = {}
 
     def add(self, sql: str, question: str) -> dict[str, Any]:
@@ -133,7 +131,7 @@ class _Shelf:
             earlier.phrasings.remove(phrasing)
             earlier.description = earlier.phrasings[0]
             self.changed[earlier.name], earlier = earlier, None
-        needless = self._bench.catalog.prompts["words.needless_in_names"].split()
+        needless = self._env.catalog.prompts["words.needless_in_names"].split()
         name = earlier.name if earlier else name_for(phrasing, needless, self._taken)
         tool.code = restated(tool.code, tool.name, name, phrasing)
         tool.name, tool.description, tool.group = name, phrasing, GROUP
@@ -158,8 +156,8 @@ class _Shelf:
     def _is_half_lifted(self, tool: Tool, arguments: dict[str, Any]) -> bool:
         """As in "in 2024, against the year before", where 2023 would stay when 2024 is changed."""
         columns = {each.column for each in tool.parameters}
-        for sql in self._bench.runner.call(tool, arguments).queries if arguments else []:
-            for node, at, _ in ParsedQuery(sql, self._bench.catalog.survey).compared():
+        for sql in self._env.runner.call(tool, arguments).queries if arguments else []:
+            for node, at, _ in ParsedQuery(sql, self._env.catalog.survey).compared():
                 if at and at[1].type != "text" and not isinstance(node, exp.Placeholder):
                     columns_left = f"{at[0].name}.{at[1].name}"
                     if columns_left in columns:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.knowledge.checking import check
 from evolve.knowledge.keys import is_unique
@@ -17,7 +18,6 @@ from evolve.sources.protocol import Column, QueryError, Table
 from evolve.store.forms import Filter, Reference
 from evolve.store.records import Note, key_of
 from evolve.tools.queries import ParsedQuery
-from evolve.workbench import Workbench
 
 AUTHOR = "queries"
 _FEWEST_SHARING = 2
@@ -27,7 +27,7 @@ Use = tuple[ParsedQuery, Mapping[str, Any]]
 """A query, and the values that its question names. Those are what it asks about, and no rule."""
 
 
-def missing_joins(bench: Workbench, source: DatabaseSource, uses: Sequence[Use]) -> Iterator[Note]:
+def missing_joins(env: Environment, source: DatabaseSource, uses: Sequence[Use]) -> Iterator[Note]:
     """A join counts only if it leads to one row."""
     found = {_path(pairs): pairs for query, _ in uses for pairs in _joins(query)}
     taken = {(join.table, join.column) for join in source.survey().joins if join.declared and not join.also}
@@ -47,31 +47,31 @@ def missing_joins(bench: Workbench, source: DatabaseSource, uses: Sequence[Use])
             with suppress(InputError, QueryError):
                 is_free = len(pairs) > 1 or (form.table, form.columns[0]) not in taken
                 if is_free and is_unique(source, form.target, form.target_columns):
-                    note = _note(bench, form, in_words(bench.catalog.prompts, form))
-                    note.evidence = check(bench, note)
+                    note = _note(env, form, in_words(env.catalog.prompts, form))
+                    note.evidence = check(env, note)
                     taken |= {(form.table, form.columns[0])} if len(pairs) == 1 else set()
                     yield note
                     break
 
 
-def shared_filters(bench: Workbench, uses: Sequence[Use]) -> Iterator[Note]:
+def shared_filters(env: Environment, uses: Sequence[Use]) -> Iterator[Note]:
     """A proposal for each condition that most of the queries on a table have, and that leaves rows out."""
     readers, sharers = Counter[str](), Counter[tuple[str, str]]()
     for query, asked in uses:
         readers.update(query.reads())
         sharers.update(dict.fromkeys(_filters(query, asked), 1))
-    open_already = [n for n in bench.store.each(Note, bench.name) if isinstance(n.form, Filter)]
+    open_already = [n for n in env.store.each(Note, env.name) if isinstance(n.form, Filter)]
     for (table, sql), count in sharers.items():
         if count < _FEWEST_SHARING or 2 * count <= readers[table]:
             continue
         form = Filter(table=table, sql=sql)
         reason = f"{count} of the {readers[table]} known queries on {table} share a condition."
-        note = _note(bench, form, f"{reason} If this is accepted, {in_words(bench.catalog.prompts, form)}")
+        note = _note(env, form, f"{reason} If this is accepted, {in_words(env.catalog.prompts, form)}")
         with suppress(InputError, QueryError):
-            figures, evidence = both_figures(bench, form), check(bench, note)
+            figures, evidence = both_figures(env, form), check(env, note)
             # The same rule may have been proposed, or refused, in other words.
             is_known = any(
-                each.evidence.startswith(figures) and _same_rows(bench, form, each.form)
+                each.evidence.startswith(figures) and _same_rows(env, form, each.form)
                 for each in open_already
             )
             if not (is_known or evidence.startswith("It leaves out 0 ")):
@@ -79,15 +79,15 @@ def shared_filters(bench: Workbench, uses: Sequence[Use]) -> Iterator[Note]:
                 yield note
 
 
-def _same_rows(bench: Workbench, form: Filter, other: object) -> bool:
+def _same_rows(env: Environment, form: Filter, other: object) -> bool:
     assert isinstance(other, Filter)
     both = Filter(table=form.table, sql=f"({form.sql}) AND ({other.sql})")
-    return both_figures(bench, both) == both_figures(bench, form)
+    return both_figures(env, both) == both_figures(env, form)
 
 
-def _note(bench: Workbench, form: Filter | Reference, text: str) -> Note:
+def _note(env: Environment, form: Filter | Reference, text: str) -> Note:
     return Note(
-        id=key_of(bench.name, AUTHOR, form.model_dump())[:8], source=bench.name, text=text, author=AUTHOR,
+        id=key_of(env.name, AUTHOR, form.model_dump())[:8], source=env.name, text=text, author=AUTHOR,
         kind="rule" if isinstance(form, Filter) else "view", form=form,
     )  # fmt: skip
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from evolve.knowledge.traps.cells import Cells
-from evolve.linking.plurals import singular
+from evolve.language.plurals import singular
 from evolve.sources.dialects import as_text, quote
 from evolve.sources.protocol import Column, Table
 from evolve.sources.survey.names import IDENTIFYING, entity

@@ -62,7 +62,7 @@ def list_sources(service: Served) -> list[Source]:
 async def show_source(source: str, service: Served) -> Survey:
     """How the source is read."""
     return await service.in_turn(
-        lambda: service.resources.bench(service.catalogue.record(source)).catalog.survey
+        lambda: service.resources.environment(service.catalogue.record(source)).catalog.survey
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from evolve.linking.words import locate
+from evolve.language.words import locate
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import GIVE_UP, Step
 from evolve.solver.policies.call import CallPolicy, one_of

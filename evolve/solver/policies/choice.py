@@ -1,5 +1,6 @@
 """Chooses the policy for a model and a question. Nothing else asks whether a model is guided."""
 
+from evolve.environment import Environment
 from evolve.knowledge.glossary import Glossary, environment
 from evolve.matching.matcher import Matcher
 from evolve.models.protocol import Model
@@ -14,7 +15,6 @@ from evolve.solver.policies.query import QueryPolicy
 from evolve.solver.policies.read import ReadPolicy
 from evolve.solver.policies.template import TemplatePolicy
 from evolve.solver.retrieval import Retrieval
-from evolve.workbench import Workbench
 
 _GUIDED = (QueryPolicy, ReadPolicy, CallPolicy, BrowsePolicy)
 
@@ -22,39 +22,39 @@ _GUIDED = (QueryPolicy, ReadPolicy, CallPolicy, BrowsePolicy)
 class Policies:
     """The policies of one source. They hold no state of a search, so all searches share them."""
 
-    def __init__(self, bench: Workbench, matcher: Matcher) -> None:
-        catalog, self._bench = bench.catalog, bench
-        self.notebook = Notebook(catalog, bench.store)
-        overview, retrieval = Overview(catalog, self.notebook), Retrieval(catalog, matcher, bench.retriever)
+    def __init__(self, env: Environment, matcher: Matcher) -> None:
+        catalog, self._env = env.catalog, env
+        self.notebook = Notebook(catalog, env.store)
+        overview, retrieval = Overview(catalog, self.notebook), Retrieval(catalog, matcher, env.retriever)
         self._materials = Materials(
-            catalog, bench.settings.solver, self.notebook, overview, retrieval, bench.record.advice,
-            Glossary(catalog, environment(bench.store, bench.record)),
+            catalog, env.settings.solver, self.notebook, overview, retrieval, env.record.advice,
+            Glossary(catalog, environment(env.store, env.record)),
         )  # fmt: skip
         self.free = Policy(self._materials)
         self._guided = {policy.name: policy(self._materials) for policy in _GUIDED}
 
     def for_search(self, model: Model, question: str) -> Policy:
         if self._is_guided(model):
-            return self._guided[self._bench.catalog.kind.guidance(question)]
+            return self._guided[self._env.catalog.kind.guidance(question)]
         return self.for_template(self._template_of(model))
 
     def for_probes(self, model: Model) -> Policy | None:
         """None if the model cannot write probes here: it needs guidance, and only queries can be guided."""
         if self._is_guided(model):
-            return self._guided["query"] if self._bench.catalog.kind.tables else None
+            return self._guided["query"] if self._env.catalog.kind.tables else None
         return self.free
 
     def for_template(self, name: str) -> Policy:
-        template = self._bench.template(name)
+        template = self._env.template(name)
         return TemplatePolicy(self._materials, template) if template else self.free
 
     def _template_of(self, model: Model) -> str:
         note = trained(model.name)
-        return self._bench.settings.solver.template or (note and note.template) or SOLVER
+        return self._env.settings.solver.template or (note and note.template) or SOLVER
 
     def _is_guided(self, model: Model) -> bool:
         """It must both be possible and be needed. Training takes the need away."""
-        settings, note = self._bench.settings.solver, trained(model.name)
+        settings, note = self._env.settings.solver, trained(model.name)
         can = model.steerable and settings.format == "code" and self._template_of(model) == SOLVER
         needs = model.needs_guidance and not (note and note.template)
         return can and (needs if settings.guided is None else settings.guided)

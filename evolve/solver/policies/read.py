@@ -4,8 +4,8 @@ import re
 from itertools import product
 
 from evolve.catalog import Catalog
-from evolve.linking.spans import kind_asked, phrases, spans
-from evolve.linking.words import HAN, locate
+from evolve.language.spans import kind_asked, phrases, spans
+from evolve.language.words import HAN, locate
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call
 from evolve.prompts import Prompts

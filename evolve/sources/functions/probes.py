@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice, product
 
-from evolve.linking.plurals import plural, singular
-from evolve.linking.words import spoken
+from evolve.language.plurals import plural, singular
+from evolve.language.words import spoken
 from evolve.prompts import Prompts
 from evolve.sources.domains import column_parameter, column_type
 from evolve.sources.kind import ToolProbe

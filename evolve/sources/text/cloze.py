@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from types import SimpleNamespace
 
-from evolve.linking.spans import KINDS, Kind, kind_asked, spans
-from evolve.linking.words import EXTREMES, Lexicon, locate
+from evolve.language.spans import KINDS, Kind, kind_asked, spans
+from evolve.language.words import EXTREMES, Lexicon, locate
 from evolve.models.protocol import Message
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Cell, Source

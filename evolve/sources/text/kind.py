@@ -6,7 +6,7 @@ from itertools import chain
 from types import ModuleType
 
 from evolve.answers import SpanEquality
-from evolve.linking.words import Lexicon
+from evolve.language.words import Lexicon
 from evolve.prompts import Prompts
 from evolve.sources.address import Address
 from evolve.sources.kind import Excerpt, Guidance, Kind, ToolProbe

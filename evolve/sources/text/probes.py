@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from evolve.linking.words import spoken
+from evolve.language.words import spoken
 from evolve.prompts import Prompts
 from evolve.sources.kind import ToolProbe
 from evolve.sources.protocol import QueryError, Source, Survey

@@ -4,7 +4,7 @@ import random
 import re
 from dataclasses import dataclass
 
-from evolve.linking.words import Lexicon
+from evolve.language.words import Lexicon
 from evolve.models.protocol import Message
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Cell, Source

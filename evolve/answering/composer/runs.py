@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from evolve.answering.composer.parts import Features, Kind, Part, score, summed
+from evolve.answering.composer.sentence import Word
 from evolve.catalog import Catalog
-from evolve.composing.parts import Features, Kind, Part, score, summed
-from evolve.composing.sentence import Word
+from evolve.language.words import Term, without_unit
 from evolve.linking.linker import Likeness, Linker
 from evolve.linking.names import ABBREVIATED, MISSPELT, is_short_for, names_of
 from evolve.linking.units import TIME
-from evolve.linking.words import Term, without_unit
 from evolve.query.schema import Schema
 from evolve.query.tree import Place
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from evolve.composing.parts import Part, UnplacedError
-from evolve.composing.sentence import Word
+from evolve.answering.composer.parts import Part, UnplacedError
+from evolve.answering.composer.sentence import Word
 from evolve.query.schema import Schema
 from evolve.query.tree import Aggregate, Place
 

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import pairwise, product
 
+from evolve.answering.composer.parses import Parse, parses
+from evolve.answering.composer.parts import Features, score, summed
+from evolve.answering.composer.phrases import Phraser
+from evolve.answering.composer.pieces import Finder, Pieces
+from evolve.answering.composer.planning import queries
+from evolve.answering.composer.sentence import Word
 from evolve.catalog import Catalog
-from evolve.composing.parses import Parse, parses
-from evolve.composing.parts import Features, score, summed
-from evolve.composing.phrases import Phraser
-from evolve.composing.pieces import Finder, Pieces
-from evolve.composing.planning import queries
-from evolve.composing.sentence import Word
+from evolve.language.words import spoken, tokens
 from evolve.linking.linker import Linker
-from evolve.linking.words import spoken, tokens
 from evolve.matching.matcher import Match, ranked
 from evolve.matching.misreadings import role_in_doubt, unit_in_doubt
 from evolve.query.schema import Schema

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from evolve.composing.outputs import NAMES, UNAIMED, Output, OutputFinder, output
-from evolve.composing.parts import Part, UnplacedError
-from evolve.composing.pieces import SEARCHES
-from evolve.composing.scoping import Scoper
-from evolve.composing.sentence import Word
-from evolve.linking.words import EXTREMES
+from evolve.answering.composer.outputs import NAMES, UNAIMED, Output, OutputFinder, output
+from evolve.answering.composer.parts import Part, UnplacedError
+from evolve.answering.composer.pieces import SEARCHES
+from evolve.answering.composer.scoping import Scoper
+from evolve.answering.composer.sentence import Word
+from evolve.language.words import EXTREMES
 from evolve.query.schema import Schema
 from evolve.query.tree import Aggregate, Order, Place, Query, places
 

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, get_args
 
-from evolve.linking.words import Lexicon
+from evolve.language.words import Lexicon
 from evolve.prompts import Prompts
 
 Kind = Literal["year", "amount", "name"]

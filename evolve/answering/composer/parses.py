@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from evolve.composing.parts import WEIGHTS, Part, score
-from evolve.composing.pieces import Pieces
+from evolve.answering.composer.parts import WEIGHTS, Part, score
+from evolve.answering.composer.pieces import Pieces
 from evolve.query.schema import Schema
 
 Parse = tuple[Part, ...]

@@ -13,7 +13,7 @@ from toolstore import ToolStore
 
 
 @dataclass(eq=False)
-class Workbench:
+class Environment:
     """One source's parts, for the code that leads a job. It hands each step only the parts that it uses."""
 
     record: SourceRecord

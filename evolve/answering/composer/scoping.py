@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from evolve.composing.outputs import Output
-from evolve.composing.parts import Part, UnplacedError
-from evolve.composing.sentence import Word
+from evolve.answering.composer.outputs import Output
+from evolve.answering.composer.parts import Part, UnplacedError
+from evolve.answering.composer.sentence import Word
 from evolve.query.schema import Schema
 from evolve.query.scope import start_of
 from evolve.query.tree import (

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import product
 
+from evolve.answering.composer.parts import Features, Kind, Part, score, summed
+from evolve.answering.composer.pieces import SEARCHES, Pieces
+from evolve.answering.composer.runs import RunFinder
 from evolve.catalog import Catalog
-from evolve.composing.parts import Features, Kind, Part, score, summed
-from evolve.composing.pieces import SEARCHES, Pieces
-from evolve.composing.runs import RunFinder
+from evolve.language.words import EXTREMES
 from evolve.linking.cues import turned
 from evolve.linking.periods import Period
 from evolve.linking.units import MONEY, PERCENT, TIME
 from evolve.linking.values import Mention
-from evolve.linking.words import EXTREMES
 from evolve.query.schema import Schema
 from evolve.query.tree import Place
 from evolve.sources.protocol import Cell

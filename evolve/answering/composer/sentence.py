@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from evolve.linking.words import Lexicon, Term, tokens
+from evolve.language.words import Lexicon, Term, tokens
 from evolve.prompts import Prompts
 
 

@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from evolve.answering.composer.parts import Kind, Part, summed
+from evolve.answering.composer.roles import with_roles
+from evolve.answering.composer.runs import RunFinder
+from evolve.answering.composer.sentence import Splitter, Word
 from evolve.catalog import Catalog
-from evolve.composing.parts import Kind, Part, summed
-from evolve.composing.roles import with_roles
-from evolve.composing.runs import RunFinder
-from evolve.composing.sentence import Splitter, Word
+from evolve.language.words import EXTREMES, tokens
 from evolve.linking.linker import Linker
 from evolve.linking.values import Mention
-from evolve.linking.words import EXTREMES, tokens
 from evolve.query.schema import Schema
 
 SEARCHES = ("like", "starts", "ends")

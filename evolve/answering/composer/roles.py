@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import product
 
-from evolve.composing.parts import Part
-from evolve.composing.sentence import Word
+from evolve.answering.composer.parts import Part
+from evolve.answering.composer.sentence import Word
 from evolve.linking.roles import Key, Roles
 from evolve.query.schema import Schema
 from evolve.query.tree import Place

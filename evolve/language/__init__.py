@@ -1,0 +1,1 @@
+"""The words of a language, apart from any source: terms, plurals and the spans that answer questions."""
