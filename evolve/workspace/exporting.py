@@ -24,7 +24,7 @@ _TOOLS_REMEMBERED = 1_000
 def export_trees(
     resources: Resources, out: str | Path, selection: Selection, config: Config = None
 ) -> dict[str, Any]:
-    retest_all(resources.store, resources.tools, resources.env, selection.source)
+    retest_all(resources.store, resources.tools, resources.environment, selection.source)
     records = {record.id: record for record in resources.records(selection.source)}
     for path in files_of(out, selection).values():
         resources.refuse_to_overwrite(path)

@@ -132,7 +132,7 @@ def _with_tables(resources: Resources, source: str | None) -> SourceRecord:
 def _secrets(resources: Resources, env: Environment) -> Secrets:
     """The hidden columns of the sources that it borrows from count too."""
     others = [each for each in resources.records() if each.location in env.record.companions and each.hidden]
-    envs = [env, *map(resources.env, others)]
+    envs = [env, *map(resources.environment, others)]
     return Secrets(
         value
         for each in envs

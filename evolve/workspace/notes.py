@@ -166,7 +166,7 @@ class Notes:
     def _after_change(self) -> None:
         self._changed()
         with suppress(UnavailableError):  # The next campaign or export does it.
-            retest_all(self._resources.store, self._resources.tools, self._resources.env)
+            retest_all(self._resources.store, self._resources.tools, self._resources.environment)
 
     def _meant(self, text: str, source: str | None) -> SourceRecord:
         """Of several sources, the one whose own tables the note speaks of most."""

@@ -91,7 +91,7 @@ class Sources:
             self._changed()
             forget_copies(record.location)
             with suppress(UnavailableError):  # The next campaign or export does it.
-                retest_all(store, resources.tools, resources.env)
+                retest_all(store, resources.tools, resources.environment)
             store.scrub()
         return summary
 
