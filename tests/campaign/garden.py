@@ -157,6 +157,8 @@ class Script:
             return prompts["explorer.classify.good"]
         if system == prompts.text("solver.judge.system"):
             return prompts["solver.judge.yes"]
+        if system == prompts.text("source.naming.describe.system"):
+            return "{}"
         if "The owner wrote:" in last:
             return "[]"
         if "You explore" in system:

@@ -155,7 +155,8 @@ def test_several_sources_share_a_store_and_its_budget(garden, tmp_path):
     answers = run("ask", "--file", "asked.jsonl", "--mode", "fast", "--json").lines
     assert [answer["source"] for answer in answers] == ["ferries", "garden", "ferries"]
     assert [answer["rows"] for answer in answers[:2]] == [[["Gannet"]], [[18]]]
-    run("notes", "add", "Prices are in pounds.").refused("--source: garden, ferries")
+    assert run("notes", "add", "Prices are in pounds.", "--json").json[0]["source"] == "garden"
+    run("notes", "add", "Ask twice before you buy.").refused("--source: garden, ferries")
     run("status", "--source", "trains").refused("no source called trains")
 
 
