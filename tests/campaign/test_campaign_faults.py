@@ -80,7 +80,7 @@ def test_a_sandbox_that_is_killed_in_a_call_changes_nothing(garden, explored, tm
 
 def test_a_full_disk_stops_the_campaign_and_loses_nothing(garden, explored, endpoint, tmp_path):
     (disk := tmp_path / "disk").mkdir()
-    size = garden.builtin.stat().st_size + 400_000
+    size = (garden.builtin.stat().st_size + explored.store.stat().st_size) // 2
     if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", disk]).returncode:
         pytest.skip("Only root can make a small disk.")
     try:

@@ -145,7 +145,12 @@ def test_eval_scores_calls_and_compares_two_models(serve, store):
     flags = ["eval", "known.jsonl", "--mode", "slow", "--config", "few.toml"]
     with serve(lambda _: "Give up."):
         assert run(*flags, "--model", "openai/weak", "--json").json["right"] == 0
-    with serve(first_tool):
+
+    def by_model(messages):
+        """The two models are asked one after the other."""
+        return "Give up." if server.requests[-1]["model"] == "weak" else first_tool(messages)
+
+    with serve(by_model) as server:
         against = run(*flags, "--model", MODEL, "--against-model", "openai/weak", "--json").json["against"]
     assert (against["right"], against["wins"], against["difference"]) == (0, 8, 0.8)
     assert 0 < against["interval"][0] < 0.8 < against["interval"][1]
