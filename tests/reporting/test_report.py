@@ -79,7 +79,12 @@ def test_a_large_store_gives_a_small_page(store, monkeypatch):
     with evolve.open(store) as workspace:
         kept = workspace.questions.list("kept")
         changes = (
-            {"id": str(n), "text": f"Plant {n} " * 30, "provenance": Provenance(round=n)} for n in range(400)
+            {
+                "id": str(n),
+                "text": f"Plant {n} " * 30,
+                "provenance": Provenance(campaign=kept[0].provenance.campaign, round=n),
+            }
+            for n in range(400)
         )
         copies = [kept[n % len(kept)].model_copy(update=change) for n, change in enumerate(changes)]
         workspace.resources.store.save(*copies)

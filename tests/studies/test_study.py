@@ -86,7 +86,10 @@ def test_a_study_scores_each_arm_and_resumes(garden, endpoint, tmp_path):
 
     table, endpoint.requests[:] = Path("out/garden-openai-test.md").read_text(), []
     main([*command, "--only", "whole", "vote"])
-    assert (endpoint.requests, Path("out/garden-openai-test.md").read_text()) == ([], table)
+    assert Path("out/garden-openai-test.md").read_text() == table
+    # The campaign is not run again. An endpoint's answers are asked for anew, as its weights may be others.
+    prompts = [str(request["messages"]) for request in endpoint.requests]
+    assert prompts and all(NOVEL in prompt or COUNT in prompt for prompt in prompts)
 
 
 @pytest.mark.parametrize(
