@@ -114,7 +114,8 @@ def _study(resources: Resources, order: Order, registered: list[tuple[SourceReco
         gateway = resources.gateway(order.models, settings, order.seed)
         gateway.payer, gateway.resumes = order.campaign_id(source), True
         gateway.budget = Budget(order.allowance.tokens, spent=int(spent(resources.store, campaigns).tokens))
-        if news := list(study(resources.environment(source, settings), gateway)):
+        set_up(env := resources.environment(source, settings), gateway)
+        if news := list(study(env, gateway)):
             order.progress(Progress(source.id, 0.0, gateway.budget.spent, news))
 
 
