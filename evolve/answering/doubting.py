@@ -5,6 +5,7 @@ from functools import cached_property
 
 from evolve.answering.answer import Answer, ToolCall, add_doubts
 from evolve.answering.composer.composer import COMPOSED
+from evolve.answering.ties import cuts_a_tie
 from evolve.environment import Environment
 from evolve.knowledge.applying import as_if
 from evolve.knowledge.glossary import Glossary, environment
@@ -37,6 +38,8 @@ class Doubter:
         for note in self.glossary.touched(question):
             if not self._follows(tool, note):
                 yield f'It does not use the owner\'s definition of "{note.title}": {note.text}'
+        if cuts_a_tie(self._env.catalog, guess.result):
+            yield "Others tie with the last of these, and were left out by chance."
         asked = " ".join(guess.result.queries) or tool.code
         for note in self.glossary.definitions if not self._is_written(tool) else []:
             rows = self.glossary.usual_rows(note)

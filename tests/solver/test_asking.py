@@ -114,3 +114,10 @@ def test_searches_that_disagree_are_unsure(nursery):
 def test_a_question_that_every_search_gives_up_is_unanswered(nursery):
     answer = ask_slowly(nursery, "Who won the football league?", [Scripted([give_up()] * 4)], learn=False)
     assert (answer.status, answer.rows, answer.path) == ("unanswered", [], "slow")
+
+
+@pytest.mark.parametrize(("count", "doubted"), [(2, True), (3, False)])
+def test_a_top_few_is_doubted_only_where_it_cuts_through_a_tie(open_env, tmp_path, count, doubted):
+    (file := tmp_path / "lakes.csv").write_text("name,depth\nAsk,90\nBru,40\nDal,40\nEik,7\nFly,3\n")
+    answer, _ = Asker(open_env(file)).fast(f"What are the names of the {count} lakes with the highest depth?")
+    assert (len(answer.rows), [" tie " in doubt for doubt in answer.doubts]) == (count, [True] * doubted)

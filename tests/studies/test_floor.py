@@ -13,14 +13,13 @@ SHARED = Path(__file__).parents[3] / "shared" / "data"
 @pytest.mark.parametrize(
     ("data_set", "file", "right", "surely_right", "surely_wrong"),
     [
-        # The last release got 11, 5 and 2. One gold answer counts blank text, and one value in two spellings.
-        ("kaggledbqa", "GeoNuclearData.sqlite", 10, 4, 3),
-        ("databench", "Books.csv", 7, 4, 3),
-        ("defog", "restaurants.sqlite", 15, 7, 0),
+        ("kaggledbqa", "GeoNuclearData.sqlite", 12, 6, 2),
+        ("databench", "Books.csv", 8, 4, 3),
+        ("defog", "restaurants.sqlite", 15, 8, 0),
     ],
 )
 def test_no_accuracy_is_lost(tmp_path, data_set, file, right, surely_right, surely_wrong):
-    """The counts are those of the last release. Tighten them when the code does better."""
+    """Tighten the counts when the code does better."""
     source = SHARED / data_set / file
     questions = questions_by_source(SHARED, f"{data_set}/dev")[source]
 
