@@ -8,6 +8,7 @@ import time
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from huggingface_hub import constants
@@ -34,7 +35,7 @@ SHARDED = {
 
 
 def test_hours_of_set_up_take_nothing_from_a_budget_of_minutes(tmp_path, monkeypatch):
-    real_clock, skipped = time.monotonic, []
+    skipped = []
 
     def taking_an_hour(step):
         def slow(*arguments):
@@ -46,7 +47,10 @@ def test_hours_of_set_up_take_nothing_from_a_budget_of_minutes(tmp_path, monkeyp
     class SlowEmbedder(SentenceEmbedder):
         model = cached_property(taking_an_hour(SentenceEmbedder.model.func))
 
-    monkeypatch.setattr(time, "monotonic", lambda: real_clock() + sum(skipped))
+    # Only the budget's clock jumps. A server that other tests share would sleep through the skipped hours.
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + sum(skipped))
+    for module in ("evolve.campaign.budget", "evolve.models.dispatch"):
+        monkeypatch.setattr(f"{module}.time", clock)
     monkeypatch.setattr(embedded, "converted_folder", taking_an_hour(embedded.converted_folder))
     monkeypatch.setattr(embedded, "OpenVinoEngine", taking_an_hour(embedded.OpenVinoEngine))
     monkeypatch.setattr(resources, "_embedder", SlowEmbedder)
