@@ -34,13 +34,14 @@ class Policies:
         self._guided = {policy.name: policy(self._materials) for policy in _GUIDED}
 
     def for_search(self, model: Model, question: str) -> Policy:
-        if self._is_guided(model):
+        taught = _taught_template(model)
+        if self._is_guided(model, taught):
             return self._guided[self._env.catalog.kind.guidance(question)]
-        return self.for_template(self._template_of(model))
+        return self.for_template(self._template(taught))
 
     def for_probes(self, model: Model) -> Policy | None:
         """None if the model cannot write probes here: it needs guidance, and only queries can be guided."""
-        if self._is_guided(model):
+        if self._is_guided(model, _taught_template(model)):
             return self._guided["query"] if self._env.catalog.kind.tables else None
         return self.free
 
@@ -48,13 +49,18 @@ class Policies:
         template = self._env.template(name)
         return TemplatePolicy(self._materials, template) if template else self.free
 
-    def _template_of(self, model: Model) -> str:
-        note = trained(model.name)
-        return self._env.settings.solver.template or (note and note.template) or SOLVER
+    def _template(self, taught: str) -> str:
+        return self._env.settings.solver.template or taught or SOLVER
 
-    def _is_guided(self, model: Model) -> bool:
+    def _is_guided(self, model: Model, taught: str) -> bool:
         """It must both be possible and be needed. Training takes the need away."""
-        settings, note = self._env.settings.solver, trained(model.name)
-        can = model.steerable and settings.format == "code" and self._template_of(model) == SOLVER
-        needs = model.needs_guidance and not (note and note.template)
+        settings = self._env.settings.solver
+        can = model.steerable and settings.format == "code" and self._template(taught) == SOLVER
+        needs = model.needs_guidance and not taught
         return can and (needs if settings.guided is None else settings.guided)
+
+
+def _taught_template(model: Model) -> str:
+    """The template that the model was trained with, if any. This reads a file in its folder."""
+    note = trained(model.name)
+    return note.template if note else ""
