@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Annotated, Any, TextIO
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -21,7 +21,7 @@ LARGEST_FILE_BYTES = 64_000_000
 LONGEST_QUESTION = 2_000
 
 _SPACE = re.compile(r"[\s\ufeff]*")
-_FOR_ASKING = ("id", "question", "source", "today")
+_FOR_ASKING = ("id", "question", "source", "today", "history")
 _SHAPES = {
     "id": "it must be text or a whole number",
     "today": "it must be a date such as 2031-05-17",
@@ -92,6 +92,8 @@ class QuestionLine(BaseModel):
     question: str = Field(pattern=r"\S", max_length=LONGEST_QUESTION)
     source: str = ""
     today: date | None = None
+    history: list[Annotated[str, Field(max_length=LONGEST_QUESTION)]] = []
+    """The earlier questions of a conversation, oldest first."""
     answer: list[list[Cell]] | None = None
     alternatives: list[list[list[Cell]]] = []
     ordered: bool = False

@@ -32,6 +32,14 @@ class Citation(BaseModel):
     text: str
 
 
+class Reading(BaseModel):
+    """Another way to read the question, which gives other rows."""
+
+    understood: str
+    columns: list[str]
+    rows: list[list[Cell]]
+
+
 class Answer(BaseModel):
     """The reply to one question, with how it was found and how far to trust it."""
 
@@ -50,6 +58,12 @@ class Answer(BaseModel):
     doubts: list[str] = []
     citations: list[Citation] = []
     """The passages that were read and that hold the answer."""
+    understood: str = ""
+    """How the question was read, in words."""
+    readings: list[Reading] = []
+    """The other plausible readings, the likeliest first."""
+    rewritten: str = ""
+    """For a follow-up, the whole question that it stands for."""
 
 
 def unanswered(catalog: Catalog, question: str) -> Answer:
@@ -58,7 +72,7 @@ def unanswered(catalog: Catalog, question: str) -> Answer:
 
 def fill(answer: Answer, catalog: Catalog, result: Result, confidence: float, statement: str = "") -> None:
     """Give the answer this result. Its doubts must be set first."""
-    answer.rows, answer.columns = result.rows, result.columns
+    answer.rows, answer.columns, answer.understood = result.rows, result.columns, statement
     answer.citations = citations(result, result.rows)
     answer.doubts += [doubt for doubt in _stale_notes(catalog, result) if doubt not in answer.doubts]
     answer.doubts += [

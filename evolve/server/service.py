@@ -1,7 +1,7 @@
 """What the routes share: one workspace with the thread that works on it, the sources, and the campaigns."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Annotated, TypeVar
@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 import evolve
 from evolve.answering.answer import Answer
+from evolve.clock import Day
 from evolve.server.catalogue import Catalogue
 from evolve.server.errors import RefusedError
 from evolve.server.jobs import Jobs
@@ -81,10 +82,15 @@ class Service:
                     409, "`evolve explore` is running on this store. Try again after it."
                 ) from None
 
-    def ask(self, question: str, source: str | None, mode: Mode, model: str | list[str] | None) -> Answer:
+    def ask(
+        self, question: str, source: str | None, mode: Mode, model: str | list[str] | None,
+        history: Sequence[str] = (), today: Day = None,
+    ) -> Answer:  # fmt: skip
         models, config = self.policy.checked_models(model), self.policy.config
         self.check_source(source)
-        return self.workspace.ask(question, source=source, mode=mode, model=models, config=config)
+        return self.workspace.ask(
+            question, source=source, mode=mode, model=models, config=config, history=history, today=today
+        )
 
 
 async def while_connected(request: Request, work: Awaitable[T]) -> T:

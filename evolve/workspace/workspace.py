@@ -82,8 +82,10 @@ class Workspace:
         learn: bool = False,
         config: Config = None,
         today: Day = None,
+        history: Sequence[str] = (),
     ) -> Answer:
-        line = question_line({"question": question, "today": today})
+        """`history` holds the earlier questions, oldest first, by which a follow-up is understood."""
+        line = question_line({"question": question, "today": today, "history": history})
         return next(self._answering.answer([line], mode, listed(model), source, learn, config))
 
     def ask_file(

@@ -1,3 +1,5 @@
+from datetime import date
+
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
@@ -16,6 +18,8 @@ class Asked(Body):
     source: str | None = None
     mode: Mode = "auto"
     model: Models = None
+    history: list[Text] = Field(default=[], description="The earlier questions, oldest first.")
+    today: date | None = Field(default=None, description="The day from which periods are counted.")
     suggest: int = Field(default=0, ge=0, le=10, description="How many next questions to suggest.")
 
 
@@ -30,7 +34,9 @@ class Transcript(BaseModel):
 @router.post("/ask")
 async def ask(asked: Asked, request: Request, service: Served) -> Reply:
     def reply() -> Reply:
-        answer = service.ask(asked.question, asked.source, asked.mode, asked.model)
+        answer = service.ask(
+            asked.question, asked.source, asked.mode, asked.model, asked.history, asked.today
+        )
         return Reply(**dict(answer), suggestions=next_questions(service.resources, answer, asked.suggest))
 
     return await while_connected(request, service.in_turn(reply))
