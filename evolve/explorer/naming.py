@@ -162,7 +162,7 @@ class _Namer:
 
     def _pieces(self, word: str) -> Sequence[str]:
         embedder = self._env.tools.embedder
-        return embedder.model.tokenizer.tokenize(word) if isinstance(embedder, SentenceEmbedder) else [word]
+        return embedder.pieces(word) if isinstance(embedder, SentenceEmbedder) else [word]
 
 
 def _id(source: str, table: str, column: str) -> str:

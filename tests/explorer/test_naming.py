@@ -47,7 +47,7 @@ def labels(env):
 
 
 def test_only_names_that_are_not_plain_words_are_cryptic():
-    pieces = SentenceEmbedder().model.tokenizer.tokenize
+    pieces = SentenceEmbedder().pieces
     names = ["ordQty", "BRWR_NM", "x7", "acctbal", "Unit price", "is_due", "address2", "tax", "glaze", "价格"]
     assert [name for name in names if is_cryptic(name, pieces)] == names[:4]
 

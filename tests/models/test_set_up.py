@@ -45,7 +45,7 @@ def test_hours_of_set_up_take_nothing_from_a_budget_of_minutes(tmp_path, monkeyp
         return slow
 
     class SlowEmbedder(SentenceEmbedder):
-        model = cached_property(taking_an_hour(SentenceEmbedder.model.func))
+        _encoder = cached_property(taking_an_hour(SentenceEmbedder._encoder.func))
 
     # Only the budget's clock jumps. A server that other tests share would sleep through the skipped hours.
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + sum(skipped))
