@@ -25,8 +25,16 @@ class RowEquality:
     """The rule for answers that are computed from records."""
 
     def agree(self, left: Rows, right: Rows) -> bool:
-        """Whether two results count as one in a vote."""
+        """Whether two results are the same."""
         return same_rows(left, right)
+
+    def confirms(self, left: Rows, right: Rows) -> bool:
+        """Whether two programs that were written apart found the same, though one may have rounded it."""
+        return (
+            self.agree(left, right)
+            or same_rows(_rounded_as(left, right), right)
+            or same_rows(_rounded_as(right, left), left)
+        )
 
     def is_right(self, found: Rows, known: Rows, ordered: bool = False) -> bool:
         """Whether an answer scores against a known one, whose numbers may have been typed as text."""
@@ -88,6 +96,28 @@ def token_f1(found: str, known: str) -> float:
     left, right = _text_tokens(found), _text_tokens(known)
     shared = (Counter(left) & Counter(right)).total()
     return 2 * shared / (len(left) + len(right)) if shared else 0.0
+
+
+def _rounded_as(rows: Rows, coarse: Rows) -> Rows:
+    """The rows, with each fraction that rounds to a number of the coarse rows replaced by that number."""
+    margins: dict[float, float] = {}
+    for column in zip(*coarse, strict=False):
+        numbers = [cell for cell in column if isinstance(cell, float) and math.isfinite(cell)]
+        decimals = max((len(f"{number:.12f}".rstrip("0").partition(".")[2]) for number in numbers), default=0)
+        # Too few digits would confirm almost anything: 0.46 rounds to 0.5, and 12.6 to 13.
+        least = 10 ** (1 - decimals) if decimals else 100
+        if any(abs(number) >= least for number in numbers):
+            margins |= dict.fromkeys(numbers, 0.5 * 10**-decimals * (1 + _TOLERANCE))
+    ranked = sorted(margins)
+
+    def rounded(cell: Any) -> Any:
+        if not isinstance(cell, float):
+            return cell
+        place = bisect_left(ranked, cell)
+        near = sorted(ranked[max(0, place - 1) : place + 1], key=lambda number: abs(number - cell))
+        return next((number for number in near if abs(number - cell) <= margins[number]), cell)
+
+    return [list(map(rounded, row)) for row in rows]
 
 
 def _are_numbers(*results: Rows) -> bool:

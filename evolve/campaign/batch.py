@@ -77,7 +77,7 @@ class Batch:
         return Explorer(policy, self._worker.maker, model.name, number, self.result.notes)
 
     def trusts(self, number: int) -> bool:
-        return self.solver.policy("", number).trusts_wordings
+        return self.solver.policy("", number).capable
 
     def admits(self, draft: Draft) -> bool:
         """Whether the draft is worth wording. One that has failed, or that was made before, is recorded."""

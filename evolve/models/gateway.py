@@ -122,6 +122,7 @@ class Gateway:
 
     def _request(self, call: Call, model: Model) -> Request:
         settings = asdict(SAMPLING[call.role])
+        settings["max_tokens"] += call.room
         if not model.needs_guidance:
             settings["max_tokens"] += _ROOM_TO_THINK
         sampling = Sampling(**{**settings, **self._sampling.get(call.role, {})})

@@ -21,6 +21,8 @@ class Call:
     sample: int = 0
     voter: int = 0
     """Which of the campaign's models answers; the numbers wrap around."""
+    room: int = 0
+    """Tokens that the reply may take beyond its role's limit, where one call asks for many things."""
 
 
 @dataclass

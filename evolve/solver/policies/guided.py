@@ -20,7 +20,7 @@ GUIDED_TRUST = 0.3
 class GuidedPolicy(Policy):
     """Gives the model a short prompt, and does not take its word for anything."""
 
-    trusts_wordings = False
+    capable = False
     reader = "chooser"
     _always_dated = False  # It would copy the date into queries that need none.
 

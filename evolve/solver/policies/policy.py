@@ -110,8 +110,8 @@ class Policy:
     limits = Limits(steps=24, tools=8, samples=2, rows_shown=MANY_ROWS)
     backs_up = True
     """After a rejected answer or a surrender, the search leaves the step before it too, as DFSDT does."""
-    trusts_wordings = True
-    """A wording that the round trip cannot follow is left to the solver to confirm."""
+    capable = True
+    """Its work is judged by execution alone. A list of words may spare a weak model's tokens."""
     reader: Reader = "coder"
     """How it turns the owner's words into rules. A coder is also shown documents, and definitions' code."""
     _tool_list = "solver.tools.to_call"

@@ -12,6 +12,7 @@ class TemplatePolicy(Policy):
     """The prompt is the template that the model was trained with. It lists a few tools, and no schema."""
 
     limits = Limits(steps=4, tools=4, samples=1, rows_shown=5, trust=0.3)
+    capable = False
     _always_dated = False
 
     def __init__(self, materials: Materials, template: Template) -> None:
