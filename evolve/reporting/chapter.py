@@ -1,6 +1,7 @@
 """All that a report says of one source."""
 
 from collections import Counter
+from itertools import chain
 
 from evolve.reporting.coverage import coverage
 from evolve.reporting.funnel import funnel
@@ -9,8 +10,9 @@ from evolve.reporting.question_map import question_map
 from evolve.reporting.tallies import QuestionTally, SearchTally
 from evolve.sources.protocol import Survey
 from evolve.store.ratings import Rating
-from evolve.store.records import CampaignRecord, ProbeRecord, Question, SourceRecord, Trajectory
+from evolve.store.records import CampaignRecord, ProbeRecord, Question, SourceRecord
 from evolve.store.store import Store
+from evolve.training.verdicts import Verdicts
 from toolstore import ToolStore
 
 
@@ -25,7 +27,7 @@ class Chapter:
 
         heirs = {tool.name: tools.resolve(tool, {})[0].name for tool in everything}
         self.questions = QuestionTally(store.each(Question, name), heirs)
-        self.searches = SearchTally(store.each(Trajectory, name))
+        self.searches = SearchTally(chain.from_iterable(Verdicts(store, tools, record).searches()))
         self.ratings = Counter(rating.usable for rating in store.each(Rating, name))
         self.funnel = funnel(self.questions)
         self.areas = coverage(survey, active, self.questions)

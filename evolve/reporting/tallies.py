@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from evolve.reporting.causes import FAILURES
-from evolve.store.records import Question, Trajectory
+from evolve.store.records import Question
+from evolve.training.trees import Tree
 
 MOST_MAPPED = 500
 
@@ -68,12 +69,18 @@ class QuestionTally:
 
 
 class SearchTally:
-    def __init__(self, trajectories: Iterable[Trajectory]) -> None:
+    """The paths of judged searches, counted as the exports count them."""
+
+    def __init__(self, trees: Iterable[Tree]) -> None:
         self.successes = 0
+        self.withheld = 0
+        """The searches whose paths count neither way."""
         self.failures = Counter[str]()
         self.examples: dict[str, str] = {}
-        for node in (node for trajectory in trajectories for node in trajectory.nodes):
-            self.successes += node.verdict == "success"
-            if node.verdict == "failure" and node.failure:
-                self.failures[kind := FAILURES[node.failure]] += 1
-                self.examples.setdefault(kind, node.cause.partition("\n")[0])
+        for tree in trees:
+            self.withheld += bool(tree.withheld)
+            for node in tree.trajectory.nodes:
+                self.successes += node.verdict == "success"
+                if node.verdict == "failure" and node.failure:
+                    self.failures[kind := FAILURES[node.failure]] += 1
+                    self.examples.setdefault(kind, node.cause.partition("\n")[0])

@@ -8,7 +8,7 @@ from evolve.environment import Environment
 from evolve.models.tasks import Call, Task, complete
 from evolve.store.records import Node
 from evolve.training.gate import is_for_the_gate
-from evolve.training.trees import searched
+from evolve.training.verdicts import Verdicts
 
 _FAILURES_SHOWN = 4
 _LONGEST = 400
@@ -18,7 +18,7 @@ Case = dict[str, str]
 
 def failures(env: Environment) -> Iterator[Case]:
     """One for each question that is not held out, with the step that was right if one was found."""
-    for trees in searched(env.store, env.tools, env.record):
+    for trees in Verdicts(env.store, env.tools, env.record).searches():
         mistakes = [tree.trajectory.path(leaf) for tree in trees for leaf in tree.mistakes()]
         if mistakes and not is_for_the_gate(env, trees[0].question):
             successes = [tree.trajectory.path(leaf) for tree in trees for leaf in tree.leaves("success")]

@@ -14,7 +14,8 @@ from toolstore import ToolStore
 
 def corrected(tree: Tree, tools: ToolStore) -> Tree:
     question, old = tree.question, tree.trajectory
-    if question.solved or not (question.witness and tree.mistakes() and (own := tools.get(question.tool))):
+    unsolved = question.witness and tree.mistakes() and not (question.solved or tree.overruled)
+    if not (unsolved and (own := tools.get(question.tool))):
         return tree
     tool, arguments = tools.resolve(own, question.arguments)
     module, arguments = parse(tool.code), tool.with_defaults(arguments)
@@ -25,6 +26,6 @@ def corrected(tree: Tree, tools: ToolStore) -> Tree:
     function.name, function.args, function.returns = blank.name, blank.args, None
     function.body = function.body[ast.get_docstring(function) is not None :]
     step = Step(action=WRITE, arguments={"code": ast.unparse(module)})
-    reply, observation = FORMATS[old.format].write(step), preview(question.witness)
+    reply, observation = FORMATS[old.format].write(step), preview(tree.answer)
     node = Node(parent=None, reply=reply, step=step, observation=observation, verdict="success")
     return replace(tree, trajectory=old.model_copy(update={"nodes": [*old.nodes, node]}), origin=CORRECTION)

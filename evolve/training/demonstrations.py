@@ -122,7 +122,9 @@ class Demonstrator:
             functions=prompt.functions,
             nodes=nodes,
         )
-        return Tree(trajectory, question, tool, self._env.record.language, DEMONSTRATION, name)
+        return Tree(
+            trajectory, question, tool, self._env.record.language, DEMONSTRATION, name, answer=question.rows
+        )
 
     @cached_property
     def _days(self) -> dict[str, str]:

@@ -213,7 +213,7 @@ def _triplets(
     questions: Iterable[list[Tree]], rival: Callable[[Tree], Tool | None]
 ) -> Iterator[tuple[Tree, list[Row]]]:
     for tree, *_ in questions:
-        if tree.tool and tree.question.status == "kept" and (other := rival(tree)):
+        if tree.tool and tree.answer and not tree.overruled and (other := rival(tree)):
             texts = {"positive": tree.tool.description, "negative": other.description}
             yield tree, [{"anchor": tree.question.text, **texts}]
 

@@ -47,7 +47,7 @@ def _messages(sample: Sample) -> list[Row]:
         "cause": leaf.cause,
         "question": tree.question.text,
         "question_id": tree.question.id,
-        "kept": tree.question.status == "kept",
+        "kept": bool(tree.answer),
         "witnessed": tree.question.witness is not None,
         "rating": tree.rating or 0,
         "source": trajectory.source,

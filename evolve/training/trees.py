@@ -2,34 +2,36 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
 
-import sqlalchemy as sa
-
+from evolve.answers import Rows
 from evolve.prompts import Language
 from evolve.prompts.steps import WRITE
-from evolve.store.ratings import LEAST_USABLE, SCORES, Rating
-from evolve.store.records import Failure, Node, Question, SourceRecord, Trajectory, key_of
-from evolve.store.store import Store
-from evolve.store.tables import RECORDS
+from evolve.store.records import Failure, Node, Question, Trajectory, key_of
 from toolstore import Tool, ToolStore
 
 DEMONSTRATION, CORRECTION = "demonstration", "correction"
 _STOPPED = (Failure.UNFINISHED, Failure.CUT)
-_READ_TOGETHER = 100
 
 
 @dataclass
 class Tree:
+    """A search with all that is known of it. `Verdicts` makes these from the store."""
+
     trajectory: Trajectory
     question: Question
     tool: Tool | None
     language: Language
     origin: str
     """The question's, unless no model took the successful steps."""
-    template: str
+    template: str = ""
     rating: int | None = None
-    """A person's score for the question's answer."""
+    """A person's score for the accepted answer, or for the one that they rejected."""
+    answer: Rows = ()
+    """The rows that are accepted now, if any are."""
+    overruled: bool = False
+    """A person rejected the answer that the question's tool gives."""
+    withheld: str = ""
+    """Why none of its paths counts as a success or as a failure."""
 
     @property
     def family(self) -> str:
@@ -41,7 +43,7 @@ class Tree:
 
     def mistakes(self) -> list[int]:
         """The failures that are surely the model's: it was not merely stopped, and the question was sound."""
-        failures = self.leaves("failure") if self.question.status == "kept" else []
+        failures = self.leaves("failure") if self.answer else []
         return [leaf for leaf in failures if self.trajectory.nodes[leaf].failure not in _STOPPED]
 
 
@@ -70,49 +72,6 @@ def is_taught(node: Node) -> bool:
 def tool_of(tools: ToolStore, question: Question) -> Tool | None:
     tool = tools.get(question.tool) if question.tool else None
     return tools.resolve(tool, question.arguments)[0] if tool else None
-
-
-def searched(store: Store, tools: ToolStore, source: SourceRecord) -> Iterator[list[Tree]]:
-    """The searches for each question."""
-    scores = _scores(store, source.id)
-    sound = (each for each in store.each(Trajectory, source.id) if not (each.outage or each.outdated))
-    groups = ((key, list(group)) for key, group in groupby(sound, lambda each: each.question))
-    # A query for each question and tool would take most of an export's time.
-    while batch := list(islice(groups, _READ_TOGETHER)):
-        questions = _questions(store, [key for key, _ in batch])
-        one_of_each = {question.tool: question for question in questions.values()}
-        found = {name: tool_of(tools, question) for name, question in one_of_each.items()}
-        for key, trajectories in batch:
-            question = questions[key]
-            if question.stage == "review":
-                trajectories = [_overruled(each, question.reason) for each in trajectories]
-            about = (question, found[question.tool], source.language, question.origin, "", scores.get(key))
-            yield [Tree(each, *about) for each in trajectories]
-
-
-def _questions(store: Store, keys: list[str]) -> dict[str, Question]:
-    table = RECORDS[Question].c
-    rows = store.database.rows(sa.select(table.id, table.record).where(table.id.in_(keys)))
-    return {row.id: Question.model_validate_json(row.record) for row in rows}
-
-
-def _scores(store: Store, source: str) -> dict[str, int]:
-    """A correction is its author's best answer, and the answer that it replaced is not a usable one."""
-    scores = {}
-    for rating in sorted(store.each(Rating, source), key=lambda each: each.at):
-        scores[rating.id] = rating.score if rating.usable else min(rating.score, LEAST_USABLE - 1)
-        if rating.correction:
-            scores[rating.corrected_id] = SCORES[-1]
-    return scores
-
-
-def _overruled(trajectory: Trajectory, reason: str) -> Trajectory:
-    """What reached an answer that a person rejected is no success."""
-    for node in trajectory.nodes:
-        if node.verdict == "success":
-            node.verdict = "failure"
-            node.fail(Failure.OVERRULED, reason)
-    return trajectory
 
 
 def forks(trees: list[Tree]) -> Iterator[Fork]:

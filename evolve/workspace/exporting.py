@@ -1,6 +1,7 @@
 """Gathers a store's searches and demonstrations for an export."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from evolve.training.corrections import corrected
 from evolve.training.demonstrations import Demonstrator
 from evolve.training.export import Selection, export, files_of
 from evolve.training.recasting import recast
-from evolve.training.trees import DEMONSTRATION, Tree, searched
-from evolve.workspace.exposure import without_exposed
+from evolve.training.trees import DEMONSTRATION, Tree
+from evolve.training.verdicts import Verdicts
 from evolve.workspace.resources import Resources
 from toolstore import Tool
 
@@ -47,16 +48,15 @@ def _trees(
 ) -> Iterator[list[Tree]]:
     tools = resources.tools(record)
     tool_named = lru_cache(_TOOLS_REMEMBERED)(tools.get)
-    for trees in searched(resources.store, tools, record):
+    mask = resources.store.mask(record.id)
+    for trees in Verdicts(resources.store, tools, record).searches():
+        trees = [tree for tree in trees if not tree.withheld]
         if selection.contrasts:
             trees = [corrected(tree, tools) for tree in trees]
-        # A stale tool was right when it was made. A wrong one never was.
-        disproved = trees[0].tool and trees[0].tool.retired and trees[0].tool.retired.cause == "wrong"
-        trees = list(filter(selection.takes, trees))
-        if trees and not (disproved and selection.outcome == "success"):
+        if trees := list(filter(selection.takes, trees)):
             trees = [recast(tree, form, tool_named) for tree in trees for form in selection.forms] or trees
-            if trees := without_exposed(resources.store, record, trees):
-                yield trees
+            # Rewriting brings in the tools' own text, which the store has not masked.
+            yield [replace(tree, trajectory=mask.apply(tree.trajectory)) for tree in trees] if mask else trees
     if selection.demonstrations and DEMONSTRATION in (selection.origins or [DEMONSTRATION]):
         env = resources.environment(record, config)
         templates = selection.templates or ["brief"]

@@ -3,9 +3,8 @@
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from sqlalchemy.exc import DBAPIError
 
@@ -15,16 +14,13 @@ from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import quote
 from evolve.sources.engines.results import Limits
 from evolve.sources.protocol import QueryError, Source
-from evolve.store.masking import MASK, Finder, texts_of
+from evolve.store.masking import Finder, texts_of
 from evolve.store.ratings import Rating
 from evolve.store.records import CampaignRecord, Note, Question, SourceRecord, Trajectory
 from evolve.store.store import Store
 from evolve.workspace.hiding import Hidden, hidden_tables, named_in
 from toolstore import Tool, ToolStore
 from toolstore.records import Retirement
-
-if TYPE_CHECKING:
-    from evolve.training.trees import Tree
 
 _VALUES = Limits(seconds=120, rows=1_000_000, bytes=1 << 28)
 
@@ -76,21 +72,6 @@ def remember_hidden(
             f"may hold such values. They are masked from now on, and {len(readers):,} tools are retired. To "
             f"be rid of them, run `evolve sources remove {record.id}`, explore again, and delete those files."
         )
-
-
-def without_exposed(store: Store, record: SourceRecord, trees: list["Tree"]) -> list["Tree"]:
-    """Those fit to export. A search about a hidden column is left out, and the others' prompts are masked."""
-    trees = [tree for tree in trees if not (tree.tool and reads_hidden(tree.tool, record))]
-    if mask := store.mask(record.id):
-        trees = [
-            replace(t, trajectory=mask.apply(t.trajectory), question=mask.apply(t.question)) for t in trees
-        ]
-        trees = [tree for tree in trees if MASK not in f"{tree.question.text} {tree.trajectory.nodes}"]
-    return trees
-
-
-def reads_hidden(tool: Tool, record: SourceRecord) -> bool:
-    return not set(tool.reads).isdisjoint(record.hidden or [])
 
 
 def _change(record: SourceRecord, changes: dict[str, object], inherited: list[str]) -> SourceRecord:

@@ -1,7 +1,9 @@
 """Gathers what a report shows."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from evolve.curation.retesting import retest_all
 from evolve.errors import EvolveError
 from evolve.files import home_expanded, write_lines
 from evolve.reporting.chapter import Chapter
@@ -15,6 +17,9 @@ _MOST_SOURCES = 10
 
 @own_errors()
 def report_page(resources: Resources, source: str | None) -> str:
+    # An export does this first, and the two must give the same counts.
+    with suppress(EvolveError):
+        retest_all(resources.store, resources.tools, resources.environment, source)
     records = resources.records(source)
     chapters = [
         Chapter(resources.store, resources.tools(record), record, _survey(resources, record))

@@ -4,7 +4,8 @@ from collections import Counter
 from typing import Any, get_args
 
 from evolve.knowledge.proposals import open_proposals
-from evolve.store.records import CampaignRecord, Finding, Note, Operation, Question, Stage, Trajectory
+from evolve.store.records import CampaignRecord, Finding, Note, Operation, Question, Stage
+from evolve.training.verdicts import Verdicts
 from evolve.workspace.resources import Resources
 
 
@@ -14,7 +15,8 @@ def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
     campaigns = store.all(CampaignRecord, source)
     kept = [question for question in questions if question.status == "kept"]
     origins = Counter(tool.origin for record in records for tool in resources.tools(record).all(record.id))
-    verdicts = Counter(node.verdict for each in store.each(Trajectory, source) for node in each.nodes)
+    searches = (trees for r in records for trees in Verdicts(store, resources.tools(r), r).searches())
+    verdicts = Counter(node.verdict for trees in searches for tree in trees for node in tree.trajectory.nodes)
     tokens = sum((Counter(store.tokens(campaign.id)) for campaign in campaigns), Counter[str]())
     stages = Counter(question.stage for question in questions if question.status == "rejected")
     return {

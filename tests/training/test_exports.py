@@ -268,6 +268,6 @@ def test_a_sites_outage_is_not_the_models_failure(endpoint, tmp_path, status, fa
         workspace.explore(server.url, model="none", config=config)
         workspace.questions.add("When does the nursery open?", "nine")
         status = workspace.explore(server.url, model=MODEL, questions=1)
-    assert status["trajectories"]["failure"] == 1
+    assert status["trajectories"]["failure"] == failures
     done = run("export", "--store", "site.db", "--outcome", "all", "--out", "out", "--json")
     assert (done.json["trajectories"] if done.status == 0 else 0) == failures
