@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from . import libraries
 from .connection import ENVIRONMENT, PYTHON_ARGUMENTS, TRANSIENT_USERS
 from .protocol import SandboxError
 
@@ -30,12 +31,13 @@ SIGNS_OF_A_BLOCK = ("namespace", "uid map", "RTM_NEWADDR", "Operation not permit
 class BubblewrapProcess:
     """Ends when its standard input closes. `--die-with-parent` would tie it to the thread that started it."""
 
-    def __init__(self) -> None:
+    def __init__(self, heavy: bool = False) -> None:
         program = shutil.which("bwrap")
         if program is None:
             raise SandboxError("bubblewrap is not installed: on Linux, run `apt install bubblewrap`.")
         self.user: int | None = None
         python, prefix = _own_python()
+        packages = libraries.installed_paths() if heavy else []
         privileges = ["--unshare-user"]
         credentials: dict[str, Any] = {}
         # The kernel puts no process limit on root, so the worker has to be someone else.
@@ -45,10 +47,12 @@ class BubblewrapProcess:
             privileges = ["--cap-drop", "ALL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
         elif os.geteuid() == 0:
             credentials = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-            if not all(folder.stat().st_mode & stat.S_IXOTH for folder in python.parents):
+            packages = [path for path in packages if _anyone_reaches(path.resolve())]
+            if not _anyone_reaches(python):
                 python, prefix = SYSTEM_PYTHON.resolve(), Path("/usr")
+        self.packages = list(dict.fromkeys(str(path.parent) for path in packages))
         command = [program, *NAMESPACES, *privileges, "--as-pid-1", "--hostname", "sandbox"]
-        command += [*_mounts(python, prefix), "--chdir", "/tmp", str(python), *PYTHON_ARGUMENTS]
+        command += [*_mounts(python, prefix, packages), "--chdir", "/tmp", str(python), *PYTHON_ARGUMENTS]
         self._stopping = threading.Lock()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._socket, theirs = socket.socketpair()
@@ -109,20 +113,30 @@ def _own_python() -> tuple[Path, Path]:
     return Path(executable).resolve(), Path(sys.base_prefix).resolve()
 
 
+def _anyone_reaches(path: Path) -> bool:
+    return all(folder.stat().st_mode & stat.S_IXOTH for folder in path.parents)
+
+
 def _may_mount() -> bool:
     words = Path("/proc/self/status").read_text().split()
     return bool(int(words[words.index("CapEff:") + 1], 16) >> CAP_SYS_ADMIN & 1)
 
 
-def _mounts(python: Path, prefix: Path) -> list[str]:
+def _mounts(python: Path, prefix: Path, packages: list[Path]) -> list[str]:
     """The interpreter and its libraries, and no more of the host: /usr can hold an application's files."""
     # /tmp comes first, or it would hide a Python that is installed under it.
     mounts = ["--perms", "1777", "--tmpfs", "/tmp", "--proc", "/proc", "--dev", "/dev"]
-    libraries = (str(prefix / "lib"), str(prefix / sys.platlibdir))
-    for path in dict.fromkeys((*SYSTEM_LIBRARIES, *libraries, str(python))):
+    folders = (str(prefix / "lib"), str(prefix / sys.platlibdir))
+    for path in dict.fromkeys((*SYSTEM_LIBRARIES, *folders, str(python))):
         # Left to itself, bwrap makes parent folders that only their owner can enter.
         mounts += ["--dir", str(Path(path).parent), "--ro-bind-try", path, path]
-    packages = Path(sysconfig.get_path("stdlib")).resolve() / "site-packages"
-    if packages.is_relative_to(prefix) and packages.is_dir():
-        mounts += ["--tmpfs", str(packages), "--remount-ro", str(packages)]
-    return [*mounts, "--remount-ro", "/dev", "--remount-ro", "/"]
+    site = Path(sysconfig.get_path("stdlib")).resolve() / "site-packages"
+    emptied = [str(site)] if site.is_relative_to(prefix) and site.is_dir() else []
+    for path in emptied:
+        mounts += ["--tmpfs", path]
+    for package in packages:
+        # Each keeps its path, since its shared objects may name others by a relative one.
+        mounts += ["--dir", str(package.parent), "--ro-bind", str(package), str(package)]
+    for path in (*emptied, "/dev", "/"):
+        mounts += ["--remount-ro", path]
+    return mounts

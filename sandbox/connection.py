@@ -29,7 +29,11 @@ package.supervisor.serve(**settings)
 """
 # Not -I, which would ignore the hash seed.
 PYTHON_ARGUMENTS = ("-S", "-s", "-B", "-X", "utf8", "-c", BOOTSTRAP)
-ENVIRONMENT = {"PYTHONHASHSEED": "0", "TZ": "UTC", "MALLOC_ARENA_MAX": "1"}
+# A process that forks must have no threads, and OpenBLAS would start one for each core.
+ENVIRONMENT = {
+    **{"PYTHONHASHSEED": "0", "TZ": "UTC", "MALLOC_ARENA_MAX": "1"},
+    **{"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
+}
 
 
 class WorkerDied(SandboxError):
@@ -41,6 +45,8 @@ class Process(Protocol):
 
     user: int | None
     """Whom the worker must become, if it starts as root."""
+    packages: list[str]
+    """Where a heavy worker finds its libraries, beside its Python's own site folders."""
 
     def write(self, data: bytes, seconds: float) -> None: ...
 
@@ -54,8 +60,9 @@ class Process(Protocol):
 
 
 class Connection:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, heavy: bool) -> None:
         self.process = process
+        self.heavy = heavy
         self._received = bytearray()
 
     def start(self, limits: Limits) -> None:
@@ -64,6 +71,7 @@ class Connection:
             "memory_bytes": limits.memory_mb << 20,
             "processes": limits.processes,
             "user": self.process.user,
+            "packages": self.process.packages if self.heavy else None,
         }
         try:
             self._write(json.dumps([_worker_sources(), settings]).encode() + b"\n", deadline)

@@ -1,15 +1,20 @@
 """Workers in containers, on this machine's Docker engine or on one that the user chose for Evolve."""
 
+import hashlib
+import io
+import logging
 import os
 import secrets
 import socket
 import struct
+import sys
 import threading
 import time
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from . import libraries
 from .connection import ENVIRONMENT, PYTHON_ARGUMENTS, START_SECONDS, TRANSIENT_USERS
 from .protocol import Limits, SandboxError
 
@@ -17,11 +22,14 @@ DEFAULT_IMAGE = "python:3.12-slim"
 HOST_VARIABLE = "EVOLVE_DOCKER_HOST"
 LABEL = "evolve.sandbox"
 PING_SECONDS = 10
-SUPERVISOR_MB = 64
+BUILD_SECONDS = 900
+SUPERVISOR_MB, HEAVY_SUPERVISOR_MB = 64, 256
 RUNTIME_THREADS = 16  # the container runtime needs some to start; the worker sets the exact limit
 ORPHAN_SECONDS = 5 * START_SECONDS
 STREAM_HEADER = struct.Struct(">BxxxL")
 STDOUT = 1
+
+log = logging.getLogger(__name__)
 
 
 def connect() -> Any:
@@ -79,6 +87,9 @@ class Engine:
 
         self.failures = (OSError, docker.errors.DockerException)
         self._image = os.environ.get("EVOLVE_SANDBOX_IMAGE") or DEFAULT_IMAGE
+        # An image that the user chose is used as it is.
+        self._heavy_image = os.environ.get("EVOLVE_SANDBOX_IMAGE")
+        self._building = threading.Lock()
         self._limits = limits
         self.api = connect()
         self.api.timeout = int(START_SECONDS)
@@ -91,9 +102,9 @@ class Engine:
                 "pull it, or set EVOLVE_SANDBOX_IMAGE to one that has python3."
             ) from error
 
-    def launch(self) -> "ContainerProcess":
+    def launch(self, heavy: bool = False) -> "ContainerProcess":
         try:
-            return ContainerProcess(self, self._create())
+            return ContainerProcess(self, self._create(heavy))
         except self.failures as error:
             raise SandboxError(f"Docker could not start a worker: {_cause(error)}.") from error
 
@@ -126,8 +137,35 @@ class Engine:
             self.api.pull(self._image)
             self.api.inspect_image(self._image)  # a failed pull does not always raise
 
-    def _create(self) -> str:
-        memory = (self._limits.memory_mb + SUPERVISOR_MB) << 20
+    def _with_libraries(self) -> str:
+        """The image of heavy workers. The engine builds it once, from a recipe that holds no data."""
+        recipe = (
+            f"FROM python:3.{sys.version_info.minor}-slim\n"
+            f"RUN pip install --no-cache-dir --only-binary :all: {' '.join(libraries.requirements())}\n"
+        ).encode()
+        tag = f"evolve-sandbox:{hashlib.sha256(recipe).hexdigest()[:12]}"
+        with self._building:
+            if not self._heavy_image:
+                self._heavy_image = tag if self.api.images(tag) or self._build(recipe, tag) else self._image
+            return self._heavy_image
+
+    def _build(self, recipe: bytes, tag: str) -> bool:
+        log.warning("Building the Docker image %s, with pandas, NumPy and SciPy, once.", tag)
+        try:
+            steps = self.api.build(
+                fileobj=io.BytesIO(recipe), tag=tag, rm=True, forcerm=True, decode=True, timeout=BUILD_SECONDS
+            )
+            faults = [step["error"] for step in steps if "error" in step]
+        except self.failures as error:
+            faults = [_cause(error)]
+        if faults:
+            advice = "set EVOLVE_SANDBOX_IMAGE to an image that has them"
+            log.warning("Tools cannot import them, as the build failed (%s): %s.", faults[0], advice)
+        return not faults
+
+    def _create(self, heavy: bool = False) -> str:
+        limits = self._limits.heavy() if heavy else self._limits
+        memory = (limits.memory_mb + (HEAVY_SUPERVISOR_MB if heavy else SUPERVISOR_MB)) << 20
         user = secrets.choice(TRANSIENT_USERS)
         confinement = self.api.create_host_config(
             auto_remove=True,
@@ -137,15 +175,15 @@ class Engine:
             mem_limit=memory,
             memswap_limit=memory,
             network_mode="none",
-            pids_limit=self._limits.processes + RUNTIME_THREADS,
+            pids_limit=limits.processes + RUNTIME_THREADS,
             read_only=True,
             security_opt=["no-new-privileges"],
             # By owner, since the runtime copies the mode of the image's /tmp over any that is asked for.
-            tmpfs={"/tmp": f"size={self._limits.memory_mb}m,uid={user},gid={user}"},
+            tmpfs={"/tmp": f"size={limits.memory_mb}m,uid={user},gid={user}"},
         )
         confinement["Init"] = False  # the worker must be process 1, whatever the engine's default
         container = self.api.create_container(
-            self._image,
+            self._with_libraries() if heavy else self._image,
             entrypoint=["python3"],
             command=list(PYTHON_ARGUMENTS),
             environment=ENVIRONMENT,
@@ -167,6 +205,7 @@ class ContainerProcess:
 
     def __init__(self, engine: Engine, container: str) -> None:
         self._engine, self._container = engine, container
+        self.packages: list[str] = []
         self._stopping = threading.Lock()
         self._stopped = False
         self._received = bytearray()

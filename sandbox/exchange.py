@@ -119,8 +119,8 @@ class Exchange:
 
 def _read_result(message: Any) -> Outcome | None:
     match message:
-        case {"status": "ok", "value": value, "blocks": list(runs)}:
-            outcome = Outcome("ok", value)
+        case {"status": "ok", "value": value, "columns": list(columns), "blocks": list(runs)}:
+            outcome = Outcome("ok", value, columns=[str(name) for name in columns])
         case {
             "status": "error" | "memory" as status,
             "error": str(error),

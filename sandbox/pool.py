@@ -1,6 +1,8 @@
 """A sandbox made of warm workers, one for each call in progress.
 
 Idle workers take turns, and a busy sandbox has at least two, so that one forks while another answers.
+Heavy workers have pandas, NumPy and SciPy loaded. They are slower to start and to fork, so they are kept
+apart, and the first starts only when a call needs it.
 """
 
 import threading
@@ -11,6 +13,7 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
+from . import libraries
 from .connection import Connection, Process, WorkerDied
 from .exchange import CallKilled, Exchange
 from .protocol import Host, Limits, Outcome, SandboxError
@@ -23,7 +26,7 @@ _enclosing: ContextVar[tuple[float, ...]] = ContextVar("enclosing", default=())
 
 
 class Pool:
-    def __init__(self, name: str, launch: Callable[[], Process], limits: Limits) -> None:
+    def __init__(self, name: str, launch: Callable[[bool], Process], limits: Limits) -> None:
         self.name = name
         self._launch, self._limits = launch, limits
         self._lock = threading.Lock()
@@ -31,20 +34,24 @@ class Pool:
         self._calls = 0
         self._workers: set[Connection] = set()
         self._stop_workers = weakref.finalize(self, _stop_all, self._workers)
-        self._idle = deque([self._start_worker()])  # now, so that a broken set-up is reported on opening
+        # One starts now, so that a broken set-up is reported on opening.
+        self._idle = {False: deque([self._start_worker(heavy=False)]), True: deque[Connection]()}
 
     def run(
-        self, code: str, function: str, arguments: Mapping[str, Any], host: Host, *, trace: bool = False
-    ) -> Outcome:
+        self, code: str, function: str, arguments: Mapping[str, Any], host: Host, *, trace: bool = False,
+        heavy: bool = False,
+    ) -> Outcome:  # fmt: skip
         enclosing = _enclosing.get()
         if len(enclosing) >= MAX_DEPTH:
             return Outcome("error", error=f"RecursionError: tools call tools more than {MAX_DEPTH} deep")
         job = {"code": code, "function": function, "arguments": dict(arguments), "trace": trace}
-        worker = self._take_idle() or self._start_worker()
+        heavy = heavy or libraries.are_used_by(code)
+        limits = self._limits.heavy() if heavy else self._limits
+        worker = self._take_idle(heavy) or self._start_worker(heavy)
         repeated = False
         while True:
-            deadline = min((time.monotonic() + self._limits.seconds, *enclosing))
-            exchange = Exchange(worker, host, self._limits, deadline)
+            deadline = min((time.monotonic() + limits.seconds, *enclosing))
+            exchange = Exchange(worker, host, limits, deadline)
             token = _enclosing.set((*enclosing, deadline))
             try:
                 return exchange.run(job)
@@ -59,28 +66,30 @@ class Pool:
             finally:
                 _enclosing.reset(token)
                 self._release(worker, exchange.reusable)
-            worker, repeated = self._start_worker(), True
+            worker, repeated = self._start_worker(heavy), True
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
         self._stop_workers()
 
-    def _take_idle(self) -> Connection | None:
+    def _take_idle(self, heavy: bool) -> Connection | None:
         with self._lock:
             self._require_open()
             self._calls += 1
-            wants_second = len(self._workers) < 2 and self._calls % CALLS_BEFORE_A_SECOND_WORKER == 0
-            return self._idle.popleft() if self._idle and not wants_second else None
+            is_time = self._calls % CALLS_BEFORE_A_SECOND_WORKER == 0
+            wants_second = is_time and sum(not worker.heavy for worker in self._workers) < 2
+            idle = self._idle[heavy]
+            return idle.popleft() if idle and (heavy or not wants_second) else None
 
-    def _start_worker(self) -> Connection:
+    def _start_worker(self, heavy: bool) -> Connection:
         self._require_open()
-        worker = Connection(self._launch())
+        worker = Connection(self._launch(heavy), heavy)
         try:
             with self._lock:
                 self._require_open()
                 self._workers.add(worker)
-            worker.start(self._limits)
+            worker.start(self._limits.heavy() if heavy else self._limits)
         except BaseException:
             self._release(worker, reusable=False)
             raise
@@ -89,7 +98,7 @@ class Pool:
     def _release(self, worker: Connection, reusable: bool) -> None:
         with self._lock:
             if reusable:
-                self._idle.append(worker)
+                self._idle[worker.heavy].append(worker)
                 return
             self._workers.discard(worker)
         worker.process.stop()

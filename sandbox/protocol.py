@@ -1,7 +1,7 @@
 """What every sandbox offers."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 Host = Callable[[str, list[Any], dict[str, Any]], Any]
@@ -24,6 +24,10 @@ class Limits:
     output_bytes: int = 16_000_000
     requests: int = 1_000
 
+    def heavy(self) -> "Limits":
+        """Those of a call that uses pandas, NumPy or SciPy, or that reads very many rows."""
+        return replace(self, seconds=6 * self.seconds, memory_mb=4 * self.memory_mb)
+
 
 @dataclass(frozen=True)
 class Block:
@@ -42,14 +46,20 @@ class Outcome:
     line: int | None = None
     printed: str = ""
     blocks: list[Block] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    """The names of the value's columns, if it was a DataFrame or a Series."""
 
 
 class Sandbox(Protocol):
     name: str
 
     def run(
-        self, code: str, function: str, arguments: Mapping[str, Any], host: Host, *, trace: bool = False
-    ) -> Outcome:
-        """Call `function(data, **arguments)` as `code` defines it. A host may call `run` again."""
+        self, code: str, function: str, arguments: Mapping[str, Any], host: Host, *, trace: bool = False,
+        heavy: bool = False,
+    ) -> Outcome:  # fmt: skip
+        """Call `function(data, **arguments)` as `code` defines it. A host may call `run` again.
+
+        Code that uses pandas, NumPy or SciPy has the heavy limits. `heavy` gives them to any code.
+        """
 
     def close(self) -> None: ...

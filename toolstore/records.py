@@ -12,6 +12,10 @@ PLACEHOLDER = re.compile(r"\{(\w+)\}")
 EXAMPLE_ROWS = 3
 RATING_WEIGHT = 3
 
+DEFINITIONS = "definitions"
+"""The group of the tools that stand for a source's defined terms."""
+
+Maker = Literal["owner", "model", "knowledge", "builtin"]
 Arguments = dict[str, Any]
 Rows = Sequence[Sequence[Any]]
 
@@ -127,6 +131,15 @@ class Tool(BaseModel):
     retired: Retirement | None = None
     pinned: bool = False
     """A user restored it, so curation retires it only if it is stale."""
+
+    @property
+    def made_by(self) -> Maker:
+        """Any other origin is the name of a model."""
+        if self.origin in ("builtin", "composed", "chain"):
+            return "builtin"
+        if self.pinned and self.group == DEFINITIONS:
+            return "knowledge"
+        return "owner" if self.origin == "user" else "model"
 
     def with_defaults(self, given: Arguments) -> Arguments:
         return {**{p.name: p.default for p in self.parameters if not p.required}, **given}

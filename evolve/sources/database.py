@@ -12,7 +12,7 @@ from evolve.sources.borrowing import MOST_ROWS, BorrowingEngine, Loan, loan_of
 from evolve.sources.dialects import as_text, quote
 from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.engines.protocol import Declaration, Engine
-from evolve.sources.engines.results import Limits
+from evolve.sources.engines.results import Limits, tool_limits
 from evolve.sources.parameters import bind
 from evolve.sources.protocol import Answer, Cell, QueryError, Stale, Survey, Table
 from evolve.sources.screening import ScreenedEngine
@@ -193,7 +193,7 @@ class DatabaseSource:
             raise QueryError(f"this source has no data.{method}; use data.sql(query, **parameters)")
         query, values = bind(args, kwargs, self._engine.dialect)
         try:
-            return self._engine.run(query, values, self.limits)
+            return self._engine.run(query, values, tool_limits.get() or self.limits)
         except QueryError as error:
             raise QueryError(f"{error}{self.hint(str(error))}") from None
 

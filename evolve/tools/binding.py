@@ -12,10 +12,11 @@ _QUOTED = r"'(?:[^']|'')*'|\"[^\"]*\""
 
 
 def uses_of_data(function: ast.FunctionDef) -> Iterator[tuple[str, ast.Call]]:
+    """`data.frame` counts as `data.sql`, since it takes the same query."""
     for node in ast.walk(function):
         match node:
             case ast.Call(ast.Attribute(ast.Name("data"), method)):
-                yield method, node
+                yield "sql" if method == "frame" else method, node
 
 
 def settings_of(function: ast.FunctionDef) -> dict[str, ast.Assign]:

@@ -22,7 +22,7 @@ _SUBSETS = ((0.0, 0.5), (0.5, 0.5), (0.3, 0.3), (0.0, 0.0))
 # A quantity in each copy of a row. The last turns sums negative, so they no longer rank as counts do.
 _ECHOES = ("{0}", "{0} + {1}", "-3 * ({0} + {1})")
 _EVERY_COLUMN = re.compile(r"(select|distinct|[.,])\s*\*|\bnatural\b")
-_OTHER_THAN_SQL = re.compile(r"\bdata\.(?!sql\b|call\b)\w+\(")
+_OTHER_THAN_SQL = re.compile(r"\bdata\.(?!sql\b|frame\b|call\b)\w+\(")
 
 
 class SourceHarness(Harness):

@@ -145,7 +145,9 @@ def with_queries(code: str, rewrite: Callable[[str], str]) -> str:
     rewritten = code
     for node in nodes:
         match node:
-            case ast.Call(ast.Attribute(ast.Name("data"), "sql"), [ast.Constant(str(sql)) as text, *_]):
+            case ast.Call(
+                ast.Attribute(ast.Name("data"), "sql" | "frame"), [ast.Constant(str(sql)) as text, *_]
+            ):
                 if (new := rewrite(sql)) != sql and (written := ast.get_source_segment(code, text)):
                     spelt = quoted(new) if re.search(r'\\|"""|"$', new) else f'"""{new}"""'
                     rewritten = rewritten.replace(written, spelt)

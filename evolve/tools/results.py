@@ -41,6 +41,10 @@ class Result:
     side_effects: list[list[Cell]] = field(default_factory=list)
     """What it changed, also through other tools: a row of `side_effect` for each request."""
     outage: bool = False
+    needs_more: bool = False
+    """It met a limit that a heavy run raises."""
+    is_heavy: bool = False
+    """It had the limits of a heavy run, or called a tool that had."""
     read_prose: bool = False
     """It read prose, so the answer is a span of its rows and not the rows themselves."""
 

@@ -9,15 +9,17 @@ from cachetools import LRUCache
 
 from evolve import clock
 from evolve.catalog import Catalog
+from evolve.sources.engines.results import TOO_LARGE, Limits, tool_limits
 from evolve.sources.protocol import Cell, OutageError, QueryError
 from evolve.sources.side_effects import side_effect
 from evolve.sources.text import beside
 from evolve.tools.results import Access, Result, as_rows
-from sandbox import HostError, Sandbox, SandboxError
+from sandbox import HostError, Sandbox, SandboxError, libraries
 from toolstore import Tool, ToolStore
 
 _DEEPEST_CALL = 6
 _ROWS_REMEMBERED = 200_000
+_IN_BULK = Limits(seconds=60, rows=2_000_000, bytes=200_000_000)
 
 View = Callable[[str], str]
 """Rewrites each query, so that a tool can be tried on other data than today's."""
@@ -68,14 +70,25 @@ class Runner:
         key = "" if memory is None else repr((code, function, arguments, trace))
         if memory is not None and key in memory:
             return replace(memory[key])
-        result = Result()
-        try:
-            self._run(result, code, function, arguments, trace, depth, view, acts)
-        except SandboxError:
-            # Its sandbox was killed. A run that has changed nothing can be made again.
-            if result.side_effects:
-                raise
-            self._run(result := Result(), code, function, arguments, trace, depth, view, acts)
+
+        def attempt(heavy: bool) -> Result:
+            result, token = Result(), tool_limits.set(_IN_BULK if heavy else None)
+            try:
+                self._run(result, code, function, arguments, trace, depth, view, acts, heavy)
+            except SandboxError:
+                # Its sandbox was killed. A run that has changed nothing can be made again.
+                if result.side_effects:
+                    raise
+                self._run(result := Result(), code, function, arguments, trace, depth, view, acts, heavy)
+            finally:
+                tool_limits.reset(token)
+            return result
+
+        # Most runs are small, and a wrong one should fail soon. So the limits rise only where they must.
+        result = attempt(heavy := libraries.are_used_by(code))
+        if result.needs_more and not (heavy or result.side_effects or _is_one_query(code)):
+            result = attempt(heavy := True)
+        result.is_heavy |= heavy
         queries_only = all(access.method == "sql" for access in result.accesses)
         if memory is not None and queries_only and not result.error and _size(result) < _ROWS_REMEMBERED:
             memory[key] = replace(result)
@@ -83,14 +96,18 @@ class Runner:
 
     def _run(
         self, result: Result, code: str, function: str, arguments: Mapping[str, Any], trace: bool, depth: int,
-        view: View, acts: bool,
+        view: View, acts: bool, heavy: bool,
     ) -> None:  # fmt: skip
         def host(method: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+            if method == "frame":
+                rows = host("sql", args, kwargs)
+                return [result.columns, *rows]
             try:
                 if method == "call":
                     inner = self._call_stored(args, kwargs, depth, view, acts)
                     result.side_effects += inner.side_effects
                     result.outage |= inner.outage
+                    result.is_heavy |= inner.is_heavy
                     result.read_prose |= inner.read_prose
                     if inner.error:
                         raise QueryError(inner.error)
@@ -115,20 +132,25 @@ class Runner:
                     result.side_effects += [_side_effect(method, args, kwargs)] if acting else []
             except QueryError as error:
                 result.outage |= isinstance(error, OutageError)
+                result.needs_more |= method == "sql" and str(error).startswith(TOO_LARGE)
                 result.accesses.append(Access(method, args, kwargs, error=str(error)))
                 raise HostError(str(error)) from None
-            result.accesses.append(Access(method, args, kwargs, value))
+            noted = value[: Limits.rows] if heavy and method == "sql" else value
+            result.accesses.append(Access(method, args, kwargs, noted))
             return value
 
         self.catalog.kind.prepare(code)
-        outcome = self.sandbox().run(code, function, arguments, host, trace=trace)
+        outcome = self.sandbox().run(code, function, arguments, host, trace=trace, heavy=heavy)
         result.line, result.blocks = outcome.line, outcome.blocks
         if self.catalog.beside and result.queries:
             result.read_prose = False  # It looked something up, and then computed its answer.
         if outcome.status != "ok":
+            result.needs_more |= result.is_heavy and outcome.status == "timeout"
             result.error = outcome.error.removeprefix("DataError: ")
             return
-        result.rows = as_rows(outcome.value)
+        result.rows, result.columns = as_rows(outcome.value), outcome.columns or result.columns
+        if heavy and len(result.rows) > Limits.rows:
+            result.rows, result.error = [], f"{TOO_LARGE[0]} {Limits.rows:,} rows: return a summary of them"
         if result.rows and len(result.columns) != (width := len(result.rows[0])):
             result.columns = ["value"] if width == 1 else [f"value_{n + 1}" for n in range(width)]
 
@@ -142,6 +164,11 @@ class Runner:
             raise QueryError(f"tools may call each other only {_DEEPEST_CALL} deep")
         positional = dict(zip((parameter.name for parameter in tool.parameters), args[1:], strict=False))
         return self.call(tool, {**positional, **kwargs}, depth + 1, view, acts)
+
+
+def _is_one_query(code: str) -> bool:
+    """Whether it returns a query's rows as they are, so that too many of them cannot become few."""
+    return "return data.sql(" in code and code.count("data.sql(") == 1
 
 
 def _size(result: Result) -> int:

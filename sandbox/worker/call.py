@@ -1,5 +1,6 @@
 """One call of a tool, in a process of its own. Nothing here is trusted once the tool's code has started."""
 
+import importlib
 import inspect
 import json
 import os
@@ -12,7 +13,7 @@ from typing import Any, BinaryIO
 
 from .frames import MAX_ERROR
 from .tracing import Tracer
-from .values import rows_as_tuples, to_json
+from .values import result_of, rows_as_tuples, to_json
 
 FILENAME = "<tool>"
 TRACED_SHARE = 1 / 3  # of the time limit; the rest of a slow call runs untraced, at full speed
@@ -40,21 +41,26 @@ class Data:
     def __repr__(self) -> str:
         return "data"
 
+    def frame(self, query: str, /, *values: Any, **parameters: Any) -> Any:
+        """A query's rows as a DataFrame. The host replies with their columns' names, and then the rows."""
+        pandas = importlib.import_module("pandas")
+        columns, *rows = self._ask("frame", (query, *values), parameters) or [[]]
+        return pandas.DataFrame(rows, columns=columns)
+
     def __getattr__(self, method: str) -> Callable[..., Any]:
         if method.startswith("_"):
             raise AttributeError(f"data has no attribute {method!r}")
+        return lambda *args, **kwargs: rows_as_tuples(self._ask(method, args, kwargs))
 
-        def request(*args: Any, **kwargs: Any) -> Any:
-            line = _encode({"method": method, "args": to_json(args), "kwargs": to_json(kwargs)})
-            with self._turn:
-                self._outgoing.write(line)
-                self._outgoing.flush()
-                reply = json.loads(self._incoming.readline().decode())
-            if "refusal" in reply:
-                raise DataError(reply["refusal"])
-            return rows_as_tuples(reply["value"])
-
-        return request
+    def _ask(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        line = _encode({"method": method, "args": to_json(args), "kwargs": to_json(kwargs)})
+        with self._turn:
+            self._outgoing.write(line)
+            self._outgoing.flush()
+            reply = json.loads(self._incoming.readline().decode())
+        if "refusal" in reply:
+            raise DataError(reply["refusal"])
+        return reply["value"]
 
 
 def rehearse(incoming: BinaryIO, outgoing: BinaryIO) -> None:
@@ -90,10 +96,11 @@ def _run(incoming: BinaryIO, data: Data) -> bytes:
         if job["trace"] and (code := getattr(inspect.unwrap(function), "__code__", None)):
             tracer = Tracer(job["code"], code, job["seconds"] * TRACED_SHARE)
             with tracer:
-                value = to_json(function(data, **job["arguments"]))
+                value, columns = result_of(function(data, **job["arguments"]))
         else:
-            value = to_json(function(data, **job["arguments"]))
-        return _encode({"status": "ok", "value": value, "blocks": tracer.blocks() if tracer else []})
+            value, columns = result_of(function(data, **job["arguments"]))
+        blocks = tracer.blocks() if tracer else []
+        return _encode({"status": "ok", "value": value, "columns": columns, "blocks": blocks})
     except BaseException as error:
         status = "memory" if isinstance(error, MemoryError) else "error"
         summary, line = _summary(error), _line(error)

@@ -19,6 +19,7 @@ import os
 import random
 import select
 import signal
+import site
 import sys
 import time
 from typing import NoReturn
@@ -32,25 +33,44 @@ PRELOADED = (
     *("collections", "datetime", "decimal", "functools", "itertools", "json", "math", "re"),
     *("statistics", "string", "typing", "_strptime"),
 )
+# pandas would import the last few at their first use, and so in every call.
+HEAVY = (
+    *("numpy", "numpy.random", "pandas", "scipy.stats"),
+    *("numpy.rec", "pandas.core.methods.to_dict", "pandas.core.reshape.reshape", "pandas.io.formats.string"),
+)
 
 # `os.fork` would also mend the locks of other threads, of which there are none, and reseed `random`.
 _fork = ctypes.PyDLL(None).fork
 
 
-def serve(memory_bytes: int, processes: int, user: int | None) -> NoReturn:
+def serve(memory_bytes: int, processes: int, user: int | None, packages: list[str] | None) -> NoReturn:
     for module in PRELOADED:
         importlib.import_module(module)
+    if packages is not None:
+        _load_libraries(packages)
     confinement.confine_supervisor(user)
     # Prints go out as they are made, so that a call that is killed keeps them.
     sys.stdout = sys.stderr = open(1, "w", 1, "utf-8", "replace", closefd=False)  # noqa: SIM115
     os.set_blocking(HOST_OUT, False)
-    Supervisor(memory_bytes, processes).serve()
+    # Loaded libraries take up addresses, which are none of the call's doing.
+    Supervisor(memory_bytes, processes, usage.address_bytes() if packages is not None else 0).serve()
+
+
+def _load_libraries(packages: list[str]) -> None:
+    sys.path += [*packages, *site.getsitepackages()]
+    for module in HEAVY:
+        try:
+            importlib.import_module(module)
+        except ImportError:  # Code that needs it gets the same error.
+            pass
+    if numbers := sys.modules.get("numpy.random"):
+        numbers.seed(0)
 
 
 class Supervisor:
-    def __init__(self, memory_bytes: int, processes: int) -> None:
+    def __init__(self, memory_bytes: int, processes: int, loaded_bytes: int) -> None:
         self._memory_bytes = memory_bytes
-        self._call_limits = confinement.call_limits(memory_bytes, processes)
+        self._call_limits = confinement.call_limits(memory_bytes + loaded_bytes, processes)
         self._broken_limit = frames.NO_LIMIT
         self._deadline = self._next_check = math.inf
         memory = mmap.mmap(-1, frames.HEADER.size + frames.MAX_PAYLOAD, mmap.MAP_PRIVATE)

@@ -30,6 +30,11 @@ def _process_bytes(process: Path) -> int:
     return 0
 
 
+def address_bytes() -> int:
+    """The size of this process's address space."""
+    return int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
+
+
 def oom_kills() -> int:
     """How many processes the kernel has killed in this container for want of memory."""
     for counter in OOM_COUNTERS:

@@ -513,3 +513,59 @@ def test_a_call_killed_from_outside_is_not_blamed(number):
         assert value_of(sandbox, "return 1") == 1
         with pytest.raises(SandboxError, match=number.name):
             run(sandbox, "return data.sql()", kill_call)
+
+
+LIBRARIES = "import numpy as np, pandas as pd\n"
+SALES = LIBRARIES + "sales = pd.DataFrame({'town': ['Ayr', 'Ely', 'Ayr'], 'sum': [1, 2, None]})\n"
+
+
+def test_the_libraries_are_loaded_already_and_only_for_code_that_uses_them(sandbox):
+    loaded = "import sys\nreturn [name in sys.modules for name in ('num' + 'py', 'sci' + 'py.stats')]"
+    assert value_of(sandbox, "if False: import pandas\n" + loaded) == [True, True]
+    assert value_of(sandbox, loaded) == [False, False]
+    fit = "from scipy import stats\nreturn stats.linregress([1, 2, 3], [3, 5, 7]).slope"
+    assert value_of(sandbox, fit) == pytest.approx(2)
+    assert value_of(sandbox, LIBRARIES + "return np.linalg.inv(np.eye(300) * 2).sum()") == 150
+
+
+@pytest.mark.parametrize(
+    ("returned", "value", "columns"),
+    [
+        ("sales[sales.town == 'Ayr']", [["Ayr", 1], ["Ayr", None]], ["town", "sum"]),
+        ("sales.groupby('town')['sum'].sum()", [["Ayr", 1], ["Ely", 2]], ["town", "sum"]),
+        ("sales.groupby('town').agg(['max']).head(1)", [["Ayr", 1]], ["town", "sum_max"]),
+        ("sales.set_index('town', drop=False).head(1)", [["Ayr", 1]], ["town", "sum"]),
+        ("sales.groupby('town').town.count()", [["Ayr", 2], ["Ely", 1]], ["town", "town"]),
+        ("sales.iloc[1]", [["town", "Ely"], ["sum", 2]], ["label", "1"]),
+        ("sales.head(0)", [], ["town", "sum"]),
+        ("sales.town.unique()", ["Ayr", "Ely"], []),
+        ("np.arange(4).reshape(2, 2)", [[0, 1], [2, 3]], []),
+        ("{np.int64(1): (np.float32(0.5), np.True_, np.nan)}", {"1": [0.5, True, None]}, []),
+        ("[pd.NA, pd.NaT, pd.Period('2020-03'), pd.Timedelta('1min')]", [None, None, "2020-03", 60], []),
+        ("pd.to_datetime(['2020-01-02 03:04']).values", ["2020-01-02 03:04:00"], []),
+        ("pd.Timestamp('2020-01-02')", "2020-01-02", []),
+    ],
+)
+def test_the_values_of_the_libraries_come_back_as_json(sandbox, returned, value, columns):
+    outcome = run(sandbox, f"{SALES}return {returned}")
+    assert (outcome.error, outcome.value, outcome.columns) == ("", value, columns)
+
+
+def test_a_frame_has_the_names_that_the_host_gives(sandbox):
+    def host(method, args, kwargs):
+        assert (method, args, kwargs) == ("frame", ["q"], {"query": 1})
+        return [["town", "n"], ["Ayr", 1], ["Ely", 2]]
+
+    assert value_of(sandbox, "return data.frame('q', query=1).n.sum()", host) == 3
+
+
+def test_a_heavy_call_is_confined_and_repeatable_too(sandbox, tmp_path):
+    (tmp_path / "secret").write_text("x")
+    private = [str(tmp_path / "secret"), __file__, pytest.__file__, str(Path(sys.prefix, "pyvenv.cfg"))]
+    seen = "import os\nreturn [p for p in paths if os.path.exists(p)], dict(os.environ), os.getuid() == 0"
+    assert value_of(sandbox, LIBRARIES + seen, paths=private) == [[], {}, False]
+    assert "PermissionError" in run(sandbox, LIBRARIES + "import socket\nsocket.socket()").error
+    assert run(sandbox, LIBRARIES + "open(np.__file__, 'a')").status == "error"
+    assert run(sandbox, LIBRARIES + "return np.ones(10**8).sum()").status == "memory"
+    draw = LIBRARIES + "np.drawn = getattr(np, 'drawn', 0) + np.random.rand()\nreturn np.drawn"
+    assert value_of(sandbox, draw) == value_of(sandbox, draw)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -19,6 +20,7 @@ MEMORY_BYTES = 1 << 30
 ONE_STATEMENT = "send exactly one SQL statement"
 READ_ONLY = "the source is read-only: only a SELECT over its tables can run"
 OUT_OF_MEMORY = "the query needs too much memory: filter or aggregate earlier"
+TOO_LARGE = ("the result has more than", "the result is larger than")
 SCREENED = "only the listed tables can be read here, each by its listed name"
 
 
@@ -47,6 +49,10 @@ class Limits:
     @property
     def too_slow(self) -> str:
         return f"the query ran for more than {self.seconds:g} s: check its join conditions, or filter earlier"
+
+
+tool_limits: ContextVar[Limits | None] = ContextVar("tool_limits", default=None)
+"""Replaces a source's own limits on `data.sql`, for a tool that reads many rows to compute few."""
 
 
 @dataclass(frozen=True)
@@ -86,13 +92,13 @@ def gather(records: Iterable[Sequence[object]], limits: Limits) -> Rows:
     size = 0
     for record in records:
         if len(rows) == limits.rows:
-            raise RefusalError(f"the result has more than {limits.rows:,} rows: aggregate, or add a LIMIT")
+            raise RefusalError(f"{TOO_LARGE[0]} {limits.rows:,} rows: aggregate, or add a LIMIT")
         row = [to_cell(value) for value in record]
         if limits.clip:
             row = [cell[: limits.clip] if isinstance(cell, str) else cell for cell in row]
         size += sum(len(cell.encode(errors="replace")) if isinstance(cell, str) else 8 for cell in row)
         if size > limits.bytes:
-            raise RefusalError(f"the result is larger than {limits.bytes:,} bytes: select less")
+            raise RefusalError(f"{TOO_LARGE[1]} {limits.bytes:,} bytes: select less")
         rows.append(row)
     return rows
 
