@@ -84,14 +84,17 @@ class Database:
         return str(stamps[0].version_num) if stamps else ""
 
     def migrate(self, folder: Path, version_table: str) -> None:
+        """A migration's file starts with its number, so a current store need not wait for Alembic."""
+        latest = max(int(file.name.partition("_")[0]) for file in folder.glob("versions/[0-9]*.py"))
+        if self.format(version_table) == str(latest):
+            return
         from alembic.operations import Operations
         from alembic.runtime.migration import MigrationContext
         from alembic.script import ScriptDirectory
 
         scripts = ScriptDirectory(str(folder))
         known = [script.revision for script in scripts.walk_revisions()]
-        if self._known_format(version_table, known) == known[0]:
-            return
+        self._known_format(version_table, known)  # A newer store is refused before it is locked.
         with self.transaction() as connection:
             done = self._known_format(version_table, known)  # Another program may have been first.
             context = MigrationContext.configure(connection, opts={"version_table": version_table})

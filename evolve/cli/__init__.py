@@ -1,5 +1,7 @@
 """The `evolve` command. Each module is one command, and imports what is heavy only when it runs."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -28,6 +30,8 @@ from evolve.cli import (
 from evolve.cli.output import printable
 from evolve.errors import EvolveError, InputError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 app = typer.Typer(
     help="Turn private data into tested Python tools and training trajectories, with no labels.",
     add_completion=False,
@@ -53,6 +57,9 @@ app.add_typer(notes.app, name="notes")
 
 
 def main() -> None:
+    # The collector would scan all that was imported many times, and once more at exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
