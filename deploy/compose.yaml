@@ -15,7 +15,7 @@ x-evolve: &evolve
   volumes:
     - ${DATA:?Name the folder that holds the sources}:/data:ro
   # Docker's own profiles would stop bubblewrap from making the sandbox's namespaces.
-  security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+  security_opt: [seccomp=unconfined, "apparmor=${APPARMOR:-unconfined}", systempaths=unconfined]
   cap_drop: [ALL]
 
 services:

@@ -20,6 +20,7 @@ class Access:
     url: str = field(repr=False)
     key: str = field(repr=False)
     key_variable: str | None
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, name: str, settings: ModelSettings) -> "Access":
@@ -29,12 +30,13 @@ class Access:
         # One vendor's key is never sent to an address that was set for a single model.
         usual = f"{provider.upper()}_API_KEY" if hosted or not settings.base_url else None
         variable = settings.api_key_env or usual
-        key = os.environ.get(variable, "").strip() if variable else ""
+        key = _secret(variable) if variable else ""
         if not key and (hosted or settings.api_key_env):
             raise ModelError(f"{name} needs a key. Set {variable}, or give the address of your own server.")
-        if not (key.isascii() and key.isprintable()):
-            raise ModelError(f"{variable} holds characters that no key has. Copy the key again.")
-        return cls(url, key or _NO_KEY, variable)
+        headers = {header: _secret(holder) for header, holder in settings.headers_env.items()}
+        if unset := [header for header, value in headers.items() if not value]:
+            raise ModelError(f"{name} needs the header {unset[0]}. Set {settings.headers_env[unset[0]]}.")
+        return cls(url, key or _NO_KEY, variable, headers)
 
     @property
     def address(self) -> str:
@@ -51,7 +53,8 @@ class Access:
 
     def without_secrets(self, text: str) -> str:
         parts = urlsplit(self.url)
-        for secret in (self.key, parts.password, unquote(parts.password or ""), parts.query):
+        password = parts.password or ""
+        for secret in (self.key, password, unquote(password), parts.query, *self.headers.values()):
             if secret and secret != _NO_KEY:
                 text = text.replace(secret, "***")
         return text
@@ -75,6 +78,13 @@ class SecretsFilter(logging.Filter):
 
     def remove(self) -> None:
         logging.getLogger("httpx2").removeFilter(self)
+
+
+def _secret(variable: str) -> str:
+    value = os.environ.get(variable, "").strip()
+    if not (value.isascii() and value.isprintable()):
+        raise ModelError(f"{variable} holds characters that no key has. Copy the key again.")
+    return value
 
 
 def endpoint_url(name: str, settings: ModelSettings) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Self
 
@@ -22,9 +22,14 @@ _FEATURES = {
     "temperature": r"\btemperature\b",
     "top_p": r"\btop_p\b",
     "seed": r"\b(random_)?seed\b",
-    "tools": r"not support tools|tool.choice|function calling is not",
+    "tools": r"not support tools|tool.choice|function calling is not|support tool use",
     "system": r"roles must alternate|system (role|message)s? .{0,10}not supported",
     "chat_template_kwargs": r"chat_template(_kwargs)?\b",
+}
+# What servers demand, and how they say so.
+_DEMANDS: dict[str, dict[str, object]] = {
+    r"enable_thinking.{0,30}\bfalse": {"enable_thinking": False},
+    r"tools with reasoning_effort|reasoning_effort.{0,10} to .?none": {"reasoning_effort": "none"},
 }
 HOLDING_FIELDS: dict[str, Callable[[str], object]] = {
     "structured_outputs": lambda pattern: {"regex": pattern},
@@ -34,16 +39,21 @@ HOLDING_FIELDS: dict[str, Callable[[str], object]] = {
 
 
 class Dialect:
-    """Writes requests without the features that this server has refused."""
+    """Writes requests with what this server has demanded, and without what it has refused."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, extra: Mapping[str, object] | None = None) -> None:
         self.model = model
+        self._extra = dict(extra or {})
         self.holding_field = ""
         """One of `HOLDING_FIELDS`. Empty if the model is not held to a prefill and a pattern."""
         self._refused: set[str] = set()
 
     def learn(self, refusal: RefusalError) -> None:
-        if refusal.is_about_request:
+        # OpenRouter answers 404 where none of its providers has a feature.
+        if refusal.is_about_request or refusal.status == 404:
+            for words, fields in _DEMANDS.items():
+                if re.search(words, refusal.reason, re.I):
+                    self._extra = fields | self._extra
             self._refused |= {
                 name for name, words in _FEATURES.items() if re.search(words, refusal.reason, re.I)
             }
@@ -78,6 +88,7 @@ class Dialect:
                 for turn in messages
             ],
             **{name: value for name, value in fields.items() if name not in self._refused},
+            **self._extra,
         }
 
 
@@ -132,6 +143,7 @@ class _Usage(BaseModel):
 class Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
+    system_fingerprint: str | None = None
 
     @property
     def is_filtered(self) -> bool:

@@ -9,10 +9,12 @@ import httpx2
 from mistralai.client import Mistral
 from mistralai.client.errors import MistralError, ResponseValidationError
 from mistralai.client.utils.logger import NoOpLogger
+from pydantic import ValidationError
 
 from evolve.models.access import Access, SecretsFilter
 from evolve.models.offline import silence_telemetry
 from evolve.models.privacy import http_client
+from evolve.models.protocol import ModelError
 from evolve.models.refusals import RefusalError
 
 # The caller times requests out. Left unset, the SDK would apply a shorter limit of its own.
@@ -45,8 +47,12 @@ class MistralClient:
 
     async def complete(self, body: dict[str, Any]) -> str:
         fields = {"random_seed" if name == "seed" else name: value for name, value in body.items()}
-        with _as_refusal():
-            return (await self._sdk.chat.complete_async(**fields)).model_dump_json()
+        try:
+            with _as_refusal():
+                return (await self._sdk.chat.complete_async(**fields)).model_dump_json()
+        except (TypeError, ValidationError) as error:  # The SDK checks the fields of `extra_body` itself.
+            cause = error.errors()[0]["loc"] if isinstance(error, ValidationError) else error
+            raise ModelError(f"Mistral's SDK does not take this model's extra_body: {cause}.") from None
 
     async def close(self) -> None:
         await self._http.aclose()

@@ -1,12 +1,14 @@
 """Any OpenAI-compatible endpoint, through the `openai` SDK."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import parse_qsl
 
+import httpx2
 import openai
 
+from evolve.models import ollama
 from evolve.models.access import Access, SecretsFilter
 from evolve.models.privacy import http_client
 from evolve.models.refusals import RefusalError
@@ -18,31 +20,47 @@ class OpenAIClient:
         http = http_client(access, own_endpoints)
         # The SDK would append each path after the query, such as Azure's `?api-version=`.
         url, _, query = access.url.partition("?")
+        self._root = url.removesuffix("/v1")
+        self._is_ollama = False
         # Retries and timeouts are the caller's, so that both SDKs behave alike.
         self._sdk = openai.AsyncOpenAI(
             base_url=url,
             default_query=dict(parse_qsl(query)),
             api_key=access.key,
+            default_headers=access.headers,
             max_retries=0,
             timeout=None,
             http_client=http,
         )
 
     async def models(self) -> str:
-        with _as_refusal():
-            return str((await self._sdk.models.with_raw_response.list()).text)
+        listing = await self._get("/models")
+        if names := ollama.names_in(listing, "data", "id"):
+            # The same models at its own address show that this is Ollama itself, and no proxy before it.
+            with suppress(RefusalError):
+                tags = await self._get(f"{self._root}/api/tags")
+                self._is_ollama = names == ollama.names_in(tags, "models", "name")
+        return listing
 
     async def complete(self, body: dict[str, Any]) -> str:
-        # As extras, the SDK also passes on the fields that only vLLM or llama.cpp know.
-        with _as_refusal():
-            response = await self._sdk.chat.completions.with_raw_response.create(
-                model=body["model"], messages=body["messages"], extra_body=body
+        if self._is_ollama:
+            return ollama.as_completion(
+                await self._post(f"{self._root}/api/chat", ollama.native_request(body))
             )
-        return str(response.text)
+        return await self._post("/chat/completions", body)
 
     async def close(self) -> None:
         await self._sdk.close()
         self._filter.remove()
+
+    async def _get(self, path: str) -> str:
+        with _as_refusal():
+            return (await self._sdk.get(path, cast_to=httpx2.Response)).text
+
+    async def _post(self, path: str, body: dict[str, Any]) -> str:
+        """The SDK's typed methods would check and copy each message, and lack the fields of other servers."""
+        with _as_refusal():
+            return (await self._sdk.post(path, cast_to=httpx2.Response, body=body)).text
 
 
 @contextmanager

@@ -64,11 +64,13 @@ def http_client(access: Access, own_endpoints: Sequence[str]) -> "httpx2.AsyncCl
 
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
     if not is_own(access.url, own_endpoints):
-        return httpx2.AsyncClient(follow_redirects=True, limits=limits)
+        # A redirect to another host would drop the key, but carry any other secret header.
+        return httpx2.AsyncClient(follow_redirects=not access.headers, limits=limits, headers=access.headers)
     proxy = proxy_for(access.url)
     listed = proxy if proxy and is_own(proxy, own_endpoints) else None
     # A client that is given its transport reads no proxy from the environment.
-    return httpx2.AsyncClient(transport=httpx2.AsyncHTTPTransport(proxy=listed, limits=limits))
+    transport = httpx2.AsyncHTTPTransport(proxy=listed, limits=limits)
+    return httpx2.AsyncClient(transport=transport, headers=access.headers)
 
 
 def _parsed(url: str) -> "httpx2.URL":

@@ -18,6 +18,8 @@ _OVERFLOW = re.compile(
 _UNKNOWN_MODEL = re.compile(
     r"invalid[ _]model|model_not_found|DeploymentNotFound|model\b.{0,200}(not found|not exist)", re.IGNORECASE
 )
+# llama.cpp's slots share one cache, and all fail when it is full.
+_CROWDED = re.compile(r"context size has been exceeded", re.IGNORECASE)
 FILTERED = "its content filter stopped it"
 # Faults of one prompt or its reply. The server's own words are not repeated, as they may quote either.
 _OF_ONE_PROMPT = {
@@ -36,6 +38,25 @@ class RefusalError(Exception):
         """None if no reply came. 200 if the reply was not a chat completion."""
         self.body = body
         self.retry_after = _seconds((headers or {}).get("retry-after", ""))
+
+    @classmethod
+    def of_reply(cls, body: str, has_answered: bool) -> "RefusalError":
+        """For a reply with status 200 that is no completion. LM Studio and OpenRouter send errors so."""
+        error: Any = None
+        with suppress(ValueError, KeyError, TypeError):
+            error = json.loads(body)["error"]
+        code = error.get("code") if isinstance(error, dict) else None
+        if isinstance(code, int) and 400 <= code < 600:
+            return cls(code, body)
+        if error and _OVERFLOW.search(body):
+            return cls(400, body)
+        # From a server that has answered well before, it is a passing fault and no wrong address.
+        return cls(502 if has_answered else 200, body if error else "the reply was malformed")
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether fewer requests at once might have been answered."""
+        return self.may_pass and (self.status in (429, 503, 529) or bool(_CROWDED.search(self.body)))
 
     @property
     def is_about_request(self) -> bool:
@@ -95,7 +116,9 @@ class RefusalError(Exception):
         if 300 <= self.status < 400:
             return f"{place} redirects {name} elsewhere, which is not followed. Give the final address."
         if self.status in (200, 404, 405):
-            return f"{place} does not serve chat completions for {name}. The address usually ends in /v1."
+            said = f": {reason}" if '"error"' in self.body or '"message"' in self.body else ""
+            hint = "" if said and place.endswith("/v1") else " The address usually ends in /v1."
+            return f"{place} does not serve chat completions for {name}{said}.{hint}"
         return f"{place} answered HTTP {self.status} for {name}: {reason}."
 
 

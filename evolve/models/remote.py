@@ -1,8 +1,10 @@
 """A model behind an HTTP endpoint: concurrency, retries, and replies in one form."""
 
 import asyncio
+import json
 import logging
 import threading
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
@@ -15,6 +17,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exp
 from evolve.models import handshake
 from evolve.models.access import Access
 from evolve.models.completions import Completion, Dialect
+from evolve.models.concurrency import Level, Slots, Timeouts
 from evolve.models.protocol import Model, ModelError, Pending, Reply, Request
 from evolve.models.refusals import FILTERED, RefusalError
 from evolve.models.settings import ModelSettings
@@ -27,7 +30,11 @@ _OVERFLOW = Reply("", "overflow", 0, 0, 0)
 _LONGEST_BACKOFF_SECONDS = 60
 _LONGEST_RETRY_AFTER_SECONDS = 600
 _SMALLEST_USEFUL_REPLY = 64
-_OLLAMA_CONTEXTS = (2_048, 4_096)
+_OLLAMA_CONTEXTS = (2_048, 4_096, 32_768)
+# Batches are planned for so many slots whatever level is found, so that a campaign repeats.
+_PLANNED_SLOTS = 64
+# A server reads a prompt about this many times as fast as it writes.
+_READING_SPEED = 20
 # What a server's chat template may add to the text that we send.
 _TEMPLATE_TOKENS, _TURN_TOKENS, _FUNCTION_TEMPLATE_TOKENS = 96, 8, 256
 
@@ -50,18 +57,20 @@ class RemoteModel(Model):
     def __init__(self, name: str, settings: ModelSettings, connect: Callable[[Access], Client]) -> None:
         self.name = name
         self.steerable = bool(settings.guided)
-        self.batch_size = settings.concurrency or 8
+        self.batch_size = settings.concurrency or _PLANNED_SLOTS
+        self.level = Level(settings.concurrency)
         self._settings = settings
         self._access = Access.of(name, settings)
         self._connect = connect
-        self._dialect = Dialect(name.partition("/")[2])
+        self._dialect = Dialect(name.partition("/")[2], settings.extra_body)
         self._has_answered = self._is_checked = False
         self._session: _Session | None = None
         self._lock = threading.Lock()
 
     @property
     def identity(self) -> str:
-        return f"{self.name} at {self._access.address}"
+        extra = self._settings.extra_body
+        return f"{self.name} at {self._access.address}" + (f" with {json.dumps(extra)}" if extra else "")
 
     @property
     def weights_known(self) -> bool:
@@ -92,9 +101,13 @@ class RemoteModel(Model):
 
     def _checked_session(self) -> "_Session":
         with self._lock:
-            session = self._session = self._session or _Session(self._connect(self._access), self.batch_size)
+            if self._session is None:
+                self._session = _Session(
+                    self._connect(self._access), self.level, self._settings.timeout_seconds
+                )
+            session = self._session
         if not self._is_checked:
-            self._start(session, partial(self._check, session.client)).result()
+            self._start(session, partial(self._check, session)).result()
             self._is_checked = True
         return session
 
@@ -112,16 +125,18 @@ class RemoteModel(Model):
 
         return asyncio.run_coroutine_threadsafe(explained(), session.loop)
 
-    async def _check(self, client: Client) -> None:
-        ask = partial(self._ask, client)
-        await handshake.require_model(self._dialect, await self._listing(client), ask, self._access)
+    async def _check(self, session: "_Session") -> None:
+        ask = partial(self._ask, session)
+        await handshake.require_model(self._dialect, await self._listing(session), ask, self._access)
         if self.steerable:
             await handshake.require_holding(self._dialect, ask, self._access)
 
-    async def _listing(self, client: Client) -> handshake.Listing | None:
+    async def _listing(self, session: "_Session") -> handshake.Listing | None:
         """None if the server has no list, or will not show it to this key."""
         try:
-            listed: str = await self._retrying(min(self._settings.retries, 1))(self._timed, client.models)
+            listed: str = await self._retrying(min(self._settings.retries, 1))(
+                self._timed, session, session.client.models
+            )
             return handshake.Listing.model_validate_json(listed)
         except ValidationError:
             return None
@@ -136,24 +151,24 @@ class RemoteModel(Model):
             return _OVERFLOW
         if not self.steerable:
             request = replace(request, prefill="", pattern="")
-        async with session.slots:
+        async with session.begun.one():
             try:
-                return await self._ask(session.client, self._dialect, request)
+                return await self._ask(session, self._dialect, request)
             except RefusalError as refusal:
                 if not refusal.may_be_of_prompt:
                     raise
                 # A fault that any prompt meets, such as an unpaid bill, is raised here and ends the run.
-                await self._ask(session.client, self._dialect, handshake.without_data(request))
+                await self._ask(session, self._dialect, handshake.without_data(request))
                 return self._refused(f"HTTP {refusal.status}, {refusal.quoted(self._access)}")
 
-    async def _ask(self, client: Client, dialect: Dialect, request: Request) -> Reply:
+    async def _ask(self, session: "_Session", dialect: Dialect, request: Request) -> Reply:
         """Send the request in a form that the server takes."""
         limit = request.sampling.max_tokens
         while True:
             body = dialect.body(request, limit)
             try:
                 return self._read(
-                    await self._retrying(self._settings.retries)(self._send, client, body), request
+                    await self._retrying(self._settings.retries)(self._send, session, body), request
                 )
             except RefusalError as refusal:
                 if refusal.fault_of_prompt:
@@ -172,29 +187,40 @@ class RemoteModel(Model):
         reply = completion.reply(request)
         if completion.is_filtered:
             return replace(reply, text=self._refused(FILTERED).text, finish="refused")
-        counted = completion.usage.prompt_tokens if completion.usage else None
-        if _was_cut(request, counted, self._settings.context_tokens):
+        if _was_cut(request, completion, self._settings.context_tokens):
             return replace(reply, text="", finish="overflow")
         return reply
 
     def _refused(self, cause: str) -> Reply:
         return Reply(f"{self._access.address} refused a prompt for {self.name}: {cause}.", "refused", 0, 0, 0)
 
-    async def _send(self, client: Client, body: dict[str, Any]) -> Completion:
+    async def _send(self, session: "_Session", body: dict[str, Any]) -> Completion:
+        """Make one attempt, and tell the level how the server bore it."""
+        async with session.sent.one():
+            level, began, is_full = self.level.now, time.monotonic(), session.begun.has_queue
+            try:
+                completion = self._parsed(await self._timed(session, partial(session.client.complete, body)))
+            except RefusalError as refusal:
+                if refusal.is_crowded:
+                    self.level.crowded(session.sent.taken - 1)
+                raise
+            if is_full:
+                self.level.answered(level, time.monotonic() - began, _work(completion))
+            return completion
+
+    def _parsed(self, reply: str) -> Completion:
         try:
-            completion = Completion.model_validate_json(await self._timed(partial(client.complete, body)))
+            completion = Completion.model_validate_json(reply)
         except ValidationError:
-            # From a server that has answered well before, it is a passing fault and no wrong address.
-            raise RefusalError(502 if self._has_answered else 200, "the reply was malformed") from None
+            raise RefusalError.of_reply(reply, self._has_answered) from None
         if completion.choices[0].finish_reason == "error":
             raise RefusalError(500, "the server failed in the middle of a reply")
         self._has_answered = True
         return completion
 
-    async def _timed(self, request: Callable[[], Awaitable[str]]) -> str:
+    async def _timed(self, session: "_Session", request: Callable[[], Awaitable[str]]) -> str:
         try:
-            async with asyncio.timeout(self._settings.timeout_seconds):
-                return await request()
+            return await session.timeouts.within(request)
         except TimeoutError:
             reason = f"no reply in {self._settings.timeout_seconds:g} seconds (timeout_seconds)"
             raise RefusalError(None, reason) from None
@@ -224,10 +250,12 @@ class RemoteModel(Model):
 class _Session:
     """An event loop in its own thread: unlike a blocking call, a request on it can be cancelled."""
 
-    def __init__(self, client: Client, concurrency: int) -> None:
+    def __init__(self, client: Client, level: Level, timeout_seconds: float) -> None:
         self.client = client
         self.closing = False
-        self.slots = asyncio.Semaphore(concurrency)
+        # A request stays begun while it waits to be retried, so that no other is sent in its place.
+        self.begun, self.sent = Slots(level), Slots(level)
+        self.timeouts = Timeouts(timeout_seconds)
         self.loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self._thread.start()
@@ -259,10 +287,17 @@ def _fewest_tokens(request: Request) -> int:
     return sum(len(turn.content.split()) for turn in request.messages) * 9 // 10
 
 
-def _was_cut(request: Request, counted: int | None, context: int | None) -> bool:
-    """Ollama cuts a long prompt to its context and answers all the same. Only its count gives that away."""
-    if not counted:
+def _work(completion: Completion) -> float:
+    """About what a reply cost its server, in tokens written."""
+    usage = completion.usage
+    return 1 + ((usage.completion_tokens or 0) + (usage.prompt_tokens or 0) / _READING_SPEED if usage else 0)
+
+
+def _was_cut(request: Request, completion: Completion, context: int | None) -> bool:
+    """Behind a proxy, Ollama cuts a long prompt and answers all the same. Only its count gives that away."""
+    if not (counted := completion.usage and completion.usage.prompt_tokens):
         return False
     if context:
         return counted >= context or counted < _fewest_tokens(request)
-    return counted in _OLLAMA_CONTEXTS or counted < _fewest_tokens(request)
+    is_full = completion.system_fingerprint == "fp_ollama" and counted in _OLLAMA_CONTEXTS
+    return is_full or counted < _fewest_tokens(request)

@@ -48,6 +48,10 @@ def listing_of(*names, has_more=False, **fields):
     return HttpReply(200, {"object": "list", "data": data, "has_more": has_more})
 
 
+def _prompt_tokens(body):
+    return sum(3 + len(tokens(turn["content"])) for turn in body["messages"])
+
+
 def _is_greeting(body):
     return body["messages"][0]["content"].endswith(_GREETING)
 
@@ -61,7 +65,7 @@ class Endpoint:
         self.requests, self.greetings = [], []
         self.lasting_fault = None
         """Unlike those in `faults`, it meets every request and greeting."""
-        self.keys_seen = set()
+        self.keys_seen, self.headers_seen = set(), set()
         self.faults = deque()
         self.most_at_once = 0
         self._at_once = 0
@@ -103,7 +107,24 @@ class Endpoint:
             with self._lock:
                 self._at_once -= 1
 
+    def respond_natively(self, key, body):
+        """As Ollama 0.24 answers at /api/chat."""
+        if body.get("truncate") is False and _prompt_tokens(body) > self.context:
+            return HttpReply(400, {"error": "the input length exceeds the context length"})
+        options = {"max_tokens" if name == "num_predict" else name: v for name, v in body["options"].items()}
+        reply = self.respond("/v1/chat/completions", key, body | options)
+        if reply.status == 200:
+            (choice,), usage = reply.body["choices"], reply.body["usage"]
+            reply.body = {"message": choice["message"], "done_reason": choice["finish_reason"]}
+            reply.body |= {
+                "prompt_eval_count": usage["prompt_tokens"],
+                "eval_count": usage["completion_tokens"],
+            }
+        return reply
+
     def list_models(self, path, key):
+        if path == "/api/tags" and self.flavour == "ollama":
+            return HttpReply(200, {"models": [{"name": each["id"]} for each in self.listing.body["data"]]})
         try:
             self._check_address(path, "/v1/models", key)
         except HttpReply as refusal:
@@ -158,7 +179,7 @@ class Endpoint:
         limit = (
             body.get("max_tokens") or (self.flavour != "ollama" and body.get("max_completion_tokens")) or None
         )
-        prompt_tokens = self._fit(sum(3 + len(tokens(turn["content"])) for turn in body["messages"]), limit)
+        prompt_tokens = self._fit(_prompt_tokens(body), limit)
         text = self._written(body)
         for stop in body.get("stop", ()):
             text = text.partition(stop)[0]
@@ -174,6 +195,7 @@ class Endpoint:
             "object": "chat.completion",
             "created": 0,
             "model": body["model"],
+            "system_fingerprint": "fp_ollama" if self.flavour == "ollama" else None,
             "choices": [{"index": 0, "message": message, "finish_reason": finish}],
             "usage": {
                 "prompt_tokens": prompt_tokens,
@@ -232,7 +254,11 @@ class _Handler(BaseHTTPRequestHandler):
         # A client that cancels hangs up at any point.
         with suppress(ConnectionError, json.JSONDecodeError):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            reply = self.server.endpoint.respond(self.path, self._key, body)
+            self.server.endpoint.headers_seen |= {(name.lower(), v) for name, v in self.headers.items()}
+            if self.path == "/api/chat":
+                reply = self.server.endpoint.respond_natively(self._key, body)
+            else:
+                reply = self.server.endpoint.respond(self.path, self._key, body)
             if reply.status:
                 self._send(reply)
 

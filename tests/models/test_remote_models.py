@@ -14,7 +14,7 @@ from evolve.models.completions import Completion
 from evolve.models.protocol import Message, ModelError, Reply, Request, Sampling
 from evolve.models.providers import ModelSettings, open_model
 from evolve.models.refusals import RefusalError
-from tests.models.endpoint import Endpoint, HttpReply
+from tests.models.endpoint import Endpoint, HttpReply, listing_of
 from tests.models.served import KEY, both_sdks, echo, failure, replies, say, serve
 
 __all__ = ["serve"]
@@ -247,3 +247,58 @@ def test_the_servers_cached_tokens_are_not_counted_as_computed():
     usage = {"prompt_tokens": 90, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 64}}
     completion = Completion.model_validate({"choices": [{"message": {"content": "ok"}}], "usage": usage})
     assert completion.reply(say("hi")).computed_tokens == 31
+
+
+def test_ollama_is_told_to_refuse_a_prompt_that_it_would_cut(serve):
+    server = {"context": 4_096, "listing": listing_of("org/test:latest")}
+    endpoint, model = serve("ollama", lambda _: "one two", server, extra_body={"reasoning_effort": "none"})
+    long, exact = replies(model, say("字" * 17_000), say("字" * 4 * 4_093, sampling=Sampling(max_tokens=1)))
+    assert long.finish == "overflow"
+    assert exact == Reply("one", "length", 4_096, 0, 1)
+    assert [each["think"] for each in endpoint.requests] == [False]
+
+
+def test_a_prompt_as_long_as_ollamas_context_is_whole_elsewhere(serve):
+    _, model = serve("openai", lambda _: "ok")
+    assert replies(model, say("字" * 4 * 4_093)) == [Reply("ok", "stop", 4_096, 0, 1)]
+
+
+@both_sdks
+def test_further_fields_and_headers_are_sent_and_a_header_stays_secret(serve, flavour, monkeypatch):
+    monkeypatch.setenv("TEAM", "team-secret")
+    endpoint, model = serve(flavour, extra_body={"tool_choice": "none"}, headers_env={"X-Team": "TEAM"})
+    replies(model, say("hi"))
+    assert endpoint.requests[0]["tool_choice"] == "none"
+    assert ("x-team", "team-secret") in endpoint.headers_seen
+    endpoint.faults.append(HttpReply(402, "team-secret has not paid"))
+    assert "*** has not paid" in failure(model)
+    assert "no_such" in failure(serve(flavour, extra_body={"no_such": 1})[1])
+    with pytest.raises(ModelError, match="Set UNSET_VARIABLE"):
+        serve(flavour, headers_env={"X-Team": "UNSET_VARIABLE"})
+
+
+@pytest.mark.parametrize(
+    ("said", "field", "value"),
+    [
+        ("parameter.enable_thinking must be set to false for non-streaming calls", "enable_thinking", False),
+        ("Function tools with reasoning_effort are not supported for this model", "reasoning_effort", "none"),
+    ],
+)
+def test_a_field_that_the_server_demands_is_added(serve, said, field, value):
+    endpoint, model = serve("llama.cpp")
+    endpoint.faults.append(HttpReply(400, {"error": {"message": said}}))
+    assert replies(model, say("hi"))[0].text == "hi"
+    assert [each.get(field) for each in endpoint.requests] == [None, value]
+
+
+@pytest.mark.parametrize("status", [200, 404])
+def test_an_error_is_quoted_whatever_its_status(serve, status):
+    endpoint, model = serve("openai")
+    endpoint.faults.append(HttpReply(status, {"error": {"message": "Only supported in v1/responses."}}))
+    assert failure(model).endswith(": Only supported in v1/responses.")
+
+
+def test_a_passing_fault_that_comes_with_status_200_is_retried(serve):
+    endpoint, model = serve("openai")
+    endpoint.faults.append(HttpReply(200, {"error": {"code": 429, "message": "Slow down"}}))
+    assert replies(model, say("hi"))[0].text == "hi"
