@@ -12,7 +12,7 @@ import evolve
 from evolve.models.providers import DEFAULT_MODEL
 from tests.campaign.garden import make_garden, query, run
 
-GUIDED = re.compile(r'```python\ndef answer\(data\):\n    return data\.sql\("""(SELECT .+)"""\)\n```')
+GUIDED = re.compile(r"(?s)```sql\n((?:SELECT|WITH)\b.+)\n```")
 
 
 def test_explore_ask_and_export(tmp_path, monkeypatch):

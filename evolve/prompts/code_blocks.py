@@ -12,6 +12,8 @@ _FENCED = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _CODE_START = re.compile(r"^[ \t]*(?:def \w+\(|import \w|from [\w.]+ import )", re.MULTILINE)
+_ANSWER = re.compile(r"answer\**\s*[:：]", re.IGNORECASE)
+SQL_OPENING = "```sql"
 _BRACES_TRIED = 20
 _ENDS_TRIED = 40
 _LONGEST_CODE = 20_000
@@ -33,10 +35,17 @@ def fenced(text: str) -> list[tuple[int, str]]:
 
 
 def tool_code(text: str) -> tuple[int, str] | None:
-    """The last block that defines a function, by preference one that takes `data`; or unfenced code."""
+    """The last block that defines a function, by preference one that takes `data`; or unfenced code.
+
+    A reply that ends in a block of SQL, and gives no answer, stands for the function that runs that query.
+    """
     defining = [block for block in fenced(text) if re.search(r"^def \w+\(", block[1], re.MULTILINE)]
     if defining:
         return ([block for block in defining if re.search(r"def \w+\(\s*data\b", block[1])] or defining)[-1]
+    before, opening, rest = text.rpartition(SQL_OPENING)
+    query, _, after = rest.partition("```")
+    if opening and query.strip() and not after.strip() and not _ANSWER.search(before):
+        return len(before), query_tool(query.strip().removesuffix(";").rstrip())
     if "def " not in text or not (start := _CODE_START.search(text)):
         return None
     lines = textwrap.dedent(text[start.start() :]).strip().split("\n")
@@ -47,6 +56,18 @@ def tool_code(text: str) -> tuple[int, str] | None:
             statements(code := "\n".join(lines[:end]).strip())
             return start.start(), code
     return start.start(), "\n".join(lines)
+
+
+def query_tool(query: str) -> str:
+    """The code of a tool that is one query."""
+    return f"def answer(data):\n    return data.sql({string_literal(query)})"
+
+
+def string_literal(text: str) -> str:
+    """In triple quotes where they need no escape, as a query is then easiest to read."""
+    return (
+        f'"""{text}"""' if not re.search(r'[\\\0\r]|"""|"\Z', text) else json.dumps(text, ensure_ascii=False)
+    )
 
 
 def first_object(text: str) -> tuple[int, dict[str, Any]] | None:

@@ -100,6 +100,9 @@ class _Filler:
         for column in self._columns:
             if not column.is_star:
                 self._resolve(column)
+        for select in self._selects.values():
+            tests = (part for join in select.joins for part in conjuncts(join.args.get("on")))
+            select.missing += [test.this for test in tests if self._joins_wrong_keys(select, test)]
         lacking = [select for select in self._selects.values() if select.missing]
         for select in lacking:
             self._complete(select)
@@ -137,6 +140,16 @@ class _Filler:
                 return
         visible[0].missing.append(column)
 
+    def _joins_wrong_keys(self, select: _Select, test: Any) -> bool:
+        places = [
+            (table.name, column.name)
+            for side in (test.iter_expressions() if _is_join_condition(test) else ())
+            if (table := select.tables.get(self._homes.get(id(side), "")))
+            for column in table.columns
+            if column.name.lower() == side.name.lower()
+        ]
+        return len(places) == 2 and self._ways.are_apart(*places)
+
     def _visible(self, column: Any) -> Iterator[_Select]:
         """The SELECTs whose tables the column can name, from the innermost."""
         if not isinstance(node := column.find_ancestor(exp.Select, exp.SetOperation), exp.Select):
@@ -169,7 +182,7 @@ class _Filler:
         self._keep_sums(select, fetched)
 
     def _mend_joins(self, select: _Select) -> None:
-        """A join on a column that is not there is made along the keys instead."""
+        """A join on a column that is not there, or on keys of different things, follows the keys instead."""
         joins, earlier = [], select.own[:1]
         for join in select.joins:
             alias, parts = join.this.alias_or_name.lower(), conjuncts(join.args.get("on"))

@@ -23,10 +23,16 @@ class Schema:
         self._columns = {(t.name, c.name): c for t in survey.tables for c in t.columns}
         self.places = [Place(*name) for name in self._columns]
         self.references = {Place(key.table, key.column) for key in self.joins.keys}
+        ends = (end for key in self.joins.keys if not key.also for end in (key, key.backwards()))
+        self._joined = {(end.table, end.column) for end in ends}
         self._referred_by = {key.other_table: key for key in self.joins.keys}
 
     def column(self, place: Place) -> Column:
         return self._columns[place.table, place.column]
+
+    def is_joined(self, table: str, column: str) -> bool:
+        """Whether the column is at either end of a key of one column."""
+        return (table, column) in self._joined
 
     def is_time(self, place: Place) -> bool:
         return self.column(place).role in _TIMES

@@ -6,7 +6,7 @@ from functools import cache
 
 from evolve.query.lookups import meets_one
 from evolve.query.schema import Schema
-from evolve.query.tree import Link, Path
+from evolve.query.tree import Link, Path, Place
 
 _LONGEST = 5
 _State = tuple[str, bool, bool]
@@ -39,6 +39,11 @@ class Ways:
     def multiplies(self, path: Path) -> bool:
         """Whether a row may meet several at the end of the path."""
         return not all(meets_one(self._schema, link) for link in path)
+
+    def are_apart(self, one: tuple[str, str], other: tuple[str, str]) -> bool:
+        """Whether two columns, each with its table, are known to be keys of different things."""
+        domains = {self._schema.column(Place(*each)).domain for each in (one, other)}
+        return self._schema.is_joined(*one) and self._schema.is_joined(*other) and len(domains) > 1
 
     def _search(self, start: str) -> dict[str, list[Path]]:
         """The shortest paths to each table. Two of a kind are enough to show that there is a choice."""

@@ -33,6 +33,8 @@ class Effect:
     """False where the code holds an earlier step's result as a constant, and so would go stale."""
     call: str = ""
     """For a call of a stored tool, the expression that makes it."""
+    repairs: tuple[str, ...] = ()
+    """The kinds of repair that the policy made to what the model wrote."""
 
 
 @dataclass(eq=False)

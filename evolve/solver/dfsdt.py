@@ -9,7 +9,7 @@ from evolve.answers import Rows
 from evolve.language.words import locate
 from evolve.models.tasks import Meter, Task, complete, metered
 from evolve.prompts.formats import FORMATS
-from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, Step, StepError
+from evolve.prompts.steps import FINISH, GIVE_UP, StepError
 from evolve.solver.actions import Candidate, Effect, act
 from evolve.solver.debug import trace
 from evolve.solver.policies.policy import Move, Policy, Prompt, Turn
@@ -132,18 +132,12 @@ class Search:
         elif node.step.action == FINISH:
             self._finish(index, earlier, str(node.step.arguments["answer"]))
         else:
-            self._complete(node, node.step)
+            repairs = self.policy.repair(question, node)
             usable, shown = self.policy.builds_on(earlier), self.policy.limits.rows_shown
             effect = act(self._runner, question, node.step, usable, self._problem.without, shown)
+            effect.repairs = repairs
             self._observe(index, effect, move)
         return index
-
-    def _complete(self, node: Node, step: Step) -> None:
-        """What the policy adds to the code goes into the reply too, so that what is taught is what ran."""
-        written = str(step.arguments.get("code", ""))
-        if step.action == WRITE and (code := self.policy.completed(written)) != written:
-            step.arguments["code"] = code
-            node.reply = FORMATS[self.trajectory.format].write(step)
 
     def _observe(self, index: int, effect: Effect, move: Move) -> None:
         node, self._effects[index] = self._nodes[index], effect

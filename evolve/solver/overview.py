@@ -1,7 +1,7 @@
 """Tells a model what a source holds. Every prompt about the source starts with this text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from evolve.catalog import Catalog
@@ -9,16 +9,19 @@ from evolve.language.words import spoken
 from evolve.notebook import Notebook
 from evolve.query.lookups import Lookups, find_lookups
 from evolve.query.schema import Schema
+from evolve.solver.selection import Selection
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Cell, Column, Table
 from evolve.store.records import Note
 from evolve.tools.results import preview
-from toolstore.embedding import Vectors
 
 _DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL", "mysql": "MariaDB"}
 _LONGEST_DOCUMENTATION = 16_000
 _FULL_COLUMNS, _BRIEF_COLUMNS = 600, 150
-_ROWS, _LONGEST_CELL = 3, 80
+# What is chosen for one question is computed for that question alone, so a small model gets less of it.
+_CHOSEN_COLUMNS = 60
+_MOST_NAMES = 1_000
+_ROWS, _LONGEST_CELL, _LONGEST_ROW = 3, 80, 4_000
 # In a source of more columns than this, a small model is shown fewer values of each.
 _FEW_COLUMNS = 60
 _LONGEST_VALUE = 24
@@ -46,12 +49,16 @@ class Overview:
     def full(self, subject: str, reads: Sequence[str] = ()) -> str:
         """All that a tool can read. The tables in `reads` are shown before any other."""
         survey = self._catalog.survey
-        fitting = self._fitting(subject, reads, _FULL_COLUMNS)
+        fitting = self._fitting(subject, reads, _FULL_COLUMNS, _FULL_COLUMNS)
+        shown = {table.name for table in fitting}
         return self._catalog.prompts.text(
             "source.overview",
             dialect=_DIALECTS.get(survey.dialect),
             tables=[self._listed(table) for table in fitting if survey.dialect],
-            facts=[note.text for note in self._facts(fitting)],
+            others=[self._quoted(table.name) for table in survey.tables if table.name not in shown][
+                :_MOST_NAMES
+            ],
+            facts=self._facts(fitting, are_keys_shown=bool(survey.dialect)),
             functions=survey.functions,
             documentation=survey.documentation[:_LONGEST_DOCUMENTATION],
             titles=[document.title for document in survey.documents[:200]],
@@ -62,32 +69,38 @@ class Overview:
 
         Tables are written as `CREATE TABLE`, the form in which small models have met them most.
         """
-        catalog, fitting = self._catalog, self._fitting(subject, reads, _BRIEF_COLUMNS)
-        declared = [
-            (catalog.in_sql(f"{j.table}.{j.column}"), catalog.in_sql(f"{j.target_table}.{j.target_column}"))
-            for j in catalog.survey.joins
-            if not j.also
-        ]
+        catalog, fitting = self._catalog, self._fitting(subject, reads, _BRIEF_COLUMNS, _CHOSEN_COLUMNS)
+        queried = {table.name for table in catalog.kind.tables}
         return catalog.prompts.text(
             "source.brief",
             dialect=_DIALECTS.get(catalog.survey.dialect),
-            tables=[self._created(table, fitting) for table in fitting if table in catalog.kind.tables],
-            facts=[
-                note.text
-                for note in self._facts(fitting)
-                if note.author == "user" or not any(a in note.text and b in note.text for a, b in declared)
-            ],
+            tables=[self._created(table, fitting) for table in fitting if table.name in queried],
+            facts=self._facts(fitting, are_keys_shown=True),
             titles=[document.title for document in catalog.kind.documents[:5]],
         )
 
-    def _facts(self, shown: list[Table]) -> list[Note]:
+    def _facts(self, shown: list[Table], are_keys_shown: bool) -> list[str]:
         """The owner's facts, and those of the others that name no table that is left out."""
-        left_out = [table.name for table in self._catalog.survey.tables if table not in shown]
+        names, in_sql = {table.name for table in shown}, self._catalog.in_sql
+        keys = [
+            (in_sql(f"{j.table}.{j.column}"), in_sql(f"{j.target_table}.{j.target_column}"))
+            for j in self._catalog.survey.joins
+            if are_keys_shown and j.table in names and not j.also
+        ]
         return [
-            note
-            for note in self._notebook.standing()
+            note.text
+            for note, named in self._standing
             if note.author == "user"
-            or not any(re.search(rf"\b{re.escape(name)}\b", note.text) for name in left_out)
+            or (named <= names and not any(a in note.text and b in note.text for a, b in keys))
+        ]
+
+    @cached_property
+    def _standing(self) -> list[tuple[Note, set[str]]]:
+        """Each fact, with the tables that it names."""
+        names = [table.name for table in self._catalog.survey.tables]
+        return [
+            (note, {n for n in names if n in note.text and re.search(rf"\b{re.escape(n)}\b", note.text)})
+            for note in self._notebook.standing()
         ]
 
     def _listed(self, table: Table) -> dict[str, object]:
@@ -96,17 +109,13 @@ class Overview:
             [cell[:_LONGEST_CELL] if isinstance(cell, str) else cell for cell in row]
             for row in table.sample[:_ROWS]
         ]
-        remarks = {
-            self._quoted(column.name): _remark(
-                column, _FULL_WORDS, len(column.examples) if column.role == "category" else 0, _LONGEST_CELL
-            )
-            for column in table.columns
-        }
+        remarks = {self._quoted(column.name): _full_remark(column, table.rows) for column in table.columns}
         return {
             "name": self._quoted(table.name),
             "meaning": _meaning(table, _FULL_WORDS),
-            "columns": [f"{self._quoted(column.name)} {column.type}" for column in table.columns],
-            "sample": [preview([row])[1:-1] for row in rows],
+            "columns": [self._declared(table, column, self.schema.tables) for column in table.columns],
+            "rows": table.rows,
+            "sample": [preview([row], characters=_LONGEST_ROW)[1:-1] for row in rows],
             "remarks": [(name, remark) for name, remark in remarks.items() if remark],
         }
 
@@ -114,12 +123,9 @@ class Overview:
         """A table's columns and the names that it looks up, each with a remark."""
         is_small = sum(len(each.columns) for each in shown) <= _FEW_COLUMNS
         names = {each.name for each in shown}
-        keys = {key.column: key for key in self.schema.joins.keys_of(table.name) if not key.also}
         columns = []
         for column in table.columns:
-            text = f"{self._quoted(column.name)} {column.type}"
-            if (key := keys.get(column.name)) and key.other_table in names:
-                text += f" REFERENCES {self._quoted(key.other_table)}({self._quoted(key.other_column)})"
+            text = self._declared(table, column, names)
             count = _values_shown(column) if is_small else int(column.type not in ("integer", "real"))
             columns.append((text, _remark(column, _BRIEF_WORDS, count, _LONGEST_VALUE)))
         for lookup in self.lookups[table.name]:
@@ -131,26 +137,35 @@ class Overview:
             "columns": columns,
         }
 
+    def _declared(self, table: Table, column: Column, shown: Collection[str]) -> str:
+        """A column's name and type, and what it refers to."""
+        text = f"{self._quoted(column.name)} {column.type}"
+        for key in self.schema.joins.keys_of(table.name):
+            if key.column == column.name and not key.also and key.other_table in shown:
+                text += f" REFERENCES {self._quoted(key.other_table)}({self._quoted(key.other_column)})"
+        return text
+
     def _quoted(self, name: str) -> str:
         return quote(name, self._catalog.survey.dialect)
 
-    def _fitting(self, subject: str, reads: Sequence[str], most_columns: int) -> list[Table]:
-        tables = self._catalog.survey.tables
-        if sum(len(table.columns) for table in tables) <= most_columns:
-            return tables
-        nearness = self._table_vectors @ self._catalog.embed([subject])[0]
-        chosen: list[int] = []
-        for index in sorted(range(len(tables)), key=lambda i: (tables[i].name not in reads, -nearness[i])):
-            most_columns -= len(tables[index].columns)
-            if chosen and most_columns < 0:
-                break
-            chosen.append(index)
-        return [tables[index] for index in sorted(chosen)]
+    def _fitting(self, subject: str, reads: Sequence[str], most_columns: int, room: int) -> list[Table]:
+        if len(self._catalog.columns) <= most_columns:
+            return self._catalog.survey.tables
+        return self._selection.tables(subject, reads, room)
 
     @cached_property
-    def _table_vectors(self) -> Vectors:
-        tables = self._catalog.survey.tables
-        return self._catalog.embed([" ".join([t.name, *(c.name for c in t.columns)]) for t in tables])
+    def _selection(self) -> Selection:
+        return Selection(self._catalog, self.schema)
+
+
+def _full_remark(column: Column, rows: int) -> str:
+    """All of a column's categories, or the span of its amounts or times. A few rows show neither."""
+    count = len(column.examples) if column.role == "category" else 0
+    remark = _remark(column, _FULL_WORDS, count, _LONGEST_CELL) + ", ..." * (0 < count < column.distinct)
+    if column.role in ("measure", "year", "date") and column.low is not None and rows > _ROWS:
+        span = " .. ".join(literal(value, _LONGEST_CELL) for value in (column.low, column.high))
+        return "; ".join(filter(None, [remark, span]))
+    return remark
 
 
 def _values_shown(column: Column) -> int:
@@ -171,15 +186,17 @@ def _remark(column: Column, longest: int, count: int, longest_value: int) -> str
     if column.codes:
         is_text = column.type not in ("integer", "real", "boolean")
         codes = [
-            f"{_literal(code, longest) if is_text else code} = {word}" for code, word in column.codes.items()
+            f"{literal(code, longest) if is_text else code} = {word}" for code, word in column.codes.items()
         ]
         values = _cut(", ".join(codes), 3 * longest)
     else:
-        values = ", ".join(_literal(value, longest_value) for value in column.examples[:count])
+        # A model copies a value that is cut as it stands, so those that fit come first.
+        examples = sorted(column.examples, key=lambda value: len(str(value)) > longest_value)
+        values = ", ".join(literal(value, longest_value) for value in examples[:count])
     return "; ".join(filter(None, [_meaning(column, longest), _cut(column.unit, longest), values]))
 
 
-def _literal(value: Cell, longest: int) -> str:
+def literal(value: Cell, longest: int) -> str:
     if isinstance(value, str):
         return "'" + _cut(value, longest).replace("'", "''") + "'"
     return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -1,6 +1,8 @@
 """Chooses the stored tools and the values that the solver is shown for a question."""
 
+import re
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from evolve.catalog import Catalog
@@ -8,18 +10,31 @@ from evolve.language.words import spoken
 from evolve.linking.values import longest
 from evolve.matching.matcher import Matcher
 from evolve.tools.programs import starter_name
+from evolve.tools.showing import essence
 from toolstore import Tool, ToolStore
+from toolstore.records import filled, masked
 
 _BEAMS = (4, 8, 16)
 _MORE_TOOLS = 12
-# The matcher's faults which show that a tool does something that the question does not ask for.
-_UNASKED = (
-    "missing_cue", "missing_repeat", "missing_noun", "missing_role", "missing_measure", "missing_column",
-    "missing_other", "head_astray", "no_overlap", "mistyped",
-)  # fmt: skip
+_TEXTS_COMPARED = 2_000
+_FARTHEST_EXAMPLE = 0.3
+# A built-in tool's question is stiff, and its query teaches nothing that the schema does not.
+_TAUGHT_BONUS, _SAME_VALUES_BONUS = 0.2, 0.1
+_EXAMPLE_CHARACTERS = 1_000
 
 Shown = list[tuple[Tool, dict[str, Any]]]
 """Tools, each with the arguments with which it is shown."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A checked tool, as a question and the query that answers it."""
+
+    tool: Tool
+    arguments: dict[str, Any]
+    question: str
+    sql: str
+    nearness: float
 
 
 class Retrieval:
@@ -51,13 +66,45 @@ class Retrieval:
                     chosen.setdefault(tool.name, (tool, arguments))
         return list(chosen.values())
 
-    def parts(self, queries: list[str], without: str, count: int) -> Shown:
-        """Only tools that do nothing which the question does not ask for."""
-        matches = (match for query in queries for match in self._matcher.match(query, without)[:20])
-        parts = {
-            m.tool.name: (m.tool, m.arguments) for m in matches if not any(map(m.features.get, _UNASKED))
-        }
-        return list(parts.values())[:count]
+    def examples(self, question: str, without: str, count: int) -> list[Example]:
+        """The nearest tools that are one query, the best first. Long ones give way, as each token costs."""
+        chosen: dict[str, Example] = {}
+        room = _EXAMPLE_CHARACTERS
+        for tool, phrasing, nearness in self._near_phrasings(question)[: 4 * count] if count else ():
+            arguments = tool.with_defaults(tool.examples[0].arguments if tool.examples else {})
+            sql = essence(self._catalog, tool.code, tool.name, arguments)
+            example = Example(tool, arguments, filled(phrasing, arguments), sql, nearness)
+            is_query, size = re.match(r"(?i)(SELECT|WITH)\b", sql), len(example.question) + len(sql)
+            if (
+                is_query
+                and tool.name != without
+                and sql not in chosen
+                and len(chosen) < count
+                and size <= room
+            ):
+                chosen[sql], room = example, room - size
+        return list(chosen.values())
+
+    def _near_phrasings(self, question: str) -> list[tuple[Tool, str, float]]:
+        """Each tool's nearest phrasing, with values masked. A tool that takes the same kinds ranks higher."""
+        text, mentions = question, longest(self._matcher.linker.link(question).mentions)
+        for mention in reversed(mentions):
+            text = f"{text[: mention.start]}X{text[mention.end :]}"
+        vector, near = self._retriever.embedder.embed([text])[0], dict[str, tuple[Tool, str, float]]()
+        for hit in self._retriever.nearest(vector, _TEXTS_COMPARED, self._catalog.name):
+            if hit.score >= _FARTHEST_EXAMPLE and hit.name not in near and (tool := self.tool(hit.name)):
+                for phrasing in (
+                    each for each in (tool.description, *tool.phrasings) if masked(each) == hit.text
+                ):
+                    near[hit.name] = tool, phrasing, min(1.0, float(hit.score))
+
+        def rank(each: tuple[Tool, str, float]) -> float:
+            domains = [parameter.domain for parameter in each[0].parameters]
+            shared = sum(any(domain in mention.values for mention in mentions) for domain in domains)
+            alike = (2 * shared + 1) / (len(domains) + max(shared, len(mentions)) + 1)
+            return each[2] + _TAUGHT_BONUS * (each[0].made_by != "builtin") + _SAME_VALUES_BONUS * alike
+
+        return sorted(near.values(), key=rank, reverse=True)
 
     def wider(self, question: str, seen: Collection[str]) -> Iterator[Shown]:
         """Each time, the best tools not yet shown, from twice as many groups as before."""
@@ -85,6 +132,11 @@ class Retrieval:
 
         for mention in longest(self._matcher.linker.link(question).mentions):
             columns = sorted(sorted(mention.columns), key=likelihood, reverse=True)[:most_columns]
-            if columns and mention.doubt < 1:
+            # "Which shelf" names a table, though a value may be spelt like it.
+            said = question[mention.start : mention.end]
+            is_name = (
+                said.islower() and {term.key for term in catalog.names.terms(said)} <= catalog.names.stems
+            )
+            if columns and mention.doubt < 1 and not is_name:
                 found.append((mention.values[columns[0]], list(map(catalog.in_sql, columns))))
-        return found
+        return [each for place, each in enumerate(found) if each not in found[:place]]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evolve.language.words import spoken
-from evolve.prompts.code_blocks import UNPARSABLE
+from evolve.prompts.code_blocks import UNPARSABLE, string_literal
 from toolstore import Parameter
 from toolstore.records import PLACEHOLDER
 
@@ -149,8 +149,7 @@ def with_queries(code: str, rewrite: Callable[[str], str]) -> str:
                 ast.Attribute(ast.Name("data"), "sql" | "frame"), [ast.Constant(str(sql)) as text, *_]
             ):
                 if (new := rewrite(sql)) != sql and (written := ast.get_source_segment(code, text)):
-                    spelt = quoted(new) if re.search(r'\\|"""|"$', new) else f'"""{new}"""'
-                    rewritten = rewritten.replace(written, spelt)
+                    rewritten = rewritten.replace(written, string_literal(new))
     return rewritten
 
 

@@ -6,13 +6,14 @@ import pytest
 
 from evolve.knowledge.applying import as_if
 from evolve.matching.matcher import Matcher
+from evolve.prompts.formats import FORMATS
 from evolve.solver.policies.choice import Policies
 from evolve.store.forms import Meaning
 from evolve.store.records import Trajectory
 from evolve.tools.programs import with_queries
 from tests.knowledge.engines import note
 from tests.solver.freight import FREIGHT
-from tests.solver.scripted import Scripted, learnt, solve, sql
+from tests.solver.scripted import Scripted, give_up, learnt, solve, sql
 from tests.sources.databases import make_database
 
 
@@ -39,7 +40,7 @@ def test_the_brief_overview_is_sql_that_makes_the_tables_with_their_looked_up_na
     assert "to_depot integer REFERENCES depot(id)" in brief and "refers to" not in brief
     full = overview_of(env).full("")
     assert "distance: length: By road; km" in full and "bays: 14 = small, 26 = large" in full
-    assert "refers to" in full
+    assert "to_depot integer REFERENCES depot(id)" in full and "10 .. 80" in full
     assert "driver_name" not in full and "trip.driver_name" not in env.catalog.columns
 
 
@@ -48,12 +49,10 @@ def test_the_step_that_is_taught_and_the_tool_that_is_kept_have_the_joins_that_r
     model = Scripted([sql(written)], steerable=True, summarise="Answer: Heath")
     question, _ = solve(freight, "Which depot did Omar drive to?", [["Heath"]], model)
 
-    (call,) = model.requests("solve")
-    assert re.fullmatch(call.pattern, written.removeprefix("SELECT") + '""")\n```')
     (trajectory,) = freight.store.all(Trajectory)
     node = trajectory.nodes[0]
     assert "JOIN depot ON trip.to_depot = depot.id" in node.reply
-    assert node.step.arguments["code"] in node.reply
+    assert FORMATS["code"].parse(node.reply).arguments == node.step.arguments
     assert freight.runner.run(node.step.arguments["code"], "answer", {}).rows == [["Heath"]]
 
     tool = freight.tools.get(question.tool)
@@ -65,9 +64,9 @@ def test_the_step_that_is_taught_and_the_tool_that_is_kept_have_the_joins_that_r
 
 
 def test_a_capable_model_s_code_runs_as_it_is_written(freight):
-    free = Policies(freight, Matcher(freight.catalog, freight.tools)).free
-    code = sql("SELECT wage FROM trip").arguments["code"]
-    assert free.completed(code) == code
+    model = Scripted([sql("SELECT wage FROM trip"), *[give_up()] * 8])
+    solve(freight, "What wages were paid for trips?", [[30], [20]], model)
+    assert "no such column: wage" in model.prompts()[1]
 
 
 @pytest.mark.parametrize("new", ['SELECT "a b"', "SELECT '\\n', '\"\"\"' FROM t", "SELECT 'é'\nFROM t"])

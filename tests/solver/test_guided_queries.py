@@ -1,28 +1,68 @@
-import re
+"""What a small model is shown with a question about tables, and what becomes of its query."""
 
 import pytest
 
-from tests.campaign.garden import make_database
-from tests.solver.scripted import Scripted, solve, sql
+from evolve.matching.matcher import Matcher
+from evolve.prompts.formats import FORMATS
+from evolve.solver.dfsdt import Problem
+from evolve.solver.solve import Solver
+from evolve.tools.maker import ToolMaker
+from tests.solver.freight import FREIGHT
+from tests.solver.scripted import Scripted, gateway, learnt, store_tool
+from tests.sources.databases import make_database
+
+LOAD = "SELECT SUM(weight) FROM parcel JOIN trip ON trip_id = trip.id WHERE distance > 15"
 
 
-@pytest.mark.parametrize(
-    ("query", "is_allowed"),
-    [
-        (""" "Pot size" FROM pot WHERE colour = 'red'""", True),
-        (' "Pot size" FROM pot', True),
-        (' colour FROM pot ORDER BY "Pot size" ', True),
-        (' colour FROM pot ORDER BY "Pot size"', False),
-        (" weight FROM pot", False),
-        (' p."Pot size" * 1.5, pot.colour, p.* FROM pot p', True),
-        (" pot.pot.colour FROM pot", False),
-        (" pot.e FROM pot", False),
-    ],
-)
-def test_a_query_has_real_names_and_ends_where_python_can_close_it(open_env, tmp_path, query, is_allowed):
-    script = 'CREATE TABLE pot (colour TEXT, "Pot size" INTEGER)'
-    env = open_env(make_database(tmp_path / "pots.sqlite", script, pot=[("red", 3), ("blue", 5)]))
-    model = Scripted([sql("SELECT COUNT(*) FROM pot")], steerable=True, summarise="Answer: 2")
-    solve(env, "How many pots are there?", [[2]], model)
-    (call,) = model.requests("solve")
-    assert bool(re.fullmatch(call.pattern, f'{query}""")\n```')) == is_allowed
+@pytest.fixture
+def freight(open_env, tmp_path):
+    return open_env(make_database(tmp_path, "sqlite", FREIGHT), explorer={"probes": 20})
+
+
+def search(env, question, *queries, without=""):
+    model = Scripted([f"```sql\n{query}\n" for query in queries], steerable=True)
+    calls = gateway(env, model)
+    solver = Solver(env, calls, Matcher(env.catalog, env.tools), ToolMaker(env.runner))
+    (found,) = calls.run(solver.search(Problem(question, without=without))).searches
+    return found, model
+
+
+def test_the_nearest_taught_tool_is_the_last_example_and_the_shared_part_is_the_same(freight):
+    store_tool(learnt(freight), "load", "What load went on trips longer than 15?", LOAD)
+    store_tool(freight, "pay", "What does Ines earn?", "SELECT wage FROM driver WHERE name = 'Ines'")
+    question = "What load went on trips shorter than 30?"
+
+    found, model = search(freight, question, LOAD.replace("> 15", "< 30"))
+    hidden, _ = search(freight, question, LOAD.replace("> 15", "< 30"), without=found.prompt.tools[0].name)
+
+    system, asked = found.prompt.messages
+    assert asked.content.endswith(f"longer than 15?\n```sql\n{LOAD}\n```\n\nQuestion: {question}")
+    assert 0.8 < found.prompt.nearness < 1 and len(found.prompt.tools) <= 3
+    assert [each.rows for each in found.candidates.values()] == [[[7]]]
+    assert not model.requests("solve")[0].pattern
+    assert hidden.prompt.messages[0] == system and LOAD not in hidden.prompt.messages[1].content
+
+
+def test_a_query_that_fails_is_corrected_once(freight):
+    found, model = search(
+        freight, "What is the top pay?", "SELECT pay FROM driver", "SELECT bonus FROM driver"
+    )
+    assert "no such column: pay" in model.prompts()[1]
+    assert len(found.trajectory.nodes) == 2 and not found.candidates
+
+
+def test_a_tip_comes_only_with_its_kind_of_question(freight):
+    found, model = search(freight, "Is there any trip over 50?", "SELECT id FROM trip WHERE distance > 50")
+    (candidate,) = found.candidates.values()
+    assert (candidate.rows, candidate.effect.repairs) == ([[True]], ("yes or no",))
+    assert "true or false" in model.prompts()[0] and "percentage" not in model.prompts()[0]
+
+
+@pytest.mark.parametrize("query", ['SELECT "a b"', "SELECT '\\', '\"\"\"'\nFROM t"])
+def test_a_block_of_sql_is_a_step_that_runs_it_unless_an_answer_is_given(query):
+    class Data:
+        sql = staticmethod(lambda text: text)
+
+    exec(FORMATS["code"].parse(f"```sql\n{query};\n```").arguments["code"], names := {})
+    assert names["answer"](Data) == query
+    assert FORMATS["code"].parse(f"Answer: 5\n```sql\n{query}\n```").action == "finish"

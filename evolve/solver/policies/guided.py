@@ -38,7 +38,6 @@ class SingleStepPolicy(GuidedPolicy):
 
     limits = Limits(steps=3, tools=1, samples=1, rows_shown=5, trust=GUIDED_TRUST)
     backs_up = False
-    _tool_list = "solver.tools.to_copy"
 
     def is_stuck(self, nodes: Sequence[Node]) -> bool:
         """A small model that has repeated itself goes on doing so."""
@@ -48,9 +47,7 @@ class SingleStepPolicy(GuidedPolicy):
         return self.materials.notebook.relevant(question, ("principle",), 1)
 
     def _values(self, question: str, tools: Shown) -> list[tuple[object, list[str]]]:
-        """Those that the shown tool already uses are left out."""
-        used = [value for _, arguments in tools for value in arguments.values()]
-        return [each for each in self.materials.retrieval.values(question, 2) if each[0] not in used]
+        return self.materials.retrieval.values(question, most_columns=2)
 
     def builds_on(self, earlier: list[Effect]) -> list[Effect]:
         return []

@@ -70,6 +70,8 @@ class Prompt:
     plan: str = ""
     procedure: Note | None = None
     principles: Sequence[Note] = ()
+    nearness: float = 0.0
+    """The cosine between the question and the nearest checked example that is shown."""
 
 
 @dataclass(frozen=True)
@@ -282,6 +284,10 @@ class Policy:
     def completed(self, code: str) -> str:
         """The code that is run, and recorded, for the code that the model wrote."""
         return code
+
+    def repair(self, question: str, node: Node) -> tuple[str, ...]:
+        """Mend a step and its reply in place, so that what is taught is what ran. Gives what was mended."""
+        return ()
 
     def builds_on(self, earlier: list[Effect]) -> list[Effect]:
         """The earlier steps whose results a new step may use."""

@@ -1,94 +1,119 @@
 """The policy for a small model on tables."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
 from evolve.models.protocol import Message
-from evolve.models.tasks import Call, Role
-from evolve.query.filling import filled_in
-from evolve.query.ways import Ways
+from evolve.models.tasks import Call, Role, Task
+from evolve.prompts.code_blocks import SQL_OPENING
+from evolve.prompts.steps import WRITE
+from evolve.query.repairs.repairer import Repaired, Repairer
 from evolve.settings import SolverSettings
 from evolve.solver.actions import Candidate, Effect
-from evolve.solver.policies.guided import ANSWER_OPENING, SingleStepPolicy, any_of, literally
-from evolve.solver.policies.policy import Turn
-from evolve.solver.retrieval import Shown
-from evolve.sources.dialects import quote
+from evolve.solver.overview import literal
+from evolve.solver.policies.guided import ANSWER_OPENING, GUIDED_TRUST, SingleStepPolicy
+from evolve.solver.policies.policy import Limits, Prompt, Turn
+from evolve.store.records import Node
 from evolve.tools.programs import with_queries
 
-_OPENING = '```python\ndef answer(data):\n    return data.sql("""SELECT'
-_BETWEEN_WORDS = "[ (),*=<>!+/|-]+"
-_ALIAS = "[A-Za-z][0-9]?|amounts"
-_LITERAL = r"""[0-9]+(\.[0-9]+)?|'[^'"\\\n]*'"""
-_KEYWORDS = """
-    SELECT DISTINCT FROM WHERE JOIN LEFT INNER ON AS AND OR NOT IN EXISTS IS NULL LIKE BETWEEN GROUP ORDER BY
-    HAVING ASC DESC LIMIT UNION INTERSECT EXCEPT COUNT SUM AVG MIN MAX CAST REAL INTEGER TEXT CASE WHEN THEN
-    ELSE END GLOB ROUND LOWER SUBSTR NULLIF TRY_CAST DOUBLE strftime count sum avg min max
-"""
-_STATISTICS = {
-    "duckdb": "MEDIAN STDDEV STDDEV_POP CORR SKEWNESS ABS",
-    "postgres": "STDDEV STDDEV_POP CORR ABS",
+_ONE_CORRECTION = {"width": 1, "depth": 2, "siblings": False, "debug": False, "reflect": False}
+_ROOM_FOR_JOINS = 96
+_LONGEST_VALUE = 200
+_MONTH_OF_D = {
+    "sqlite": "strftime('%Y-%m', d)",
+    "duckdb": "strftime(d, '%Y-%m')",
+    "postgres": "to_char(d, 'YYYY-MM')",
+    "mysql": "DATE_FORMAT(d, '%Y-%m')",
 }
-_PLAIN_RETRIES = {"width": 4, "depth": 1, "siblings": False, "debug": False, "reflect": False}
 
 
 class QueryPolicy(SingleStepPolicy):
-    """The model writes one query over the source's real names, and its result is the answer."""
+    """The model sees the nearest checked queries, and writes one. That is repaired, and gives the answer.
+
+    No pattern holds it to real names. One that did would turn a slip into a wrong query that runs.
+    """
 
     name = "query"
+    limits = Limits(steps=3, tools=3, samples=1, rows_shown=5, trust=GUIDED_TRUST)
 
     def settings(self, witnessed: bool) -> SolverSettings:
         """Most wrong queries show no fault without a witness, so a deeper search would gain nothing."""
         settings = self.materials.settings
-        chosen = settings.model_fields_set & _PLAIN_RETRIES.keys()
-        return settings if witnessed or chosen else settings.model_copy(update=_PLAIN_RETRIES)
+        chosen = settings.model_fields_set & _ONE_CORRECTION.keys()
+        return settings if witnessed or chosen else settings.model_copy(update=_ONE_CORRECTION)
 
-    def tools(self, queries: list[str], without: str) -> Shown:
-        """A small model copies a near miss word for word, so it is shown none."""
-        return self.materials.retrieval.parts(queries, without, self.tool_count)
+    def prompt(self, question: str, without: str, voter: int, remark: str = "") -> Task[Prompt]:
+        examples = self.materials.retrieval.examples(question, without, self.tool_count)
+        system = self._system(question, [(each.tool, each.arguments) for each in examples], "code")
+        plan, tools = "", [each.tool for each in examples]
+        if self.materials.settings.plan != "none":
+            plan = yield from self._plan(question, [(tool, {}) for tool in tools], system, voter)
+        notes, procedure = self._notes(question), self.materials.notebook.procedure(question)
+        told = [*self._owners_words(question), *(note.text for note in notes), remark, plan]
+        asked = self.prompts.text(
+            "solver.query.user",
+            examples=examples[::-1],
+            notes=filter(None, [*told, *self._tips(question), self.dates(question)]),
+            procedure=procedure,
+            values=[(literal(value, _LONGEST_VALUE), places) for value, places in self._values(question, [])],
+            question=question,
+        )
+        nearness = max((each.nearness for each in examples), default=0.0)
+        return Prompt((system, Message("user", asked)), "", tools, plan, procedure, notes, nearness)
 
     def next_call(self, turn: Turn) -> Call:
         messages, sample, voter = turn.messages(), turn.sample, turn.voter
         if turn.move == "finish":
             return Call("summarise", messages, ANSWER_OPENING, stop=("\n",), sample=sample, voter=voter)
-        return Call(turn.role, messages, _OPENING, self._query, sample=sample, voter=voter)
+        may_start_otherwise = f"{SQL_OPENING}\nWITH" in turn.prompt.messages[-1].content
+        opening = SQL_OPENING if may_start_otherwise else f"{SQL_OPENING}\nSELECT"
+        return Call(
+            turn.role,
+            messages,
+            opening,
+            stop=(";\n", "```"),
+            sample=sample,
+            voter=voter,
+            room=_ROOM_FOR_JOINS,
+        )
+
+    def repair(self, question: str, node: Node) -> tuple[str, ...]:
+        if not (node.step and node.step.action == WRITE):
+            return ()
+        made: list[Repaired] = []
+
+        def repaired(sql: str) -> str:
+            made.append(self.repairer.repair(sql, question))
+            return made[-1].text
+
+        node.step.arguments["code"] = with_queries(str(node.step.arguments["code"]), repaired)
+        if len(made) == 1:
+            node.reply = f"{SQL_OPENING}\n{made[0].text}\n```"
+        return tuple(kind for each in made for kind in each.repairs)
 
     def completed(self, code: str) -> str:
-        """A small model mostly fails on joins, so those that it leaves out are filled in."""
-        survey, lookups = self.catalog.survey, self.materials.overview.lookups
-        return with_queries(code, lambda sql: filled_in(sql, survey, lookups, self.ways))
+        """A probe's code, with the repairs that need no question."""
+        return with_queries(code, lambda sql: self.repairer.repair(sql, "").text)
 
     def candidate(self, effect: Effect) -> Candidate | None:
         return Candidate.of(effect) if effect.result.found else None
 
     def probe_call(self, role: Role, messages: Sequence[Message], sample: int) -> Call:
-        pattern = rf"[^\n`]+\n{literally(_OPENING)}{self._query}"
-        lead = self.prompts["explorer.explore.lead"]
+        lead, pattern = self.prompts["explorer.explore.lead"], rf"[^\n`]+\n{SQL_OPENING}\nSELECT [^\n]+\n```"
         return Call(role, tuple(messages), lead, pattern, sample=sample, voter=sample)
 
     @cached_property
-    def ways(self) -> Ways:
-        return Ways(self.materials.overview.schema)
+    def repairer(self) -> Repairer:
+        overview = self.materials.overview
+        return Repairer(self.catalog, overview.schema, overview.lookups)
 
-    @cached_property
-    def _query(self) -> str:
-        """A pattern for the rest of a query that uses only real names, and for the end of its code."""
-        survey = self.catalog.survey
-        tables = {quote(table.name, survey.dialect) for table in survey.tables}
-        columns = {quote(column.name, survey.dialect) for column in self.catalog.columns.values()}
-        columns |= {each.name for lookups in self.materials.overview.lookups.values() for each in lookups}
-        # Only a column follows a dot. Else a model that misspells one chains names without end.
-        owner = f"(({_one_of(tables)}|{_ALIAS})\\.)?"
-        quoted = {name for name in tables | columns if '"' in name}
-        keywords = f"{_KEYWORDS} {_STATISTICS.get(survey.dialect, '')}".split()
-        plain = _one_of({*keywords, *tables} - quoted)
-        word = f"{plain}|{_ALIAS}|{_LITERAL}|{owner}({_one_of({'*', 'amount', *columns} - quoted)})"
-        query = f"({_BETWEEN_WORDS}({word}))+[ )*]*"
-        if quoted:
-            # A last name must not run into the closing quotes. Any other word may, or the model rambles on.
-            name = f"{owner}({_one_of(quoted)})"
-            query = f"({_BETWEEN_WORDS}({word}|{name}))*{_BETWEEN_WORDS}(({word})[ )*]*|{name}[ )*]+)"
-        return query + r';?"""\)\n```'
-
-
-def _one_of(names: set[str]) -> str:
-    return any_of(sorted(names))
+    def _tips(self, question: str) -> list[str]:
+        """How to write the kinds of query that a small model seldom finds by itself."""
+        is_dated = any(column.type in ("date", "datetime") for column in self.catalog.columns.values())
+        return [
+            self.prompts.text(f"solver.query.tips.{kind}", month=_MONTH_OF_D[self.catalog.survey.dialect])
+            for kind in self.prompts["solver.query.tips"]
+            if re.search(self.prompts[f"solver.asks.{kind}"], question, re.IGNORECASE)
+            and (is_dated or kind != "months")
+        ]

@@ -1,0 +1,1 @@
+"""Repairs of a small model's query. They cost no tokens, and each mends one kind of slip."""
