@@ -5,17 +5,14 @@ from collections import Counter
 from pathlib import Path
 
 import evolve
-from experiments.common import GEOQUERY, parser_for, save
-from experiments.study.design import Study
-from experiments.study.stores import Stores
+from experiments.common import GEOQUERY, builtin_store, parser_for, save
 
 _UNANSWERABLE = Path(__file__).with_name("unanswerable.jsonl")
-_STUDY = Path(__file__).with_name("studies") / "geoquery.toml"
 
 
 def main() -> None:
-    given, study = parser_for(__doc__).parse_args(), Study.read(_STUDY)
-    store = Stores(study, [given.data / GEOQUERY], given.runs, given.model, {}).of(study.arms[0])
+    given = parser_for(__doc__).parse_args()
+    store = builtin_store(given.runs, given.data / GEOQUERY)
     with evolve.open(store) as workspace:
         # A guided model can confirm only a guess with no doubts, so it is asked about no other.
         answers = [

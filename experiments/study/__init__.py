@@ -1,1 +1,1 @@
-"""Compares Evolve with baselines and with ablations of itself, on questions that people wrote."""
+"""Measures what knowledge and a campaign give a model, against baselines, on questions that people wrote."""

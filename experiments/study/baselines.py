@@ -1,48 +1,56 @@
 """Other ways to answer with the same model. Their SQL goes through the source's read-only engine."""
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import cached_property
 
-from evolve.answering.answer import Answer
-from evolve.answers import is_empty, same_rows
+from evolve.answering.answer import Answer, ToolCall
+from evolve.answers import is_empty
 from evolve.environment import Environment
 from evolve.models.protocol import Message
-from evolve.models.tasks import Call, Meter, Task, complete, metered
-from evolve.solver.policies.guided import ANSWER_OPENING
-from evolve.solver.policies.read import read_prompt
+from evolve.models.tasks import Call, Task, complete
+from evolve.prompts.code_blocks import SQL_OPENING, fenced
+from evolve.query.lookups import find_lookups
+from evolve.query.repairs.repairer import Repairer
+from evolve.query.schema import Schema
 from evolve.sources.dialects import quote
-from evolve.sources.protocol import Cell, QueryError
+from evolve.sources.protocol import QueryError
 from evolve.tools.results import preview
 from evolve.tools.showing import essence
+from experiments.study.design import Arm
 from toolstore.records import filled
 
-_TRIES, _MAJORITY = 5, 3
-_EXAMPLES = _PASSAGES = 3
-_OPENING = "```sql\nSELECT"
+_EXAMPLES = 3
+_ROOM = 96
+_ENGINES = {"sqlite": "SQLite", "duckdb": "DuckDB"}
 
 
-@dataclass
-class _Attempt:
-    reply: str
-    rows: list[list[Cell]] = field(default_factory=list)
-    error: str = ""
+class Baseline:
+    """One prompt, one query. It has the tables' definitions and a row of each."""
 
+    def __init__(self, env: Environment, arm: Arm) -> None:
+        self._env, self._arm, self._catalog = env, arm, env.catalog
 
-class Baselines:
-    def __init__(self, env: Environment, most_tokens: int) -> None:
-        self.env, self.most_tokens = env, most_tokens
-
-    def answer(self, baseline: str, question: str) -> Task[Answer]:
-        method: Callable[[str, Meter], Task[tuple[list[list[Cell]], bool]]] = getattr(self, f"_{baseline}")
-        meter = Meter()
-        rows, sure = yield from metered(method(question, meter), meter)
-        return answer_of(self.env, question, rows, sure, meter.tokens)
+    def answer(self, question: str) -> Task[Answer]:
+        task = f"Answer each question with one {_ENGINES[self._catalog.survey.dialect]} query, on one line."
+        system = Message("system", f"{self._schema}\n\n{task} Select only what is asked for.")
+        examples = self._examples(question) if self._arm.baseline == "vanna" else []
+        turns = (system, *examples, Message("user", question))
+        reply = yield from complete(
+            Call("solve", turns, f"{SQL_OPENING}\nSELECT", stop=(";\n", "```"), room=_ROOM)
+        )
+        sql = (fenced(reply.text) or [(0, reply.text)])[-1][1].removesuffix(";")
+        sql = self._repairer.repair(sql, question).text if self._arm.repairs else sql
+        answer = Answer(question=question, path="slow", tokens=reply.computed_tokens, source=self._env.name)
+        answer.calls = [ToolCall(tool="sql", arguments={}, code=sql)]
+        try:
+            answer.rows = self._catalog.source.answer("sql", [sql], {}).value
+        except QueryError as error:
+            answer.doubts = [str(error)]
+        answer.status = "unanswered" if is_empty(answer.rows) else "answered"
+        return answer
 
     @cached_property
-    def schema(self) -> str:
-        survey, lines = self.env.catalog.survey, []
+    def _schema(self) -> str:
+        survey, lines = self._catalog.survey, []
         for table in survey.tables:
             targets = {
                 j.column: f" REFERENCES {j.target_table}({j.target_column})"
@@ -56,65 +64,25 @@ class Baselines:
             lines += [f"-- {preview([row], characters=200)[1:-1]}" for row in table.sample[:1]]
         return "\n".join(lines)
 
-    def _sql(self, question: str, _: Meter) -> Task[tuple[list[list[Cell]], bool]]:
-        return (yield from self._attempt(self._prompt(question))).rows, True
+    @cached_property
+    def _repairer(self) -> Repairer:
+        schema = Schema(self._catalog)
+        return Repairer(self._catalog, schema, find_lookups(schema))
 
-    def _vote(self, question: str, meter: Meter) -> Task[tuple[list[list[Cell]], bool]]:
-        """A try after an error is shown that error. It stops once a majority of the five agree."""
-        attempts: list[_Attempt] = []
+    def _examples(self, question: str) -> list[Message]:
+        """Vanna's method: the nearest stored questions and their SQL, as earlier turns.
 
-        def support(attempt: _Attempt) -> int:
-            return sum(same_rows(attempt.rows, other.rows) for other in attempts)
-
-        while len(attempts) < _TRIES and meter.tokens < self.most_tokens:
-            turns = self._prompt(question)
-            if attempts and (last := attempts[-1]).error:
-                turns += (Message("assistant", last.reply), Message("user", f"Error: {last.error}\nFix it."))
-            attempts.append((yield from self._attempt(turns, len(attempts))))
-            if support(attempts[-1]) >= _MAJORITY:
+        A strong model's examples are not mixed with built-in ones, which would crowd them out.
+        """
+        env, shown = self._env, list[Message]()
+        hits = env.tools.nearest(self._catalog.embed([question])[0], 10_000, env.name)
+        for tool in filter(None, map(env.tools.get, dict.fromkeys(hit.name for hit in hits))):
+            if tool.retired or (tool.made_by == "builtin" and self._arm.explorer == "strong"):
+                continue
+            arguments = tool.with_defaults(tool.examples[0].arguments if tool.examples else {})
+            sql = essence(self._catalog, tool.code, tool.name, arguments)
+            asked = Message("user", filled(tool.description, arguments))
+            shown[:0] = [asked, Message("assistant", f"{SQL_OPENING}\n{sql}\n```")]
+            if len(shown) == 2 * _EXAMPLES:
                 break
-        best = max(attempts, key=support)
-        return best.rows, support(best) >= _MAJORITY
-
-    def _examples(self, question: str, _: Meter) -> Task[tuple[list[list[Cell]], bool]]:
-        """Vanna's method: the nearest stored questions and their SQL, as earlier turns."""
-        env, shown = self.env, list[Message]()
-        hits = env.tools.nearest(env.catalog.embed([question])[0], 10 * _EXAMPLES, env.name)
-        for tool in filter(None, map(env.tools.get, list(dict.fromkeys(h.name for h in hits))[:_EXAMPLES])):
-            arguments = tool.examples[0].arguments if tool.examples else {}
-            sql = essence(env.catalog, tool.code, tool.name, arguments)
-            shown[:0] = [
-                Message("user", filled(tool.description, arguments)),
-                Message("assistant", f"```sql\n{sql};\n```"),
-            ]
-        system, asked = self._prompt(question)
-        return (yield from self._attempt((system, *shown, asked))).rows, True
-
-    def _passages(self, question: str, _: Meter) -> Task[tuple[list[list[Cell]], bool]]:
-        """Retrieval and reading, with Evolve's own search and its prompt for reading."""
-        found = self.env.catalog.source.answer("search", [question, _PASSAGES], {}).value
-        turns = read_prompt(
-            self.env.catalog.prompts, question, "\n\n".join(row[0] for row in reversed(found))
-        )
-        reply = yield from complete(Call("summarise", turns, ANSWER_OPENING, stop=("\n",)))
-        return [[reply.text.removeprefix(ANSWER_OPENING.rstrip()).strip(' ."')]], True
-
-    def _prompt(self, question: str) -> tuple[Message, ...]:
-        dialect = self.env.catalog.survey.dialect
-        task = f"Answer each question with one {dialect} query. Select only what is asked for."
-        return Message("system", f"{self.schema}\n\n{task}"), Message("user", question)
-
-    def _attempt(self, turns: tuple[Message, ...], sample: int = 0) -> Task[_Attempt]:
-        call = Call("retry" if sample else "solve", turns, _OPENING, stop=(";", "```"), sample=sample)
-        text = (yield from complete(call)).text
-        sql = re.findall(r"(?s)```(?:\w+\n)?(.+?)(?:```|$)", text) or [text]
-        reply = f"```sql\n{sql[-1].strip()}\n```"
-        try:
-            return _Attempt(reply, self.env.catalog.source.answer("sql", [sql[-1]], {}).value)
-        except QueryError as error:
-            return _Attempt(reply, error=str(error)[:200])
-
-
-def answer_of(env: Environment, question: str, rows: list[list[Cell]], sure: bool, tokens: int) -> Answer:
-    status = "unanswered" if is_empty(rows) else "answered" if sure else "unsure"
-    return Answer(question=question, status=status, rows=rows, path="slow", tokens=tokens, source=env.name)
+        return shown

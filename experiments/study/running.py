@@ -1,72 +1,69 @@
-"""Has one arm answer its questions, and scores it."""
+"""Has one arm answer some questions, and scores its answers."""
 
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
-import evolve
-from evolve.environment import Environment
-from evolve.training.scoring import score
-from evolve.workspace.identity import named_source
-from evolve.workspace.resources import Resources
-from experiments.common import Database, evaluate
-from experiments.engines import processor
-from experiments.study.baselines import Baselines
-from experiments.study.design import Arm, Study
-from experiments.study.stores import Stores
+from evolve.answering.answer import Answer
+from evolve.files import QuestionLine
+from evolve.query.repairs.repairer import Repairer
+from evolve.training.scoring import is_right
+from evolve.workspace.workspace import Workspace
+from experiments.no_model import Question, databench_cells
+from experiments.study.baselines import Baseline
+from experiments.study.design import Arm
 
-_KEPT_OF_AN_ANSWER = ("right", "status", "confidence", "path", "tokens")
+Outcome = dict[str, Any]
+_KEPT_OF_AN_ANSWER = {"question", "status", "confidence", "tokens", "doubts", "calls"}
 
 
 def run(
-    study: Study, arm: Arm, stores: Stores, sample: list[Database], model: str, config: dict[str, Any]
-) -> dict[str, Any]:
-    store = stores.of(arm)
-    with stores.sharing_answers(store), evolve.open(store) as workspace:
-        if arm.baseline:
-            scored = _baseline(workspace.resources, study, arm.baseline, sample, model, config)
-        else:
-            settings = {**config, "solver": {"tokens": study.answer_tokens, **arm.solver}}
-            options = {"mode": arm.mode, "model": model, "config": settings}
-            sources = [(env_for(workspace.resources, each, config).name, each.questions) for each in sample]
-            scored = [
-                a for name, qs in sources for a in evaluate(workspace, qs, source=name, **options)["answers"]
-            ]
-        status = workspace.status()
-    ids = [str(known.id) for database in sample for known in database.questions]
-    return {
-        "settings": arm.model_dump(exclude_defaults=True),
-        "processor": processor(),
-        "campaigns": {key: status[key] for key in ("tokens", "questions", "tools_by_origin")},
-        "answers": {
-            key: {field: answer[field] for field in _KEPT_OF_AN_ANSWER}
-            for key, answer in zip(ids, scored, strict=True)
-        },
-    }
-
-
-def env_for(resources: Resources, database: Database, config: dict[str, Any]) -> Environment:
-    record = named_source(resources.records(), database.path.name)
-    assert record
-    return resources.environment(record, config)
-
-
-def _baseline(
-    resources: Resources, study: Study, baseline: str, sample: list[Database], model: str,
-    config: dict[str, Any],
-) -> list[dict[str, Any]]:  # fmt: skip
-    """All sources' questions go to the model together, so that its batches are full."""
-    envs = [env_for(resources, database, config) for database in sample]
-    gateway = resources.gateway([model], envs[0].settings, study.seed)
-    gateway.payer = "ask"
-    methods = [Baselines(env, study.answer_tokens) for env in envs]
-    asked = [
-        (each, known) for each, database in zip(methods, sample, strict=True) for known in database.questions
+    workspace: Workspace, arm: Arm, model: str, questions: Sequence[Question], config: dict[str, Any]
+) -> list[Outcome]:
+    began = time.perf_counter()
+    with patch.object(Repairer, "kinds", Repairer.kinds if arm.repairs is None else arm.repairs):
+        answers = (_by_baseline if arm.baseline else _by_evolve)(workspace, arm, model, questions, config)
+    seconds = round((time.perf_counter() - began) / len(questions), 2)
+    return [
+        {
+            "arm": arm.name,
+            "id": question["id"],
+            "model": model,
+            "right": _is_right(answer, question),
+            "seconds": seconds,
+            **answer.model_dump(include=_KEPT_OF_AN_ANSWER),
+            "rows": answer.rows[:3],
+        }
+        for question, answer in zip(questions, answers, strict=True)
     ]
-    if baseline == "code_agent":
-        from experiments.study.code_agent import answer
 
-        answers = [answer(each, gateway, known.question) for each, known in asked]
-    else:
-        tasks = (each.answer(baseline, known.question) for each, known in asked)
-        answers = list(filter(None, gateway.run_each(tasks)))
-    equalities = {env.name: env.catalog.kind.equality for env in envs}
-    return list(score(answers, [known for _, known in asked], equalities)["answers"])
+
+def _by_evolve(
+    workspace: Workspace, arm: Arm, model: str, questions: Sequence[Question], config: dict[str, Any]
+) -> list[Answer]:
+    config = config | {"solver": config.get("solver", {}) | arm.solver}
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "questions.jsonl")
+        lines = ({key: each[key] for key in ("question", "today") if key in each} for each in questions)
+        file.write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
+        return list(workspace.ask_file(file, mode=arm.mode, model=model, config=config))
+
+
+def _by_baseline(
+    workspace: Workspace, arm: Arm, model: str, questions: Sequence[Question], config: dict[str, Any]
+) -> list[Answer]:
+    resources = workspace.resources
+    env = resources.environment(resources.record(None), config)
+    baseline, gateway = Baseline(env, arm), resources.gateway([model], env.settings)
+    answers = gateway.run_each(baseline.answer(each["question"]) for each in questions)
+    return [answer or Answer(question=q["question"]) for answer, q in zip(answers, questions, strict=True)]
+
+
+def _is_right(answer: Answer, question: Question) -> bool:
+    if question["id"].startswith("databench"):
+        return databench_cells(answer.rows) == databench_cells(question["answer"])
+    return is_right(answer.rows, QuestionLine.model_validate(question))

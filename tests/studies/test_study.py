@@ -1,111 +1,83 @@
-"""A whole study, with a scripted model whose every reply is known."""
+"""Whole studies, with a scripted model whose every reply is known."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
+import evolve
 from experiments.study.__main__ import main
 from experiments.study.design import Study
-from experiments.study.report import figures
-from tests.campaign.garden import MODEL, NOVEL, query
+from tests.campaign.garden import MODEL
+from tests.solver.freight import FREIGHT
+from tests.sources.databases import make_database
 
-COUNT = "How many plants are there?"
 STUDY = """
-data_set = "garden"
-splits = ["dev"]
-tokens = 30_000
-answer_tokens = 100_000
+sets = ["freight"]
+split = "dev"
 arms = [
-    { name = "whole", curve = true },
-    { name = "probes", budget = 0, mode = "fast", curve = true },
-    { name = "unwitnessed", without = ["curation", "evolution", "witness"], mode = "fast" },
-    { name = "sql", baseline = "sql" },
-    { name = "vote", baseline = "vote" },
-    { name = "examples", baseline = "examples" },
-    { name = "agent", baseline = "code_agent", questions = 1 },
+    { name = "schema", explorer = "raw", baseline = "schema" },
+    { name = "joins", explorer = "raw", baseline = "schema", repairs = ["joins"], against = ["schema"] },
+    { name = "vanna", explorer = "probes", baseline = "vanna" },
+    { name = "given", explorer = "strong", model = "none" },
 ]
 """
-QUERIES = {COUNT: "SELECT COUNT(*) FROM plant", NOVEL: "SELECT height * height FROM plant WHERE id = 5"}
+QUERIES = {
+    "How many trips are there?": ("SELECT COUNT(*) FROM trip", 4),
+    "What wage was paid for the distance 40?": ("SELECT wage FROM trip WHERE distance = 40", 20),
+}
 
 
-def with_baselines(script):
-    """Its first query for the novel question fails, and is mended when it is shown the error."""
-
-    def reply(messages):
-        system, said = messages[0]["content"], " ".join(m["content"] for m in messages[1:])
-        question = NOVEL if NOVEL in said else COUNT
-        if "final_answer" in system:
-            # It answers only once its code has shown that it cannot see this file.
-            first = f"import os\nprint(os.path.exists({__file__!r}))\nq = {QUERIES[question]!r}"
-            return "<code>final_answer(sql(q))</code>" if "logs:\nFalse" in said else f"<code>{first}</code>"
-        if system.startswith("CREATE TABLE"):
-            return (
-                f"```sql\n{QUERIES[question] if question == COUNT or 'Error:' in said else 'SELECT x'};\n```"
-            )
-        return script(messages)
-
-    return reply
-
-
-def test_a_study_scores_each_arm_and_resumes(garden, endpoint, tmp_path):
-    (folder := tmp_path / "data" / "garden").mkdir(parents=True)
-    shutil.copy(garden.source, folder)
+@pytest.fixture
+def study(tmp_path, endpoint):
+    (folder := tmp_path / "data" / "freight").mkdir(parents=True)
+    source = make_database(folder, "sqlite", FREIGHT)
     known = [
-        {"id": text, "source": "garden.sqlite", "question": text, "split": "dev", "answer": answer}
-        for text, answer in {COUNT: 12, NOVEL: 225}.items()
+        {"id": f"freight-{text}", "source": source.name, "question": text, "split": "dev", "answer": [[cell]]}
+        for text, (_, cell) in QUERIES.items()
     ]
     (folder / "questions.jsonl").write_text("\n".join(map(json.dumps, known)))
-    Path("garden.toml").write_text(STUDY)
-    endpoint.reply = with_baselines(garden.script)
-    command = ["data", "garden.toml", "--model", MODEL, "--out", "out", "--config", str(garden.config)]
+    Path("freight.toml").write_text(STUDY)
+    Path("few.toml").write_text("[explorer]\nprobes = 20\n")
+    prompts = []
 
-    main(command)
+    def reply(messages):
+        prompts.append(messages)
+        return f"```sql\n{QUERIES[messages[-1]['content']][0]};\n```"
 
-    arms = json.loads(Path("out/garden-openai-test.json").read_text())["arms"]
-    right = {name: sum(a["right"] for a in arm["answers"].values()) for name, arm in arms.items()}
-    assert right == {
-        "whole": 2,
-        "probes": 1,
-        "unwitnessed": 1,
-        "sql": 1,
-        "vote": 2,
-        "examples": 1,
-        "agent": 1,
-    }
-    assert arms["sql"]["figures"]["accuracy"] == [0.5, 0.0945, 0.9055]
-    assert arms["sql"]["figures"]["first_arm_leads_by"][0] == 0.5
-    assert arms["probes"]["campaigns"]["tokens"] == 0 < arms["whole"]["campaigns"]["tokens"] <= 30_000
-    witnessed = (
-        "SELECT COUNT(*) FROM questions WHERE record ->> 'attempt' NOTNULL AND record ->> 'witness' NOTNULL"
-    )
-    whole, ablated = sorted(Path("runs").glob("studies/*/*-30000-*.db"), key=lambda path: len(path.name))
-    assert query(ablated, witnessed) == [[0]] != query(whole, witnessed)
-    assert "Campaigns' tokens" in Path("out/garden-openai-test.svg").read_text()
-
-    table, endpoint.requests[:] = Path("out/garden-openai-test.md").read_text(), []
-    main([*command, "--only", "whole", "vote"])
-    assert Path("out/garden-openai-test.md").read_text() == table
-    # The campaign is not run again. An endpoint's answers are asked for anew, as its weights may be others.
-    prompts = [str(request["messages"]) for request in endpoint.requests]
-    assert prompts and all(NOVEL in prompt or COUNT in prompt for prompt in prompts)
+    endpoint.reply = reply
+    return source, prompts
 
 
-@pytest.mark.parametrize(
-    "file", sorted(Path(__file__).parents[2].glob("experiments/studies/*.toml")), ids=lambda f: f.stem
-)
-def test_each_settings_file_names_its_arms_once(file):
-    names = [arm.name for arm in Study.read(file).arms]
-    assert len(set(names)) == len(names) > 1
+def run(*flags):
+    main(["data", "freight.toml", "--model", MODEL, "--config", "few.toml", *flags])
 
 
-def test_the_surest_half_is_chosen_by_confidence_alone():
-    outcomes = [(0.1, True), (0.9, True), (0.2, True), (0.5, False)]
-    answers = {
-        str(at): {"right": right, "status": "unsure", "confidence": confidence, "tokens": 0}
-        for at, (confidence, right) in enumerate(outcomes)
-    }
-    assert figures(answers, answers)["surest_half"][0] == 0.5
-    unranked = {key: {**answer, "confidence": 0} for key, answer in answers.items()}
-    assert figures(unranked, unranked)["surest_half"] is None
+def test_a_study_scores_each_arm_in_pairs_and_resumes(study, capsys):
+    source, prompts = study
+    Path("given").mkdir()
+    with evolve.open(f"given/{source.stem}.db") as workspace:
+        workspace.explore(source, model="none", config="few.toml")
+
+    run("--given", "given")
+    table, asked = capsys.readouterr().out, len(prompts)
+    run("--given", "given")
+
+    assert "| schema | 2 | 1 | 50.0% |" in table and "| joins | 2 | 2 | 100.0% |" in table
+    assert "+50.0 (0.0 to 100.0) over schema, on 2" in table
+    assert next(line for line in table.splitlines() if "given" in line).endswith("| 100.0% | 0 |  |")
+    assert {len(messages) for messages in prompts} == {2, 8}, "Vanna's method shows three examples"
+    assert (capsys.readouterr().out, len(prompts)) == (table, asked)
+
+
+@pytest.mark.parametrize("flags", [["--arms", "other"], ["--sources", "other"]])
+def test_an_unknown_name_is_refused(study, flags, capsys):
+    with pytest.raises(SystemExit):
+        run(*flags)
+    assert "called other" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("file", sorted((Path(__file__).parents[2] / "experiments/studies").glob("*.toml")))
+def test_the_studies_compare_only_arms_that_they_have(file):
+    arms = Study.read(file).arms
+    assert {other for arm in arms for other in arm.against} <= {arm.name for arm in arms}
