@@ -50,7 +50,8 @@ def repair(database):  # noqa: F811
         ("SELECT distance FROM trip WHERE id = (SELECT id FROM driver WHERE name = 'Omar')", "", [(40,)]),
         ("SELECT weight FROM parcel WHERE trip_id = (SELECT id FROM trip WHERE distance < 30)", "",
          [(1,), (2,), (4,)]),
-        ("SELECT SUM(weight) FROM parcel p JOIN driver d ON p.trip_id = d.id WHERE d.name = 'Omar'", "", [(8,)]),
+        ("SELECT SUM(weight) FROM parcel p JOIN driver d ON p.trip_id = d.id WHERE d.name = 'Omar'", "",
+         [(8,)]),
         ("SELECT id FROM fuel_stop WHERE stopped_at BETWEEN '2031-03-01' AND '2031-03-31'", "", [(1,)]),
         ("SELECT id FROM fuel_stop WHERE stopped_at > '2031-03-31'", "", [(2,), (3,)]),
         ("SELECT id FROM fuel_stop WHERE stopped_at = 2032", "", [(3,)]),
@@ -103,15 +104,17 @@ def test_the_kinds_of_repair_are_reported(repair):
 
 
 VALUES = st.sampled_from([
-    "*", "1", "'Omar'", "name", "t.id", "trip.*", "driver_name", "COUNT(*)", "MAX(wage)", "stopped_at", "x.y.z",
-    "id / 2", "'2031'", "(SELECT id FROM driver)", "(SELECT 1 UNION SELECT 2)", "RANK() OVER (ORDER BY id)",
+    "*", "1", "'Omar'", "name", "t.id", "trip.*", "driver_name", "COUNT(*)", "MAX(wage)", "stopped_at",
+    "x.y.z", "id / 2", "'2031'", "(SELECT id FROM driver)", "(SELECT 1 UNION SELECT 2)",
+    "RANK() OVER (ORDER BY id)",
 ])  # fmt: skip
 QUERIES = st.builds(
     "SELECT {}, {} {} {} {} {} {} {}".format,
     VALUES, VALUES,
     st.sampled_from(["", "FROM trip", "FROM fuel_stops t", "FROM trip t JOIN driver ON t.id = driver.id",
                      "FROM (SELECT * FROM trip)", "FROM unnest(x)"]),
-    st.sampled_from(["WHERE", "GROUP BY", "ORDER BY"]), VALUES, st.sampled_from(["=", "IN", "<=", ","]), VALUES,
+    st.sampled_from(["WHERE", "GROUP BY", "ORDER BY"]),
+    VALUES, st.sampled_from(["=", "IN", "<=", ","]), VALUES,
     st.sampled_from(["", "LIMIT 1", "ORDER BY 2 LIMIT 1", "FETCH FIRST 1 ROWS ONLY", "UNION SELECT 1, 2"]),
 )  # fmt: skip
 
