@@ -13,6 +13,7 @@ from evolve.store.store import Store
 
 LONGEST_PROCEDURE = 8_000
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n\w+:.*?\n---[ \t]*\n", re.DOTALL)
+_MOST_NOTED = 40
 _RELEVANT = 0.35
 _PROCEDURE_FITS, _PROCEDURE_FITS_CLOSELY = 0.45, 0.7
 
@@ -67,6 +68,11 @@ class Notebook:
         """Facts that were measured or that a user gave. They go into every prompt."""
         facts = [note for note in self.notes if note.kind == "fact" and note.author in ("survey", "user")]
         return [note for note in map(self._without_rules, facts) if note.text]
+
+    def noted_by_models(self) -> list[Note]:
+        """The latest facts that explorers wrote down."""
+        facts = [note for note in self.notes if note.kind == "fact" and note.author not in ("survey", "user")]
+        return facts[-_MOST_NOTED:]
 
     def rules(self) -> list[Note]:
         """The owner's filters and conversions, which the tables already obey."""

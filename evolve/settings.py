@@ -35,7 +35,7 @@ class SolverSettings(_Section):
     samples: int | None = Field(default=None, ge=1)
     """Searches for a question that has no witness. Unset: 1 when guided, else 2."""
     tools: int | None = Field(default=None, ge=0)
-    """Stored tools shown. Unset: 1 when guided, else 8."""
+    """Stored tools shown. Unset: 1 when guided, else 5."""
     compose: bool = True
     """Build a query from the question's parts, or chain stored tools, where none fits it whole."""
     siblings: bool = True
@@ -49,6 +49,8 @@ class ExplorerSettings(_Section):
     """Built-in probes to try. Unset: 400 a table, up to 2,500."""
     wave: int | None = Field(default=None, ge=1)
     """Findings that are worded, solved and committed together. Unset: enough to keep the models busy."""
+    steps: int = Field(default=8, ge=1)
+    """Replies of a capable model in one conversation, as it looks, writes questions and mends them."""
     selection: Literal["diverse", "random"] = "diverse"
 
 

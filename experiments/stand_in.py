@@ -32,7 +32,6 @@ _KINDS = {
 _AGGREGATES = {"total": "SUM", "average": "AVG", "highest": "MAX", "lowest": "MIN"}
 _OPERATORS = {"plus": "+", "less": "-", "times": "*", "over": "/"}
 _ASKED = re.compile(r"What is the (\w+) of (\w+) (\w+) (\w+) for a (\w+) with (\w+) (\w+)\?")
-_QUERY = re.compile(r"SELECT (\w+)\((\w+) (.) (\w+)\) FROM (\w+) WHERE (\w+) = '(\w+)'")
 
 
 def source_and_store(runs: Path, things: int, probes: int | None = None) -> tuple[Path, Path]:
@@ -74,18 +73,10 @@ class Player:
         prompts, turns = self._prompts, [turn["content"] for turn in request["messages"]]
         if turns[0] == prompts["explorer.word.system"]:
             return f"1. {turns[-1].partition(': ')[2]}"
-        if turns[0] == prompts["explorer.word_code.system"]:
-            found = _QUERY.search(turns[-1])
-            return f"1. {_question(*found.groups())}" if found else ""
-        if turns[0] in (prompts["explorer.classify.system"], prompts.text("solver.judge.system")):
+        if turns[0] == prompts.text("solver.judge.system"):
             return "yes"
-        if "You explore" in turns[0]:
-            chance = random.Random(json.dumps([turns, request.get("seed")]))
-            kind, (left, right) = chance.choice(list(_KINDS)), chance.sample(_MEASURES, 2)
-            aggregate, operator = (chance.choice(list(each.values())) for each in (_AGGREGATES, _OPERATORS))
-            thing = chance.choice(self._things)
-            question = _question(aggregate, left, operator, right, thing, kind, chance.choice(_KINDS[kind]))
-            return f"Question: {question}\n{self._program(question)}"
+        if "building a library" in turns[0]:
+            return self._explore(turns[1], random.Random(json.dumps([turns, request.get("seed")])))
         if found := re.search(r"Observation: (\[\[.*\]\])", turns[-1]):
             return f"Answer: {found[1]}"
         asked = re.findall(r"(?m)^Question: (.*)", turns[-1])
@@ -93,6 +84,19 @@ class Player:
             return "Give up."
         errs = random.Random(asked[-1]).random() < 0.25 and "This failed" not in turns[-1]
         return _block(f"SELECT name FROM {self._things[0]} LIMIT 1") if errs else program
+
+    def _explore(self, asked: str, chance: random.Random) -> str:
+        if "Write no questions yet" in asked:
+            return "Subject: Amounts: totals and extremes"
+        wanted = re.search(r"Write (\d+) new", asked)
+        lines = []
+        for number in range(1, 1 + (int(wanted[1]) if wanted else len(re.findall(r"(?m)^\d+\. ", asked)))):
+            kind, (left, right) = chance.choice(list(_KINDS)), chance.sample(_MEASURES, 2)
+            aggregate, operator = (chance.choice(list(each.values())) for each in (_AGGREGATES, _OPERATORS))
+            thing = chance.choice(self._things)
+            question = _question(aggregate, left, operator, right, thing, kind, chance.choice(_KINDS[kind]))
+            lines += [f"Question {number}: {question}", self._program(question)]
+        return "\n".join(lines)
 
     def _program(self, question: str) -> str:
         if not (found := _ASKED.fullmatch(question)):

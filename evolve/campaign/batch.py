@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from evolve.environment import Environment
+from evolve.explorer.agent import Agent, Assignment
 from evolve.explorer.draft import Draft
 from evolve.explorer.duplicates import Clusters
 from evolve.explorer.explore import Explorer
@@ -14,8 +15,9 @@ from evolve.explorer.plan import Unit
 from evolve.explorer.round_trip import RoundTrip
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
-from evolve.models.tasks import PromptRefusedError
+from evolve.models.tasks import PromptRefusedError, Task
 from evolve.solver.outcome import Outcome
+from evolve.solver.policies.choice import is_guided
 from evolve.solver.solve import Solver
 from evolve.store.records import CampaignRecord, Finding, Note, Provenance, Question, key_of
 from evolve.tools.maker import ToolMaker
@@ -29,6 +31,8 @@ class BatchResult:
     """Every new wording, whatever became of it."""
     outcomes: list[Outcome] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    plan: list[str] = field(default_factory=list)
+    """Only the batch in which the model planned has one."""
 
 
 def set_up(env: Environment, gateway: Gateway) -> None:
@@ -71,13 +75,30 @@ class Batch:
         self._worker, self._quota = worker, quota
         self._findings: set[str] = set()
 
-    def explorer(self, number: int) -> Explorer:
-        model, policies = self._worker.gateway.model(number), self.solver.policies
-        policy = policies.for_probes(model) or policies.free
-        return Explorer(policy, self._worker.maker, model.name, number, self.result.notes)
+    def assign(self, assignment: Assignment, number: int) -> Task[list[Draft]]:
+        """Have a capable model work on it, and keep its notes and its plan."""
+        worker, voter = self._worker, self._prober(number)
+        agent = Agent(
+            self.solver.policies.free, worker.maker, worker.gateway.model(voter).name, voter, number
+        )
+        drafts = yield from agent.work(assignment, worker.env.settings.explorer.steps)
+        self.result.notes += agent.notes
+        if not assignment.count:
+            self.result.plan = agent.plan or [self.catalog.prompts["explorer.agent.any_subject"]]
+        return drafts
 
-    def trusts(self, number: int) -> bool:
-        return self.solver.policy("", number).capable
+    def explorer(self, number: int) -> Explorer:
+        worker, voter = self._worker, self._prober(number)
+        return Explorer(
+            self.solver.policies.query, worker.maker, worker.gateway.model(voter).name, voter, number
+        )
+
+    def is_capable(self, number: int) -> bool:
+        return not is_guided(self._worker.env, self._worker.gateway.model(number))
+
+    def _prober(self, number: int) -> int:
+        """The models take turns. The first stands in for one that is not of the kind that was planned for."""
+        return number if self.is_capable(number) == self.is_capable(0) else 0
 
     def admits(self, draft: Draft) -> bool:
         """Whether the draft is worth wording. One that has failed, or that was made before, is recorded."""
@@ -105,7 +126,7 @@ class Batch:
 
     def settle(self, outcome: Outcome) -> None:
         # Another wording of a sentence may well ask for another part of it, so only the first is taught.
-        if self.catalog.kind.documents:
+        if self.catalog.kind.documents and outcome.question.origin == "builtin":
             del outcome.wordings[1:]
         self.result.outcomes.append(outcome)
         self._worker.solved += 1
@@ -120,6 +141,8 @@ class Batch:
             if isinstance(subject, Question):
                 self.settle(Outcome(subject.reject("refused", str(error)), [], []))
                 return
+            if isinstance(subject, Assignment) and not subject.count:
+                self.result.plan = [self.catalog.prompts["explorer.agent.any_subject"]]
             unwritten = Draft("model", Finding(key=key_of(self.campaign.id, unit.number)))
             draft = subject if isinstance(subject, Draft) else unwritten
             draft.rejection = ("refused", str(error))
@@ -144,4 +167,5 @@ def merged(env: Environment, results: list[BatchResult]) -> BatchResult:
         whole.questions += questions
         whole.outcomes += [outcome for outcome in result.outcomes if outcome.question.id not in dropped]
         whole.notes += result.notes
+        whole.plan += result.plan
     return whole

@@ -125,14 +125,19 @@ class Spending:
             )
         return ""
 
-    def batch_size(self, full: int) -> int:
-        """Batches shrink towards the end of the budget, so that little is worded and then left unsolved."""
+    def batch_size(self, full: int, cost: int, spare: float) -> int:
+        """Batches shrink towards the end of the budget, so that little is worded and then left unsolved.
+
+        A question is expected to `cost` so many tokens, and to take `spare` times as many probes.
+        """
         record, allowed, done = self._record, self._allowance, self.done()
-        if record.batches:
+        if record.worked_on:
             fitting = record.worked_on * (1 - done) / done if done else full
         else:
             # The first batch has no parents to evolve, so even a small budget should see a second.
             fitting = min(
-                allowed.tokens / 1_000, allowed.seconds / 15, max(allowed.questions / 4, USUAL_BATCH)
+                allowed.tokens / cost, allowed.seconds / 15, max(allowed.questions / 4, USUAL_BATCH)
             )
-        return int(min(full, max(min(fitting, 1.5 * self.questions_left), _SMALLEST_BATCH)))
+        return int(
+            min(full, max(fitting, _SMALLEST_BATCH), max(spare * self.questions_left, _SMALLEST_BATCH))
+        )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from evolve.campaign.batch import BatchResult, Worker, merged
@@ -11,10 +12,10 @@ from evolve.campaign.budget import USUAL_BATCH, Allowance, Spending
 from evolve.curation.curator import Curator
 from evolve.environment import Environment
 from evolve.explorer.builtin import BuiltinProbes
-from evolve.explorer.plan import Planner, Unit
+from evolve.explorer.plan import Planner, Prober, Unit
 from evolve.matching import calibration
 from evolve.models.gateway import Gateway
-from evolve.solver.policies.choice import Policies
+from evolve.solver.policies.choice import is_guided
 from evolve.store.records import CampaignRecord, Note
 from evolve.tools.maker import ToolMaker
 from toolstore import Tool
@@ -97,17 +98,16 @@ class Campaign:
             # A batch that is resumed must find the tools as they were, or its calls would not be cached.
             if not record.next_batch:
                 self._end_round(record.round - 1)
-                record.next_batch = spending.batch_size(self._full_batch)
+                record.next_batch = self._next_batch
                 env.store.save(record)
             worker = self._worker = Worker(env, self._gateway)
             planner = Planner(env, self.probes, record, worker.history, worker.matcher.tools)
-            model_probes = Policies(env, worker.matcher).for_probes(self._gateway.model(0)) is not None
             round = record.round
             while record.round == round and not spending.why_stopped:
                 worker.catch_up()
                 quota = int(min(spending.questions_left, max(self._full_batch, _MOST_WAITING)))
                 waiting = [Unit(worker.history.whole(each)) for each in worker.history.having("open")[:quota]]
-                yield worker, waiting or planner.plan(record.next_batch, model_probes), quota
+                yield worker, waiting or planner.plan(record.next_batch, self._prober), quota
         self._tell_why_stopped()
 
     def on_cluster(self, units: Iterable[Unit], quota: int) -> BatchResult | None:
@@ -128,17 +128,32 @@ class Campaign:
             store.save(*(note for note in result.notes if store.get(Note, note.id) is None))
             env.record.calibration = calibration.fit(matches[-calibration.MOST_OUTCOMES :])
             record.batches, record.worked_on = record.batches + 1, record.worked_on + len(solved)
-            record.barren = 0 if solved else record.barren + 1
+            record.barren = 0 if solved or result.plan else record.barren + 1
+            record.plan = result.plan or record.plan
             record.round, record.seconds = spending.round, spending.seconds
             goes_on = record.round == began_in and not spending.why_stopped
-            record.next_batch = spending.batch_size(self._full_batch) if goes_on else 0
+            record.next_batch = self._next_batch if goes_on else 0
             store.save(record, env.record)
+        self.tell(*(f"plan: {subject}" for subject in result.plan))
         shown = [outcome.question for outcome in result.outcomes[:3]]
         self.tell(*(f"{each.text}  {each.answer}" for each in shown if each.status == "kept"))
 
     def tell(self, *news: str) -> None:
         done = self._spending.done(self._worker.solved if self._worker else 0)
         self._report(Progress(self.env.name, done, self._spending.calls.spent, list(news)))
+
+    @cached_property
+    def _prober(self) -> Prober:
+        """Only queries can be guided."""
+        if not is_guided(self.env, self._gateway.model(0)):
+            return "capable"
+        return "guided" if self.env.catalog.kind.tables else "none"
+
+    @property
+    def _next_batch(self) -> int:
+        """Nearly all of a capable model's probes reach the solver, and each costs several long prompts."""
+        cost, spare = (5_000, 1.0) if self._prober == "capable" else (1_000, 1.5)
+        return self._spending.batch_size(self._full_batch, cost, spare)
 
     @property
     def _full_batch(self) -> int:

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 from evolve.campaign.batch import Batch, BatchResult, Worker
 from evolve.campaign.campaign import Campaign
+from evolve.explorer.agent import Assignment, Evolving
 from evolve.explorer.draft import Draft
 from evolve.explorer.evolve import evolve
 from evolve.explorer.learn import learn
-from evolve.explorer.plan import Evolving, Unit
+from evolve.explorer.plan import Unit
 from evolve.explorer.topics import Topic
 from evolve.explorer.word import word
 from evolve.models.tasks import Task, together
@@ -38,6 +39,8 @@ def _do(batch: Batch, unit: Unit) -> Task[None]:
     drafts: list[Draft] = []
     with batch.catching_refusal(unit):
         match unit.subject:
+            case Assignment() as assignment:
+                drafts = yield from batch.assign(assignment, unit.number)
             case Topic() as topic:
                 drafts = yield from batch.explorer(unit.number).explore(topic, batch.campaign.goal)
             case Evolving(parent, operation):
@@ -53,7 +56,7 @@ def _ask(batch: Batch, draft: Draft, number: int) -> Task[None]:
     if batch.admits(draft):
         with batch.catching_refusal(Unit(draft, number)):
             wordings = yield from word(batch.catalog, draft, number)
-            question = yield from batch.filters.filter(draft, wordings, number, batch.trusts(number))
+            question = yield from batch.filters.filter(draft, wordings, batch.is_capable(number))
             batch.add(wordings)
             if question:
                 yield from _solve(

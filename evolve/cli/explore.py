@@ -6,6 +6,7 @@ from typer import Argument, Exit, Option
 
 import evolve
 from evolve.cli import options
+from evolve.cli.output import say, say_json
 from evolve.cli.status import say_status
 
 
@@ -33,6 +34,9 @@ def explore(
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Work on Ray: ray://HOST:10001, HOST:6379 or local.")
     ] = None,
+    estimate: Annotated[
+        bool, Option("--estimate", help="Only say what it would cost in calls and tokens.")
+    ] = False,
     today: options.Today = None,
     private: options.Private = False,
     config: options.Config = None,
@@ -44,6 +48,17 @@ def explore(
 
     from evolve.cli.progress import showing_progress
 
+    if estimate:
+        if minutes is not None and questions is None and tokens is None:
+            raise evolve.InputError(
+                "Time depends on the server, so --estimate needs --questions or --tokens."
+            )
+        with evolve.open(store, private=private) as workspace:
+            cost = workspace.estimate(
+                *sources, model=model, questions=questions, tokens=tokens, language=language, config=config
+            )
+        _say_cost(cost, json)
+        return
     try:
         with evolve.open(store, private=private) as workspace, showing_progress() as progress:
             status = workspace.explore(
@@ -74,3 +89,12 @@ def explore(
             "Check its disk or its server, and run the same command to resume."
         ) from None
     say_status(status, json)
+
+
+def _say_cost(cost: dict[str, int], json: bool) -> None:
+    if json:
+        say_json(cost)
+        return
+    say(f"About {cost['calls']:,} calls and {cost['tokens']:,} tokens, for {cost['questions']:,} questions.")
+    if shared := cost["shared_tokens"]:
+        say(f"{shared:,} of those tokens repeat the start of a prompt, which a server may cache.")

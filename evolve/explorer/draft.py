@@ -21,6 +21,8 @@ class Draft:
     excerpt: Excerpt | None = None
     intent: str = ""
     """The question that a model meant its probe to answer."""
+    paraphrases: list[str] | None = None
+    """A capable model's other wordings of the intent. None where the draft has yet to be worded."""
     parent: str = ""
     operation: Operation | None = None
     depth: int = 0

@@ -1,7 +1,7 @@
 """Evol-Instruct (Xu et al., WizardLM): five operations in depth, one in breadth, four rules of elimination.
 
 Here the program evolves, and the question is worded from it, so an evolved question has a witness of its own.
-The grammar evolves its own probes; the model evolves any.
+The grammar evolves its own probes, and a small model any. A capable model evolves many at once, as an agent.
 """
 
 import random
@@ -61,7 +61,7 @@ def evolve_by_grammar(
 
 
 def evolve(explorer: Explorer, parent: Question, operation: Operation) -> Task[Draft]:
-    """Have the model change the parent's program. If the new code fails, only a strong vote can answer it."""
+    """Have a small model change the parent's program."""
     catalog = explorer.catalog
     tool = explorer.maker.runner.tools.get(parent.tool) if parent.tool else None
     asked = catalog.prompts.text(
@@ -70,11 +70,9 @@ def evolve(explorer: Explorer, parent: Question, operation: Operation) -> Task[D
         code=essence(catalog, tool.code, tool.name, parent.arguments) if tool else "",
         instruction=catalog.prompts[f"explorer.operations.{operation}"],
     )
-    _, draft = yield from explorer.probe(
-        "evolve", [explorer.policy.explorer_system(parent.text), Message("user", asked)]
-    )
-    fault = _eliminated(catalog, draft, parent)
-    draft.rejection = ("elimination", fault) if fault else None
+    _, draft = yield from explorer.probe("evolve", [explorer.system(parent.text), Message("user", asked)])
+    if fault := _eliminated(catalog, draft, parent):
+        draft.rejection = ("elimination", fault)
     return draft.evolved_from(parent, operation)
 
 
@@ -90,6 +88,7 @@ def _eliminated(catalog: Catalog, evolved: Draft, parent: Question) -> str:
         return "it holds only stop words"
     if any(phrase in text for phrase in catalog.prompts["words.instructions"]):
         return "it copies words of the instruction"
-    if catalog.agree(evolved.witness, parent.rows) if evolved.witness else said <= before:
+    # The same answer may be chance, so the question must also say nothing new.
+    if said <= before and (not evolved.witness or catalog.agree(evolved.witness, parent.rows)):
         return "it adds nothing to its parent"
     return ""

@@ -1,40 +1,39 @@
-"""The model's own probes: it writes one, reads what that finds, and chooses what to look at next."""
+"""A small model's probes: it writes one, reads what that finds, and chooses what to look at next."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evolve.explorer.draft import Draft
 from evolve.explorer.topics import Topic
 from evolve.grammar.shapes import MOST_ROWS
 from evolve.models.protocol import Message, Reply
 from evolve.models.tasks import Role, Task, complete
-from evolve.notebook import note_of
 from evolve.prompts.code_blocks import tool_code
-from evolve.solver.policies.policy import Policy
-from evolve.store.records import Finding, Note, key_of
+from evolve.solver.policies.query import QueryPolicy
+from evolve.store.records import Finding, key_of
 from evolve.tools.maker import ToolMaker
-from evolve.tools.programs import ProgramError, read_program
+from evolve.tools.programs import Program, ProgramError, read_program
 from evolve.tools.results import preview
 
 PROBES_PER_TOPIC = 2
 
 
 class Explorer:
-    """One model, as it writes probes for one unit of work."""
+    """A guided model, as it writes probes for one unit of work."""
 
-    def __init__(self, policy: Policy, maker: ToolMaker, model: str, sample: int, notes: list[Note]) -> None:
-        """What the model notes about the source is added to `notes`."""
+    def __init__(self, policy: QueryPolicy, maker: ToolMaker, model: str, voter: int, sample: int) -> None:
         self.policy = policy
         self.catalog = maker.runner.catalog
         self.maker = maker
-        self._model, self._sample, self._notes = model, sample, notes
+        self._model, self._voter, self._sample = model, voter, sample
 
     def explore(self, topic: Topic, goal: str) -> Task[list[Draft]]:
         say, drafts = self.catalog.prompts.text, []
         procedure = self.policy.materials.notebook.procedure(f"{goal} {topic.text}")
         asked = say("explorer.explore.user", goal=goal, procedure=procedure, topic=topic.text)
         asked = "\n".join(filter(None, [self.policy.dates(goal), asked]))
-        turns = [self.policy.explorer_system(topic.text), Message("user", asked)]
+        turns = [self.system(topic.text), Message("user", asked)]
         for _ in range(PROBES_PER_TOPIC):
             reply, draft = yield from self.probe("explore", turns)
             drafts.append(draft)
@@ -43,18 +42,20 @@ class Explorer:
             turns += [Message("assistant", reply), Message("user", following)]
         return drafts
 
+    def system(self, subject: str) -> Message:
+        overview = self.policy.tables_and_rules(subject)
+        return Message("system", self.catalog.prompts.text("explorer.explore.system", overview=overview))
+
     def probe(self, role: Role, turns: Sequence[Message]) -> Task[tuple[str, Draft]]:
         """The model's reply, and the draft that comes of it. The draft is rejected if its code fails."""
-        prompts, source = self.catalog.prompts, self.catalog.name
-        reply = yield from complete(self.policy.probe_call(role, turns, self._sample))
-        if len(turns) > 2:  # Before it has seen a result, a note is only a guess.
-            noted = _lines_after(prompts["explorer.explore.note_lead"], reply.text)
-            self._notes += [note_of(source, "fact", text, self._model) for text in noted]
-        intent = next(iter(_lines_after(prompts["explorer.explore.lead"], reply.text)), "")
+        call = self.policy.probe_call(role, turns, self._sample)
+        reply = yield from complete(replace(call, voter=self._voter))
+        lead = re.escape(self.catalog.prompts["explorer.explore.lead"].strip())
+        intent = "".join(re.findall(rf"(?m)^\W*{lead}\**[ \t]*(\S.*?)\s*$", reply.text)[:1])
         try:
             return reply.text, self._draft(reply, intent)
         except ProgramError as error:
-            finding = Finding(key=key_of(source, reply.text))
+            finding = Finding(key=key_of(self.catalog.name, reply.text))
             return reply.text, Draft("model", finding, intent=intent, rejection=("probe", str(error)))
 
     def _draft(self, reply: Reply, intent: str) -> Draft:
@@ -63,17 +64,16 @@ class Explorer:
             raise ProgramError(catalog.prompts["solver.say.cut"])
         if (code := tool_code(reply.text)) is None:
             raise ProgramError(catalog.prompts["solver.say.unparsed"])
-        # A probe's values are made up, so their letter case is only a guess.
-        spelt = re.sub(r"(?<== ')[^'\n]+(?=')", lambda value: catalog.values.as_stored(value[0]), code[1])
-        program = read_program(self.policy.completed(spelt))
-        probe, arguments = self.maker.draft(program, self._model, intent, every_value=True)
-        if len(rows := self.maker.runner.call(probe, arguments).rows) > MOST_ROWS:
-            raise ProgramError(f"it gives more than {MOST_ROWS} rows")
-        if rows == [[0]]:
+        draft = probed(self.maker, read_program(self.policy.completed(code[1])), self._model, intent, True)
+        if draft.witness == [[0]]:
             raise ProgramError("it counts nothing")
-        finding = Finding(key=key_of(catalog.name, probe.code), probe=probe)
-        return Draft("model", finding, rows, arguments=arguments, intent=intent)
+        return draft
 
 
-def _lines_after(lead: str, text: str) -> list[str]:
-    return re.findall(rf"(?m)^\W*{re.escape(lead.strip())}\**[ \t]*(\S.*?)\s*$", text)
+def probed(maker: ToolMaker, program: Program, model: str, question: str, every_value: bool = False) -> Draft:
+    """Run a model's probe, and make a general tool of it. Its result is the question's witness."""
+    probe, arguments = maker.draft(program, model, question, every_value)
+    if len(rows := maker.runner.call(probe, arguments).rows) > MOST_ROWS:
+        raise ProgramError(f"it gives more than {MOST_ROWS} rows")
+    finding = Finding(key=key_of(maker.runner.catalog.name, probe.code), probe=probe)
+    return Draft("model", finding, rows, arguments=arguments, intent=question)

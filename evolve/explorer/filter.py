@@ -1,4 +1,4 @@
-"""Passes a draft's wordings through the filters: rules, the round trip, a model's opinion, duplicates."""
+"""Passes a draft's wordings through the filters: rules, the round trip and duplicates."""
 
 import re
 
@@ -7,7 +7,7 @@ from evolve.explorer.draft import Draft
 from evolve.explorer.duplicates import Clusters
 from evolve.explorer.round_trip import RoundTrip
 from evolve.language.words import tokens
-from evolve.models.tasks import Call, Task, complete
+from evolve.models.tasks import Task
 from evolve.store.records import Question
 
 _WORDS = range(3, 61)
@@ -22,23 +22,25 @@ class Filters:
         self._round_trip = round_trip
         self._clusters = clusters
 
-    def filter(
-        self, draft: Draft, wordings: list[Question], voter: int, trusted: bool
-    ) -> Task[Question | None]:
-        """Sets each wording's status. A `trusted` model may use words that the round trip does not know."""
-        passed = yield from self._faithful(draft, wordings)
-        if trusted and (trial := self._left_to_the_solver(draft, wordings, passed)):
-            trial.status, trial.stage, trial.reason, trial.wording.needs_solving = "open", None, "", True
-            passed = [trial, *(question for question in passed if question is not trial)]
-        chosen, is_request = None, bool(draft.excerpt and draft.excerpt.is_request)
+    def filter(self, draft: Draft, wordings: list[Question], capable: bool) -> Task[Question | None]:
+        """Sets each wording's status. Of a capable model's own question, only the solver is the judge."""
+        if draft.paraphrases is not None:
+            passed = wordings
+        else:
+            passed = yield from self._faithful(draft, wordings)
+            if (capable or draft.origin == "model") and (trial := self._trial(draft, wordings, passed)):
+                trial.status, trial.stage, trial.reason = "open", None, ""
+                trial.wording.needs_solving, passed = True, [trial]
+        chosen = None
         for question in passed:
             if chosen:
                 question.status = "wording"
-            elif not is_request and (fault := (yield from self._classified(question.text, voter))):
-                question.reject("classification", fault)
             elif self._clusters.admits(question):
                 chosen = question
                 question.wording.needs_solving |= self._round_trip.drift(question) > 0
+            elif draft.paraphrases is not None:
+                del wordings[1:]  # Its paraphrases are the same duplicate.
+                break
         for question in wordings:
             if question.status != "rejected":
                 question.wording.held_out = self._round_trip.held_out(question)
@@ -65,36 +67,11 @@ class Filters:
         passed = (question for question in sound if question.status == "open")
         return sorted(passed, key=lambda q: (q.text.casefold() == statement, self._round_trip.drift(q)))
 
-    def _left_to_the_solver(
-        self, draft: Draft, worded: list[Question], passed: list[Question]
-    ) -> Question | None:
-        """What the model meant by its probe, or its first wording if none passed. Solving it is the test."""
-        if draft.excerpt:
+    def _trial(self, draft: Draft, worded: list[Question], passed: list[Question]) -> Question | None:
+        """Where no wording has passed, one that keeps its values is left to the solver to confirm."""
+        if passed or draft.excerpt:
             return None
-        usable = [q for q in worded if q.stage != "rules" and self._round_trip.keeps_values(q)]
-        meant = [question for question in usable if question.text == draft.intent]
-        return next(iter(meant or ([] if passed else usable)), None)
-
-    def _classified(self, text: str, voter: int) -> Task[str]:
-        """The fault that the model finds with a question, unless it also faults a sound one."""
-        if not (fault := (yield from self._opinion(text, voter))):
-            return ""
-        # In a language that it hardly reads, a model says no to everything.
-        return (
-            ""
-            if (yield from self._opinion(self._catalog.prompts["explorer.classify.sound"], voter))
-            else fault
-        )
-
-    def _opinion(self, text: str, voter: int) -> Task[str]:
-        prompts = self._catalog.prompts
-        good, bad, faults = (prompts[f"explorer.classify.{part}"] for part in ("good", "bad", "faults"))
-        messages = prompts.messages("explorer.classify", question=text)
-        pattern = "|".join([good, *(bad + fault for fault in faults)])
-        reply = yield from complete(Call("judge", messages, pattern=pattern, voter=voter))
-        said = reply.text.casefold().lstrip(' \n*"“')
-        fault = None if said.startswith(good) else re.search("|".join(faults), said)
-        return f"the model finds it {faults[fault[0]]}" if fault else ""
+        return next((q for q in worded if q.stage != "rules" and self._round_trip.keeps_values(q)), None)
 
 
 def broken_rule(catalog: Catalog, draft: Draft, text: str) -> str:
@@ -106,7 +83,8 @@ def broken_rule(catalog: Catalog, draft: Draft, text: str) -> str:
     )
     if (words := len(tokens(text))) not in _WORDS:
         return "it is too short" if words < _WORDS.start else "it is too long"
-    asks = text.endswith(("?", "？")) or text.casefold().startswith(tuple(prompts["words.openers"].split()))
+    openers = prompts["words.openers"].split()
+    asks = text.endswith(("?", "？")) or text.casefold().startswith(tuple(openers))
     if not (asks or (excerpt and excerpt.is_request)):
         return "it is not a question"
     if len(re.findall(r"[?？]", bare)) > 1:

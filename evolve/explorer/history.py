@@ -29,6 +29,8 @@ class Summary:
     """The shape of the grammar's query, if the solver has tried it."""
     solved: bool
     first_try: bool
+    is_unsettled: bool
+    """Its witness and the solver's searches differ."""
     held_out: tuple[tuple[float, bool], ...]
     answer: Rows | None
     """None if it is long."""
@@ -39,7 +41,7 @@ class Summary:
         return cls(
             q.id, q.text, q.status, q.origin, q.finding.key, q.tool, q.operation, q.depth,
             shape_of(Query.from_json(q.finding.query)) if q.finding.query and q.attempt else "", q.solved,
-            bool(q.attempt and q.attempt.first_try), tuple(q.wording.held_out),
+            bool(q.attempt and q.attempt.first_try), q.stage == "vote", tuple(q.wording.held_out),
             answer if len(answer) <= _ROWS_HELD else None,
         )  # fmt: skip
 

@@ -17,7 +17,7 @@ from evolve.knowledge.withdrawing import forget_document, made_from, withdraw
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import BudgetSpentError, PromptRefusedError
-from evolve.solver.policies.choice import Policies
+from evolve.solver.policies.choice import Policies, is_guided
 from evolve.solver.policies.policy import Policy
 from evolve.sources.database import DatabaseSource
 from evolve.store.forms import Citation, Definition
@@ -120,8 +120,9 @@ def faults(reading: Reading) -> list[str]:
 
 
 def _reader(env: Environment, gateway: Gateway) -> Reader:
-    policies = Policies(env, Matcher(env.catalog, env.tools)) if gateway.models else None
-    return policy.reader if policies and (policy := policies.for_probes(gateway.model(0))) else "rules"
+    if gateway.models and not is_guided(env, gateway.model(0)):
+        return "coder"
+    return "chooser" if gateway.models and env.catalog.kind.tables else "rules"
 
 
 def _free_policy(env: Environment) -> Policy:

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 
 from evolve.environment import Environment
 from evolve.language.words import spoken
-from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import Call, Task, complete
 from evolve.prompts.code_blocks import first_object
-from evolve.solver.policies.choice import Policies
+from evolve.solver.policies.choice import is_guided
 from evolve.sources.database import DatabaseSource
 from evolve.sources.protocol import Column, Table
 from evolve.store.forms import Meaning
@@ -59,8 +58,7 @@ def name_columns(env: Environment, gateway: Gateway) -> list[str]:
             env.store.remove(Note, note.id)
     if not gateway.models:
         return []
-    policy = Policies(env, Matcher(env.catalog, env.tools)).for_probes(gateway.model(0))
-    namer = _Namer(env, gateway.model(0).name, policy.reader if policy else "chooser")
+    namer = _Namer(env, gateway.model(0).name, "chooser" if is_guided(env, gateway.model(0)) else "coder")
     due = [place for key, place in places.items() if namer.is_due(place[1], own.get(key))]
     due = due[: _MOST_COLUMNS[namer.reader]]
     budget = gateway.budget

@@ -5,8 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
+from typing import Literal
 
 from evolve.environment import Environment
+from evolve.explorer.agent import Assignment, Evolving
+from evolve.explorer.assignments import Assignments
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.draft import Draft
 from evolve.explorer.evolve import OPERATIONS, evolve_by_grammar
@@ -20,24 +23,24 @@ from toolstore import Tool
 
 _EVOLVED_SHARE = 0.4
 _DEEPEST = 3
-# The model's share of the probes follows how many of them are kept, within these bounds.
-_MODEL_SHARE = (0.25, 0.8)
+# A small model's share of the probes follows how many of them are kept, within these bounds.
+_MODEL_SHARE = (0.6, 0.8)
+_ENOUGH_KEPT = 0.6
+"""A capable model that keeps this share of its questions gets the whole budget."""
 
-
-@dataclass(frozen=True)
-class Evolving:
-    """A kept question that the model is to evolve."""
-
-    parent: Question
-    operation: Operation
+Prober = Literal["capable", "guided", "none"]
+"""How the model writes probes. With `none`, it only words and solves what built-in probes find."""
 
 
 @dataclass(frozen=True)
 class Unit:
     """Work that depends on no other of its batch, so any process can do it."""
 
-    subject: Topic | Evolving | Draft | Question
-    """A topic is explored, a draft is worded, and a question is ready for the solver."""
+    subject: Assignment | Topic | Evolving | Draft | Question
+    """An assignment is for a capable model, and a topic or a parent for a small one.
+
+    A draft is worded, and a question is ready for the solver.
+    """
     number: int = 0
     """Picks the angle, the model and the sample."""
 
@@ -58,23 +61,44 @@ class Planner:
         procedures = [f"{note.title}. {note.text}" for note in Notebook(env.catalog, env.store).procedures()]
         self._seeds = Seeds(env, [campaign.goal] if campaign.goal else procedures)
 
-    def plan(self, size: int, model_probes: bool) -> Iterator[Unit]:
-        """Each unit is made when it is asked for, so the models work meanwhile.
-
-        Without `model_probes`, the model only words and solves what built-in probes find.
-        """
+    def plan(self, size: int, prober: Prober) -> Iterator[Unit]:
+        """Each unit is made when it is asked for, so the models work meanwhile."""
         campaign = self._campaign
         chance = random.Random(f"{campaign.seed} {campaign.batches} {len(self._history.all())}")
         number = chance.randrange(1_000_000)
-        for subject in self._subjects(size, model_probes, chance):
+        subjects = self._led(size, chance) if prober == "capable" else self._mixed(size, prober, chance)
+        for subject in subjects:
             yield Unit(subject, number)
             number += PROBES_PER_TOPIC if isinstance(subject, Topic) else 1
 
-    def _subjects(
-        self, size: int, model_probes: bool, chance: random.Random
-    ) -> Iterator[Draft | Topic | Evolving]:
+    def _led(self, size: int, chance: random.Random) -> Iterator[Assignment | Draft]:
+        """A capable model plans, and then covers its plan. Built-in probes fill what it leaves."""
         env, campaign, history = self._env, self._campaign, self._history.all()
-        share = _model_share(history) if model_probes else 0.0
+        assignments = Assignments(env, campaign, self._history, self._tools, chance)
+        if not campaign.plan:
+            yield assignments.planning()
+            return
+        fates = [each.status for each in history if each.origin == "model" and each.status != "wording"]
+        rate = (fates.count("kept") + 1) / (len(fates) + 1)
+        share = 0.0 if campaign.barren else min(1.0, rate / _ENOUGH_KEPT)
+        # Only a built-in probe can make a request that changes something.
+        share *= 0.5 if env.catalog.kind.has_side_effects else 1
+        taken, seed = set(self._history.findings), chance.randrange(2**32)
+        seeds = self._seeds.choose(history, taken, campaign.round > 1, seed)
+        drafts = list(islice(seeds, round(size * (1 - share))))
+        own = [each for each in self._history.having("kept") if each.origin != "builtin"]
+        left = size - len(drafts)
+        parents = [
+            Evolving(self._history.whole(chosen[0]), operation)
+            for operation, chosen in self._turns(min(round(left * _EVOLVED_SHARE), len(own)), own, chance)
+        ]
+        yield from assignments.evolving(parents)
+        yield from assignments.covering(left - len(parents))
+        yield from drafts
+
+    def _mixed(self, size: int, prober: Prober, chance: random.Random) -> Iterator[Draft | Topic | Evolving]:
+        env, campaign, history = self._env, self._campaign, self._history.all()
+        share = _model_share(history) if prober == "guided" else 0.0
         kept, taken, left = self._history.having("kept"), set(self._history.findings), size
         for subject in self._evolve(round(size * _EVOLVED_SHARE), kept, taken, share, chance):
             left -= 1
@@ -94,15 +118,8 @@ class Planner:
     def _evolve(
         self, wanted: int, kept: Sequence[Summary], taken: set[str], share: float, chance: random.Random
     ) -> Iterator[Draft | Evolving]:
-        """Operations take turns, the one with the fewest kept questions first. New findings join `taken`."""
-        parents = [each for each in kept if each.tool in self._tools and each.depth < _DEEPEST]
-        # What the solver found easy, and what is already deep, is evolved first.
-        weights = list(accumulate((1 + 2 * parent.first_try) * (1 + parent.depth) for parent in parents))
-        done = Counter(each.operation for each in kept)
-        for _ in range(wanted if parents and share else 0):
-            operation = min(OPERATIONS, key=lambda each: done[each] + chance.random())
-            done[operation] += 1
-            chosen = chance.choices(parents, cum_weights=weights, k=8)
+        """New findings join `taken`."""
+        for operation, chosen in self._turns(wanted if share else 0, kept, chance):
             evolved = (
                 evolve_by_grammar(self._env.catalog, self._probes, parent, operation, taken, chance)
                 for parent in map(self._history.whole, chosen)
@@ -112,6 +129,19 @@ class Planner:
                 yield draft
             else:
                 yield Evolving(self._history.whole(chosen[0]), operation)
+
+    def _turns(
+        self, wanted: int, kept: Sequence[Summary], chance: random.Random
+    ) -> Iterator[tuple[Operation, list[Summary]]]:
+        """Operations take turns, the one with the fewest kept questions first. Each gets a few parents."""
+        parents = [each for each in kept if each.tool in self._tools and each.depth < _DEEPEST]
+        # What the solver found easy, and what is already deep, is evolved first.
+        weights = list(accumulate((1 + 2 * parent.first_try) * (1 + parent.depth) for parent in parents))
+        done = Counter(each.operation for each in kept)
+        for _ in range(wanted if parents else 0):
+            operation = min(OPERATIONS, key=lambda each: done[each] + chance.random())
+            done[operation] += 1
+            yield operation, chance.choices(parents, cum_weights=weights, k=8)
 
 
 def _topics_for(probes: int) -> int:

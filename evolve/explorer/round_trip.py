@@ -125,7 +125,9 @@ class RoundTrip:
         if found := doubts(runner, question.text, f"{tool.code} {question.arguments}", result):
             return found[0]
         terms = catalog.names.terms(question.text)
-        if unsaid := check_cues(catalog.lexicon, terms, operations(tool.operations), is_code=True).unsaid:
+        # A list may be sorted without being asked for in that order.
+        done = set(tool.operations) - ({"sort", "max", "min"} if "sort" in tool.operations else set())
+        if unsaid := check_cues(catalog.lexicon, terms, operations(done), is_code=True).unsaid:
             return f"it drops an operation: {unsaid[0].key}"
         if len(tool.result) == 1 and any(t.kind == "cue" and t.key in ("count", *EXTREMES) for t in terms):
             return ""

@@ -16,7 +16,9 @@ def word(catalog: Catalog, draft: Draft, number: int) -> Task[list[Question]]:
     """One question for each wording. `number` picks the angle, the model and the sample."""
     angles, finding = catalog.prompts["explorer.angles"], draft.finding
     angle, texts = angles[number % len(angles)], list[str]()
-    if draft.witness is not None:
+    if draft.paraphrases is not None:
+        angle, texts = "", [draft.intent, *draft.paraphrases]
+    else:
         stop = ("\n4" if finding.exact else "\n3", "\n\n")
         call = Call("word", _prompt(catalog, draft, angle), _FIRST, stop=stop, sample=number, voter=number)
         reply = yield from complete(call)
@@ -24,7 +26,7 @@ def word(catalog: Catalog, draft: Draft, number: int) -> Task[list[Question]]:
         whole = lines if reply.finish == "stop" else lines[:-1]
         numbered = [match[1] for line in whole if (match := re.match(r"\s*(?:\d[.)、]|[-*])\s*(.*\S)", line))]
         texts = (numbered or whole)[:4]
-    # What the model meant comes last, as its code may do something else.
+    # What a small model meant comes last, as its code may do something else.
     texts += filter(None, [draft.intent])
     questions = [
         draft.question(key_of(finding.key, draft.parent, text), catalog.name, text)

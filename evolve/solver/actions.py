@@ -7,6 +7,7 @@ from typing import Self
 from evolve.errors import InputError
 from evolve.language.words import locate
 from evolve.prompts.steps import WRITE, Step
+from evolve.solver.observation import observed
 from evolve.sources.protocol import Cell
 from evolve.store.records import Failure
 from evolve.tools.checks import doubts, is_constant
@@ -14,9 +15,6 @@ from evolve.tools.parameters import checked_arguments
 from evolve.tools.programs import Program, ProgramError, quoted, read_program
 from evolve.tools.results import Result, preview
 from evolve.tools.runner import Runner
-
-MANY_ROWS = 30
-_FEW_CHARACTERS = 1_024
 
 
 @dataclass
@@ -44,6 +42,8 @@ class Candidate:
     rows: list[list[Cell]]
     effect: Effect
     sentence: str = ""
+    caveat: str = ""
+    """What the model chose, where another plausible reading would give other rows."""
     is_span: bool = False
     """The rows are words copied from the effect's result, not the result itself."""
     sure: bool = True
@@ -56,9 +56,10 @@ class Candidate:
 
 
 def act(
-    runner: Runner, question: str, step: Step, earlier: list[Effect], without: str, rows_shown: int
-) -> Effect:
-    """`without` names a tool that the step may not use."""
+    runner: Runner, question: str, step: Step, earlier: list[Effect], without: str, rows_shown: int,
+    capable: bool,
+) -> Effect:  # fmt: skip
+    """`without` names a tool that the step may not use. A capable model's code is not held to any words."""
     say = runner.catalog.prompts.text
     earlier = [effect for effect in earlier if effect.program]
     # Lone values that earlier steps found, and that the question does not give.
@@ -92,8 +93,9 @@ def act(
         effect.doubts = [doubt for doubt in own if all(doubt in each.doubts for each in copied)]
         stale = effect.doubts != own or any(locate(value, code) for value in learnt if value not in (0, 1))
         effect.general = result.read_prose or not stale
-    characters = runner.catalog.kind.longest_observation if rows_shown >= MANY_ROWS else _FEW_CHARACTERS
-    effect.observation = " ".join([preview(result.rows, rows_shown, characters), *effect.doubts])
+        effect.doubts = [] if capable else effect.doubts
+    shown = observed(runner.catalog, result) if capable else preview(result.rows, rows_shown)
+    effect.observation = " ".join([shown, *effect.doubts])
     return effect
 
 

@@ -3,6 +3,7 @@
 ReAct is the same search at width 1. Unlike the paper's, an answer is checked before the search accepts it.
 """
 
+import re
 from dataclasses import dataclass
 
 from evolve.answers import Rows
@@ -14,11 +15,13 @@ from evolve.solver.actions import Candidate, Effect, act
 from evolve.solver.debug import trace
 from evolve.solver.policies.policy import Move, Policy, Prompt, Turn
 from evolve.solver.reflect import reflect
+from evolve.solver.sentences import contradicts, is_supported, states
 from evolve.store.records import Failure, Node, Note, Trajectory
-from evolve.tools.checks import is_supported
 from evolve.tools.results import preview
 from evolve.tools.runner import Runner
 from evolve.tools.showing import essence
+
+_FEW_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,12 @@ class Problem:
 
     question: str
     witness: Rows | None = None
-    """The model never sees it. It learns only that its own result was another."""
+    """The model never sees it. At most it learns that its own result was another."""
     without: str = ""
     """A tool that may not be used, such as the probe behind the question."""
     remark: str = ""
+    is_owners: bool = False
+    """The owner gave the witness, so it cannot be the one that is wrong."""
 
 
 class Search:
@@ -49,11 +54,18 @@ class Search:
         self._runner, self._problem, self._prompts = runner, problem, runner.catalog.prompts
         self._voter, self._first_sample = voter, first_sample
         self._settings = policy.settings(witnessed=problem.witness is not None)
+        self._witness = None if self.is_independent else problem.witness
         self._nodes = trajectory.nodes
         self._effects: dict[int, Effect] = {}
         self._answer: Candidate | None = None
         seen = [problem.without, *(tool.name for tool in prompt.tools)]
         self._more_tools = policy.more_tools(problem.question, seen)
+
+    @property
+    def is_independent(self) -> bool:
+        """A capable model may be right against a probe, so it is not sent on from an answer that differs."""
+        is_repeatable = not self._runner.catalog.kind.has_side_effects
+        return self.policy.capable and is_repeatable and not self._problem.is_owners
 
     def run(self) -> Task[None]:
         yield from metered(self._visit(None), self.meter)
@@ -70,14 +82,26 @@ class Search:
             self.candidates.pop(index, None)
             self._nodes.pop()
 
+    def ask_to_mend(self, answer: Candidate, fault: str) -> Task[None]:
+        """After an accepted result whose code makes no general tool, tell its author why."""
+        hint = self._prompts.text("solver.retry.mend", fault=fault)
+        index = yield from metered(
+            self._extend(self._nodes[self._node_of(answer)].parent, "extract", hint), self.meter
+        )
+        if self._nodes[index].failure or index not in self.candidates:
+            self.candidates.pop(index, None)
+            self._nodes.pop()
+
     def mark_leaves(self, winners: list[Candidate]) -> None:
-        """Give each leaf its verdict, once the vote is known."""
+        """Give each leaf its verdict, once the vote is known. An answer that it left unsettled gets none."""
         self.trajectory.tokens = self.meter.tokens
         inner = {node.parent for node in self._nodes}
         for index, node in enumerate(self._nodes):
             if index in inner or not node.reply:
                 continue
             candidate = self.candidates.get(index)
+            if self.is_independent and not winners and (candidate or node.failure == Failure.GAVE_UP):
+                continue
             if not node.failure and candidate is None:
                 self._fail(node, Failure.UNFINISHED)
             elif not node.failure and candidate and candidate not in winners:
@@ -134,7 +158,9 @@ class Search:
         else:
             repairs = self.policy.repair(question, node)
             usable, shown = self.policy.builds_on(earlier), self.policy.limits.rows_shown
-            effect = act(self._runner, question, node.step, usable, self._problem.without, shown)
+            effect = act(
+                self._runner, question, node.step, usable, self._problem.without, shown, self.policy.capable
+            )
             effect.repairs = repairs
             self._observe(index, effect, move)
         return index
@@ -164,13 +190,27 @@ class Search:
             # What it saw while looking around must not stand in for a last step that came to nothing.
             node.fail(failure, effects[-1].observation)
         else:
-            # The last step may only have checked the one before.
-            meant = [found[-1], *(effect for effect in found[-2::-1] if not effect.doubts)]
-            support = next((effect for effect in meant if self._supports(effect, said)), None)
-            effect = support or found[-1]
-            self._put_forward(index, Candidate(effect.result.rows, effect, said if support else ""))
-            if not (support or node.failure):
-                self._fail(node, Failure.UNSUPPORTED)
+            self._finish_with_result(index, found, said)
+
+    def _finish_with_result(self, index: int, found: list[Effect], said: str) -> None:
+        catalog, question, node = self._runner.catalog, self._problem.question, self._nodes[index]
+        lead = re.escape(self._prompts["solver.solve.assumed"])
+        sentence, *assumed = (
+            part.strip(" \n*") for part in re.split(rf"(?i){lead}\**[:：]", said, maxsplit=1)
+        )
+        # The last step may only have checked the one before. A long listing was only a look.
+        meant = [found[-1], *(e for e in found[-2::-1] if not e.doubts and len(e.result.rows) <= _FEW_ROWS)]
+        effect = next((each for each in meant if states(catalog, sentence, each.result.rows)), found[-1])
+        rows = effect.result.rows
+        if self.policy.capable:
+            is_sound = not contradicts(catalog, sentence, rows)
+        else:
+            is_sound = self.policy.may_say(said, question, effect) and is_supported(
+                catalog, said, question, rows
+            )
+        self._put_forward(index, Candidate(rows, effect, sentence if is_sound else "", "".join(assumed)))
+        if not (is_sound or node.failure):
+            self._fail(node, Failure.UNSUPPORTED)
 
     def _finish_with_span(self, index: int, found: list[Effect], span: str) -> None:
         if holding := [effect for effect in found if span and _holds(effect.result.rows, span)]:
@@ -179,15 +219,11 @@ class Search:
         else:
             self._fail(self._nodes[index], Failure.NO_SPAN)
 
-    def _supports(self, effect: Effect, sentence: str) -> bool:
-        question, rows = self._problem.question, effect.result.rows
-        return self.policy.may_say(sentence, question, effect) and is_supported(
-            self._runner.catalog, sentence, question, rows
-        )
-
     def _put_forward(self, index: int, candidate: Candidate) -> None:
-        self.candidates[index], witness = candidate, self._problem.witness
-        if candidate.sure and (witness is None or self._runner.catalog.agree(candidate.rows, witness)):
+        self.candidates[index], witness = candidate, self._witness
+        if candidate.sure and (
+            witness is None or self._runner.catalog.kind.equality.confirms(candidate.rows, witness)
+        ):
             self._answer = self._answer or candidate
         elif candidate.sure:
             cause = self._outvoted(candidate)

@@ -6,7 +6,7 @@ from typing import Any
 
 from evolve.solver.actions import Candidate
 from evolve.solver.solve import Solution
-from evolve.store.records import Attempt, Note, Question, Trajectory, key_of
+from evolve.store.records import Attempt, Finding, Note, Question, Trajectory, key_of
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import ProgramError, body_length
 from evolve.tools.showing import plain_sentence
@@ -25,12 +25,18 @@ class Tally:
     support: int
     """How many searches ended with that result."""
     against: int
+    with_witness: bool = False
+    """The winning result is the witness's."""
     opinions: list[bool] = field(default_factory=list)
     """What the judges said, if they were asked."""
 
     @property
     def sentence(self) -> str:
         return next((winner.sentence for winner in self.winners if winner.sentence), "")
+
+    @property
+    def caveat(self) -> str:
+        return next((winner.caveat for winner in self.winners if winner.caveat), "")
 
 
 @dataclass
@@ -49,6 +55,12 @@ class Outcome:
     """Each lesson that a search saw, and whether that search won."""
 
 
+def overrule(question: Question) -> None:
+    """The searches agree that the probe does not answer the question, so nothing of it is kept."""
+    question.witness, question.tool, question.arguments = None, "", {}
+    question.finding = Finding(key=question.finding.key, document=question.finding.document)
+
+
 def settle(
     maker: ToolMaker, question: Question, solution: Solution, count: Tally, verified: bool,
     wordings: Sequence[str],
@@ -61,14 +73,21 @@ def settle(
     question.attempt = _attempt(question, solution, count, verified)
     question.procedure = solution.searches[0].trajectory.procedure
     outcome = Outcome(question, [s.trajectory for s in solution.searches], [question.text, *wordings])
-    if not (verified or _stands_alone(question)):
-        question.reject(
-            "vote", "the solver did not reach its witness" if question.witness else "too few votes agreed"
+    is_disputed = solution.is_disputed(maker.runner.catalog)
+    if not (verified or (_stands_alone(question) and not is_disputed)):
+        missed = (
+            "the searches and its witness differ" if is_disputed else "the solver did not reach its witness"
         )
+        question.reject("vote", missed if question.witness else "too few votes agreed")
         return outcome
     question.status = "kept"
     question.rows = (question.witness or count.winners[0].rows)[:WITNESS_ROWS]
-    draft, refusal = _draft(maker, solution, count) if verified else (None, "")
+    _prefer_stored_tool(maker, question, count)
+    # A tool that its author has described is not given up for shorter code.
+    is_final = bool(
+        question.finding.probe and question.finding.probe.description and question.origin == "model"
+    )
+    draft, refusal = drafted(maker, solution, count) if verified and not is_final else (None, "")
     _choose_tool(maker, outcome, draft, count)
     question.reason = "" if outcome.tool else refusal
     catalog = maker.runner.catalog
@@ -89,14 +108,27 @@ def _stands_alone(question: Question) -> bool:
 def _attempt(question: Question, solution: Solution, count: Tally, verified: bool) -> Attempt:
     first = solution.searches[0]
     claims = [(index, each) for index, each in first.candidates.items() if not each.effect.doubts]
-    if not (claims and question.witness):
+    if not (claims and (question.witness or solution.problem.witness)):
         return Attempt(solved=verified)
     index, claim = claims[0]
     right, clean = claim in count.winners, not any(node.failure for node in first.trajectory.nodes[:index])
     return Attempt(solved=verified, first_try=right and clean, first_claim=right)
 
 
-def _draft(
+def _prefer_stored_tool(maker: ToolMaker, question: Question, count: Tally) -> None:
+    """If one call of a stored tool is the answer, the question is that tool's, and no second one is made."""
+    for effect in (
+        winner.effect for winner in count.winners if question.finding.probe and not winner.is_span
+    ):
+        calls = [access for access in effect.result.accesses if access.method == "call"]
+        tool = maker.runner.tools.get(calls[0].subject) if effect.call and len(calls) == 1 else None
+        if tool and tool.origin != "builtin" and effect.general:
+            question.tool, question.arguments = tool.name, calls[0].kwargs
+            question.rows = effect.result.rows[:WITNESS_ROWS]
+            return
+
+
+def drafted(
     maker: ToolMaker, solution: Solution, count: Tally
 ) -> tuple[tuple[Tool, dict[str, Any]] | None, str]:
     """The shortest winning program that makes a general tool, with its arguments; or why none does."""
@@ -132,7 +164,7 @@ def _choose_tool(
     rows = runner.call(tool, question.arguments).rows[:WITNESS_ROWS]
     outcome.evidence = Evidence(
         asked=1,
-        solved=int(runner.catalog.agree(rows, question.rows)),
+        solved=int(runner.catalog.kind.equality.confirms(rows, question.rows)),
         votes_for=count.support + sum(count.opinions),
         votes_against=count.against + count.opinions.count(False),
     )

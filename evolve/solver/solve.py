@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from evolve.catalog import Catalog
 from evolve.environment import Environment
 from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
@@ -29,6 +30,16 @@ class Solution:
         """Each candidate, with the search that found it."""
         return {each: search for search in self.searches for each in search.candidates.values()}
 
+    @property
+    def witness_is_a_vote(self) -> bool:
+        """Against capable models a probe is one more voter. Against any other, it decides."""
+        return self.problem.witness is not None and all(search.is_independent for search in self.searches)
+
+    def is_disputed(self, catalog: Catalog) -> bool:
+        """Whether a search has ended with another answer than the probe's."""
+        witness, confirms = self.problem.witness or [], catalog.kind.equality.confirms
+        return self.witness_is_a_vote and not all(confirms(each.rows, witness) for each in self.candidates)
+
 
 class Solver:
     """Searches for answers about one source, with one list of models."""
@@ -45,8 +56,13 @@ class Solver:
 
     def solve(self, question: Question) -> Task[Solution]:
         """Search often enough for the vote to decide whether the question is kept."""
-        problem = Problem(question.text, question.witness, without=question.tool)
-        return self.search(problem, at_least=STRONG_VOTE if question.witness is None else 1)
+        problem = Problem(question.text, question.witness, question.tool, is_owners=question.origin == "user")
+        solution = yield from self.search(problem, at_least=STRONG_VOTE if question.witness is None else 1)
+        if solution.is_disputed(self.env.catalog):
+            # Either side may be wrong. More searches, which know nothing of the others, settle it.
+            voters = range(len(solution.searches), STRONG_VOTE)
+            solution.searches += yield from all_of(self._search(problem, voter) for voter in voters)
+        return solution
 
     def search(self, problem: Problem, at_least: int = 1) -> Task[Solution]:
         count = self.searches_for(problem, at_least)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from evolve.catalog import Catalog
 from evolve.models.tasks import BudgetSpentError, Call, PromptRefusedError, Task, all_of, complete
 from evolve.solver.actions import Candidate
-from evolve.solver.outcome import Outcome, Tally, settle
+from evolve.solver.outcome import Outcome, Tally, drafted, overrule, settle
 from evolve.solver.solve import STRONG_VOTE, Solution, Solver
 from evolve.store.records import Question
 from evolve.tools.results import preview
@@ -16,34 +16,44 @@ from evolve.tools.showing import essence
 def vote(
     solver: Solver, question: Question, solution: Solution, wordings: Sequence[str] = ()
 ) -> Task[Outcome]:
-    """With a witness, one search must reach it. With none, a strong majority and half the judges must agree.
+    """An answer stands if it leads by more than two to one, a probe's witness counting as a voter.
 
-    `wordings` are other ways to put the question, which its tool will learn. Nothing is written.
+    The owner's witness decides alone, as does any witness against a small model. With no witness, three
+    searches and half the judges must agree. `wordings` are for the question's tool. Nothing is written.
     """
-    catalog, witnessed = solver.env.catalog, question.witness is not None
+    catalog, witness = solver.env.catalog, question.witness
     count = tally(catalog, solution)
-    strong = count.support >= STRONG_VOTE and count.support > 2 * count.against
-    verified = bool(count.winners) and (witnessed or strong)
-    if verified:
-        # The answer is already verified, and a call that cannot be made does not undo that.
-        with suppress(BudgetSpentError, PromptRefusedError):
-            yield from _round_off(catalog, solution, count.winners)
-    # A stored tool that gave the witness needs no judge.
-    if verified and not (witnessed and question.tool):
+    if witness is not None and not solution.witness_is_a_vote:
+        verified = bool(count.winners)
+    elif count.with_witness:
+        verified = bool(count.winners) and count.support + 1 > 2 * count.against
+    else:
+        verified = count.support >= STRONG_VOTE and count.support > 2 * (count.against + bool(witness))
+    if verified and witness is None:
         count.opinions = yield from _judge(
             catalog, question.text, count.winners[0], len(solver.gateway.models)
         )
-        verified = witnessed or 2 * sum(count.opinions) >= len(count.opinions)
+        verified = 2 * sum(count.opinions) >= len(count.opinions)
+    if verified and witness is not None and not count.with_witness:
+        overrule(question)
+    if verified:
+        # The answer is already verified, and a call that cannot be made does not undo that.
+        with suppress(BudgetSpentError, PromptRefusedError):
+            yield from _round_off(solver, question, solution, count)
     question.provenance.model = solver.gateway.model(0).name
     return settle(solver.maker, question, solution, count, verified, wordings)
 
 
 def tally(catalog: Catalog, solution: Solution) -> Tally:
-    """Compare the candidates by value. With a witness, only its result can win."""
-    candidates, witness = solution.candidates, solution.problem.witness
+    """Compare the candidates by value. The witness's result wins, unless enough capable searches differ."""
+    candidates, witness, confirms = (
+        solution.candidates,
+        solution.problem.witness,
+        catalog.kind.equality.confirms,
+    )
     classes: list[list[Candidate]] = []
     for candidate in sorted(candidates, key=lambda each: bool(each.effect.doubts)):
-        same = next((members for members in classes if catalog.agree(members[0].rows, candidate.rows)), None)
+        same = next((members for members in classes if confirms(members[0].rows, candidate.rows)), None)
         if same is None:
             classes.append([candidate])
         else:
@@ -52,24 +62,29 @@ def tally(catalog: Catalog, solution: Solution) -> Tally:
     def support(members: list[Candidate]) -> int:
         return len({candidates[member] for member in members if not member.effect.doubts})
 
-    if witness is None:
-        winners = max(classes, key=support, default=[])
-    else:
+    winners, with_witness = max(classes, key=support, default=[]), False
+    if witness is not None:
         # A doubt is overruled where the model stood by its answer and the witness bears it out.
-        winners = [c for members in classes for c in members if c.sure and catalog.agree(c.rows, witness)]
-    return Tally(winners, support(winners), sum(not c.effect.doubts and c not in winners for c in candidates))
+        borne_out = [c for members in classes for c in members if c.sure and confirms(c.rows, witness)]
+        if not (solution.witness_is_a_vote and support(winners) > support(borne_out) + 1):
+            winners, with_witness = borne_out, True
+    against = sum(not c.effect.doubts and c not in winners for c in candidates)
+    return Tally(winners, support(winners), against, with_witness)
 
 
-def _round_off(catalog: Catalog, solution: Solution, winners: list[Candidate]) -> Task[None]:
-    """Ask for what the winners lack: code that finds a copied span, or the answer in words."""
-    best, before = winners[0], solution.candidates
+def _round_off(solver: Solver, question: Question, solution: Solution, count: Tally) -> Task[None]:
+    """Ask for what the winners lack: code that finds a span, a general tool, or the answer in words."""
+    winners, before, agree = count.winners, solution.candidates, solver.env.catalog.agree
+    best, search = winners[0], before[winners[0]]
+    lacks_tool = not (question.tool or question.finding.probe)
     if all(winner.is_span for winner in winners):
-        yield from before[best].ask_for_tool(best)
-        written = [c for c in solution.candidates if c not in before and c.sure and not c.is_span]
-        winners += [each for each in written if catalog.agree(each.rows, best.rows)]
-    elif before[best].policy.needs_sentence(best):
-        yield from before[best].ask_for_sentence(best)
-        winners += [each for each in solution.candidates if each not in before and each.sentence]
+        yield from search.ask_for_tool(best)
+    elif search.policy.needs_sentence(best):
+        yield from search.ask_for_sentence(best)
+    elif search.policy.capable and lacks_tool and (fault := drafted(solver.maker, solution, count)[1]):
+        yield from search.ask_to_mend(best, fault)
+    new = (each for each in solution.candidates if each not in before and each.sure and not each.is_span)
+    winners += [each for each in new if agree(each.rows, best.rows)]
 
 
 def _judge(catalog: Catalog, question: str, answer: Candidate, judges: int) -> Task[list[bool]]:

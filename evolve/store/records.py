@@ -128,6 +128,8 @@ class CampaignRecord(Record):
     goal: str = ""
     today: str = ""
     """The day on which it began, unless another was given. Its prompts keep that day when it resumes."""
+    plan: list[str] = []
+    """The subjects that a capable model expects this source's users to ask about."""
     batches: int = 0
     round: int = 1
     next_batch: int = 0

@@ -1,21 +1,18 @@
 """Checks a program's result against its question, where there is no witness to compare it with."""
 
+import ast
 import json
-import math
 import re
 from collections.abc import Iterator
 
-from evolve.answers import Rows
 from evolve.catalog import Catalog
 from evolve.language.words import locate
 from evolve.linking.cues import check_cues, operations
 from evolve.linking.values import Mention, longest
-from evolve.tools.programs import Program
+from evolve.tools.programs import Program, parse
 from evolve.tools.queries import ParsedQuery
 from evolve.tools.results import Result, as_rows
 from evolve.tools.runner import Runner
-
-_NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
 
 
 def doubts(runner: Runner, question: str, code: str, result: Result) -> list[str]:
@@ -72,6 +69,9 @@ def is_constant(runner: Runner, program: Program, result: Result) -> bool:
         return last.method == "sql" and ParsedQuery(last.subject, runner.catalog.survey).is_constant
     if [type(cell) for row in result.rows for cell in row] == [bool] or result.rows == [[0]]:
         return False  # These are fair answers about no rows.
+    is_verdict = [type(cell) for row in result.rows for cell in row] == [str]
+    if is_verdict and any(isinstance(node, ast.If | ast.IfExp) for node in ast.walk(parse(program.code))):
+        return False  # So is a word that the code chooses, such as "no".
     starved = runner.sandbox().run(program.code, program.function, program.arguments, lambda *_: [])
     return starved.status == "ok" and as_rows(starved.value) == result.rows
 
@@ -85,39 +85,3 @@ def _operations(runner: Runner, code: str, result: Result) -> set[str] | None:
         return ParsedQuery(result.queries[0], runner.catalog.survey).operations() | lacking
     tool = runner.tools.get(result.accesses[0].subject)
     return set(tool.operations) if tool and tool.operations else None
-
-
-def is_supported(catalog: Catalog, sentence: str, question: str, rows: Rows) -> bool:
-    """Whether the sentence states the result, and no number that the question and the rows lack."""
-    cells = [cell for row in rows for cell in row if cell is not None]
-    known = [len(rows), *_numbers(question), *(n for cell in cells for n in _numbers(str(cell)))]
-    scale = 100 if "%" in sentence else 1
-    known += [scale * abs(cell) for cell in cells if isinstance(cell, float)]
-
-    def near(number: float, decimals: int, value: float) -> bool:
-        return math.isclose(number, value, abs_tol=0.51 * 10**-decimals)
-
-    stated = _spelt(sentence)
-    if not all(any(near(number, decimals, value) for value in known) for number, decimals in stated):
-        return False
-    # Numbers in words, and dates as people write them.
-    linked = [v for mention in catalog.values.mentions(sentence) for v in mention.values.values()]
-
-    def is_stated(cell: object) -> bool:
-        if isinstance(cell, bool) or cell in linked:
-            return True
-        if isinstance(cell, int | float):
-            values = (abs(cell), scale * abs(cell))
-            return any(near(number, decimals, value) for number, decimals in stated for value in values)
-        text = str(cell).removesuffix(" 00:00:00")
-        return text in linked or text.casefold() in sentence.casefold()
-
-    return all(map(is_stated, cells)) if len(cells) <= 5 else any(map(is_stated, cells))
-
-
-def _spelt(text: str) -> list[tuple[float, int]]:
-    return [(float(n.replace(",", "")), len(n.partition(".")[2])) for n in _NUMBER.findall(text)]
-
-
-def _numbers(text: str) -> list[float]:
-    return [number for number, _ in _spelt(text)]

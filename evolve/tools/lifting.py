@@ -12,7 +12,7 @@ from evolve.sources.dialects import as_text, joined
 from evolve.sources.domains import column_parameter, free_parameter
 from evolve.sources.protocol import Column, Table
 from evolve.tools.binding import bind_values, pass_as, settings_of, uses_of_data
-from evolve.tools.programs import Program, function_named, identifier, parse
+from evolve.tools.programs import Program, function_named, identifier, parse, unparsed
 from evolve.tools.queries import ParsedQuery, other_side
 from evolve.tools.runner import Runner
 from toolstore import Parameter
@@ -42,7 +42,9 @@ class _Lifter:
         self._lift_settings()
         numbers = [name for name, parameter in self._parameters.items() if parameter.domain == "number"]
         bind_values(self._function, numbers, self._runner.catalog.survey.dialect)
-        self._pin_unnamed()
+        unnamed = [
+            name for name, value in self._arguments.items() if self._question and not self._is_named(value)
+        ]
         for method, call in list(uses_of_data(self._function)):
             first = call.args[0].value if call.args and isinstance(call.args[0], ast.Constant) else None
             if method == "sql" and isinstance(first, str):
@@ -61,12 +63,22 @@ class _Lifter:
             if parameter.domain == "text" and not parameter.column:
                 held = self._by_value(self._arguments[name]) or parameter
                 parameter.column, parameter.domain = held.column, held.domain
+        # A value that its author made a parameter, and that the question does not name, stays as its default.
+        for name in unnamed:
+            parameter = self._parameters.pop(name)
+            self._parameters[name] = parameter.model_copy(
+                update={"required": False, "default": self._arguments[name]}
+            )
         self._function.args = ast.arguments([], [ast.arg("data", ast.Name("Data"))], None, [], [], None, [])
         for name, parameter in self._parameters.items():
             kind = None if parameter.type == "any" else ast.Name(parameter.type)
             self._function.args.args.append(ast.arg(name, kind))
-        code = ast.unparse(ast.fix_missing_locations(self._module))
-        return Program(code, self._function.name, self._arguments), list(self._parameters.values())
+        self._function.args.defaults = [
+            ast.parse(repr(self._arguments[name]), mode="eval").body for name in unnamed
+        ]
+        return Program(unparsed(self._module), self._function.name, self._arguments), list(
+            self._parameters.values()
+        )
 
     def _lift_settings(self) -> None:
         """A variable that is set to one of the question's values is a parameter in all but name."""
@@ -74,14 +86,6 @@ class _Lifter:
             if isinstance(setting.value, ast.Constant) and self._from_python(value := setting.value.value):
                 self._parameters[name], self._arguments[name] = free_parameter(name, value), value
                 self._function.body.remove(setting)
-
-    def _pin_unnamed(self) -> None:
-        """No question could give a value that this one does not."""
-        start = int(ast.get_docstring(self._function) is not None)
-        for name, value in list(self._arguments.items()):
-            if self._question and not self._is_named(value):
-                self._function.body.insert(start, parse(f"{name} = {value!r}").body[0])
-                del self._parameters[name], self._arguments[name]
 
     def _lift_comparisons(self) -> None:
         def lifted(node: ast.expr) -> ast.expr:
@@ -136,7 +140,10 @@ class _Lifter:
             return False
         else:
             parameter = _for_column(place, bare, value) if place else free_parameter("n", value)
-        if not self._is_named(value):
+        # A flag, as in `is_test = 0`, is part of what the tool means. No question names its value.
+        if not self._is_named(value) or (
+            value in (0, 1) and place and place[1].distinct <= 2 and self._question is None
+        ):
             return False
         if isinstance(other := other_side(node), exp.Lower | exp.Upper) and isinstance(value, str):
             # Other arguments will come as the data spells them.

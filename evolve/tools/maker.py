@@ -1,5 +1,6 @@
 """Generalises a program, tries it on other arguments, and admits it to the store."""
 
+import ast
 import operator
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,7 +11,16 @@ from evolve.linking.values import longest
 from evolve.tools.checks import is_constant
 from evolve.tools.harness import SourceHarness
 from evolve.tools.lifting import lift
-from evolve.tools.programs import Program, ProgramError, body_length, identifier, name_for, restated
+from evolve.tools.programs import (
+    Program,
+    ProgramError,
+    body_length,
+    function_named,
+    identifier,
+    name_for,
+    parse,
+    restated,
+)
 from evolve.tools.queries import ParsedQuery
 from evolve.tools.results import Result
 from evolve.tools.runner import Runner
@@ -48,9 +58,10 @@ class ToolMaker:
         # In a search of prose, only the question can tell which words are its subject.
         named_by = question if original.read_prose or (question and not every_value) else None
         lifted, parameters = lift(runner, program, named_by, original.read_prose)
+        described = ast.get_docstring(function_named(parse(program.code), program.function)) or ""
         tool = Tool(
-            name=lifted.function, code=lifted.code, description="", source=runner.catalog.name,
-            parameters=parameters, origin=origin,
+            name=lifted.function, code=lifted.code, source=runner.catalog.name, parameters=parameters,
+            description=" ".join(described.partition("\n\n")[0].split()), origin=origin,
         )  # fmt: skip
         result = runner.call(tool, lifted.arguments)
         if not runner.catalog.agree(result.rows, original.rows):
@@ -64,6 +75,11 @@ class ToolMaker:
         self._try_out(tool, lifted.arguments, result)
         self.note_errors(tool, partial(runner.call, tool))
         return tool, lifted.arguments
+
+    def failures(self, tool: Tool, arguments: dict[str, Any]) -> list[str]:
+        """How it fails on other values that the data holds, in words for its author."""
+        tried = ((other, self.runner.call(tool, other)) for other in self._others(tool, arguments))
+        return [f"with {other} it fails: {each.error[:300]}" for other, each in tried if each.error]
 
     def describe(self, tool: Tool, result: Result) -> None:
         """Fill in what the tool reads, does and gives, from the queries and calls of one run."""
@@ -127,7 +143,13 @@ class ToolMaker:
         """Save a draft, or give its questions and evidence to the stored tool that does the same."""
         runner = self.runner
         harness = SourceHarness(runner, self.trials)
-        alike = filter(runner.catalog.is_usable, runner.tools.like(tool))
+        # A tool that its author has named and described is better than a built-in one that does the same.
+        is_titled = bool(tool.description) and tool.origin != "builtin"
+        alike = (
+            other
+            for other in runner.tools.like(tool)
+            if runner.catalog.is_usable(other) and not (is_titled and other.origin == "builtin")
+        )
         forwards = ((other, stand_in(tool, other, harness, runner.catalog.agree)) for other in alike)
         kept, forward = next((each for each in forwards if each[1]), (tool, None))
         if forward is None:
@@ -170,21 +192,29 @@ class ToolMaker:
         return shorter
 
     def teach(self, tool: Tool, arguments: dict[str, Any], questions: list[str]) -> None:
-        phrasings = filter(None, (self.phrasing(question, arguments) for question in questions))
+        """A question need not name a value that is the tool's default."""
+        usual = tool.with_defaults({})
+        needed = {name: value for name, value in arguments.items() if (name, value) not in usual.items()}
+        phrasings = filter(None, (self.phrasing(each, needed) for each in questions))
         tool.phrasings = list(dict.fromkeys([*tool.phrasings, *phrasings]))
         for example in tool.examples:
             if example.arguments == arguments and questions:
                 example.question = questions[0]
 
+    def _others(self, tool: Tool, arguments: dict[str, Any]) -> list[dict[str, Any]]:
+        """A parameter whose values are not known keeps the one that it has."""
+        varied = [each for each in tool.parameters if self.trials.can_draw(each)]
+        drawn = self.trials.arguments(varied, tool.code, _TRIALS)
+        return [other for each in drawn if (other := {**arguments, **each}) != arguments]
+
     def _try_out(self, tool: Tool, arguments: dict[str, Any], result: Result) -> None:
-        others = [
-            each for each in self.trials.arguments(tool.parameters, tool.code, _TRIALS) if each != arguments
-        ]
+        others = self._others(tool, arguments)
         tried = [self.runner.call(tool, other) for other in others]
         if len(tried) > 1 and all(each.error for each in tried):
-            raise ProgramError(f"it fails on other arguments: {tried[0].error}")
+            raise ProgramError(f"it fails on other arguments, such as {others[0]}: {tried[0].error[:300]}")
         found = [(other, each) for other, each in zip(others, tried, strict=True) if each.found]
         tool.examples += [Example.of(other, each.rows) for other, each in found[:1]]
+        required = {each.name for each in tool.parameters if each.required}
         for name, value in arguments.items():
             if isinstance(value, str):
                 queries = self.runner.call(tool, {**arguments, name: _STRANGE}).queries
@@ -195,7 +225,7 @@ class ToolMaker:
             values = [*(other[name] for other in others[:3]), *strange]
             changed = (self.runner.call(tool, {**arguments, name: each}) for each in values)
             # A search of text may well find the same passage without one of its words.
-            if all(
+            if name in required and all(
                 other.accesses == result.accesses and other.rows == result.rows
                 if result.read_prose
                 else other.rows == result.rows

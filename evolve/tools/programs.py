@@ -133,7 +133,26 @@ def restated(
         argument.arg = names.get(argument.arg, argument.arg)
     function.name = name
     function.body[: int(ast.get_docstring(function) is not None)] = [ast.Expr(ast.Constant(description))]
-    return ast.unparse(module) + "\n"
+    return unparsed(module) + "\n"
+
+
+def unparsed(module: ast.Module) -> str:
+    """The module's code. A query of several lines keeps them, where Python would write `\\n`."""
+    code = ast.unparse(ast.fix_missing_locations(module))
+    for node in ast.walk(module):
+        match node:
+            case ast.Call(args=[ast.Constant(str(text)), *_]) if "\n" in text:
+                if text.replace("\n", "").isprintable() and not re.search(r'\\|"""|"$', text):
+                    readable = code.replace(f"({text!r}", f'("""{text}"""')
+                    code = readable if _is_same(readable, code) else code
+    return code
+
+
+def _is_same(code: str, other: str) -> bool:
+    try:
+        return ast.dump(ast.parse(code)) == ast.dump(ast.parse(other))
+    except UNPARSABLE:
+        return False
 
 
 def with_queries(code: str, rewrite: Callable[[str], str]) -> str:

@@ -23,6 +23,12 @@ class Trials:
         self._rows = cache(self._read_rows)
         self._tables = {f"{t.name}.{c.name}": t.name for t in catalog.survey.tables for c in t.columns}
 
+    def can_draw(self, parameter: Parameter) -> bool:
+        """A free number that the question does not name, such as a threshold, has no values to draw."""
+        return parameter.column in self._tables or (
+            parameter.required and self._free(parameter, random.Random(0)) is not None
+        )
+
     def arguments(self, parameters: Sequence[Parameter], seed: str, count: int) -> Iterator[dict[str, Any]]:
         """Up to `count` different sets."""
         chance = random.Random(seed)

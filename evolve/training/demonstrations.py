@@ -95,7 +95,7 @@ class Demonstrator:
             shown.insert(
                 0 if chance.random() < _FIRST else chance.randint(0, len(near)), (tool, right.arguments)
             )
-            effect = act(self._env.runner, question.text, right, [], "", rows_shown)
+            effect = act(self._env.runner, question.text, right, [], "", rows_shown, capable=False)
             first = list(map(repr, question.rows[: self._offering.limits.rows_shown + 1]))
             # The summary names different values, and must not name one that the observation left out.
             if not effect.result.found or (len(question.rows) > rows_shown and len(set(first)) < len(first)):

@@ -3,19 +3,21 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from evolve import clock
+from evolve.cache import cache_folder
 from evolve.campaign.batch import set_up
 from evolve.campaign.budget import Allowance, spent, worth
 from evolve.campaign.campaign import Campaign, Progress
+from evolve.campaign.estimate import Cost, estimate
 from evolve.campaign.loop import run
 from evolve.curation.retesting import retest
 from evolve.errors import InputError
@@ -34,6 +36,7 @@ from evolve.workspace.cluster import RayCluster, connected
 from evolve.workspace.resources import Resources
 from evolve.workspace.rounds import Rounds
 from evolve.workspace.training import with_base
+from toolstore.private import private_folder, scratch_folder
 
 _DEFAULT_QUESTIONS = 100
 
@@ -62,23 +65,12 @@ def explore(
     language: Language | None, sandbox: SandboxKind | None, config: Config, train: bool, cluster: str | None,
     today: clock.Day, progress: Callable[[Progress], None],
 ) -> None:  # fmt: skip
-    if not sources:
-        raise InputError("Name a source: a file, a folder or a database URL.")
-    numbers = {"questions": questions, "tokens": tokens, "minutes": minutes, "seed": seed}
-    if wrong := [name for name, number in numbers.items() if number is not None and not number >= 0]:
-        raise InputError(f"{wrong[0]} must be 0 or more.")
-    if rounds < 1:
-        raise InputError("rounds must be 1 or more.")
-    if language not in (None, *_languages()):
-        raise InputError(f"There are prompts in {' and '.join(_languages())}, and none in {language}.")
+    allowance = _checked(sources, language, questions, tokens, minutes, seed, rounds)
     if train and not isinstance(resources.location, Path):
         raise InputError("--train keeps its models beside the store, so the store must be a file.")
-    limits = [math.inf if limit is None else limit for limit in (questions, tokens, minutes)]
-    if min(limits) == math.inf:
-        limits[0] = _DEFAULT_QUESTIONS
     order = Order(
         models=listed(model) or [DEFAULT_MODEL],
-        allowance=Allowance(limits[0], limits[1], 60 * limits[2], rounds),
+        allowance=allowance,
         seed=seed,
         goal=checked_text(goal, "The goal") if goal.strip() else "",
         today=clock.checked(today),
@@ -105,6 +97,55 @@ def explore(
         resources.store.save(*(source for source, _ in registered))
         _study(resources, order, registered)
         _run_campaigns(resources, order, registered)
+
+
+def estimate_cost(
+    resources: Resources, sources: Sequence[str | Path], *, model: Models, questions: int | None,
+    tokens: int | None, language: Language | None, config: Config,
+) -> dict[str, Any]:  # fmt: skip
+    """No model is called, and nothing is saved."""
+    allowance, names = (
+        _checked(sources, language, questions, tokens, None, 0, 1),
+        listed(model) or [DEFAULT_MODEL],
+    )
+    with ExitStack() as stack:
+        if not resources.has_store:
+            folder = stack.enter_context(scratch_folder(private_folder(cache_folder())))
+            stack.callback((resources := Resources(folder / "empty.db", resources.private)).close)
+        registered = resources.register([str(each) for each in sources], config, language, None)
+        environments = [resources.environment(source, settings) for source, settings in registered]
+        worths = [worth(env.catalog.survey) for env in environments]
+        count, total = 0, Cost(0, 0, 0)
+        for place, env in enumerate(environments):
+            part = allowance.part(worths, place, Allowance(0, 0, 0))
+            if models := resources.models(names, env.settings):
+                fitting, cost = estimate(env, models, part.questions, part.tokens)
+                count, total = count + fitting, total + cost
+    return {
+        "questions": count,
+        "calls": round(total.calls),
+        "tokens": int(round(min(total.tokens, allowance.tokens), -2)),
+        "shared_tokens": int(round(total.shared, -2)),
+    }
+
+
+def _checked(
+    sources: Sequence[str | Path], language: Language | None, questions: int | None, tokens: int | None,
+    minutes: float | None, seed: int, rounds: int,
+) -> Allowance:  # fmt: skip
+    if not sources:
+        raise InputError("Name a source: a file, a folder or a database URL.")
+    numbers = {"questions": questions, "tokens": tokens, "minutes": minutes, "seed": seed}
+    if wrong := [name for name, number in numbers.items() if number is not None and not number >= 0]:
+        raise InputError(f"{wrong[0]} must be 0 or more.")
+    if rounds < 1:
+        raise InputError("rounds must be 1 or more.")
+    if language not in (None, *_languages()):
+        raise InputError(f"There are prompts in {' and '.join(_languages())}, and none in {language}.")
+    limits = [math.inf if limit is None else limit for limit in (questions, tokens, minutes)]
+    if min(limits) == math.inf:
+        limits[0] = _DEFAULT_QUESTIONS
+    return Allowance(limits[0], limits[1], 60 * limits[2], rounds)
 
 
 def _study(resources: Resources, order: Order, registered: list[tuple[SourceRecord, Settings]]) -> None:

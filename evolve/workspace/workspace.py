@@ -18,7 +18,7 @@ from evolve.training.scoring import compared, score
 from evolve.training.tuning.plan import Stage
 from evolve.workspace import retriever
 from evolve.workspace.answering import Answering, Mode, Models, campaign_models, listed
-from evolve.workspace.exploring import explore
+from evolve.workspace.exploring import estimate_cost, explore
 from evolve.workspace.exporting import export_trees
 from evolve.workspace.notes import Notes
 from evolve.workspace.questions import Questions
@@ -71,6 +71,21 @@ class Workspace:
             config=config, train=train, cluster=cluster, today=today, progress=progress,
         )  # fmt: skip
         return self.status()
+
+    def estimate(
+        self,
+        *sources: str | Path,
+        model: Models = None,
+        questions: int | None = None,
+        tokens: int | None = None,
+        language: Language | None = None,
+        config: Config = None,
+    ) -> dict[str, Any]:
+        """About how many questions, calls and tokens a campaign would take. It calls no model."""
+        return estimate_cost(
+            self.resources, sources, model=model, questions=questions, tokens=tokens, language=language,
+            config=config,
+        )  # fmt: skip
 
     def ask(
         self,

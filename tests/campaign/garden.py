@@ -51,6 +51,7 @@ PROBES = {
     "What is double the price of the plant Dahlia?": "SELECT 2 * price FROM plant WHERE name = 'Dahlia'",
     "What is half the height of the plant Lupin?": "SELECT height / 2.0 FROM plant WHERE name = 'Lupin'",
 }
+EVOLVED = "What is half the height of the plant Lupin?"
 # No campaign asks this one.
 NOVEL = "What is the square of the height of the plant Primrose?"
 _NOVEL_QUERY = "SELECT height * height FROM plant WHERE name = 'Primrose'"
@@ -151,20 +152,24 @@ class Script:
         prompts, system, last = Prompts(), messages[0]["content"], messages[-1]["content"]
         if system == prompts.text("explorer.word.system"):
             return f"1. {last.partition(': ')[2]}"
-        if system == prompts.text("explorer.word_code.system"):
-            return "\n".join(f"1. {text}" for text, sql in PROBES.items() if sql.split()[-1] in last)
-        if system == prompts.text("explorer.classify.system"):
-            return prompts["explorer.classify.good"]
         if system == prompts.text("solver.judge.system"):
             return prompts["solver.judge.yes"]
         if system == prompts.text("source.naming.describe.system"):
             return "{}"
         if "The owner wrote:" in last:
             return "[]"
-        if "You explore" in system:
-            text = list(PROBES)[(len(messages[1]["content"]) + len(messages) // 2) % len(PROBES)]
-            return f"Question: {text}\n{self.programs[text]}"
+        if "building a library" in system:
+            return self._explore(last)
         return self._solve(messages)
+
+    def _explore(self, asked):
+        """It knows only a few questions, so built-in probes soon fill the batches."""
+        if "Write no questions yet" in asked:
+            return "Subject: Plants: their prices and sizes"
+        if "one new question from each" in asked:
+            return f"Question 1: {EVOLVED}\n{self.programs[EVOLVED]}"
+        own = [text for text in PROBES if text != EVOLVED]
+        return "Subject: Plants\n" + "\n".join(f"Question: {text}\n{self.programs[text]}" for text in own)
 
     def _solve(self, messages):
         """It gets a question of even length wrong at first: the query runs, and finds something else."""

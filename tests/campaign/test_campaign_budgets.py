@@ -144,3 +144,16 @@ def test_a_batch_commits_whole_or_not_at_all(garden, explored, endpoint, tmp_pat
         workspace.explore(garden.source, model=MODEL, questions=QUESTIONS)
     assert contents(store) == contents(explored.store)
     assert not repeated(endpoint.requests)
+
+
+def test_an_estimate_follows_the_budget_and_sends_and_saves_nothing(garden, endpoint, tmp_path):
+    store = tmp_path / "new.db"
+    few, many, capped = (
+        run(*garden.explore(store, "--estimate", *flags)).json
+        for flags in (["--questions", 10], [], ["--tokens", 50_000])
+    )
+    assert (few["questions"], many["questions"]) == (10, 100)
+    assert 0 < few["calls"] < many["calls"] and few["shared_tokens"] < few["tokens"] < many["tokens"]
+    assert 0 < capped["questions"] < 100 and capped["tokens"] <= 50_000
+    assert (endpoint.requests, store.exists()) == ([], False)
+    run(*garden.explore(store, "--estimate", "--minutes", 5)).refused("--questions or --tokens")

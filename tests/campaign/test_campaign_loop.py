@@ -80,7 +80,7 @@ def test_a_model_that_talks_nonsense_ends_the_campaign(garden, endpoint, tmp_pat
 
 def test_a_goal_steers_both_kinds_of_probe(garden, endpoint, explored, tmp_path):
     goal = "the towns of growers"
-    run(*garden.explore(garden.fresh(tmp_path), "--questions", 4, "--goal", goal))
+    run(*garden.explore(garden.fresh(tmp_path), "--questions", 10, "--goal", goal))
 
     def about_towns(store):
         questions = run("questions", "list", "--store", store, "--json").json

@@ -11,7 +11,7 @@ SHOP = """商品,类别,单价,库存
 水壶,库,45,70
 """
 # Their keys are words of the language.
-WORD_LISTS = {"words.scales", "words.stands_for", "words.dimensions", "explorer.classify.faults"}
+WORD_LISTS = {"words.scales", "words.stands_for", "words.dimensions"}
 
 
 def keys(table, path):

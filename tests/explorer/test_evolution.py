@@ -94,8 +94,8 @@ def evolved_by(env, text, query, operation="constrain"):
     parent = question_of(env, HERBS, tool=tool.name, arguments={"kind": "herb"}, rows=[[3]])
     model = Scripted([f'Question: {text}\n```python\ndef answer(data):\n    return data.sql("{query}")\n```'])
     calls = gateway(env, model)
-    policy = Policies(env, Matcher(env.catalog, env.tools)).free
-    explorer = Explorer(policy, ToolMaker(env.runner), model.name, 0, [])
+    policy = Policies(env, Matcher(env.catalog, env.tools)).query
+    explorer = Explorer(policy, ToolMaker(env.runner), model.name, 0, 0)
     child = calls.run(evolve(explorer, parent, operation)).question("child", env.name, text)
     assert (child.parent, child.operation) == (parent.id, operation)
     assert all(
@@ -112,15 +112,20 @@ def test_a_model_evolves_the_program_and_the_witness_is_computed_anew(nursery, o
     assert child.depth == (operation != "breadth")
 
 
-def test_a_question_whose_code_fails_is_left_to_a_vote(nursery):
+def test_a_question_whose_code_fails_is_rejected(nursery):
     child = evolved_by(nursery, "How many herbs are taller than 20?", f"{COUNT} AND size > 20")
-    assert (child.status, child.witness, child.finding.probe) == ("open", None, None)
+    assert (child.status, child.stage) == ("rejected", "probe")
+
+
+def test_a_child_whose_answer_happens_to_be_its_parents_stands(nursery):
+    child = evolved_by(nursery, "How many herbs come before 9000?", f"{COUNT} AND id < 9000")
+    assert (child.status, child.witness) == ("open", [[3]])
 
 
 @pytest.mark.parametrize(
     ("text", "query", "reason"),
     [
-        ("How many herbs have a name?", f"{COUNT} AND name IS NOT NULL", "adds nothing"),
+        ("How many herbs?", f"{COUNT} AND name IS NOT NULL", "adds nothing"),
         ("How many herbs?", "SELECT nothing", "adds nothing"),
         ("Sorry, I cannot make this harder.", f"{COUNT} AND height > 20", "refusal"),
         ("What is it for?", f"{COUNT} AND height > 20", "stop words"),

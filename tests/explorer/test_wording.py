@@ -16,7 +16,7 @@ def worded(env, model):
     campaign = CampaignRecord(id="c", source=env.name, models=[model.name], seed=0)
     worker = Worker(env, calls)
     probes = BuiltinProbes(env, worker.maker)
-    units = Planner(env, probes, campaign, worker.history, worker.matcher.tools).plan(1, model_probes=True)
+    units = Planner(env, probes, campaign, worker.history, worker.matcher.tools).plan(1, "none")
     (question,) = work(worker, campaign, units, quota=0).questions
     assert not question.arguments
     return question
@@ -40,14 +40,3 @@ def test_a_strong_models_strange_wording_stands_or_falls_with_the_solver(env):
     solve_all(env, [question], model)
 
     assert env.store.get(Question, question.id).stage == "vote"
-
-
-def test_the_classifiers_fault_is_the_reason(env):
-    question = worded(
-        env, Scripted(word=STRANGE, judge=lambda text: "No, unanswerable." if text == STRANGE else "Yes.")
-    )
-    assert (question.stage, question.reason) == ("classification", "the model finds it unanswerable")
-
-
-def test_a_classifier_that_rejects_everything_is_not_heeded(env):
-    assert worded(env, Scripted(word=STRANGE, judge="No, useless.")).status == "open"

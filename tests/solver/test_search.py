@@ -113,7 +113,7 @@ def test_searches_for_many_questions_advance_in_one_batch(nursery, nursery_sql):
 
     solve_all(nursery, questions, model)
 
-    assert [len(batch) for batch in model.batches] == [5, 5, 5, 1]
+    assert [len(batch) for batch in model.batches] == [5, 5, 1]
     (tool,) = nursery.tools.all()
     assert (tool.evidence.asked, tool.evidence.solved) == (5, 5)
 
@@ -137,9 +137,7 @@ def test_neither_the_witness_nor_the_probe_behind_it_is_ever_shown(with_solver):
     ]
     model = Scripted(steps, note="Read the salary.", summarise="Look up the salary.")
 
-    question, _ = solve(
-        env, SALARY, [[47123]], model, origin="builtin", tool=probe.name, arguments={"name": "Anwar Teague"}
-    )
+    question, _ = solve(env, SALARY, [[47123]], model, tool=probe.name, arguments={"name": "Anwar Teague"})
 
     assert len(model.prompts()) == len(steps) and "hidden_probe" not in model.prompts()[0]
     assert not any("123" in prompt for prompt in model.prompts("solve", "retry", "note", "summarise"))
@@ -178,10 +176,36 @@ def test_a_check_after_the_answer_does_not_replace_it(nursery):
     )
 
 
-def test_an_answer_in_doubt_stands_if_the_witness_agrees_but_makes_no_tool(nursery):
-    model = Scripted([sql("SELECT salary FROM gardener WHERE id = 6"), SAID])
+def test_a_capable_model_is_not_scolded_for_a_look(nursery):
+    model = Scripted([sql("SELECT name, salary / 7.0 FROM gardener"), RIGHT, SAID])
+    solve(nursery, SALARY, WITNESS, model)
+    observation = model.requests()[1].messages[-1].content
+    assert "6714.28571429" in observation and "Columns: name" in observation and "does not" not in observation
+
+
+@pytest.mark.parametrize(
+    ("query", "said"),
+    [
+        ("SELECT '2026-11-1' || id || ' 14:33:58' FROM plant WHERE id = 3", "It was on 13 November 2026."),
+        ("SELECT id * 411522.3 FROM plant WHERE id = 3", "Over 90 days it came to $1.2 million."),
+        ("SELECT COUNT(*) > 2 FROM plant", "Yes, there are more than 2."),
+        ("SELECT name FROM region WHERE name = 'Varnby'", "是瓦恩比。"),
+    ],
+)
+def test_a_capable_models_own_sentence_stands(nursery, nursery_sql, query, said):
+    question, _ = solve(nursery, "What is it?", nursery_sql(query), Scripted([sql(query), finish(said)]))
+    assert (question.answer, tree(nursery)[-1][1]) == (said, "success")
+
+
+def test_the_author_is_told_why_its_code_makes_no_tool(nursery):
+    pasted = write("""def pay(data, who="Anwar Teague"):
+    return data.sql("SELECT salary FROM gardener WHERE name = '" + who + "'")""")
+    model = Scripted([pasted, SAID, RIGHT])
+
     question, _ = solve(nursery, SALARY, WITNESS, model)
-    assert (question.solved, tree(nursery)[-1][1], nursery.tools.all()) == (True, "success", [])
+
+    assert "pastes who into its query" in model.prompts()[-1]
+    assert nursery.runner.call(nursery.tools.get(question.tool), {"name": "Ines O'Hara"}).rows == [[52000]]
 
 
 def test_a_model_can_call_the_tool_that_it_has_just_written(nursery):

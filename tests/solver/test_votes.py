@@ -61,26 +61,25 @@ def test_with_no_witness_only_a_strong_vote_keeps_a_question(nursery, scripts, k
     assert len(nursery.tools.all()) == kept
 
 
-def test_the_witness_outvotes_a_majority(nursery):
+def test_the_owners_witness_outvotes_a_majority(nursery):
     question, outcome = solve(nursery, HERBS, [[3]], *models(*[[*WRONG, give_up()]] * 2, LONG))
 
-    # One search and three judges are for it.
-    assert (outcome.evidence.votes_for, outcome.evidence.votes_against) == (4, 2)
+    assert (outcome.evidence.votes_for, outcome.evidence.votes_against) == (1, 2)
     assert nursery.runner.call(
         nursery.tools.get(question.tool), dict.fromkeys(question.arguments, "shrub")
     ).rows == [[5]]
 
 
 @pytest.mark.parametrize(("witness", "status"), [(None, "rejected"), ([[3]], "kept")])
-def test_judges_can_overturn_a_vote_but_not_a_witness(nursery, witness, status):
+def test_judges_can_overturn_a_vote_and_are_not_asked_about_a_witness(nursery, witness, status):
     judges = models(SHORT, SHORT, SHORT, judge="<think>Yes, or rather...</think> **No.**")
 
-    question, outcome = solve(nursery, HERBS, witness, *judges)
+    question, _ = solve(nursery, HERBS, witness, *judges)
 
-    assert (question.status, outcome.evidence.votes_against) == (status, 3 * bool(witness))
-    assert all(part in judges[2].prompts("judge")[0] for part in (HERBS, "kind = 'herb'", "[[3]]"))
+    assert (question.status, bool(judges[2].prompts("judge"))) == (status, witness is None)
+    assert all(part in each for each in judges[2].prompts("judge") for part in (HERBS, "'herb'", "[[3]]"))
 
 
 def test_a_models_own_probe_is_rejected_unless_the_solver_reaches_its_result(nursery):
-    question, _ = solve(nursery, HERBS, [[4]], Scripted([*SHORT, give_up()]), origin="model")
+    question, _ = solve(nursery, HERBS, [[4]], Scripted([give_up()] * 2), origin="model")
     assert (question.status, question.stage, nursery.tools.all()) == ("rejected", "vote", [])

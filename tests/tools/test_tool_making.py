@@ -2,8 +2,9 @@ import textwrap
 
 import pytest
 
+from evolve.solver.sentences import is_supported
 from evolve.tools.adding import module_tools
-from evolve.tools.checks import doubts, is_supported
+from evolve.tools.checks import doubts
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import ProgramError, read_program
 

@@ -1,5 +1,7 @@
 """Chooses the policy for a model and a question. Nothing else asks whether a model is guided."""
 
+from functools import cache, partial
+
 from evolve.environment import Environment
 from evolve.knowledge.glossary import Glossary, environment
 from evolve.matching.matcher import Matcher
@@ -16,7 +18,7 @@ from evolve.solver.policies.read import ReadPolicy
 from evolve.solver.policies.template import TemplatePolicy
 from evolve.solver.retrieval import Retrieval
 
-_GUIDED = (QueryPolicy, ReadPolicy, CallPolicy, BrowsePolicy)
+_GUIDED = (ReadPolicy, CallPolicy, BrowsePolicy)
 
 
 class Policies:
@@ -30,37 +32,30 @@ class Policies:
             catalog, env.settings.solver, self.notebook, overview, retrieval, env.record.advice,
             Glossary(catalog, environment(env.store, env.record)),
         )  # fmt: skip
+        self._template = cache(partial(_template_for, env))
         self.free = Policy(self._materials)
-        self._guided = {policy.name: policy(self._materials) for policy in _GUIDED}
+        self.query = QueryPolicy(self._materials)
+        self._guided = {self.query.name: self.query, **{each.name: each(self._materials) for each in _GUIDED}}
 
     def for_search(self, model: Model, question: str) -> Policy:
-        taught = _taught_template(model)
-        if self._is_guided(model, taught):
+        if (template := self._template(model)) is None:
             return self._guided[self._env.catalog.kind.guidance(question)]
-        return self.for_template(self._template(taught))
-
-    def for_probes(self, model: Model) -> Policy | None:
-        """None if the model cannot write probes here: it needs guidance, and only queries can be guided."""
-        if self._is_guided(model, _taught_template(model)):
-            return self._guided["query"] if self._env.catalog.kind.tables else None
-        return self.free
+        return self.for_template(template)
 
     def for_template(self, name: str) -> Policy:
         template = self._env.template(name)
         return TemplatePolicy(self._materials, template) if template else self.free
 
-    def _template(self, taught: str) -> str:
-        return self._env.settings.solver.template or taught or SOLVER
 
-    def _is_guided(self, model: Model, taught: str) -> bool:
-        """It must both be possible and be needed. Training takes the need away."""
-        settings = self._env.settings.solver
-        can = model.steerable and settings.format == "code" and self._template(taught) == SOLVER
-        needs = model.needs_guidance and not taught
-        return can and (needs if settings.guided is None else settings.guided)
+def is_guided(env: Environment, model: Model) -> bool:
+    return _template_for(env, model) is None
 
 
-def _taught_template(model: Model) -> str:
-    """The template that the model was trained with, if any. This reads a file in its folder."""
-    note = trained(model.name)
-    return note.template if note else ""
+def _template_for(env: Environment, model: Model) -> str | None:
+    """None if the model is guided, which must be both possible and needed. Training ends the need."""
+    settings, note = env.settings.solver, trained(model.name)
+    taught = note.template if note else ""
+    template = settings.template or taught or SOLVER
+    can = model.steerable and settings.format == "code" and template == SOLVER
+    needs = model.needs_guidance and not taught if settings.guided is None else settings.guided
+    return None if can and needs else template

@@ -19,7 +19,8 @@ from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import GIVE_UP, WRITE, FormatName
 from evolve.prompts.templates import format_instructions
 from evolve.settings import SolverSettings
-from evolve.solver.actions import MANY_ROWS, Candidate, Effect
+from evolve.solver.actions import Candidate, Effect
+from evolve.solver.observation import MANY_ROWS
 from evolve.solver.overview import Overview
 from evolve.solver.retrieval import Retrieval, Shown
 from evolve.store.forms import Definition, DerivedTable
@@ -109,7 +110,7 @@ class Policy:
 
     name = "free"
     """Its instructions have this name among the prompts."""
-    limits = Limits(steps=24, tools=8, samples=2, rows_shown=MANY_ROWS)
+    limits = Limits(steps=24, tools=5, samples=2, rows_shown=MANY_ROWS)
     backs_up = True
     """After a rejected answer or a surrender, the search leaves the step before it too, as DFSDT does."""
     capable = True
@@ -308,20 +309,6 @@ class Policy:
     def needs_sentence(self, answer: Candidate) -> bool:
         """Whether one more step should ask for an accepted answer in words."""
         return False
-
-    # Exploring.
-
-    def explorer_system(self, subject: str) -> Message:
-        text = self.prompts.text(
-            f"explorer.explore.system.{self.name}",
-            overview=self.tables_and_rules(subject, documents=True),
-            api=self.materials.overview.api,
-        )
-        return Message("system", text)
-
-    def probe_call(self, role: Role, messages: Sequence[Message], sample: int) -> Call:
-        """Asks for a question, and the code that answers it."""
-        return Call(role, tuple(messages), sample=sample, voter=sample)
 
 
 def function_list(prompts: Prompts, tools: Iterable[Tool], writes: bool = True) -> str:
