@@ -167,6 +167,9 @@ class Engine:
         limits = self._limits.heavy() if heavy else self._limits
         memory = (limits.memory_mb + (HEAVY_SUPERVISOR_MB if heavy else SUPERVISOR_MB)) << 20
         user = secrets.choice(TRANSIENT_USERS)
+        # Docker copies the mode of the image's /tmp over any that is asked for. Podman refuses an owner.
+        is_podman = "Podman" in str(self.api.version().get("Components"))
+        writable = "mode=1777" if is_podman else f"uid={user},gid={user}"
         confinement = self.api.create_host_config(
             auto_remove=True,
             cap_drop=["ALL"],
@@ -178,8 +181,7 @@ class Engine:
             pids_limit=limits.processes + RUNTIME_THREADS,
             read_only=True,
             security_opt=["no-new-privileges"],
-            # By owner, since the runtime copies the mode of the image's /tmp over any that is asked for.
-            tmpfs={"/tmp": f"size={limits.memory_mb}m,uid={user},gid={user}"},
+            tmpfs={"/tmp": f"size={limits.memory_mb}m,{writable}"},
         )
         confinement["Init"] = False  # the worker must be process 1, whatever the engine's default
         container = self.api.create_container(

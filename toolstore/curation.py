@@ -45,7 +45,7 @@ def curate(
         vectors = vectors[[not tool.retired for tool in active]]
         active = [tool for tool in active if not tool.retired]
         changes += _rewrite(active, vectors, harness, store.embedder, is_due)
-        regroup(active, vectors)
+        regroup(active, vectors, harness.kind)
         note_composition(active)
     if not dry_run:
         changed = [tool for tool in tools if tool.model_dump_json() != before[tool.name]]
@@ -111,7 +111,7 @@ def _rewrite(
     is_due: Callable[[Tool], bool],
 ) -> Iterator[Change]:
     for at, tool in enumerate(tools):
-        for description in harness.descriptions(tool) if is_due(tool) else []:
+        for description in harness.descriptions(tool) if is_due(tool) and not tool.has_own_words else []:
             new = embedder.embed([masked(description)])[0]
             if description != tool.description and _finds_no_worse(tools, vectors, at, new, embedder):
                 yield Change(tool=tool.name, action="rewritten", reason=f"it was: {tool.description}")

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from pydantic import BaseModel
@@ -26,13 +26,19 @@ class Group(BaseModel):
     """How many lie directly below it."""
 
 
-def regroup(tools: Sequence[Tool], vectors: Vectors) -> None:
-    """A tool keeps the first level of its group, if it has one. The levels below are clustered anew."""
+def regroup(tools: Sequence[Tool], vectors: Vectors, kind: Callable[[Tool], str] = lambda _: "") -> None:
+    """A tool keeps the first level of its group, or all of one that a model chose. The rest is new."""
     roots = defaultdict(list)
     for at, tool in enumerate(tools):
-        roots[tool.group.partition("/")[0]].append(at)
+        if not (tool.has_own_words and tool.group):
+            roots[tool.group.partition("/")[0]].append(at)
     for root, members in roots.items():
-        _split([tools[at] for at in members], vectors[members], root)
+        inner = [tools[at] for at in members]
+        if root and len(inner) > _LARGEST_LEAF and all(kinds := list(map(kind, inner))):
+            for tool, name in zip(inner, kinds, strict=True):
+                tool.group = f"{root}/{name}"
+        else:
+            _split(inner, vectors[members], root)
 
 
 def is_within(tool: Tool, group: str) -> bool:
@@ -51,7 +57,7 @@ def children(tools: Sequence[Tool], parent: str) -> dict[str, list[Tool]]:
 def described(name: str, tools: Sequence[Tool]) -> Group:
     """From its members, so that a description is never out of date."""
     reads = [each for each, _ in Counter(each for tool in tools for each in tool.reads).most_common()]
-    simplest = sorted(tools, key=lambda tool: (-tool.evidence.solved, len(tool.description), tool.name))
+    simplest = sorted(tools, key=lambda t: (t.precedence, -t.evidence.solved, len(t.description), t.name))
     description = " ".join(tool.description for tool in simplest[:_SHOWN])
     columns = [each for each in reads if "." in each] or reads
     return Group(

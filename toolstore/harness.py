@@ -46,6 +46,10 @@ class Harness(ABC):
     def enrich(self, tool: Tool) -> None:  # noqa: B027 (optional)
         """Add to its record what trying it shows."""
 
+    def kind(self, tool: Tool) -> str:
+        """A name for the kind of thing that it does. A large group is split by these, or else clustered."""
+        return ""
+
     def descriptions(self, tool: Tool) -> Iterable[str]:
         """Better descriptions, the best first."""
         return []

@@ -76,11 +76,13 @@ class Index:
         if self._rollbacks != self._database.rollbacks:
             self._clear()
         vectors, tools = tables.vectors.c, tables.tools.c
-        query = sa.select(tables.vectors).where(
-            vectors.id > self._last_id, vectors.embedder == self._embedder
+        query = (
+            sa.select(tables.vectors, tools.record.contains('"origin":"builtin"').label("builtin"))
+            .join(tables.tools, tools.name == vectors.name)
+            .where(vectors.id > self._last_id, vectors.embedder == self._embedder)
         )
         if self._source is not None:
-            query = query.join(tables.tools, tools.name == vectors.name).where(tools.source == self._source)
+            query = query.where(tools.source == self._source)
         if not (rows := self._database.rows(query.order_by(vectors.id))):
             return
         added = np.stack([np.frombuffer(row.vector, dtype="<f4") for row in rows])
@@ -89,3 +91,5 @@ class Index:
         self._index.add(added)
         self._entries += [(row.name, row.text) for row in rows]
         self._last_id = rows[-1].id
+        for row in rows:
+            self._ranking.mark(row.name, bool(row.builtin))

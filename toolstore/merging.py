@@ -46,10 +46,14 @@ def _kinds(tool: Tool) -> list[object]:
 
 
 def _standing(tool: Tool) -> tuple[object, ...]:
-    """The greater survives. One that calls others never does, as it might be made to call itself."""
+    """The greater survives. One that calls others never does, as it might be made to call itself.
+
+    What somebody wrote and described is never lost to a built-in tool.
+    """
     known = sum(bool(p.column) for p in tool.parameters) + any(field.domain for field in tool.result)
     own = tool.origin == "user"
-    return not tool.calls, len(tool.parameters), tool.pinned, known, own, tool.score(), tool.name
+    is_written = tool.has_own_words or tool.made_by in ("owner", "knowledge")
+    return is_written, not tool.calls, len(tool.parameters), tool.pinned, known, own, tool.score(), tool.name
 
 
 def _merged(loser: Tool, survivor: Tool, harness: Harness) -> bool:

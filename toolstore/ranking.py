@@ -14,8 +14,11 @@ from numpy.typing import NDArray
 from toolstore.embedding import Vectors
 
 WEIGHTS = {"mean": 0.4, "nearest": 0.3, "words": 0.3}
+BUILTIN_WEIGHT = 0.7
+"""A built-in tool comes before another only if it fits the query far better."""
 
 _SHORTLIST = 100
+_ALWAYS_COMPARED = 2_000
 _EXACT_UP_TO = 10_000
 # Above that, Hamming distances pick the rows that are compared exactly. They need no training or rebuilding.
 _BITS, _ROWS_COMPARED = 1_024, 600
@@ -40,6 +43,7 @@ class Ranking:
         self._names: list[str] = []
         self._is_current = bytearray()
         """For each row, whether it is still its tool's."""
+        self._builtin: set[str] = set()
         self._frequency = Counter[str]()
         self._length = 0
         self._means: Any = None
@@ -47,6 +51,12 @@ class Ranking:
 
     def __contains__(self, name: str) -> bool:
         return name in self._entries
+
+    def mark(self, name: str, builtin: bool) -> bool:
+        """Note whether a tool is built in, and say whether that is news."""
+        is_news = builtin != (name in self._builtin)
+        self._builtin ^= {name} if is_news else set()
+        return is_news
 
     def put(self, tools: Mapping[str, Texts]) -> None:
         """Add tools or replace them. One without texts is dropped."""
@@ -87,7 +97,12 @@ class Ranking:
         """Scores are at most 1."""
         if limit < 1 or not len(rows := self._near(vector, limit + _SHORTLIST, among)):
             return []
-        nearness = self._means.reconstruct_batch(rows) @ vector
+        if among is None and self._builtin:
+            # Built-in tools may be so many that they fill the shortlist.
+            others = self._entries.keys() - self._builtin
+            if 0 < len(others) <= _ALWAYS_COMPARED:
+                rows = np.union1d(rows, [self._entries[name].row for name in others])
+        nearness = self._weighed(self._means.reconstruct_batch(rows) @ vector, rows)
         best = rows[np.argsort(-nearness, kind="stable")[: limit + _SHORTLIST]]
         return self.scored(query, vector, [self._names[row] for row in best.tolist()])[:limit]
 
@@ -100,7 +115,12 @@ class Ranking:
             "words": self._bm25(query, entries),
         }
         scores = np.sum([weight * parts[part] for part, weight in self._weights.items()], axis=0)
+        scores = self._weighed(scores, np.array([entry.row for entry in entries]))
         return sorted(zip(names, scores.tolist(), strict=True), key=lambda each: -each[1])
+
+    def _weighed(self, scores: Vectors, rows: NDArray[np.int64]) -> Vectors:
+        builtin = np.array([self._names[row] in self._builtin for row in rows.tolist()])
+        return np.where(builtin & (scores > 0), BUILTIN_WEIGHT * scores, scores)
 
     def _near(self, vector: Vectors, count: int, among: Collection[str] | None) -> NDArray[np.int64]:
         if among is not None or not self._entries:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
@@ -15,7 +15,7 @@ RATING_WEIGHT = 3
 DEFINITIONS = "definitions"
 """The group of the tools that stand for a source's defined terms."""
 
-Maker = Literal["owner", "model", "knowledge", "builtin"]
+Maker = Literal["owner", "knowledge", "model", "builtin"]
 Arguments = dict[str, Any]
 Rows = Sequence[Sequence[Any]]
 
@@ -35,6 +35,8 @@ class Parameter(Field):
     """The `table.column` that the tool compares it with."""
     required: bool = True
     default: Any = None
+    choices: list[Any] = []
+    """All the values that it takes, if they are few. They follow the data, so a stored tool has none."""
 
 
 class Example(BaseModel):
@@ -140,6 +142,17 @@ class Tool(BaseModel):
         if self.pinned and self.group == DEFINITIONS:
             return "knowledge"
         return "owner" if self.origin == "user" else "model"
+
+    @property
+    def precedence(self) -> int:
+        """Its place in a list: the owner's tools come first, and the built-in ones last."""
+        return get_args(Maker).index(self.made_by)
+
+    @property
+    def has_own_words(self) -> bool:
+        """Whether a model described it, so that its description is not just one of its questions."""
+        questions = [*self.phrasings, *(example.question for example in self.examples)]
+        return self.made_by == "model" and self.description not in questions
 
     def with_defaults(self, given: Arguments) -> Arguments:
         return {**{p.name: p.default for p in self.parameters if not p.required}, **given}

@@ -36,6 +36,7 @@ def function_schema(tool: Tool) -> dict[str, Any]:
         p.name: {
             **({"type": _JSON_TYPES[p.type]} if p.type in _JSON_TYPES else {}),
             "description": about(tool, p),
+            **({"enum": p.choices} if p.choices else {}),
         }
         for p in tool.parameters
     }

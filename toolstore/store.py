@@ -1,6 +1,7 @@
 """Tools by name, and by meaning."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -84,8 +85,9 @@ class ToolStore:
         return tool, arguments
 
     def all(self, source: str | None = None, retired: bool = False) -> list[Tool]:
+        """By `precedence`, and then by name."""
         found = self._select(sa.true() if source is None else tables.tools.c.source == source)
-        return [tool for tool in found if retired or not tool.retired]
+        return sorted((tool for tool in found if retired or not tool.retired), key=attrgetter("precedence"))
 
     def names(self) -> set[str]:
         return {row.name for row in self._database.rows(sa.select(tables.tools.c.name))}
@@ -102,8 +104,10 @@ class ToolStore:
         ]
 
     def groups(self, source: str | None = None, parent: str = "") -> list[Group]:
-        """The groups directly below `parent`."""
-        return [described(name, members) for name, members in children(self.all(source), parent).items()]
+        """The groups directly below `parent`. Those of only built-in tools come last."""
+        found = children(self.all(source), parent)
+        ordered = sorted(found, key=lambda name: found[name][0].made_by == "builtin")
+        return [described(name, found[name]) for name in ordered]
 
     def search(
         self, query: str, limit: int = 5, source: str | None = None, *, group: str = "", beam: int = 0,
@@ -128,6 +132,7 @@ class ToolStore:
             # The index learns only here that a tool has gone, retired, moved or dropped a text.
             texts = {name: tool.texts() for name, tool in found.items() if source in (None, tool.source)}
             outdated = [index.keep_only(name, texts.get(name, [])) for name in ranked]
+            outdated += [ranking.mark(name, tool.made_by == "builtin") for name, tool in found.items()]
             if not any(outdated):
                 return [(found[name], score) for name, score in ranked.items()]
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Exit, Option, Typer
 
 import evolve
+from evolve import clock
 from evolve.cli import curate, options
 from evolve.cli.output import say, say_json, say_table
 
@@ -19,7 +20,7 @@ Group = Annotated[str, Option("--group", metavar="PATH", help="Only this group."
 @app.command("list")
 def list_tools(
     origin: Annotated[
-        str, Option(help="builtin, user, chain, or model for any model's.", show_default=False)
+        str, Option(help="owner, knowledge, model, builtin, or a model's name.", show_default=False)
     ] = "",
     group: Group = "",
     retired: Annotated[bool, Option("--retired", help="List the retired ones, with the reasons.")] = False,
@@ -31,7 +32,11 @@ def list_tools(
     with evolve.open(store) as workspace:
         tools = workspace.tools.list(source, group=group, retired=retired)
     _say(
-        [_brief(t) for t in tools if origin in ("", t.origin) or (origin == "model" and "/" in t.origin)],
+        [
+            _brief(t)
+            for t in tools
+            if origin in ("", t.origin, t.made_by) or (origin == "model" and "/" in t.origin)
+        ],
         json,
     )
 
@@ -77,7 +82,8 @@ def show(name: str, store: options.Store = options.DEFAULT_STORE, json: options.
     from toolstore.records import SCORE_WEIGHTS
 
     with evolve.open(store) as workspace:
-        tool, versions = workspace.tools.get(name), workspace.tools.versions(name)
+        (tool,) = workspace.tools.with_choices([workspace.tools.get(name)])
+        versions = workspace.tools.versions(name)
     parts, evidence = tool.score_parts(), tool.evidence
     if json:
         return say_json(
@@ -92,7 +98,10 @@ def show(name: str, store: options.Store = options.DEFAULT_STORE, json: options.
         tool.code,
         f"Source {tool.source}, group {tool.group}, origin {tool.origin}, version {tool.version}",
         *([f"Retired  {tool.retired.cause}: {tool.retired.reason}"] if tool.retired else []),
-        *(f"Takes    {p.name}: {p.type} ({p.domain})" for p in tool.parameters),
+        *(
+            f"Takes    {p.name}: {p.type} ({p.domain})" + (f", one of {p.choices}" if p.choices else "")
+            for p in tool.parameters
+        ),
         *(
             f"Gives    {field.name}: {field.type}" + (field.domain and f" ({field.domain})")
             for field in tool.result
@@ -102,7 +111,7 @@ def show(name: str, store: options.Store = options.DEFAULT_STORE, json: options.
         *(f"Feeds    {other}" for other in tool.composition.feeds),
         *(f"Used by  {other}" for other in tool.composition.called_by),
         *(f"Answers  {phrasing}" for phrasing in tool.phrasings),
-        *(f"Example  {example.arguments} -> {example.rows}" for example in tool.examples),
+        *(f"Example  {e.arguments}" + (f" -> {e.rows}" if e.rows else "") for e in tool.examples),
         f"Score    {tool.score():.2f}",
         *(f"  {SCORE_WEIGHTS[part]} x {part} {value:.2f} ({why[part]})" for part, value in parts.items()),
     )
@@ -112,6 +121,7 @@ def show(name: str, store: options.Store = options.DEFAULT_STORE, json: options.
 def call(
     name: str,
     arguments: Annotated[list[str] | None, Argument(metavar="KEY=VALUE...")] = None,
+    today: options.Today = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
 ) -> None:
@@ -120,7 +130,7 @@ def call(
     try:
         if any(not equals for _, equals, _ in pairs) or len({key for key, _, _ in pairs}) < len(pairs):
             raise evolve.InputError("Give each argument once, as key=value.")
-        with evolve.open(store) as workspace:
+        with evolve.open(store) as workspace, clock.on(today):
             result = workspace.tools.call(name, **{key: value for key, _, value in pairs})
     except evolve.EvolveError as error:
         if not json:
@@ -168,9 +178,10 @@ def restore(name: str, store: options.Store = options.DEFAULT_STORE, json: optio
 def export(
     names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="By default, all.")] = None,
     format: Annotated[
-        Literal["openai", "python"], Option(help="Function schemas, or a module with its tests.")
+        Literal["openai", "python", "skill"],
+        Option(help="Function schemas, a module with its tests, or a skill's folder."),
     ] = "openai",
-    out: Annotated[Path | None, Option(metavar="FILE", help="Without it, schemas are printed.")] = None,
+    out: Annotated[Path | None, Option(metavar="PATH", help="Without it, schemas are printed.")] = None,
     group: Group = "",
     source: options.Source = None,
     store: options.Store = options.DEFAULT_STORE,
@@ -179,6 +190,8 @@ def export(
     """Write tools for another agent or program."""
     if out is None and format == "python":
         raise evolve.InputError("Name the module with --out, such as --out tools.py.")
+    if out is None and format == "skill":
+        raise evolve.InputError("Name the skill's folder with --out, such as --out sales-data.")
     with evolve.open(store) as workspace:
         if out is None:
             return say_json(workspace.tools.schemas(*names or [], source=source, group=group))
@@ -187,14 +200,13 @@ def export(
         return say_json(result)
     return say(
         *(f"Left out {name}: {reason}" for name, reason in result["left_out"].items()),
-        f"Wrote {result['tools']:,} tools to {' and '.join(result['files'])}.",
+        f"Wrote {result['tools']:,} tools to {out if format == 'skill' else ' and '.join(result['files'])}.",
     )
 
 
 def _brief(tool: "Tool") -> dict[str, Any]:
-    return tool.model_dump(
-        include={"name", "description", "group", "origin", "parameters", "source", "retired"}
-    )
+    shown = {"name", "description", "group", "origin", "parameters", "source", "retired"}
+    return {**tool.model_dump(include=shown), "made_by": tool.made_by}
 
 
 def _say(tools: list[dict[str, Any]], json: bool) -> None:

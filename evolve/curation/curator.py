@@ -56,6 +56,7 @@ class Curator:
             tool
             for tool in env.tools.all(env.name)
             if tool.origin != "builtin"
+            and not tool.has_own_words
             and env.catalog.is_usable(tool)
             and not describing.is_uniform(tool, tool.description)
         ]

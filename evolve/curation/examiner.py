@@ -13,6 +13,16 @@ from evolve.tools.maker import ToolMaker
 from toolstore import Tool
 from toolstore.records import Rows
 
+# Each kind of tool, with the operations that show it. The first that fits is taken.
+_KINDS = {
+    "changes": {"change"},
+    "shares": {"ratio"},
+    "rankings": {"max", "min", "sort"},
+    "breakdowns": {"each"},
+    "totals": {"sum", "avg"},
+    "counts": {"count"},
+}
+
 
 class Examiner(SourceHarness):
     """Tests each tool against the questions that it was kept for."""
@@ -45,6 +55,11 @@ class Examiner(SourceHarness):
         if not tool.result:
             self._maker.describe(tool, self.result(tool, tool.examples[0].arguments))
         self._maker.note_errors(tool, partial(self.result, tool))
+
+    def kind(self, tool: Tool) -> str:
+        names = self.runner.catalog.prompts["source.kinds"]
+        found = (name for name, shown_by in _KINDS.items() if shown_by.intersection(tool.operations))
+        return str(names[next(found, "look_ups")]) if tool.reads else ""
 
     def descriptions(self, tool: Tool) -> Iterable[str]:
         return self.offered.get(tool.name, [])

@@ -94,8 +94,8 @@ class Model(Protocol):
     def close(self) -> None: ...
 
     def wait(self, pending: Collection[Pending]) -> None:
-        """Return once one of them is done. A model that has no thread of its own computes here."""
-        futures.wait(pending, return_when=futures.FIRST_COMPLETED)
+        """Return once one is done, or sooner. A model that has no thread of its own computes here."""
+        futures.wait(pending, timeout=0.5, return_when=futures.FIRST_COMPLETED)
 
     def cancel(self, pending: Sequence[Pending]) -> None:
         # Last first, or each cancelled request would hand its slot to a waiting one.

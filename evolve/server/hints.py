@@ -4,6 +4,7 @@ from mcp.types import ToolAnnotations
 
 from evolve.settings import Config, load_settings
 from evolve.store.records import SourceRecord
+from evolve.workspace.identity import reaches_out
 
 ONLY_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
@@ -12,6 +13,11 @@ def hints_for_calling(records: list[SourceRecord]) -> ToolAnnotations:
     """A stored tool runs with its source's stored settings."""
     acts = any(_allows_side_effects(record, None) for record in records)
     return _hints(acts, any(map(reaches_out, records)))
+
+
+def hints_for_opening(records: list[SourceRecord]) -> ToolAnnotations:
+    """Opening a source changes nothing."""
+    return _hints(False, any(map(reaches_out, records)))
 
 
 def hints_for_asking(records: list[SourceRecord], models: list[str], config: Config) -> ToolAnnotations:
@@ -30,9 +36,3 @@ def _hints(acts: bool, open_world: bool) -> ToolAnnotations:
 
 def _allows_side_effects(record: SourceRecord, config: Config) -> bool:
     return reaches_out(record) and bool(load_settings(config, record.settings).access.side_effects)
-
-
-def reaches_out(record: SourceRecord) -> bool:
-    """Whether it is a site or a module of functions. No other source can be changed, or call elsewhere."""
-    location = record.location.lower()
-    return location.startswith(("http://", "https://")) or location.endswith(".py")

@@ -115,7 +115,9 @@ class ToolMaker:
         say, arguments = self.runner.catalog.prompts.text, tool.examples[0].arguments
         tool.errors = []
         for parameter in tool.parameters:
-            if parameter.column and isinstance(arguments.get(parameter.name), str):
+            if self.runner.checker.refuses(tool, parameter):
+                tool.errors.append(say("source.unknown.refused", name=parameter.name))
+            elif parameter.column and isinstance(arguments.get(parameter.name), str):
                 result = call({**arguments, parameter.name: _STRANGE})
                 outcome = "fails" if result.error else "empty" if not result.found else "other"
                 outcome = "zero" if result.rows == [[0]] else outcome

@@ -9,10 +9,12 @@ from cachetools import LRUCache
 
 from evolve import clock
 from evolve.catalog import Catalog
+from evolve.errors import InputError
 from evolve.sources.engines.results import TOO_LARGE, Limits, tool_limits
 from evolve.sources.protocol import Cell, OutageError, QueryError
 from evolve.sources.side_effects import side_effect
 from evolve.sources.text import beside
+from evolve.tools.parameters import ArgumentChecker
 from evolve.tools.results import Access, Result, as_rows
 from sandbox import HostError, Sandbox, SandboxError, libraries
 from toolstore import Tool, ToolStore
@@ -32,6 +34,7 @@ class Runner:
         self.catalog = catalog
         self.tools = tools
         self.sandbox = sandbox
+        self.checker = ArgumentChecker(catalog)
         self._remembered: LRUCache[str, Result] | None = None
 
     @contextmanager
@@ -163,7 +166,11 @@ class Runner:
         if depth >= _DEEPEST_CALL:
             raise QueryError(f"tools may call each other only {_DEEPEST_CALL} deep")
         positional = dict(zip((parameter.name for parameter in tool.parameters), args[1:], strict=False))
-        return self.call(tool, {**positional, **kwargs}, depth + 1, view, acts)
+        try:
+            arguments = self.checker.checked(tool, {**positional, **kwargs})
+        except InputError as error:
+            raise QueryError(str(error)) from None
+        return self.call(tool, arguments, depth + 1, view, acts)
 
 
 def _is_one_query(code: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from typing import Literal
 
 from evolve import clock
@@ -15,6 +16,7 @@ from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.files import QuestionLine
 from evolve.matching.fast import Guess
+from evolve.models.dispatch import Budget
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.models.trained import trained
 from evolve.settings import Config, Settings, load_settings, without_address
@@ -31,6 +33,9 @@ Models = str | Sequence[str] | None
 _ASKED_TOGETHER = 256
 _WORTH_KEEPING = 0.05
 """With less confidence than this, a question goes on to the next source."""
+
+allowed: ContextVar[Budget | None] = ContextVar("allowed", default=None)
+"""What the searches may spend, where a caller will not wait for ever."""
 
 
 class Answering:
@@ -169,7 +174,9 @@ class Answering:
         gateway = self._resources.gateway(names, asker.env.settings)
         gateway.payer, began = payer_of("ask", asker.env.name), time.perf_counter()
         searcher = Searcher(asker.env, asker.matcher, gateway)
-        answers = list(filter(None, gateway.run_each(searcher.improve(*each, learn) for each in doubted)))
+        gateway.budget = allowed.get() or gateway.budget
+        found = gateway.run_each(searcher.improve(*each, learn) for each in doubted)
+        answers = [answer or fast for answer, (fast, _) in zip(found, doubted, strict=True)]
         for answer, (fast, _) in zip(answers, doubted, strict=True):
             answer.seconds = fast.seconds + (time.perf_counter() - began) / len(answers)
         return answers

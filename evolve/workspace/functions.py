@@ -27,7 +27,11 @@ def typed_function(tool: Tool, call: Callable[[dict[str, Any]], list[list[Any]]]
     def function(*args: Any, **kwargs: Any) -> list[list[Any]]:
         return call(signature.bind(*args, **kwargs).arguments)
 
-    described = [f"    {each.name}: {' '.join(about(tool, each).split())}" for each in tool.parameters]
+    described = [
+        f"    {each.name}: {' '.join(about(tool, each).split())}"
+        + (f", one of {', '.join(map(repr, each.choices))}" if each.choices else "")
+        for each in tool.parameters
+    ]
     function.__doc__ = "\n".join([summary(tool), *(["", "Args:", *described] if described else [])])
     function.__name__ = function.__qualname__ = portable_name(tool.name)
     function.__annotations__ = {

@@ -74,3 +74,9 @@ def named_source(records: Sequence[SourceRecord], name: str) -> SourceRecord | N
 
 def _place(address: str) -> object:
     return path_of(address) or (address.rstrip("/") if is_site(address) else database_at(parse_url(address)))
+
+
+def reaches_out(record: SourceRecord) -> bool:
+    """Whether it is a site or a module of functions. No other source can be changed, or call elsewhere."""
+    location = record.location.lower()
+    return location.startswith(("http://", "https://")) or location.endswith(".py")

@@ -4,6 +4,7 @@ import builtins
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
@@ -15,14 +16,18 @@ from evolve.settings import Config
 from evolve.store.store import payer_of
 from evolve.tools.adding import module_tools
 from evolve.tools.module import module_of
-from evolve.tools.parameters import checked_arguments
 from evolve.tools.programs import ProgramError, parse, tool_functions
 from evolve.tools.results import Result
+from evolve.tools.skill import skill_files
 from evolve.workspace.answering import Models, campaign_models, listed
+from evolve.workspace.describing import knowledge_of, schema_of
 from evolve.workspace.functions import Function, typed_function
+from evolve.workspace.identity import reaches_out
+from evolve.workspace.opened import UnavailableError
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Change, Tool, ToolStore
 from toolstore.groups import Group, is_within
+from toolstore.private import private_folder
 from toolstore.schemas import function_schema
 
 
@@ -34,13 +39,13 @@ class Tools:
     def list(
         self, source: str | None = None, *, group: str = "", retired: bool = False
     ) -> builtins.list[Tool]:
-        """Those in use, or else those that are retired."""
+        """Those in use, or else those that are retired. The built-in ones come last."""
         records = self._resources.screened(source)
         tools = [tool for each in records for tool in self._resources.tools(each).all(each.id, retired=True)]
         members = [tool for tool in tools if is_within(tool, group)]
         if group and not members:
             raise InputError(f"There is no group called {group}. `evolve tools groups` lists them.")
-        return [tool for tool in members if bool(tool.retired) == retired]
+        return sorted((t for t in members if bool(t.retired) == retired), key=lambda tool: tool.precedence)
 
     def groups(self, source: str | None = None, *, parent: str = "") -> builtins.list[Group]:
         self.list(source, group=parent)
@@ -74,6 +79,20 @@ class Tools:
         near = get_close_matches(name[:200], tools.names(), 1)
         raise InputError(f"There is no tool called {name}." + (f" Did you mean {near[0]}?" if near else ""))
 
+    @own_errors()
+    def with_choices(self, tools: Sequence[Tool]) -> builtins.list[Tool]:
+        """Copies whose parameters list their values, where today's data has few."""
+        shown = {tool.name: tool for tool in tools}
+        with self._resources.turn:
+            for source in dict.fromkeys(tool.source for tool in tools if tool.parameters):
+                record = self._resources.record(source)
+                # Showing a tool is no reason to crawl a site or run a module.
+                with suppress(UnavailableError):
+                    if not reaches_out(record):
+                        checker = self._resources.environment(record).runner.checker
+                        shown |= {t.name: checker.with_choices(t) for t in tools if t.source == source}
+        return list(shown.values())
+
     def versions(self, name: str) -> dict[int, str]:
         """The code of each."""
         tool = self.get(name)
@@ -84,12 +103,8 @@ class Tools:
         """Run a tool in the sandbox, and give its `rows` and `columns`."""
         with self._resources.turn:
             tool = self.get(name)
-            checked = checked_arguments(tool, arguments)
-            return _table(
-                self._resources.environment(self._resources.record(tool.source)).runner.call(
-                    tool, checked, acts=True
-                )
-            )
+            runner = self._resources.environment(self._resources.record(tool.source)).runner
+            return _table(runner.call(tool, runner.checker.checked(tool, arguments), acts=True))
 
     @own_errors()
     def run(self, code: str, arguments: Mapping[str, Any], source: str | None = None) -> dict[str, Any]:
@@ -105,7 +120,7 @@ class Tools:
 
     def function(self, name: str) -> Function:
         """A typed function that gives the tool's rows. It works while the workspace is open."""
-        tool = self.get(name)
+        (tool,) = self.with_choices([self.get(name)])
         return typed_function(tool, lambda arguments: self.call(tool.name, **arguments)["rows"])
 
     @own_errors()
@@ -160,20 +175,27 @@ class Tools:
         self, *names: str, source: str | None = None, group: str = ""
     ) -> builtins.list[dict[str, Any]]:
         """Entries for `tools` in OpenAI's chat completions."""
-        return [function_schema(tool) for tool in self._chosen(names, source, group)]
+        return [function_schema(tool) for tool in self.with_choices(self._chosen(names, source, group))]
 
     @own_errors()
     def export(
-        self, out: str | Path, *names: str, format: Literal["openai", "python"] = "openai",
+        self, out: str | Path, *names: str, format: Literal["openai", "python", "skill"] = "openai",
         source: str | None = None, group: str = "",
     ) -> dict[str, Any]:  # fmt: skip
         """Write the tools that are named, or a group's, or all."""
-        if format not in ("openai", "python"):
-            raise InputError("The format must be openai or python.")
+        if format not in ("openai", "python", "skill"):
+            raise InputError("The format must be openai, python or skill.")
         resources, path = self._resources, home_expanded(out)
         tools, left_out = self._chosen(names, source, group), {}
+        place = resources.location
+        store = str(place.resolve()) if isinstance(place, Path) else resources.store.database.location
         if format == "openai":
-            files = {path: json.dumps(list(map(function_schema, tools)), indent=1, ensure_ascii=False)}
+            schemas = list(map(function_schema, self.with_choices(tools)))
+            files = {path: json.dumps(schemas, indent=1, ensure_ascii=False)}
+        elif format == "skill":
+            files = {
+                path / name: text for name, text in self._skill(path.resolve().name, tools, store).items()
+            }
         else:
             if path.suffix != ".py":
                 raise InputError("The name of a Python module must end in .py.")
@@ -182,15 +204,26 @@ class Tools:
             module = module_of(resources.environment(record).runner, tools)
             if not module.functions:
                 raise EvolveError("No tool can be exported. {}: {}".format(*module.left_out.popitem()))
-            place = resources.location
-            store = str(place.resolve()) if isinstance(place, Path) else resources.store.database.location
             tests, left_out = module.tests(path.name, store, record.id), module.left_out
             files = {path: module.code(), path.with_name(f"test_{path.name}"): tests}
         for file in files:
             resources.refuse_to_overwrite(file)
         for file, text in files.items():
+            if format == "skill" and not file.parent.is_dir():
+                try:
+                    private_folder(file.parent)
+                except OSError as error:
+                    raise InputError(f"Cannot write {file.parent}: {error.strerror}.") from None
             write_lines(file, [text])
         return {"tools": len(tools) - len(left_out), "files": list(map(str, files)), "left_out": left_out}
+
+    def _skill(self, name: str, tools: Sequence[Tool], store: str) -> dict[str, str]:
+        resources = self._resources
+        envs = [resources.environment(resources.record(s)) for s in dict.fromkeys(t.source for t in tools)]
+        notes = [note for env in envs for note in knowledge_of(env)]
+        methods = list(dict.fromkeys(method for env in envs for method in env.catalog.kind.methods()))
+        api = envs[0].catalog.prompts.text("source.api.whole", methods=methods)
+        return skill_files(name, self.with_choices(tools), list(map(schema_of, envs)), notes, api, store)
 
     def _chosen(self, names: Sequence[str], source: str | None, group: str) -> builtins.list[Tool]:
         tools = [self.get(name) for name in dict.fromkeys(names)] or self.list(source, group=group)

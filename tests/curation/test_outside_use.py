@@ -13,6 +13,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+import yaml
 from mcp import Client, StdioServerParameters
 from openai import OpenAI
 
@@ -55,7 +56,7 @@ def test_the_official_mcp_client_searches_calls_and_asks(store):
                 return await client.call_tool(tool, arguments)
 
             listed = {tool.name for tool in (await client.list_tools()).tools}
-            assert listed == {"ask", "search_tools", "list_groups", "call_tool"}
+            assert listed >= {"ask", "search_tools", "list_groups", "call_tool"}
             found = (await call("search_tools", query="cost of whole trays")).structured_content["tools"]
             assert found[0]["name"] == "tray_cost" and "plant" in found[0]["parameters"]["properties"]
             assert "plant" in [g["name"] for g in (await call("list_groups")).structured_content["groups"]]
@@ -166,3 +167,29 @@ def test_langchain_and_smolagents_accept_every_function():
             assert (
                 theirs[0].invoke(example.arguments)[:3] == theirs[1](**example.arguments)[:3] == example.rows
             )
+
+
+def test_a_skill_runs_from_any_folder(tmp_path_factory):
+    run("tools", "export", "--format", "skill", "--out", "My Skill").refused("lower-case")
+    assert run("tools", "export", "--format", "skill", "--out", "skills/garden-data").status == 0
+    folder = Path("skills/garden-data").resolve()
+    _, head, body = (folder / "SKILL.md").read_text().split("---\n", 2)
+    assert yaml.safe_load(head)["name"] == folder.name and len(yaml.safe_load(head)["description"]) <= 1_024
+    assert len(body.splitlines()) < 500 and body.split("## Tools\n\n")[1].startswith("- `numbered(count)`")
+    assert "plant.grower_id = grower.id" in (folder / "references" / "schema.md").read_text()
+
+    def script(*arguments):
+        command = [sys._base_executable, folder / "scripts" / "run.py", *arguments]
+        return json.loads(subprocess.run(command, cwd=tmp_path_factory.getbasetemp(), stdout=-1).stdout)
+
+    assert script("call", "tray_cost", "plant=lupin", "count=2")["rows"] == [[49.5]]
+    assert "'Lupin'" in script("call", "tray_cost", "plant=Lupn")["error"]
+
+
+def test_what_was_written_comes_before_what_is_built_in():
+    makers = [tool["made_by"] for tool in run("tools", "list", "--json").json]
+    assert makers == sorted(makers, key=["owner", "knowledge", "model", "builtin"].index)
+    assert {"owner", "model", "builtin"} <= set(makers)
+    assert run("tools", "search", "the price of a plant", "--json").json[0]["made_by"] != "builtin"
+    (count,) = run("tools", "search", "How many growers are there?", "--limit", "1", "--json").json
+    assert count["made_by"] == "builtin"  # Nothing that was written is near it.

@@ -10,9 +10,11 @@ import evolve
 from evolve.server.hints import hints_for_asking, hints_for_calling
 from evolve.server.mcp import server_for
 from evolve.store.records import SourceRecord
-from tests.campaign.garden import query
+from tests.campaign.garden import NOVEL, query
+from tests.server.running import until
 
 SETTINGS = {"sandbox": {"kind": "bubblewrap"}, "explorer": {"probes": 20}}
+READERS = {"ask", "search_tools", "list_groups", "describe_source", "read_knowledge"}
 DESK = '''
 from pathlib import Path
 
@@ -67,11 +69,11 @@ def test_a_tool_that_was_listed_as_read_only_never_acts(tmp_path):
                 tools = (await client.list_tools()).tools
                 return {tool.name for tool in tools if tool.annotations.read_only_hint}
 
-            assert await read_only() == {"ask", "search_tools", "list_groups", "call_tool"}
+            assert await read_only() == {*READERS, "call_tool"}
             explore(side_effects=["ring_bell"])
             refusal = await client.call_tool("call_tool", ring)
             assert "List the tools again" in refusal.content[0].text and not (tmp_path / "rung").exists()
-            assert await read_only() == {"ask", "search_tools", "list_groups"}
+            assert await read_only() == READERS
             await client.call_tool("call_tool", ring)
             assert (tmp_path / "rung").read_text() == "2"
 
@@ -107,3 +109,58 @@ def test_a_running_server_follows_its_sources_values_and_columns(garden, policy_
     with evolve.open(store) as workspace:
         workspace.sources.repoint("garden", source)
         asyncio.run(use(server_for(workspace, "none", None)))
+
+
+def test_the_schema_the_knowledge_the_choices_and_today_are_served(policy_for, tmp_path):
+    (own := tmp_path / "own.py").write_text(
+        'def echo_day(data, day: str = "2020-01-01"):\n    """Which day is {day}?"""\n    return day\n'
+    )
+
+    async def use(server):
+        async with Client(server) as client:
+
+            async def call(tool, **arguments):
+                return (await client.call_tool(tool, arguments)).structured_content
+
+            (schema,) = (await call("describe_source", table="plant"))["sources"]
+            assert [column["name"] for column in schema["tables"][0]["columns"]][:2] == ["id", "name"]
+            assert schema["joins"] == ["plant.grower_id = grower.id"]
+            assert (await client.call_tool("describe_source", {"table": "tree"})).is_error
+            assert "Prices are per pot." in [note["text"] for note in (await call("read_knowledge"))["notes"]]
+            found = (await call("search_tools", query="plants of a colour", limit=20))["tools"]
+            enums = [tool["parameters"]["properties"].get("colour", {}).get("enum") for tool in found]
+            assert ["blue", "pink", "purple", "yellow"] in enums
+            yesterday = {"name": "echo_day", "arguments": {"day": "yesterday"}}
+            assert (await call("call_tool", **yesterday))["rows"] == [["2031-05-16"]]
+            assert (await call("call_tool", **yesterday, today="2032-03-01"))["rows"] == [["2032-02-29"]]
+
+    with evolve.open(policy_for().store) as workspace:
+        workspace.notes.add("Prices are per pot.", model="none")
+        workspace.tools.add(own)
+        asyncio.run(use(server_for(workspace, "none", None, "2031-05-17")))
+
+
+def test_a_slow_search_reports_progress_holds_nothing_up_and_can_be_ended(policy_for, gate):
+    policy, reports = policy_for(), []
+
+    async def report(progress, total, message):
+        reports.append(progress)
+
+    async def use(server):
+        async with Client(server) as client:
+            slow = asyncio.ensure_future(
+                client.call_tool("ask", {"question": NOVEL}, progress_callback=report)
+            )
+            await asyncio.to_thread(until, lambda: gate.is_holding and reports)
+            assert not (await client.call_tool("list_groups", {})).is_error and not slow.done()
+            slow.cancel()
+            # The model is still silent, so this is answered only if the first search has let go.
+            late = (await client.call_tool("ask", {"question": NOVEL, "seconds": 3})).structured_content
+            assert late["status"] != "answered" and "The search was stopped after 3 s." in late["doubts"]
+
+    gate.allow(0)
+    try:
+        with evolve.open(policy.store) as workspace:
+            asyncio.run(use(server_for(workspace, list(policy.models), policy.config)))
+    finally:
+        gate.allow()
