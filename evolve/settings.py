@@ -35,7 +35,7 @@ class SolverSettings(_Section):
     samples: int | None = Field(default=None, ge=1)
     """Searches for a question that has no witness. Unset: 1 when guided, else 2."""
     tools: int | None = Field(default=None, ge=0)
-    """Stored tools shown. Unset: 1 when guided, else 5."""
+    """Stored tools shown. Unset: 3 when guided on tables, else 5."""
     compose: bool = True
     """Build a query from the question's parts, or chain stored tools, where none fits it whole."""
     siblings: bool = True
