@@ -2,6 +2,9 @@
 
 from sqlglot import exp
 
+from evolve.language.words import spoken
+from evolve.query.doubling import conjuncts
+from evolve.query.lookups import is_unique
 from evolve.query.repairs.case import Case
 
 
@@ -31,3 +34,57 @@ def drop_ranking_column(case: Case) -> None:
     if (by == measure.unalias() or names == [by]) and not (by_place or select.args.get("distinct")):
         by.replace(measure.unalias().copy())
         measure.pop()
+
+
+def count_what_is_asked(case: Case) -> None:
+    """ "How many crime books?" counts books, and not the one category that is called crime."""
+    select = case.query.tree
+    if not (isinstance(select, exp.Select) and len(select.selects) == 1 and len(case.all(exp.Table)) == 1):
+        return
+    count, test = select.selects[0].unalias(), (where := select.args.get("where")) and where.this
+    if not (isinstance(count, exp.Count) and isinstance(test, exp.EQ) and isinstance(test.this, exp.Column)):
+        return
+    place, stems = case.query.place(test.this), case.catalog.lexicon.stems
+    if not (place and isinstance(test.expression, exp.Literal) and is_unique(place[0], [place[1].name])):
+        return
+    said = set(stems(case.question))
+    counted = [
+        child
+        for child in case.schema.joins.children(place[0].name)
+        if (name := set(stems(spoken(child))))
+        and name <= said
+        and not name <= set(stems(spoken(place[0].name)))
+    ]
+    if len(counted) == 1:
+        select.from_(exp.Table(this=case.name(counted[0])), copy=False)
+        count.set("this", exp.Star())
+        test.set("this", case.column(select, place[0].name, place[1].name))
+
+
+def take_share_of_whole(case: Case) -> None:
+    """A count that is divided by itself is always 1. The one test of its rows was meant for the part."""
+    select = case.query.tree
+    where = select.args.get("where") if isinstance(select, exp.Select) and case.asks("share") else None
+    counts = [each for each in case.all(exp.Count) if each.parent_select is select]
+    if not (where and len(conjuncts(where.this)) == 1 and len(counts) == 2) or select.args.get("group"):
+        return
+    is_plain = all(isinstance(each.this, exp.Star | exp.Column) for each in counts)
+    division = next((each for each in select.find_all(exp.Div) if each.expression.find(exp.Count)), None)
+    if is_plain and division and (part := division.this.find(exp.Count)):
+        columns = [case.query.place(each.this) for each in counts if isinstance(each.this, exp.Column)]
+        if not any(place and place[1].nulls for place in columns):
+            part.set("this", exp.case().when(where.pop().this, exp.Literal.number(1)))
+
+
+def list_names_once(case: Case) -> None:
+    """A list of names would have each as often as a join repeats its row."""
+    select = case.query.tree
+    if not (isinstance(select, exp.Select) and select.args.get("joins") and len(select.selects) == 1):
+        return
+    named = select.selects[0].unalias()
+    place = case.query.place(named) if isinstance(named, exp.Column) else None
+    is_plain = not any(select.args.get(clause) for clause in ("order", "limit", "group", "distinct"))
+    if is_plain and place and place[1].type == "text" and is_unique(place[0], [place[1].name]):
+        tables = {table.name for table in case.tables(select).values()}
+        if tables & set(case.schema.joins.children(place[0].name)):
+            select.distinct(copy=False)

@@ -31,7 +31,7 @@ class Repairer:
 
     kinds: Collection[str] = (
         "dialect", "names", "keys", "joins", "values", "periods", "groups", "division", "nulls", "columns",
-        "yes or no",
+        "counts", "repeats", "yes or no",
     )  # fmt: skip
     """Those that are made. An ablation leaves some out."""
 
@@ -40,6 +40,8 @@ class Repairer:
         self._ways = Ways(schema)
         self._steps: list[tuple[str, Callable[[Case], None]]] = [
             ("names", names.respell_names),
+            ("counts", outputs.count_what_is_asked),
+            ("counts", outputs.take_share_of_whole),
             ("keys", keys.match_keys),
             ("keys", keys.look_up_guessed_keys),
             ("joins", self._fill_joins),
@@ -52,6 +54,7 @@ class Repairer:
             ("division", arithmetic.divide_exactly),
             ("nulls", arithmetic.sort_missing_last),
             ("columns", outputs.drop_ranking_column),
+            ("repeats", outputs.list_names_once),
             ("yes or no", outputs.answer_yes_or_no),
         ]
 

@@ -282,10 +282,6 @@ class Policy:
             turn.role, turn.messages(), stop=stop, functions=functions, sample=turn.sample, voter=turn.voter
         )
 
-    def completed(self, code: str) -> str:
-        """The code that is run, and recorded, for the code that the model wrote."""
-        return code
-
     def repair(self, question: str, node: Node) -> tuple[str, ...]:
         """Mend a step and its reply in place, so that what is taught is what ran. Gives what was mended."""
         return ()
