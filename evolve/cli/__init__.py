@@ -1,6 +1,5 @@
 """The `evolve` command. Each module is one command, and imports what is heavy only when it runs."""
 
-import atexit
 import gc
 import io
 import os
@@ -57,9 +56,8 @@ app.add_typer(notes.app, name="notes")
 
 
 def main() -> None:
-    # The collector would scan all that was imported many times, and once more at exit.
+    # The collector would scan all that was imported many times.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -1,10 +1,9 @@
 """The graph of a source's joins."""
 
+import heapq
 from collections.abc import Collection, Iterable
-from functools import cache, lru_cache, partial
-from itertools import pairwise
-
-import networkx
+from functools import cache, lru_cache
+from itertools import count, pairwise
 
 from evolve.query.tree import Link, Path, Place
 from evolve.sources.protocol import Survey
@@ -31,22 +30,17 @@ class JoinGraph:
         self._is_key = set(self.keys)
         self._tables = {table.name: table for table in survey.tables}
         self._keys_of: dict[str, list[Link]] = {name: [] for name in self._tables}
-        self._graph = networkx.Graph()
-        self._graph.add_nodes_from(self._tables)
+        self._neighbours: dict[str, dict[str, list[Link]]] = {name: {} for name in self._tables}
         for key in self.keys:
             self._keys_of[key.table].append(key)
             if key.table != key.other_table:
-                self._graph.add_edge(key.table, key.other_table)
-                self._graph.edges[key.table, key.other_table].setdefault("keys", []).append(key)
-        self._routes = networkx.DiGraph()
-        self._routes.add_nodes_from((table, False) for table in self._tables)
-        for near, far in self._graph.to_directed().edges:
-            key = self._between(near, far)[0]
-            arrival = (far, key.table == near and self._is_shared(key))
-            self._routes.add_edges_from(((near, shared), arrival) for shared in (False, True))
-        self._hops = cache(
-            partial(networkx.single_source_shortest_path_length, self._graph, cutoff=_MOST_HOPS)
-        )
+                for near, far in ((key.table, key.other_table), (key.other_table, key.table)):
+                    self._neighbours.setdefault(near, {}).setdefault(far, []).append(key)
+        self._arrivals = {
+            near: [(far, keys[0].table == near and self._is_shared(keys[0])) for far, keys in others.items()]
+            for near, others in self._neighbours.items()
+        }
+        self._hops = cache(self._within_reach)
         self._route = lru_cache(_PATHS_CACHED)(self._shortest_route)
 
     def keys_of(self, table: str) -> list[Link]:
@@ -63,7 +57,7 @@ class JoinGraph:
 
     def children(self, table: str) -> list[str]:
         """The tables that refer to this one."""
-        return [other for other in self._graph[table] if self._between(table, other)[0].table == other]
+        return [other for other in self._neighbours[table] if self._between(table, other)[0].table == other]
 
     def hops(self, table: str, others: Iterable[str]) -> int | None:
         """The number of joins to the nearest of the others, or None if all are far away."""
@@ -83,23 +77,40 @@ class JoinGraph:
         keys = self._between(link.table, link.other_table) if link.table != link.other_table else []
         return len(keys) > 1 and sum(Place(key.table, key.column) in named for key in keys) != 1
 
+    def _within_reach(self, table: str) -> dict[str, int]:
+        reached, last = {table: 0}, {table}
+        for hops in range(1, _MOST_HOPS + 1):
+            last = {far for near in last for far in self._neighbours[near]} - reached.keys()
+            reached |= dict.fromkeys(last, hops)
+        return reached
+
     def _shortest_route(self, starts: frozenset[str], table: str, named: frozenset[str]) -> list[str]:
-        def length(one: _Arrival, other: _Arrival, _: object) -> float:
+        """Dijkstra's search. Of two routes of one length, it keeps the one that it found first."""
+
+        def length(one: _Arrival, other: _Arrival) -> float:
             by_owner = one[1] and not other[1] and one[0] not in named
             return (
                 1 + _SAME_OWNER_COST * by_owner - _NAMED_DISCOUNT * ((one[0] in named) + (other[0] in named))
             )
 
-        sources = [(start, False) for start in sorted(starts)]
-        lengths, routes = networkx.multi_source_dijkstra(self._routes, sources, weight=length)
-        if not (ends := [end for end in ((table, False), (table, True)) if end in lengths]):
+        order = count()
+        queue = [(0.0, next(order), (start, False), [start]) for start in sorted(starts)]
+        best: dict[_Arrival, tuple[float, list[str]]] = {}
+        while queue:
+            so_far, _, here, route = heapq.heappop(queue)
+            if here not in best:
+                best[here] = so_far, route
+                for there in self._arrivals[here[0]]:
+                    heapq.heappush(
+                        queue, (so_far + length(here, there), next(order), there, [*route, there[0]])
+                    )
+        if not (ends := [best[end] for end in ((table, False), (table, True)) if end in best]):
             raise LookupError(f"no join leads to {table}")
-        return [name for name, _ in routes[min(ends, key=lengths.__getitem__)]]
+        return min(ends, key=lambda end: end[0])[1]
 
     def _link(self, near: str, far: str, named: Collection[Place]) -> Link:
         key = max(self._between(near, far), key=lambda key: Place(key.table, key.column) in named)
         return key if key.table == near else key.backwards()
 
     def _between(self, one: str, other: str) -> list[Link]:
-        keys: list[Link] = self._graph.edges[one, other]["keys"]
-        return keys
+        return self._neighbours[one][other]

@@ -1,5 +1,3 @@
-import networkx
-
 from evolve.query.joins import JoinGraph
 from evolve.query.tree import Place
 from evolve.sources.protocol import Column, Join, Survey, Table
@@ -51,15 +49,11 @@ def test_two_things_meet_by_a_table_of_pairs_and_not_by_their_owner():
     ]
 
 
-def test_a_path_among_500_tables_is_searched_for_once(monkeypatch):
+def test_a_path_among_500_tables_is_searched_for_once():
     graph = graph_of(*((f"t{n}", "parent", f"t{n // 2}") for n in range(2, 501)))
-    searches, search = [], networkx.multi_source_dijkstra
-    monkeypatch.setattr(
-        networkx, "multi_source_dijkstra", lambda *a, **k: searches.append(a) or search(*a, **k)
-    )
 
     paths = {graph.path(["t500"], "t124", {Place("t500", f"c{n}")}) for n in range(50)}
 
     assert [[link.other_table for link in path] for path in paths] == [["t250", "t125", "t62", "t124"]]
-    assert len(searches) == 1
+    assert graph._route.cache_info().misses == 1
     assert (graph.hops("t500", ["t124", "t2"]), graph.hops("t500", ["t2"])) == (4, None)
