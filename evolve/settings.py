@@ -46,7 +46,7 @@ class SolverSettings(_Section):
 
 class ExplorerSettings(_Section):
     probes: int | None = Field(default=None, ge=0)
-    """Built-in probes to try. Unset: 400 a table, up to 2,500."""
+    """Built-in probes to try. Unset: only those that add to the composer, up to 900."""
     wave: int | None = Field(default=None, ge=1)
     """Findings that are worded, solved and committed together. Unset: enough to keep the models busy."""
     steps: int = Field(default=8, ge=1)

@@ -20,8 +20,9 @@ from evolve.tools.results import Access, Result
 from toolstore import Example, Tool
 from toolstore.records import filled
 
-_PROBES_PER_TABLE = 400
-_MOST_PROBES = 2_500
+_PROBES_PER_TABLE, _MOST_PROBES = 400, 2_500
+# Beside the composer, a stored tool adds most where tables are related.
+_FEW_PER_TABLE, _FEW_PER_RELATION, _MOST_OF_FEW = 50, 25, 900
 _ARGUMENTS_TRIED = 8
 _COMMITTED_TOGETHER = 250
 
@@ -51,12 +52,9 @@ class BuiltinProbes:
         env = self._env
         if not env.catalog.survey.dialect:
             return
-        budget = env.settings.explorer.probes
-        if budget is None:
-            budget = min(_MOST_PROBES, _PROBES_PER_TABLE * len(self.grammar.entities))
         self.renew_tools()
         done = set(self._stored_queries().values())
-        sampled = [(cost, query) for cost, query in self.grammar.sample(budget, seed=0) if query not in done]
+        sampled = [(cost, query) for cost, query in self._sample() if query not in done]
         taken = env.tools.names()
         stored = env.tools.all(env.name, retired=True)
         by_body = {_body(t): t for t in stored if not (t.retired and t.retired.cause == "outdated")}
@@ -80,6 +78,17 @@ class BuiltinProbes:
                 env.tools.save(*tools.values())
                 env.store.save(*probes)
             yield list(tools.values())
+
+    def _sample(self) -> list[tuple[float, Query]]:
+        """A number that the user sets buys probes of every kind."""
+        settings, catalog = self._env.settings, self._env.catalog
+        if settings.explorer.probes is not None:
+            return self.grammar.sample(settings.explorer.probes, seed=0)
+        entities = self.grammar.entities.values()
+        if not (settings.solver.compose and catalog.prompts["composing.phrases"]):
+            return self.grammar.sample(min(_MOST_PROBES, _PROBES_PER_TABLE * len(entities)), seed=0)
+        few = sum(_FEW_PER_TABLE + _FEW_PER_RELATION * len(entity.relations) for entity in entities)
+        return self.grammar.sample(min(_MOST_OF_FEW, few), seed=0, sparing=True)
 
     def renew_tools(self) -> None:
         """Give each stored probe's tool the SQL that its query is written as now. Its name stays."""

@@ -27,9 +27,12 @@ from evolve.query.tree import Condition, Conditions, Query, is_ranking, place_of
 from evolve.query.written import HOW_MANY
 
 _PAIRED_CONDITIONS = 60
-_HIGHEST_COST = 7
+_HIGHEST_COST, _HIGHEST_SPARING_COST = 7, 4.2
 # Each further probe of one shape costs this much more, so that rare shapes get their turn.
 _REPEAT_COST = 0.04
+_PLAIN_OPERATORS = {"equals", "related", "unrelated", "highest", "lowest", "most", "fewest"}
+
+Shape = tuple[tuple[str, "Shape"], ...]
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,9 @@ class _Selection:
         self._named = any(is_naming(entity, condition) for condition in conditions)
         self._tested = {_own_column(condition) for condition in conditions}
         self._fixed = {_own_column(condition) for condition in conditions if _fixes(entity, condition)}
+        operators = set(_operators(self.shape))
+        self._matches = operators <= {"equals", "year", "month", "related"}
+        self._is_linked = any(map(path_of, conditions)) and operators <= _PLAIN_OPERATORS
         self._takes_a_number = HOW_MANY in _parameters(conditions)
 
     def fits(self, head: _Head) -> bool:
@@ -72,6 +78,21 @@ class _Selection:
         if self._single or not self._tested.isdisjoint(head.columns):
             return False
         return bool(self.conditions) or head.name != "share"
+
+    def surcharge(self, head: _Head) -> float:
+        """What it costs more for being a query that the composer writes when asked.
+
+        Stored tools were measured to beat the composer where things are found by name, or through relations.
+        """
+        if not self.conditions:
+            return 0.8 if head.name == "show" else -0.6
+        if head.name == "list":
+            return -0.5 if self._is_linked else 0.0 if len(self.conditions) == 1 else 1.5
+        if head.name == "show":
+            return -0.3 if self._matches else 0.3 if self._single and len(self.conditions) == 1 else 1.5
+        if not self._matches:
+            return 2.0
+        return -0.2 if head.name == "count" else 0.8
 
     def _is_telling(self, head: _Head) -> bool:
         """A bare column of numbers, for rows that one plain condition picks, tells nobody anything."""
@@ -91,11 +112,16 @@ class Grammar:
     def heads(self, table: str) -> list[Costed[Query]]:
         return list(Heads(self.entities[table], self.schema))
 
-    def sample(self, budget: int, seed: int) -> list[Costed[Query]]:
-        """About `budget` probes, shared among the tables."""
-        quota = max(4, 2 * budget // max(1, len(self.entities)))
-        chosen = [probe for entity in self.entities.values() for probe in self._cheapest(entity, quota, seed)]
-        return sorted(chosen, key=lambda probe: probe[0])[:budget]
+    def sample(self, budget: int, seed: int, sparing: bool = False) -> list[Costed[Query]]:
+        """About `budget` probes, shared among the tables. `sparing` leaves the composer what it does well."""
+        quota = max(4, (3 if sparing else 2) * budget // max(1, len(self.entities)))
+        chosen = [
+            probe
+            for entity in self.entities.values()
+            for probe in self._cheapest(entity, quota, seed, sparing)
+        ]
+        worthwhile = [probe for probe in chosen if not sparing or probe[0] <= _HIGHEST_SPARING_COST]
+        return sorted(worthwhile, key=lambda probe: probe[0])[:budget]
 
     def fits(self, query: Query) -> bool:
         """Whether a person might ask it."""
@@ -103,8 +129,8 @@ class Grammar:
         selection = _Selection(entity, query.where, self.entities)
         return _compatible(entity, query.where) and selection.fits(_Head.of(query))
 
-    def _cheapest(self, entity: Entity, quota: int, seed: int) -> list[Costed[Query]]:
-        chance, most = random.Random(f"{seed} {entity.table.name}"), max(30, quota)
+    def _cheapest(self, entity: Entity, quota: int, seed: int, sparing: bool) -> list[Costed[Query]]:
+        chance, most = random.Random(f"{seed} {entity.table.name}"), max(30, quota * (2 if sparing else 1))
         heads = _varied(
             [(c, _Head.of(head), head_of(head)) for c, head in self.heads(entity.table.name)], most
         )
@@ -120,6 +146,8 @@ class Grammar:
             for cost, selection in selections
             if head_cost + cost < _HIGHEST_COST and selection.fits(head)
         ]
+        if sparing:
+            pairs = [(cost + pair[1].surcharge(pair[0]), pair, shape) for cost, pair, shape in pairs]
         # One of every head and of every operator is made cheap enough to be chosen.
         firsts: dict[object, int] = {}
         for index in sorted(range(len(pairs)), key=lambda index: pairs[index][0]):
@@ -191,8 +219,14 @@ def _parameters(conditions: Conditions) -> list[object]:
     return found
 
 
-def _shape(conditions: Conditions) -> tuple[tuple[str, object], ...]:
+def _shape(conditions: Conditions) -> Shape:
     return tuple((operator_of(condition), _shape(inner_of(condition))) for condition in conditions)
+
+
+def _operators(shape: Shape) -> Iterator[str]:
+    for operator, inner in shape:
+        yield operator
+        yield from _operators(inner)
 
 
 def _varied(items: Sequence[tuple[float, T, object]], count: int) -> list[Costed[T]]:

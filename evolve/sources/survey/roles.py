@@ -29,6 +29,7 @@ _KINDS = _vocabulary("""
     country nationality region state province city department language color colour brand currency
     origin channel method mode segment zone
 """)
+_SHORT_KINDS = frozenset({"cd", "stat", "sts", "typ", "cat", "flg", "ind", "lvl", "grp"})
 _PARTIES = _vocabulary("manager supervisor owner author customer client supplier vendor employee user by")
 _MOMENTS = _vocabulary("time date datetime dt ts epoch at created updated modified")
 _PROSE = _vocabulary("description desc comment note remark detail summary text body message address street")
@@ -224,6 +225,8 @@ def _whole_number_role(numbers: _Numbers) -> Role:
         return "key" if column.uniqueness == 1 and numbers.is_first else "code"
     if numbers.numbers_the_rows:
         return "key"
+    if said[-1] in _SHORT_KINDS:
+        return "category" if column.distinct <= 31 else "code" if said[-1] == "cd" else "measure"
     return "category" if _is_kind(said[-1]) and column.distinct <= 31 and numbers.high <= 100 else "measure"
 
 
