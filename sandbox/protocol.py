@@ -26,7 +26,9 @@ class Limits:
 
     def heavy(self) -> "Limits":
         """Those of a call that uses pandas, NumPy or SciPy, or that reads very many rows."""
-        return replace(self, seconds=6 * self.seconds, memory_mb=4 * self.memory_mb)
+        return replace(
+            self, seconds=6 * self.seconds, memory_mb=4 * self.memory_mb, output_bytes=8 * self.output_bytes
+        )
 
 
 @dataclass(frozen=True)

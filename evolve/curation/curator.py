@@ -6,6 +6,7 @@ from evolve.curation import describing
 from evolve.curation.examiner import Examiner
 from evolve.curation.ratings import apart_from_ratings, apply_ratings
 from evolve.curation.repair import repaired
+from evolve.curation.sharing import Sharing
 from evolve.environment import Environment
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.learn import learn
@@ -73,7 +74,16 @@ class Curator:
         def is_due(tool: Tool) -> bool:
             return everything or tool.origin != "builtin" or tool.evidence.asked + tool.evidence.unusable > 0
 
-        return curate(env.tools, examiner, env.name, dry_run=dry_run, is_due=is_due, replace=self._replace)
+        changes = curate(env.tools, examiner, env.name, dry_run=dry_run, is_due=is_due, replace=self._replace)
+        return [*changes, *self._share_helpers(dry_run)]
+
+    def _share_helpers(self, dry_run: bool) -> list[Change]:
+        tools = [tool for tool in self._env.tools.all(self._env.name) if tool.made_by != "builtin"]
+        as_read = {tool.name: tool.model_dump_json() for tool in tools}
+        made = list(Sharing(self._env.runner).draw_out(tools))
+        if made and not dry_run:
+            self._replace(list({tool.name: tool for tool, _ in made}.values()), as_read)
+        return [change for _, change in made]
 
     def _replace(self, tools: Sequence[Tool], as_read: Mapping[str, str]) -> None:
         """People may rate while a pass runs. That is no conflict, as their ratings can be applied again."""

@@ -89,7 +89,7 @@ class Runner:
 
         # Most runs are small, and a wrong one should fail soon. So the limits rise only where they must.
         result = attempt(heavy := libraries.are_used_by(code))
-        if result.needs_more and not (heavy or result.side_effects or _is_one_query(code)):
+        if result.needs_more and not (heavy or result.side_effects or (not depth and _is_one_query(code))):
             result = attempt(heavy := True)
         result.is_heavy |= heavy
         queries_only = all(access.method == "sql" for access in result.accesses)
@@ -148,11 +148,11 @@ class Runner:
         if self.catalog.beside and result.queries:
             result.read_prose = False  # It looked something up, and then computed its answer.
         if outcome.status != "ok":
-            result.needs_more |= result.is_heavy and outcome.status == "timeout"
+            result.needs_more |= result.is_heavy and outcome.status in ("timeout", "memory")
             result.error = outcome.error.removeprefix("DataError: ")
             return
         result.rows, result.columns = as_rows(outcome.value), outcome.columns or result.columns
-        if heavy and len(result.rows) > Limits.rows:
+        if heavy and not depth and len(result.rows) > Limits.rows:
             result.rows, result.error = [], f"{TOO_LARGE[0]} {Limits.rows:,} rows: return a summary of them"
         if result.rows and len(result.columns) != (width := len(result.rows[0])):
             result.columns = ["value"] if width == 1 else [f"value_{n + 1}" for n in range(width)]

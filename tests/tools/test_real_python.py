@@ -3,6 +3,7 @@
 from evolve.tools.maker import ToolMaker
 from evolve.tools.module import module_of
 from evolve.tools.programs import read_program
+from toolstore import Tool
 
 MANY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000) SELECT i FROM n"
 AREAS = """
@@ -34,5 +35,8 @@ def test_many_rows_may_be_read_but_not_returned(nursery):
     total = [[30_000 * 30_001 // 2]]
     assert run(nursery, f"return sum(i for (i,) in data.sql({MANY!r}))").rows == total
     assert run(nursery, f"return data.frame({MANY!r}).i.sum()").rows == total
+    code = f"def many(data):\n    return data.sql({MANY!r})"
+    nursery.tools.save(Tool(name="many", code=code, description="Many.", source=nursery.name))
+    assert run(nursery, "return sum(i for (i,) in data.call('many'))").rows == total
     for method in ("sql", "frame"):
         assert "more than 10,000 rows" in run(nursery, f"return data.{method}({MANY!r})").error
