@@ -21,8 +21,9 @@ from toolstore import Example, Tool
 from toolstore.records import filled
 
 _PROBES_PER_TABLE, _MOST_PROBES = 400, 2_500
-# Beside the composer, a stored tool adds most where tables are related.
-_FEW_PER_TABLE, _FEW_PER_RELATION, _MOST_OF_FEW = 50, 25, 900
+# Beside the composer, a stored tool adds most where things that have names are related.
+_FEWEST, _MOST_OF_FEW = 80, 900
+_FEW_PER_TABLE, _FEW_PER_RELATION, _FEW_PER_RELATION_IF_NAMED = 40, 10, 60
 _ARGUMENTS_TRIED = 8
 _COMMITTED_TOGETHER = 250
 
@@ -87,8 +88,12 @@ class BuiltinProbes:
         entities = self.grammar.entities.values()
         if not (settings.solver.compose and catalog.prompts["composing.phrases"]):
             return self.grammar.sample(min(_MOST_PROBES, _PROBES_PER_TABLE * len(entities)), seed=0)
-        few = sum(_FEW_PER_TABLE + _FEW_PER_RELATION * len(entity.relations) for entity in entities)
-        return self.grammar.sample(min(_MOST_OF_FEW, few), seed=0, sparing=True)
+        few = sum(
+            _FEW_PER_TABLE
+            + len(e.relations) * (_FEW_PER_RELATION_IF_NAMED if e.labels else _FEW_PER_RELATION)
+            for e in entities
+        )
+        return self.grammar.sample(min(_MOST_OF_FEW, max(_FEWEST, few)), seed=0, sparing=True)
 
     def renew_tools(self) -> None:
         """Give each stored probe's tool the SQL that its query is written as now. Its name stays."""
