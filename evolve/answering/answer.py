@@ -4,18 +4,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from evolve.answering.currencies import currency_doubts
-from evolve.answering.partial import period_doubts
-from evolve.catalog import Catalog
 from evolve.language.words import locate
 from evolve.sources.protocol import Cell
 from evolve.tools.results import Result
-from evolve.tools.showing import plain_sentence, unit_of
 
-SURE = 0.6
-"""The confidence from which an answer is `answered`."""
-_IN_DOUBT = 0.5
-"""A doubt multiplies the confidence by this. It is below SURE, so an answer in doubt is never `answered`."""
 _MOST_CITED = 3
 
 
@@ -64,45 +56,8 @@ class Answer(BaseModel):
     """The other plausible readings, the likeliest first."""
     rewritten: str = ""
     """For a follow-up, the whole question that it stands for."""
-
-
-def unanswered(catalog: Catalog, question: str) -> Answer:
-    return Answer(question=question, source=catalog.name, sentence=catalog.prompts["source.unanswered"])
-
-
-def fill(answer: Answer, catalog: Catalog, result: Result, confidence: float, statement: str = "") -> None:
-    """Give the answer this result. Its doubts must be set first."""
-    answer.rows, answer.columns, answer.understood = result.rows, result.columns, statement
-    answer.citations = citations(result, result.rows)
-    answer.doubts += [doubt for doubt in _stale_notes(catalog, result) if doubt not in answer.doubts]
-    answer.doubts += [
-        doubt for doubt in currency_doubts(catalog, answer.question, result) if doubt not in answer.doubts
-    ]
-    answer.doubts += [
-        doubt for doubt in period_doubts(catalog, answer.question, result) if doubt not in answer.doubts
-    ]
-    answer.confidence = round(confidence * (_IN_DOUBT if answer.doubts else 1), 4)
-    answer.status = "answered" if answer.confidence >= SURE else "unsure"
-    answer.sentence = plain_sentence(catalog, statement, result.rows, unit_of(catalog, result))
-
-
-def add_doubts(answer: Answer, doubts: list[str]) -> None:
-    """Add doubts to an answer that has its rows, which is then no longer `answered`."""
-    if doubts:
-        if answer.confidence >= SURE:
-            answer.confidence = round(answer.confidence * _IN_DOUBT, 4)
-        answer.status, answer.doubts = "unsure", [*answer.doubts, *doubts]
-
-
-def _stale_notes(catalog: Catalog, result: Result) -> list[str]:
-    """Those that might have changed the result. A rule may reach any table, and a tool may call any other."""
-    asked = " ".join(str(access.args) for access in result.accesses)
-    calls = any(access.method == "call" for access in result.accesses)
-    return [
-        str(stale)
-        for stale in catalog.survey.stale
-        if stale.kind == "rule" or (stale.kind == "view" and (calls or stale.table.lower() in asked.lower()))
-    ]
+    today: str = ""
+    """For a question about a period such as "last month", the day from which that was counted."""
 
 
 def stored_calls(result: Result) -> list[ToolCall]:

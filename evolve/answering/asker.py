@@ -1,106 +1,141 @@
-"""The fast path of `ask`, which calls no model."""
+"""How one source answers a question: its candidates are gathered, checked, weighed and put into words."""
 
-import re
 import time
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-from evolve.answering.answer import Answer, ToolCall, fill, stored_calls, unanswered
-from evolve.answering.composer.composer import COMPOSED
-from evolve.answering.doubting import Doubter
+from evolve import clock
+from evolve.answering.answer import Answer, Reading
+from evolve.answering.candidates import Candidate, Rank
+from evolve.answering.checking import Checker
+from evolve.answering.confidence import Verdict, weigh
+from evolve.answering.doubting import Doubter, said
+from evolve.answering.explaining import explained
 from evolve.answering.guessing import Guesser
+from evolve.answering.languages import prompts_for
+from evolve.answering.owner import OwnersWord
+from evolve.answering.partial import partial_periods
 from evolve.environment import Environment
-from evolve.knowledge.statements import names_table
-from evolve.matching.chaining import CHAIN
-from evolve.matching.fast import Guess
 from evolve.matching.matcher import Matcher
-from evolve.notebook import Notebook
-from evolve.store.records import Note, Question
-from evolve.tools.programs import starter_name
-from toolstore.records import filled
+from evolve.prompts import Prompts
+from evolve.tools.showing import plain_sentence, unit_of
 
 _WORTH_SHOWING = 0.02
+"""The least odds that its makers must give an answer."""
+_READINGS_SHOWN, _ROWS_OF_A_READING = 3, 100
+
+
+@dataclass
+class Poll:
+    """One question to one source: the candidates so far, and what they come to."""
+
+    question: str
+    say: Prompts
+    """The words of the question's language."""
+    candidates: list[Candidate] = field(default_factory=list)
+    verdict: Verdict = field(default_factory=Verdict)
+    doubts: list[str] = field(default_factory=list)
+    """Those that hold whichever candidate wins."""
+    is_searched: bool = False
+    tokens: int = 0
+    seconds: float = 0.0
 
 
 class Asker:
-    """Answers questions about one source from its stored tools and from composed queries."""
+    """Answers questions about one source. `Searcher` adds a model's candidates to a poll that is not sure."""
 
     def __init__(self, env: Environment) -> None:
         self.env = env
         self.matcher = Matcher(env.catalog, env.tools)
-        self._guesser = Guesser(env, self.matcher)
-        self._notebook = Notebook(env.catalog, env.store)
-        self.doubter, self.has_rules = Doubter(env), bool(self._notebook.rules())
+        self.owner, self.doubter = OwnersWord(env, self.matcher.linker), Doubter(env)
+        self._guesser, self._checker = Guesser(env, self.matcher), Checker(env.catalog, self.matcher)
 
-    def fast(self, question: str) -> tuple[Answer, Guess | None]:
-        catalog, start = self.env.catalog, time.perf_counter()
-        answer, guess = unanswered(catalog, question), self._guesser.guess(question)
-        if guess and guess.probability >= _WORTH_SHOWING:
-            tool, arguments = guess.match.tool, guess.match.arguments
-            own = ToolCall(
-                tool=tool.name, arguments=arguments, code=tool.code if tool.origin == COMPOSED else ""
-            )
-            answer.calls = stored_calls(guess.result) if tool.name == CHAIN else [own]
-            answer.doubts = self._doubts(question, guess)
-            fill(answer, catalog, guess.result, guess.probability, filled(tool.description, arguments))
-        elif search := self.matcher.tools.get(starter_name("search", catalog.name)):
-            answer.calls = [ToolCall(tool=search.name, arguments={"query": question, "limit": 1})]
-            if (result := self.env.runner.call(search, answer.calls[0].arguments)).found:
-                answer.doubts = ["This is only the sentence that shares the most words with the question."]
-                fill(answer, catalog, result, _WORTH_SHOWING)
-        answer.seconds = time.perf_counter() - start
-        return answer, guess
+    def fast(self, question: str) -> tuple[Answer, Poll]:
+        """The answer with no model, and the poll behind it."""
+        poll = self.poll(question)
+        return self.answer(poll), poll
 
-    def familiarity(self, question: str) -> float:
-        """The share of the question's words that this source knows. Borrowed tables do not count."""
-        catalog = self.env.catalog
-        if catalog.kind.documents:
-            passages = catalog.source.answer("search", [question, 1], {}).value
-            known = {stem for row in passages for stem in catalog.lexicon.stems(row[0])}
-            found = [stem in known for stem in catalog.lexicon.stems(question)]
+    def poll(self, question: str) -> Poll:
+        """The candidates that cost no tokens. A correction needs no others."""
+        start, poll = time.perf_counter(), Poll(question, prompts_for(self.env.catalog, question))
+        if corrected := self.owner.correction(question, poll.say):
+            self.add(poll, corrected)
         else:
-            tables = [table for table in catalog.survey.tables if not table.lender]
-            own = {f"{table.name}.{column.name}" for table in tables for column in table.columns}
-            names = [*(table.name for table in tables), *(c.name for table in tables for c in table.columns)]
-            stems = {word.key for name in names for word in catalog.names.words(name)}
-            stems = stems.union(
-                *(self.doubter.glossary.stems(note.title) for note in self._own_terms(question))
-            )
-            values = [
-                mention for mention in self.matcher.linker.link(question).mentions if mention.columns & own
-            ]
-            found = [
-                term.key in stems or any(m.start <= term.start < m.end for m in values)
-                for term in catalog.lexicon.terms(question)
-                if term.kind == "word"
-            ]
-        return sum(found) / max(1, len(found))
+            self.add(poll, self._guesser.candidates(question, poll.say))
+            if not _is_worth_showing(poll.verdict):
+                self.add(poll, self._guesser.nearest_sentence(question, poll.say))
+        poll.seconds = time.perf_counter() - start
+        return poll
 
-    def defines(self, question: str) -> bool:
-        """Whether the question says a term that the owner has defined for this source."""
-        return bool(self._own_terms(question))
+    def add(self, poll: Poll, candidates: Sequence[Candidate]) -> None:
+        """Check the new candidates, and weigh them with those that the poll has."""
+        for candidate in candidates:
+            if candidate.rank == Rank.GUESS:
+                self._checker.check(poll.question, candidate, poll.say)
+            candidate.doubts += self.doubter.of_candidate(poll.question, candidate, poll.say)
+        self.owner.judge(poll.question, candidates, poll.say)
+        poll.candidates += candidates
+        poll.verdict = verdict = weigh(poll.candidates, self.env.catalog.kind.equality.confirms)
+        if verdict.best and verdict.rows:
+            verdict.doubts += self.doubter.of_winner(poll.question, verdict.best, poll.say)
 
-    def names_a_table(self, question: str) -> bool:
-        return any(
-            names_table(self.env.catalog, question, each.name) for each in self.env.catalog.kind.tables
-        )
+    def answer(self, poll: Poll) -> Answer:
+        catalog, say, verdict, best = self.env.catalog, poll.say, poll.verdict, poll.verdict.best
+        is_dated = any(each.reckoned for each in self.matcher.linker.link(poll.question).mentions)
+        answer = Answer(
+            question=poll.question, source=catalog.name, sentence=say["source.unanswered"],
+            path="slow" if poll.is_searched else "fast", tokens=poll.tokens, seconds=poll.seconds,
+            doubts=poll.doubts, today=clock.today().isoformat() if is_dated else "",
+        )  # fmt: skip
+        if best is None or not _is_worth_showing(verdict):
+            return answer
+        doubts = [*verdict.doubts, *poll.doubts, *self.doubter.for_the_owner(best, say)]
+        verdict = replace(verdict, doubts=list(dict.fromkeys(doubts)))
+        others = [best] * best.is_withheld + [each for each in verdict.rivals if each.result.found]
+        answer.readings = [self._reading(each, say) for each in others[:_READINGS_SHOWN]]
+        answer.doubts = [*verdict.doubts, *(self._if_read_as(each, say) for each in verdict.rivals[:1])]
+        if best.is_withheld or not (best.calls or best.rows):
+            return answer
+        answer.calls, answer.understood = best.calls, self._understood(verdict.agreeing, say)
+        if best.result.error:
+            answer.sentence = say.text("answering.failed", error=best.result.error)
+            return answer
+        answer.rows, answer.columns, answer.citations = best.rows, best.result.columns, best.citations
+        answer.confidence = round(verdict.confidence, 4)
+        answer.status = "answered" if verdict.is_sure else "unsure"
+        remarks = partial_periods(catalog, best.result, say)
+        answer.sentence = say["words.space"].join([self._sentence(verdict, say), *remarks])
+        return answer
 
-    def _own_terms(self, question: str) -> list[Note]:
-        return [note for note in self.doubter.glossary.touched(question) if note.source == self.env.name]
+    def _sentence(self, verdict: Verdict, say: Prompts) -> str:
+        catalog, best = self.env.catalog, verdict.best
+        assert best is not None
+        if own := next((each.sentence for each in verdict.agreeing if each.sentence), ""):
+            return own
+        if [type(cell) for row in best.rows[:2] for cell in row] == [bool]:
+            return str(say["answering.yes" if best.rows[0][0] else "answering.no"])
+        if say.language != catalog.prompts.language:
+            return say.text("answering.is", answer=said(best.result, say))
+        return plain_sentence(catalog, best.statement, best.rows, unit_of(catalog, best.result))
 
-    def _doubts(self, question: str, guess: Guess) -> list[str]:
-        doubts = [f'The tool has no place for "{word}".' for word in guess.match.ignored]
-        doubts += guess.match.doubts
-        procedure = self._notebook.procedure(question)
-        if procedure and (procedure.title, guess.match.tool.name) not in self._followed:
-            doubts.append(f'The tool was not made by the procedure "{procedure.title}".')
-        asks_share = re.search(self.env.catalog.prompts["knowledge.asks.share"], question, re.IGNORECASE)
-        if asks_share and len(guess.result.rows) > 1 and len(guess.result.rows[0]) == 1:
-            doubts.append("The question asks for one share, and this is a list.")
-        if not guess.result.found:
-            doubts.append("The tool found nothing.")
-        return [*doubts, *self.doubter.of_guess(question, guess)]
+    def _understood(self, agreeing: Sequence[Candidate], say: Prompts) -> str:
+        """A tool's own description, or else what its query does. Failing that, another's that agrees."""
+        catalog = self.env.catalog
+        told = (each.statement or explained(catalog, each.result, say) for each in agreeing)
+        if say.language != catalog.prompts.language and (own := explained(catalog, agreeing[0].result, say)):
+            return own
+        return next(filter(None, told), "") or agreeing[0].sentence
 
-    @cached_property
-    def _followed(self) -> set[tuple[str, str]]:
-        """Each procedure, with each tool that was made by following it."""
-        return {(q.procedure, q.tool) for q in self.env.store.each(Question, self.env.name) if q.solved}
+    def _reading(self, candidate: Candidate, say: Prompts) -> Reading:
+        understood, rows = self._understood([candidate], say), candidate.rows[:_ROWS_OF_A_READING]
+        return Reading(understood=understood, columns=candidate.result.columns, rows=rows)
+
+    def _if_read_as(self, rival: Candidate, say: Prompts) -> str:
+        if not rival.calls:
+            return rival.doubts[0]
+        understood = self._understood([rival], say).rstrip(".。")
+        return say.text("answering.doubts.rival", understood=understood, answer=said(rival.result, say))
+
+
+def _is_worth_showing(verdict: Verdict) -> bool:
+    return sum((each.rival_of or each).odds for each in verdict.agreeing) >= _WORTH_SHOWING

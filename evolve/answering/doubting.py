@@ -1,62 +1,99 @@
-"""Doubts an answer that passes over a defined term, an open proposal or a document that has changed."""
+"""Doubts that come from what is known of the source, and not from a question's wording.
+
+An answer may pass over a defined term, mix currencies, or rest on a proposal or a document that has changed.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from evolve.answering.answer import Answer, ToolCall, add_doubts
-from evolve.answering.composer.composer import COMPOSED
+from evolve.answering.answer import ToolCall
+from evolve.answering.candidates import Candidate, Rank
+from evolve.answering.currencies import currency_doubts
+from evolve.answering.partial import period_doubts
 from evolve.answering.ties import cuts_a_tie
 from evolve.environment import Environment
 from evolve.knowledge.applying import as_if
 from evolve.knowledge.glossary import Glossary, environment
 from evolve.knowledge.proposals import names_in, open_proposals
 from evolve.knowledge.statements import Statement, says
-from evolve.matching.chaining import CHAIN
-from evolve.matching.fast import Guess
+from evolve.notebook import Notebook
+from evolve.prompts import Prompts
 from evolve.sources.database import DatabaseSource
 from evolve.store.forms import Definition, DerivedTable, Filter, Rewrite
-from evolve.store.records import Note
+from evolve.store.records import Note, Question
 from evolve.tools.results import Result, spelt
 from evolve.tools.runner import Runner
-from toolstore import Tool
 
 _ROWS_SAID = 3
 
 
 class Doubter:
-    """Runs an answer's code again under another reading, and doubts it only if the rows then differ."""
+    """Where it can, it runs the code again under the other reading, and doubts only if the rows differ."""
 
     def __init__(self, env: Environment) -> None:
-        self._env = env
+        self._env, self._notebook = env, Notebook(env.catalog, env.store)
+        self.has_rules = bool(self._notebook.rules())
         self._notes = environment(env.store, env.record) if self._has_tables else []
         self.glossary = Glossary(env.catalog, self._notes)
         self._runners: dict[tuple[str, ...], Runner] = {}
 
-    def of_guess(self, question: str, guess: Guess) -> Iterator[str]:
-        """A guess by rules knows no definition, unless its tool is one."""
-        tool, arguments = guess.match.tool, guess.match.arguments
+    def of_candidate(self, question: str, candidate: Candidate, say: Prompts) -> Iterator[str]:
+        """Those that need nothing to be run."""
+        catalog, result = self._env.catalog, candidate.result
+        if candidate.calls and not (result.found or result.error):
+            yield say["answering.doubts.empty"]
+        if candidate.rank < Rank.OWNERS_TOOL:
+            yield from currency_doubts(catalog, question, result)
+        yield from period_doubts(catalog, question, result, say)
+        if candidate.rank > Rank.GUESS:
+            return
         for note in self.glossary.touched(question):
-            if not self._follows(tool, note):
-                yield f'It does not use the owner\'s definition of "{note.title}": {note.text}'
-        if cuts_a_tie(self._env.catalog, guess.result):
-            yield "Others tie with the last of these, and were left out by chance."
-        asked = " ".join(guess.result.queries) or tool.code
-        for note in self.glossary.definitions if not self._is_written(tool) else []:
+            if not self._follows(candidate, note):
+                yield say.text("answering.doubts.definition", note=note)
+        procedure = self._notebook.procedure(question)
+        if (
+            candidate.match
+            and procedure
+            and (procedure.title, candidate.match.tool.name) not in self._followed
+        ):
+            yield say.text("answering.doubts.procedure", title=procedure.title)
+
+    def of_winner(self, question: str, best: Candidate, say: Prompts) -> Iterator[str]:
+        """Those that take more runs. A guess knows nothing of the rows that the owner usually means."""
+        if best.rank < Rank.OWNERS_TOOL and cuts_a_tie(self._env.catalog, best.result):
+            yield say["answering.doubts.cut_tie"]
+        if best.rank > Rank.GUESS or best.origin in ("owner", "checked"):
+            return
+        asked, call = " ".join([*best.result.queries, *self._codes([best.result])]), best.calls[0]
+        for note in self.glossary.definitions:
             rows = self.glossary.usual_rows(note)
             if rows and says(asked, rows.table) and names_in(rows.sql).isdisjoint(names_in(asked)):
                 reading = note.model_copy(update={"id": f"{note.id} alone", "kind": "rule", "form": rows})
-                other = self._runner([reading]).call(tool, arguments)
-                if self._differs(other, guess.result):
-                    yield f'If only what the owner calls "{note.title}" counts, the answer is {_said(other)}.'
+                runner, match = self._runner([reading]), best.match
+                other = runner.call(match.tool, match.arguments) if match else _again(runner, call)
+                if self._differs(other, best.result):
+                    yield say.text("answering.doubts.usual_rows", title=note.title, answer=said(other, say))
 
-    def finish(self, answer: Answer) -> None:
-        """Add the doubts that no search can settle, since only the owner can."""
-        if answer.calls and answer.rows and self._has_tables:
-            add_doubts(answer, [*self._of_proposals(answer), *self._changed_documents])
+    def for_the_owner(self, best: Candidate, say: Prompts) -> list[str]:
+        """Those that no search can settle, since only the owner can."""
+        if not (best.calls and best.rows and self._has_tables) or best.rank == Rank.FINAL:
+            return []
+        changed = [say.text("answering.doubts.document", name=name) for name in self._changed_documents]
+        return [*self._stale_notes(best.result), *self._of_proposals(best.calls, say), *changed]
 
-    def _of_proposals(self, answer: Answer) -> Iterator[str]:
+    def _stale_notes(self, result: Result) -> list[str]:
+        """Those that might have changed the result. A rule may reach any table, and a tool call any other."""
+        asked = " ".join(str(access.args) for access in result.accesses).lower()
+        calls = any(access.method == "call" for access in result.accesses)
+        return [
+            str(stale)
+            for stale in self._env.catalog.survey.stale
+            if stale.kind == "rule" or (stale.kind == "view" and (calls or stale.table.lower() in asked))
+        ]
+
+    def _of_proposals(self, calls: list[ToolCall], say: Prompts) -> Iterator[str]:
         # Code that was written holds its own calls of stored tools. A chain is only its calls.
-        calls = answer.calls[:1] if answer.calls[0].code else answer.calls
+        calls = calls[:1] if calls[0].code else calls
         if not self._proposals:
             return
         before = [_again(self._env.runner, call) for call in calls]
@@ -69,13 +106,10 @@ class Doubter:
                 return
             after = [_again(self._runner(notes), call) for call in calls]
             if differing := [a for a, b in zip(after, before, strict=True) if self._differs(a, b)]:
-                changed, figure = True, _said(after[-1]) if differing[0] is after[-1] else "another"
-                keys = " and ".join(note.id for note in notes)
+                changed, figure = True, said(after[-1], say) if differing[0] is after[-1] else ""
                 reasons = " ".join(note.text.partition(". ")[0].rstrip(".") + "." for note in notes)
-                yield (
-                    f"{reasons} If the proposal {keys} is accepted, the answer is {figure}. "
-                    "`evolve notes` shows how to settle it."
-                )
+                keys = [note.id for note in notes]
+                yield say.text("answering.doubts.proposal", reasons=reasons, keys=keys, answer=figure)
 
     def _codes(self, results: list[Result]) -> Iterator[str]:
         names = [access.subject for each in results for access in each.accesses if access.method == "call"]
@@ -103,7 +137,7 @@ class Doubter:
         }
         cited = {(n.citation.origin, n.citation.sentence) for n in self._notes if n.citation and n.form}
         return [
-            f"{name} no longer says what a rule was made from. Run `evolve explore` to read it again."
+            name
             for name, text in sorted(texts.items())
             if any(origin == name and not text.cite(sentence) for origin, sentence in cited)
         ]
@@ -122,17 +156,23 @@ class Doubter:
             other.error or other.rows == result.rows or self._env.catalog.agree(other.rows, result.rows)
         )
 
-    def _follows(self, tool: Tool, note: Note) -> bool:
-        if isinstance(note.form, DerivedTable) and note.form.name in tool.reads:
+    def _follows(self, candidate: Candidate, note: Note) -> bool:
+        """A tool that a person or a model wrote follows a definition if its own questions use the term."""
+        tools = [*filter(None, (self._env.tools.get(call.tool) for call in candidate.calls if not call.code))]
+        if isinstance(note.form, DerivedTable):
+            asked = " ".join([*candidate.result.queries, *(name for tool in tools for name in tool.reads)])
+            if says(asked, note.form.name):
+                return True
+        called = {name for tool in tools for name in (tool.name, *tool.calls)}
+        if isinstance(note.form, Definition) and note.form.tool in called:
             return True
-        if isinstance(note.form, Definition) and note.form.tool in (tool.name, *tool.calls):
-            return True
-        return self._is_written(tool) and any(note in self.glossary.touched(text) for text in tool.texts())
+        texts = (text for tool in tools if tool.made_by != "builtin" for text in tool.texts())
+        return any(note in self.glossary.touched(text) for text in texts)
 
-    @staticmethod
-    def _is_written(tool: Tool) -> bool:
-        """By a person, or by a model that was shown the definitions."""
-        return tool.origin not in ("builtin", COMPOSED) and tool.name != CHAIN
+    @cached_property
+    def _followed(self) -> set[tuple[str, str]]:
+        """Each procedure, with each tool that was made by following it."""
+        return {(q.procedure, q.tool) for q in self._env.store.each(Question, self._env.name) if q.solved}
 
 
 def _may_change(note: Note, asked: str) -> bool:
@@ -152,6 +192,9 @@ def _again(runner: Runner, call: ToolCall) -> Result:
     return runner.call(tool, call.arguments) if tool else Result(error="it is gone")
 
 
-def _said(result: Result) -> str:
+def said(result: Result, say: Prompts) -> str:
+    """A result in a few words, for a doubt."""
+    if not result.found:
+        return result.error or str(say["answering.nothing"])
     shown, rest = ", ".join(map(spelt, result.rows[:_ROWS_SAID])), len(result.rows) - _ROWS_SAID
-    return "nothing" if not result.found else f"{shown} and {rest:,} more" if rest > 0 else shown
+    return say.text("source.more", shown=shown, rest=f"{rest:,}") if rest > 0 else shown

@@ -1,76 +1,127 @@
-"""The answer that costs no tokens: a stored tool's, or that of a query composed for the question."""
+"""The candidates that cost no tokens: stored tools, chains of them, and queries composed for the question."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from evolve.answering.composer.composer import Composer
+from evolve.answering.answer import ToolCall, citations, stored_calls
+from evolve.answering.candidates import Candidate, Origin, Rank
+from evolve.answering.composer.composer import COMPOSED, Composer
 from evolve.environment import Environment
-from evolve.matching.calibration import calibrated, log_odds
-from evolve.matching.fast import Guess, best_guess, likeliest
-from evolve.matching.matcher import Matcher
+from evolve.matching.calibration import calibrated_odds
+from evolve.matching.chaining import CHAIN
+from evolve.matching.fast import Guess, best_chain, tried
+from evolve.matching.matcher import Match, Matcher, ranked
 from evolve.matching.misreadings import misreadings
+from evolve.prompts import Prompts
+from evolve.tools.programs import starter_name
+from toolstore import Tool
+from toolstore.records import filled
 
-_NEEDS_NO_RIVAL, _LIKELY = 0.9, 0.5
+_SURE_OF_A_TABLE = 9.0
+"""The odds from which a table beside prose has a say on a question that seems to be about the prose."""
+_FOR_THIS_QUESTION = 49.0
+"""The least odds of a tool that was made for the very words of the question."""
+_NEAREST_SENTENCE = 0.021
 
 
 class Guesser:
-    """Weighs the stored tools' answer against the composer's."""
+    """Finds and runs the candidates for which no model is needed."""
 
     def __init__(self, env: Environment, matcher: Matcher) -> None:
         self._env, self._matcher = env, matcher
 
-    def guess(self, question: str) -> Guess | None:
-        stored, kind = self.stored(question), self._env.catalog.kind
+    def candidates(self, question: str, say: Prompts) -> list[Candidate]:
+        stored, kind = list(self._stored(question, say)), self._env.catalog.kind
         if kind.documents and kind.guidance(question) != "query":
-            # A table beside the prose has its say only if it is sure, and has a place for every word.
-            is_of_table = stored and kind.tables and not stored.result.read_prose
-            is_sure = stored and stored.probability >= _NEEDS_NO_RIVAL and not stored.match.ignored
-            return None if is_of_table and not is_sure else stored
-        if stored and stored.match.doubts:
-            # A tool that misreads the question has no vote against a query that has a place for every word.
-            composed = self.composed(question)
-            return composed if composed and not composed.match.ignored else stored
-        if stored and stored.probability >= _NEEDS_NO_RIVAL and not stored.match.ignored:
+            return [
+                each
+                for each in stored
+                if each.result.read_prose
+                or not kind.tables
+                or (each.odds >= _SURE_OF_A_TABLE and not each.faults)
+            ]
+        if any(each.rank and each.result.found for each in stored):
             return stored
-        if stored and stored.match.is_owners_answer(question):
-            return stored
-        composed = self.composed(question)
-        return self._pooled(stored, composed) if stored and composed else stored or composed
+        return [*stored, *self._composed(question, say)]
 
-    def stored(self, question: str) -> Guess | None:
-        guess = best_guess(
-            self._env.runner, self._matcher, question, chained=self._env.settings.solver.compose
+    def nearest_sentence(self, question: str, say: Prompts) -> list[Candidate]:
+        """The last resort on documents."""
+        if not (search := self._matcher.tools.get(starter_name("search", self._env.name))):
+            return []
+        call = ToolCall(tool=search.name, arguments={"query": question, "limit": 1})
+        result = self._env.runner.call(search, call.arguments)
+        found = Candidate("builtin", result, _NEAREST_SENTENCE, calls=[call])
+        found.citations, found.doubts = citations(result, result.rows), [say["answering.doubts.nearest"]]
+        return [found] if result.found else []
+
+    def _stored(self, question: str, say: Prompts) -> Iterator[Candidate]:
+        """Each maker's tools compete among themselves, so that the many built-in ones hide no others."""
+        env, by_maker = self._env, defaultdict[Origin, list[Match]](list)
+        for match in self._matcher.match(question):
+            by_maker[_origin(match.tool)].append(replace(match, probability=0.0))
+        guesses = [each for matches in by_maker.values() for each in tried(env.runner, ranked(matches))]
+        if env.settings.solver.compose:
+            guesses += filter(None, [best_chain(env.runner, self._matcher, question, "", guesses)])
+        for guess in guesses:
+            candidate = self._candidate(guess, say)
+            candidate.odds = calibrated_odds(guess.odds, env.record.calibration)
+            if rank := _rank(question, guess):
+                candidate.rank, candidate.odds = rank, max(candidate.odds, _FOR_THIS_QUESTION)
+                candidate.faults = []
+            else:
+                candidate.faults += misreadings(env.catalog, self._matcher.linker.link(question), guess)
+                if guess.match.features.get("missing_cue"):
+                    candidate.doubts.append(say["answering.doubts.unasked"])
+            yield candidate
+
+    def _composed(self, question: str, say: Prompts) -> Iterator[Candidate]:
+        runner = self._env.runner
+        for guess in tried(runner, self._composer.compose(question)) if self._composer else []:
+            yield (candidate := self._candidate(guess, say))
+            for share, match in guess.match.rivals if guess.result.found else []:
+                if (result := runner.call(match.tool, match.arguments)).found:
+                    rival = self._candidate(Guess(match, result, 0.0), say)
+                    yield replace(rival, rival_of=candidate, share=share)
+
+    def _candidate(self, guess: Guess, say: Prompts) -> Candidate:
+        match, result = guess.match, guess.result
+        tool = match.tool
+        own = ToolCall(tool=tool.name, arguments=match.arguments, code=tool.code * (tool.origin == COMPOSED))
+        ignored = [word for word in match.ignored if word not in say["answering.idle"].split()]
+        faults = [say.text("answering.doubts.no_place", words=ignored)] if ignored else []
+        faults += [say["answering.doubts.value_left"]] if ignored and match.features.get("left_value") else []
+        return Candidate(
+            _origin(tool),
+            result,
+            guess.odds,
+            match=match,
+            calls=stored_calls(result) if tool.name == CHAIN else [own],
+            statement=filled(tool.description, tool.with_defaults(match.arguments)),
+            citations=citations(result, result.rows),
+            faults=[*faults, *match.doubts],
         )
-        if guess is None:
-            return None
-        doubts = misreadings(self._env.catalog, self._matcher.linker.link(question), guess)
-        probability = calibrated(guess.probability, self._env.record.calibration)
-        return replace(guess, match=replace(guess.match, doubts=doubts), probability=probability)
-
-    def composed(self, question: str) -> Guess | None:
-        return likeliest(self._env.runner, self._composer.compose(question)) if self._composer else None
 
     @cached_property
     def _composer(self) -> Composer | None:
         wanted = self._env.settings.solver.compose and Composer.serves(self._env.catalog)
         return Composer(self._env.catalog, self._matcher.linker) if wanted else None
 
-    def _pooled(self, stored: Guess, composed: Guess) -> Guess:
-        """Their odds add up where they agree, and compete where they do not."""
-        odds = [math.exp(log_odds(guess.probability)) for guess in (stored, composed)]
-        best = max(stored, composed, key=lambda guess: guess.probability)
-        if not self._env.catalog.agree(stored.result.rows, composed.result.rows):
-            # What drops a word of the question is no rival to a likely tool that has a place for it.
-            if composed.match.ignored and not stored.match.ignored and stored.probability >= _LIKELY:
-                return stored
-            is_likely = composed.probability >= _LIKELY or stored.match.features.get("left_value")
-            if stored.match.ignored and not composed.match.ignored and is_likely:
-                return composed
-            return replace(best, probability=max(odds) / (1 + sum(odds)))
-        # A stored tool has a record that people can rate. But rows may agree and be in another order.
-        preferred = stored if stored.result.rows == composed.result.rows else best
-        chosen = min(
-            preferred, stored, composed, key=lambda guess: bool(guess.match.ignored or guess.match.doubts)
-        )
-        return replace(chosen, probability=sum(odds) / (1 + sum(odds)))
+
+def _origin(tool: Tool) -> Origin:
+    if tool.origin in (COMPOSED, CHAIN):
+        return "composed" if tool.origin == COMPOSED else "builtin"
+    origins: dict[str, Origin] = {"model": "checked", "builtin": "builtin"}
+    return origins.get(tool.made_by, "owner")
+
+
+def _rank(question: str, guess: Guess) -> Rank:
+    """The owner's tool needs only to fit the question. A model's must have been made for its very words."""
+    match, origin = guess.match, _origin(guess.match.tool)
+    if origin == "owner":
+        fits = match.score > math.log(2) and not match.ignored and not match.features.get("missing_cue")
+        return Rank.OWNERS_TOOL if fits or match.is_made_for(question) else Rank.GUESS
+    is_checked = origin == "checked" and guess.result.found and match.is_made_for(question)
+    return Rank.TRUSTED if is_checked else Rank.GUESS

@@ -9,7 +9,8 @@ from evolve import clock
 from evolve.catalog import Catalog
 from evolve.linking.periods import Period, covered
 from evolve.linking.values import longest
-from evolve.sources.protocol import Column
+from evolve.prompts import Prompts
+from evolve.sources.protocol import Cell, Column
 from evolve.tools.queries import ParsedQuery
 from evolve.tools.results import Result
 
@@ -17,9 +18,8 @@ from evolve.tools.results import Result
 _USUAL_GAPS, _SHARE_OF_PERIOD = 1.5, 0.01
 
 
-def period_doubts(catalog: Catalog, question: str, result: Result) -> list[str]:
-    dated = {name: column for name, column in catalog.columns.items() if column.role == "date"}
-    if not dated or result.read_prose:
+def period_doubts(catalog: Catalog, question: str, result: Result, say: Prompts) -> list[str]:
+    if result.read_prose or all(column.role != "date" for column in catalog.columns.values()):
         return []
     # A column may be called "change".
     terms = (term for term in catalog.lexicon.terms(question) if term.kind == "cue")
@@ -34,13 +34,9 @@ def period_doubts(catalog: Catalog, question: str, result: Result) -> list[str]:
     compares = changes or bool(re.search(catalog.prompts["words.periods.comparing"], question.casefold()))
     if not (periods or changes):
         return []
-    read = set().union(*(ParsedQuery(query, catalog.survey).reads() for query in result.queries))
-    # A stored tool that it called may have read any of them.
-    calls = any(access.method == "call" for access in result.accesses)
-    columns = [column for name, column in dated.items() if name in read or calls]
-    spans = [(column, span) for column in columns if (span := covered(column))]
+    spans = _spans(catalog, result)
     doubts = [
-        f'"{question[each.start : each.end]}" has no year, and was taken as {period}.'
+        say.text("answering.doubts.no_year", said=question[each.start : each.end], period=period)
         for each, period in zip(said, periods, strict=True)
         if each.lacks_year and any(span.first.year != span.last.year for _, span in spans)
     ]
@@ -48,14 +44,53 @@ def period_doubts(catalog: Catalog, question: str, result: Result) -> list[str]:
     if spans:
         end = max(span.last for _, span in spans)
         doubts += [
-            f'The data ends on {end}, before "{question[each.start : each.end]}".'
+            say.text("answering.doubts.after_the_end", said=question[each.start : each.end], end=end)
             for each, period in zip(said, periods, strict=True)
             if each.reckoned and period.first > end
         ]
     for column, span in spans if changes or (compares and len(periods) > 1) else []:
         with suppress(ValueError, OverflowError):
-            doubts += [d for each in _compared(periods, cues, span) for d in _gaps(each, column, span)]
+            doubts += [
+                say.text("answering.doubts.partial", period=each, reason=reason)
+                for each in _compared(periods, cues, span)
+                for reason in _gaps(each, column, span, say)
+            ]
     return list(dict.fromkeys(doubts))
+
+
+def partial_periods(catalog: Catalog, result: Result, say: Prompts) -> list[str]:
+    """For a breakdown by period, a remark on each period that the data covers only in part."""
+    if len(result.rows) < 2 or not any("GROUP BY" in query.upper() for query in result.queries):
+        return []
+    remarks = []
+    for cells in zip(*result.rows, strict=False):
+        periods = {cell: _period_of(cell) for cell in cells if cell is not None}
+        for column, span in _spans(catalog, result) if all(periods.values()) else []:
+            remarks += [
+                say.text("answering.partial", period=cell, reason=reason)
+                for cell, period in periods.items()
+                if period
+                for reason in _gaps(period, column, span, say)
+            ]
+    return list(dict.fromkeys(remarks))
+
+
+def _period_of(cell: Cell) -> Period | None:
+    """The year, quarter or month that a cell names, as in 2031, 2031-Q2 and 2031-05."""
+    if not (said := re.fullmatch(r"([12]\d{3})(?:-Q([1-4])|-(0[1-9]|1[0-2]))?", str(cell))):
+        return None
+    year, quarter, month = (int(each or 0) for each in said.groups())
+    unit = "quarter" if quarter else "month" if month else "year"
+    return Period.around(date(year, 3 * quarter or month or 1, 1), unit)
+
+
+def _spans(catalog: Catalog, result: Result) -> list[tuple[Column, Period]]:
+    """Each column of dates that it read, with the days that it covers."""
+    read = set().union(*(ParsedQuery(query, catalog.survey).reads() for query in result.queries))
+    # A stored tool that it called may have read any of them.
+    calls = any(access.method == "call" for access in result.accesses)
+    columns = [column for name, column in catalog.columns.items() if name in read or calls]
+    return [(column, span) for column in columns if (span := covered(column))]
 
 
 def _compared(periods: list[Period], cues: set[str], span: Period) -> list[Period]:
@@ -70,16 +105,14 @@ def _compared(periods: list[Period], cues: set[str], span: Period) -> list[Perio
     return [periods[0], Period.around(first, unit, -back)]
 
 
-def _gaps(period: Period, column: Column, span: Period) -> Iterator[str]:
+def _gaps(period: Period, column: Column, span: Period, say: Prompts) -> Iterator[str]:
+    """The reasons why the period is partial."""
     usual = max(1.0, (span.last - span.first).days / max(1, column.distinct - 1))
     slack = _USUAL_GAPS * usual + _SHARE_OF_PERIOD * (period.after - period.first).days
 
-    def doubt(reason: str, day: date) -> str:
-        return f"The period {period} is partial, since {reason} {day}. It is compared as it is."
-
     if period.first <= span.last and (period.last - span.last).days > slack:
-        yield doubt("the data ends on", span.last)
+        yield say.text("answering.gaps.ends", day=span.last)
     elif period.first <= (today := clock.today()) < period.last and span.last <= today:
-        yield doubt("today is", today)
+        yield say.text("answering.gaps.today", day=today)
     if span.first <= period.last and (span.first - period.first).days > slack:
-        yield doubt("the data starts on", span.first)
+        yield say.text("answering.gaps.starts", day=span.first)

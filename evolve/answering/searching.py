@@ -1,118 +1,124 @@
-"""The slow path of `ask`: a model's search, weighed against the fast guess."""
+"""The candidates that a model's searches find."""
 
-from evolve.answering.answer import SURE, Answer, ToolCall, citations, fill, stored_calls, unanswered
-from evolve.answering.composer.composer import COMPOSED
-from evolve.environment import Environment
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from evolve.answering.answer import ToolCall, citations, stored_calls
+from evolve.answering.asker import Asker, Poll
+from evolve.answering.candidates import Candidate, Rank
 from evolve.matching.chaining import CHAIN
-from evolve.matching.fast import Guess
-from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.tasks import PromptRefusedError, Task
-from evolve.solver.dfsdt import Problem
+from evolve.solver import actions
+from evolve.solver.dfsdt import Problem, Search
 from evolve.solver.keep import keep
 from evolve.solver.solve import Solution, Solver
 from evolve.solver.vote import tally, vote
 from evolve.store.records import Failure, Finding, Question, key_of
 from evolve.tools.maker import ToolMaker
-from evolve.tools.results import Result
+from evolve.tools.results import Result, preview
 
-_WORTH_KEEPING = 0.3
-# A model's record starts as this many claims, of which this share was right.
-_PRIOR_CLAIMS, _PRIOR_SHARE = 10, 0.55
-_BEATS_A_WEAK_SEARCH = 0.1
-"""A fast guess of this confidence is right more often than a small model's search that differs from it."""
+# A model's record starts as this many claims, of which these shares were right.
+_PRIOR_CLAIMS, _PRIOR_OF_A_CAPABLE, _PRIOR_OF_A_WEAK = 10, 0.8, 0.65
+_MOST_FOR_A_WEAK = 0.5
+"""A weak model copies what a campaign shows it, so its record flatters it. It is never sure on one word."""
 
 
 class Searcher:
-    """Improves on fast answers about one source, with one list of models."""
+    """Adds the searches of one list of models to the polls about one source."""
 
-    def __init__(self, env: Environment, matcher: Matcher, gateway: Gateway) -> None:
-        self._env, self._catalog = env, env.catalog
-        self._solver = Solver(env, gateway, matcher, ToolMaker(env.runner))
-        self._record = _record_of(gateway.model(0).name, env)
+    def __init__(self, asker: Asker, gateway: Gateway) -> None:
+        env = self._env = asker.env
+        self._asker = asker
+        self._solver = Solver(env, gateway, asker.matcher, ToolMaker(env.runner))
+        self._claims: dict[str, list[bool]] = {model.name: [] for model in gateway.models}
+        for question in env.store.each(Question, env.name):
+            if question.attempt and question.attempt.first_claim is not None:
+                self._claims.get(question.provenance.model, []).append(question.attempt.first_claim)
 
-    def improve(self, fast: Answer, guess: Guess | None, learn: bool) -> Task[Answer]:
+    def is_capable(self, question: str) -> bool:
+        return self._solver.policy(question).capable
+
+    def search(self, poll: Poll, learn: bool) -> Task[Poll]:
         """With `learn`, an answer that passes a campaign's vote is kept as a tool."""
         try:
             if learn:
-                return (yield from self._learn(fast, guess))
-            if self._is_settled(fast):
-                return fast
-            return self._weigh(fast, (yield from self._solver.search(Problem(fast.question))))
-        except PromptRefusedError as error:
-            status = "unsure" if fast.rows else "unanswered"
-            return fast.model_copy(update={"status": status, "doubts": [*fast.doubts, str(error)]})
-
-    def _learn(self, fast: Answer, guess: Guess | None) -> Task[Answer]:
-        solver, name, store = self._solver, self._env.name, self._env.store
-        question = Question(id=key_of(name, fast.question), source=name, text=fast.question, origin="user")
-        solution = yield from solver.solve(question)
-        winners = tally(self._catalog, solution).winners
-        # A stored tool that already gives the answer learns the wording, and no second tool is made.
-        stored = guess if guess and guess.match.tool.origin != COMPOSED else None
-        if stored and winners and self._catalog.agree(stored.result.rows, winners[0].rows):
-            tool, question.arguments = stored.match.tool, stored.match.arguments
-            if tool.name == CHAIN:
-                question.finding = Finding(probe=tool)
+                yield from self._learn(poll)
             else:
-                question.tool = tool.name
+                wrong = [preview(each.rows) for each in self._asker.owner.rated_wrong(poll.question)]
+                remark = poll.say.text("answering.rated_wrong", answers=wrong)
+                self._add(poll, (yield from self._solver.search(Problem(poll.question, remark=remark))))
+        except PromptRefusedError as error:
+            poll.doubts.append(str(error))
+        return poll
+
+    def _learn(self, poll: Poll) -> Task[None]:
+        solver, name, store = self._solver, self._env.name, self._env.store
+        question = Question(id=key_of(name, poll.question), source=name, text=poll.question, origin="user")
+        solution = yield from solver.solve(question)
+        winners, guess = tally(self._env.catalog, solution).winners, poll.verdict.best
+        # A stored tool that already gives the answer learns the wording, and no second tool is made.
+        stored = guess.match if guess and guess.origin != "composed" else None
+        if guess and stored and winners and self._env.catalog.agree(guess.rows, winners[0].rows):
+            question.arguments = stored.arguments
+            if stored.tool.name == CHAIN:
+                question.finding = Finding(probe=stored.tool)
+            else:
+                question.tool = stored.tool.name
         outcome = yield from vote(solver, question, solution)
-        answer, earlier = self._weigh(fast, solution), store.get(Question, question.id)
-        if question.solved and not answer.doubts and not (earlier and earlier.solved):
+        self._add(poll, solution)
+        verdict, earlier = poll.verdict, store.get(Question, question.id)
+        won = any(each.origin == "search" for each in verdict.agreeing)
+        if question.solved and won and not verdict.doubts and not (earlier and earlier.solved):
             keep(store, solver.maker, solver.matcher, [outcome])
-        return answer
 
-    def _trust(self, question: str) -> tuple[float, bool]:
-        """The chance that one search is right, and whether the policy puts a limit on that."""
-        limit = self._solver.policy(question).limits.trust
-        return min(self._record, limit), limit < 1
+    def _add(self, poll: Poll, solution: Solution) -> None:
+        poll.tokens += sum(search.meter.tokens for search in solution.searches)
+        poll.is_searched = True
+        found = [c for voter, s in enumerate(solution.searches) for c in self._candidates(poll, s, voter)]
+        self._asker.add(poll, found)
 
-    def _is_settled(self, fast: Answer) -> bool:
-        """One weak search could neither replace this guess nor make it sure, so it is not paid for."""
-        kind, (trust, is_weak) = self._catalog.kind, self._trust(fast.question)
-        alone = self._solver.searches_for(Problem(fast.question)) == 1
-        if not (is_weak and alone) or kind.documents or kind.has_side_effects:
-            return False
-        confirmable = not fast.doubts and 1 - (1 - trust) * (1 - fast.confidence) >= SURE
-        return bool(fast.rows) and fast.confidence > _BEATS_A_WEAK_SEARCH and not confirmable
+    def _candidates(self, poll: Poll, search: Search, voter: int) -> Iterator[Candidate]:
+        is_capable, odds = search.policy.capable, self._odds(search)
+        last = search.trajectory.nodes[-1]
+        if not search.candidates and last.failure == Failure.GAVE_UP:
+            # It is a vote for the data having no answer.
+            rank = Rank.TRUSTED if is_capable else Rank.GUESS
+            said = last.step.thought if is_capable and last.step else ""
+            doubt = said or poll.say["answering.doubts.gave_up"]
+            yield Candidate("search", Result(), odds, rank, voter, doubts=[doubt])
+        for found in _answers_of(search):
+            result, program = found.effect.result, found.effect.program
+            assert program is not None
+            own = ToolCall(tool=program.function, arguments=program.arguments, code=program.code)
+            # No guess by rules stands against a model that has read the prose.
+            rank = Rank.TRUSTED if is_capable or result.read_prose else Rank.GUESS
+            yield Candidate(
+                "search",
+                replace(result, rows=found.rows, columns=["answer"]) if found.is_span else result,
+                odds,
+                Rank.FINAL if result.side_effects else rank,
+                voter,
+                calls=stored_calls(result) if found.effect.call else [own, *stored_calls(result)],
+                sentence=found.sentence,
+                citations=citations(result, found.rows if found.is_span else result.rows),
+                faults=[] if is_capable else list(found.effect.doubts),
+                doubts=[assumed] if (assumed := getattr(found, "assumed", "")) else [],
+            )
 
-    def _weigh(self, fast: Answer, solution: Solution) -> Answer:
-        tokens = sum(search.meter.tokens for search in solution.searches)
-        return self._likelier(fast, solution).model_copy(update={"path": "slow", "tokens": tokens})
-
-    def _likelier(self, fast: Answer, solution: Solution) -> Answer:
-        """The search's answer, unless the fast guess is the likelier."""
-        count, answer = tally(self._catalog, solution), unanswered(self._catalog, fast.question)
-        if not count.winners:
-            gave_up = all(s.trajectory.nodes[-1].failure == Failure.GAVE_UP for s in solution.searches)
-            return answer if gave_up and (fast.doubts or fast.confidence < _WORTH_KEEPING) else fast
-        best, (trust, is_weak) = count.winners[0], self._trust(fast.question)
-        result, program = best.effect.result, best.effect.program
-        assert program is not None
-        # Samples of one prompt err together, so each further vote counts for half.
-        confidence = (1 - (1 - trust) ** ((count.support + 1) / 2)) * count.support / len(solution.searches)
-        agreed = self._catalog.agree(best.rows, fast.rows)
-        # A guess never vetoes a capable model if it is in doubt, or if all the searches agree.
-        unanimous = count.support == len(solution.searches) > 1 and trust >= _PRIOR_SHARE**2
-        bar = _BEATS_A_WEAK_SEARCH if is_weak else 1 if fast.doubts or unanimous else confidence
-        outweighed = fast.rows and fast.confidence > bar
-        if outweighed and not (agreed or result.read_prose or result.side_effects):
-            return fast
-        if agreed and not fast.doubts:
-            confidence = 1 - (1 - confidence) * (1 - fast.confidence)
-        answer.doubts = [*best.effect.doubts, *(fast.doubts if agreed and trust < SURE else [])]
-        own = ToolCall(tool=program.function, arguments=program.arguments, code=program.code)
-        answer.calls = stored_calls(result) if best.effect.call else [own, *stored_calls(result)]
-        fill(answer, self._catalog, Result(best.rows, ["answer"]) if best.is_span else result, confidence)
-        if best.is_span:
-            answer.citations = citations(result, best.rows)
-        answer.sentence = count.sentence or (fast.sentence if agreed else answer.sentence)
-        return answer
+    def _odds(self, search: Search) -> float:
+        """That one search is right, from how often the model's first claim was in this source's campaigns."""
+        claims, is_capable = self._claims.get(search.trajectory.model, []), search.policy.capable
+        prior = _PRIOR_OF_A_CAPABLE if is_capable else _PRIOR_OF_A_WEAK
+        record = (sum(claims) + prior * _PRIOR_CLAIMS) / (len(claims) + _PRIOR_CLAIMS)
+        # For a weak model, what no stored tool answers is about as hard as two of a campaign's questions.
+        chance = record if is_capable else min(record**2, _MOST_FOR_A_WEAK)
+        return chance / (1 - chance)
 
 
-def _record_of(model: str, env: Environment) -> float:
-    """The chance that one search is right, from how often the model's first claim was in campaigns."""
-    attempts = [q.attempt for q in env.store.each(Question, env.name) if q.provenance.model == model]
-    claims = [each.first_claim for each in attempts if each and each.first_claim is not None]
-    # What no stored tool answers is about as hard as two of a campaign's questions together.
-    return ((sum(claims) + _PRIOR_SHARE * _PRIOR_CLAIMS) / (len(claims) + _PRIOR_CLAIMS)) ** 2
+def _answers_of(search: Search) -> Sequence[actions.Candidate]:
+    """What the search stood by, with its sentence. If it stood by nothing, each result that it found."""
+    found = list(search.candidates.values())
+    if sure := [each for each in found if each.sure]:
+        return [max(reversed(sure), key=lambda each: bool(each.sentence))]
+    return list({repr(each.rows): each for each in found}.values())

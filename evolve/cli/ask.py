@@ -21,6 +21,9 @@ def ask(
     source: options.Source = None,
     learn: Annotated[bool, Option("--learn", help="Keep as a tool what a search verifies.")] = False,
     today: options.Today = None,
+    after: Annotated[
+        list[str] | None, Option(help="An earlier question that this one follows. Repeat it, oldest first.")
+    ] = None,
     private: options.Private = False,
     config: options.Config = None,
     store: options.Store = options.DEFAULT_STORE,
@@ -29,6 +32,8 @@ def ask(
     """Answer a question, or a file of them."""
     if (question is None) == (file is None):
         raise evolve.InputError("Give either a question or --file.")
+    if after and file:
+        raise evolve.InputError('In a file, give each line its own "history" in place of --after.')
     with evolve.open(store, private=private) as workspace:
         if file:
             answers = workspace.ask_file(
@@ -36,8 +41,9 @@ def ask(
             )
         else:
             one = workspace.ask(
-                question or "", mode=mode, model=model, source=source, learn=learn, config=config, today=today
-            )
+                question or "", mode=mode, model=model, source=source, learn=learn, config=config,
+                today=today, history=after or (),
+            )  # fmt: skip
             answers = iter([one])
         places = _places_in_doubt(workspace)
         for answer in answers:
@@ -50,6 +56,8 @@ def ask(
             )
             if answer.rows:
                 say_table(answer.columns, answer.rows, _ROWS_SHOWN)
+            if answer.understood not in ("", answer.sentence, answer.question):
+                say(f"Read as: {answer.understood}")
             for call in answer.calls:
                 say(call.code or f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in call.arguments.items())})")
             for cited in answer.citations:

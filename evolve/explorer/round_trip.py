@@ -71,7 +71,7 @@ class RoundTrip:
             for without in dict.fromkeys(["", question.tool])
         )
         return [
-            (round(log_odds(guess.probability), 2), self._catalog.agree(guess.result.rows, question.witness))
+            (round(log_odds(guess.odds), 2), self._catalog.agree(guess.result.rows, question.witness))
             for guess in guesses
             if guess and not guess.match.ignored
         ]

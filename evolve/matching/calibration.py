@@ -12,14 +12,14 @@ MOST_OUTCOMES = 2_000
 """Two numbers need no more, and the latest fit today's store best."""
 
 
-def log_odds(probability: float) -> float:
-    bounded = min(max(probability, 1e-4), 1 - 1e-4)
-    return math.log(bounded / (1 - bounded))
+def log_odds(odds: float) -> float:
+    """Bounded, so that one outcome cannot rule the fit."""
+    return math.log(min(max(odds, 1e-4), 1e4))
 
 
-def calibrated(probability: float, calibration: tuple[float, float]) -> float:
+def calibrated_odds(odds: float, calibration: tuple[float, float]) -> float:
     slope, shift = calibration
-    return 1 / (1 + math.exp(-slope * log_odds(probability) - shift))
+    return float(odds**slope * math.exp(shift))
 
 
 def fit(held_out: Sequence[tuple[float, bool]]) -> tuple[float, float]:

@@ -1,5 +1,7 @@
-"""The fast path: the answer that stored tools give, and how far to trust it."""
+"""Runs the likeliest matches of a question."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evolve.matching.chaining import chains
@@ -8,8 +10,8 @@ from evolve.tools.results import Result
 from evolve.tools.runner import Runner
 
 _RUN_AT_MOST = 5
-_BEYOND_DOUBT = 0.8
-_NEGLIGIBLE = 0.03
+_NEGLIGIBLE = 0.05
+"""A match is not run if it has less than this share of the odds of those before it."""
 # People mostly ask for what is there, so finding nothing counts against a match.
 _ASKED_THOUGH_EMPTY = 0.1
 
@@ -20,45 +22,49 @@ class Guess:
 
     match: Match
     result: Result
-    probability: float
-    """The probability of all the matches that give this result."""
+    odds: float
+    """Against no match being right."""
 
 
-def likeliest(runner: Runner, matches: list[Match]) -> Guess | None:
-    """Run the best matches, pool those whose results agree, and give the likeliest result."""
+def tried(runner: Runner, matches: Sequence[Match]) -> list[Guess]:
+    """Run the best matches. One that fails keeps its odds: it may be the right one, and only too large."""
     guesses: list[Guess] = []
-    total = 1.0
     for match in matches[:_RUN_AT_MOST]:
-        best = max((guess.probability for guess in guesses), default=0.0)
-        if best >= _BEYOND_DOUBT * total or (guesses and match.probability < _NEGLIGIBLE * total):
+        odds = math.exp(match.score)
+        if guesses and odds < _NEGLIGIBLE * max(0.1, sum(guess.odds for guess in guesses)):
             break
         result = runner.call(match.tool, match.arguments)
-        weight = match.probability * (1 if result.found else 0 if result.error else _ASKED_THOUGH_EMPTY)
-        total -= match.probability - weight
-        if same := next(
-            (guess for guess in guesses if runner.catalog.agree(guess.result.rows, result.rows)), None
-        ):
-            same.probability += weight
-        elif result.found or weight >= total / 2:
-            guesses.append(Guess(match, result, weight))
-    guess = max(guesses, key=lambda guess: guess.probability, default=None)
-    return guess and Guess(guess.match, guess.result, min(1.0, guess.probability / total))
+        guesses.append(
+            Guess(match, result, odds if result.found or result.error else odds * _ASKED_THOUGH_EMPTY)
+        )
+    return guesses
+
+
+def best_chain(
+    runner: Runner, matcher: Matcher, question: str, without: str, guesses: Sequence[Guess]
+) -> Guess | None:
+    """A chain of tools, where no one tool fits the question."""
+    if runner.catalog.kind.documents or any(each.odds >= 1 and not each.match.ignored for each in guesses):
+        return None
+    found = (tried(runner, [chain])[0] for chain in chains(runner, matcher, question, without)[:2])
+    return next((guess for guess in found if guess.result.found), None)
 
 
 def best_guess(
     runner: Runner, matcher: Matcher, question: str, without: str = "", *, chained: bool
 ) -> Guess | None:
-    """The best stored tool's guess. Where that is in doubt and `chained` allows, a chain may beat it."""
-    guess = likeliest(runner, matcher.match(question, without))
-    fits = guess and guess.probability >= 0.5 and not guess.match.ignored
-    if fits or runner.catalog.kind.documents or not chained:
-        return guess
-    for chain in chains(runner, matcher, question, without)[:2]:
-        if (result := runner.call(chain.tool, chain.arguments)).found:
-            if guess is None or (chain.probability, not chain.ignored) > (
-                guess.probability,
-                not guess.match.ignored,
-            ):
-                return Guess(chain, result, chain.probability)
-            break
-    return guess
+    """The likeliest result of the stored tools, with its odds against all the others."""
+    guesses = tried(runner, matcher.match(question, without))
+    guesses += filter(None, [best_chain(runner, matcher, question, without, guesses)] if chained else [])
+    pooled = [
+        (
+            sum(each.odds for each in guesses if runner.catalog.agree(each.result.rows, guess.result.rows)),
+            guess,
+        )
+        for guess in guesses
+        if guess.result.found
+    ]
+    if not pooled:
+        return None
+    odds, best = max(pooled, key=lambda each: each[0])
+    return Guess(best.match, best.result, odds / (1 + sum(each.odds for each in guesses) - odds))

@@ -51,11 +51,18 @@ class Match:
     probability: float = 0.0
     doubts: list[str] = field(default_factory=list)
     """Other reasons, as sentences, why it may not be what is asked."""
+    rivals: list[tuple[float, "Match"]] = field(default_factory=list)
+    """Other ways to read the same words, each with the share of the odds that it deserves."""
 
-    def is_owners_answer(self, question: str) -> bool:
-        """Whether the owner gave this tool for this very question. It then has no rivals."""
-        phrasings = self.tool.phrasings if self.tool.origin == "user" else []
-        return any(_words(filled(each, self.arguments)) == _words(question) for each in phrasings)
+    def is_made_for(self, question: str) -> bool:
+        """Whether the question is, word for word, one that the tool says it answers."""
+        texts, arguments = (
+            [*self.tool.phrasings, self.tool.description],
+            self.tool.with_defaults(self.arguments),
+        )
+        disputed = [_words(filled(each, arguments)) for each in self.tool.disputed]
+        asked = _words(question)
+        return asked not in disputed and any(_words(filled(each, arguments)) == asked for each in texts)
 
 
 class Matcher:
@@ -120,7 +127,8 @@ class Matcher:
                     best[key] = match
             if any(match.score >= _GOOD_ENOUGH for match in best.values()):
                 break
-        owners = [each for each in best.values() if each.is_owners_answer(question.text)]
+        # The owner's tool for this very question has no rivals.
+        owners = [m for m in best.values() if m.tool.made_by == "owner" and m.is_made_for(question.text)]
         return ranked(owners or best.values())
 
     def _compared(self, question: Linked, plain: list[Term], candidates: list[Candidate]) -> Iterator[Match]:

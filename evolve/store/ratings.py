@@ -1,16 +1,18 @@
 """A person's verdict on an answer."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from pydantic import BaseModel, Field, computed_field
 
+from evolve.answers import same_rows
 from evolve.sources.protocol import Cell
 from evolve.store.records import Record, key_of
 from toolstore.records import Rows, digest
 
 SCORES = range(1, 6)
 LEAST_USABLE = 4
+ROWS_KEPT = 100
 
 
 class Call(BaseModel):
@@ -25,6 +27,9 @@ class Rating(Record):
     score: int
     rows: list[list[Cell]] = Field(default_factory=list)
     """The first rows of the answer that was rated."""
+    columns: list[str] = Field(default_factory=list)
+    today: date | None = None
+    """The day from which its question's period was counted, if it has one such as "last month"."""
     correction: list[list[Cell]] | None = None
     calls: list[Call] = Field(default_factory=list)
     """The stored tools that it counts for or against."""
@@ -45,3 +50,8 @@ class Rating(Record):
 
 def answer_id(source: str, question: str, rows: Rows) -> str:
     return key_of(source, question.casefold(), digest(rows))
+
+
+def same_in_full(rows: Rows, others: Rows, ordered: bool = False) -> bool:
+    """The same rows, and as many of them. To a person, a list with repeats is not the list without them."""
+    return len(rows) == len(others) and same_rows(rows, others, ordered)

@@ -7,19 +7,22 @@ from contextvars import ContextVar
 from typing import Literal
 
 from evolve import clock
-from evolve.answering.answer import Answer, unanswered
+from evolve.answering.answer import Answer
 from evolve.answering.asker import Asker
+from evolve.answering.follow_ups import REMEMBERED, leans, rewritten, with_values_swapped
 from evolve.answering.routing import Route, routes
 from evolve.answering.searching import Searcher
 from evolve.answers import RowEquality
 from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.files import QuestionLine
-from evolve.matching.fast import Guess
 from evolve.models.dispatch import Budget
+from evolve.models.gateway import Gateway
 from evolve.models.providers import DEFAULT_MODEL
+from evolve.models.tasks import Meter, metered
 from evolve.models.trained import trained
 from evolve.settings import Config, Settings, load_settings, without_address
+from evolve.store.ratings import Rating
 from evolve.store.records import Note, SourceRecord
 from evolve.store.store import payer_of
 from evolve.workspace.identity import named_source
@@ -70,8 +73,9 @@ class Answering:
         if learn and mode == "fast":
             raise InputError("Only a search can be learnt from: use the mode auto or slow.")
         records = self._resources.records(source)
-        # Another process may have curated the store, or explored.
-        revision = self._resources.tools(records[0]).revision(), self._resources.store.revision(Note)
+        # Another process may have curated the store, explored, or taken a rating.
+        store = self._resources.store
+        revision = self._resources.tools(records[0]).revision(), store.revision(Note), store.revision(Rating)
         if revision != self._revision:
             self.forget()
             self._revision = revision
@@ -130,56 +134,85 @@ class Answering:
         doubts: list[str],
     ) -> list[Answer]:
         records = [asker.env.record for asker in askers.values()]
-        waiting = {}
-        for index, line in enumerate(lines):
+        routed = []
+        for line in lines:
             named = named_source(records, line.source)
-            # Pasted text holds no-break spaces and tabs, which would hide a value of several words.
-            text = " ".join(line.question.split())
-            waiting[index] = routes([askers[named.id]] if named else list(askers.values()), text)
-        answers = [best.answer for best, *_ in waiting.values()]
+            routed.append(
+                self._routes(line, [askers[named.id]] if named else [*askers.values()], mode, models)
+            )
+        waiting, chosen = dict(enumerate(routed)), [best for best, *_ in routed]
         for turn in range(len(askers)):
             due = {index: each[turn] for index, each in waiting.items() if turn < len(each)}
-            for index, found in self._answers_of(due, mode, models, learn).items():
-                answers[index] = _better(answers[index], found) if turn else found
-                if answers[index].rows and answers[index].confidence >= _WORTH_KEEPING:
+            self._search(list(due.values()), mode, models, learn)
+            for index, route in due.items():
+                chosen[index] = _better(chosen[index], route)
+                verdict = chosen[index].poll.verdict
+                if verdict.rows and verdict.confidence >= _WORTH_KEEPING:
                     del waiting[index]
-        for line, answer in zip(lines, answers, strict=True):
-            askers[answer.source].doubter.finish(answer)
-            answer.id, answer.question, answer.seconds = line.id, line.question, round(answer.seconds, 4)
+        answers = [route.asker.answer(route.poll) for route in chosen]
+        for line, answer, polls in zip(lines, answers, ([r.poll for r in e] for e in routed), strict=True):
+            answer.rewritten = answer.question * (answer.question != _tidy(line.question))
+            answer.id, answer.question = line.id, line.question
+            # Every source that was asked is paid for.
+            answer.tokens = sum(poll.tokens for poll in polls)
+            answer.seconds = round(sum(poll.seconds for poll in polls), 4)
+            answer.path = "slow" if any(poll.is_searched for poll in polls) else "fast"
             answer.doubts += [] if named_source(records, line.source) else doubts
         return answers
 
-    def _answers_of(
-        self, due: dict[int, Route], mode: Mode, models: list[str], learn: bool
-    ) -> dict[int, Answer]:
-        """Each source's answer to the questions that have come to it. Its searches advance together."""
-        answers = {index: route.answer for index, route in due.items()}
-        for asker in dict.fromkeys(route.asker for route in due.values()) if mode != "fast" else []:
-            doubted = {
-                index: (unanswered(asker.env.catalog, route.answer.question), None)
-                if mode == "slow"
-                else (route.answer, route.guess)
-                for index, route in due.items()
-                if route.asker is asker and (mode == "slow" or route.answer.status != "answered")
-            }
-            names = doubted and (models or usual_models(asker.env, mode == "slow" or learn))
-            if names and names != ["none"]:
-                searched = self._search(asker, list(names), learn, list(doubted.values()))
-                answers |= {at: due[at].screened(each) for at, each in zip(doubted, searched, strict=True)}
-        return answers
+    def _routes(self, line: QuestionLine, askers: list[Asker], mode: Mode, models: list[str]) -> list[Route]:
+        """The sources to try. A follow-up is first made a whole question, by rules or else by a model."""
+        question, found = _tidy(line.question), routes(askers, _tidy(line.question))
+        if not (history := [_tidy(each) for each in line.history if each.strip()][-REMEMBERED:]):
+            return found
+        say = found[0].poll.say
+        swaps = (with_values_swapped(each.matcher.linker, history, question, say) for each in askers)
+        if (whole := next(filter(None, swaps), "")) and not leans(whole, say):
+            return routes(askers, whole)
+        is_leaning = bool(whole) or leans(question, say)
+        if found[0].poll.verdict.is_sure and not is_leaning:
+            return found
+        # The conversation goes only to the models of the source that it is about.
+        asker = askers[0] if len(askers) == 1 else routes(askers, " ".join([*history, question]))[0].asker
+        gateway, meter = self._gateway(asker, mode, models, learn=False), Meter()
+        is_capable = gateway is not None and Searcher(asker, gateway).is_capable(question)
+        if gateway and (is_capable or is_leaning):
+            whole = gateway.run_each([metered(rewritten(history, question, say), meter)])[0] or question
+            found = found if whole == question else routes(askers, whole)
+            found[0].poll.tokens += meter.tokens
+        for poll in (route.poll for route in found if is_leaning and not is_capable):
+            read_as = poll.question * (poll.question != question)
+            poll.doubts.append(say.text("answering.doubts.follow_up", whole=read_as))
+        return found
 
-    def _search(
-        self, asker: Asker, names: list[str], learn: bool, doubted: list[tuple[Answer, Guess | None]]
-    ) -> list[Answer]:
-        gateway = self._resources.gateway(names, asker.env.settings)
-        gateway.payer, began = payer_of("ask", asker.env.name), time.perf_counter()
-        searcher = Searcher(asker.env, asker.matcher, gateway)
+    def _search(self, due: list[Route], mode: Mode, models: list[str], learn: bool) -> None:
+        """Add a model's candidates to each poll that is not sure. A source's searches advance together."""
+        for asker in dict.fromkeys(route.asker for route in due):
+            unsure = [
+                route
+                for route in due
+                if route.asker is asker and (mode == "slow" or not route.poll.verdict.is_sure)
+            ]
+            if not (unsure and (gateway := self._gateway(asker, mode, models, learn))):
+                continue
+            for route in unsure if mode == "slow" else []:
+                if not route.poll.verdict.is_final:
+                    route.drop()
+            searcher, began = Searcher(asker, gateway), time.perf_counter()
+            gateway.run_each(searcher.search(route.poll, learn) for route in unsure)
+            for route in unsure:
+                route.poll.seconds += (time.perf_counter() - began) / len(unsure)
+                route.screen()
+
+    def _gateway(self, asker: Asker, mode: Mode, models: list[str], learn: bool) -> Gateway | None:
+        """None where no model may be asked."""
+        names = [] if mode == "fast" else models or usual_models(asker.env, mode == "slow" or learn)
+        if not names or names == ["none"]:
+            return None
+        gateway = self._resources.gateway(list(names), asker.env.settings)
+        gateway.payer = payer_of("ask", asker.env.name)
         gateway.budget = allowed.get() or gateway.budget
-        found = gateway.run_each(searcher.improve(*each, learn) for each in doubted)
-        answers = [answer or fast for answer, (fast, _) in zip(found, doubted, strict=True)]
-        for answer, (fast, _) in zip(answers, doubted, strict=True):
-            answer.seconds = fast.seconds + (time.perf_counter() - began) / len(answers)
-        return answers
+        return gateway
 
 
 def listed(names: Models) -> list[str]:
@@ -200,11 +233,13 @@ def campaign_models(env: Environment, needed: bool) -> list[str]:
     return [DEFAULT_MODEL] if needed and record.models == ["none"] else record.models
 
 
-def _better(earlier: Answer, later: Answer) -> Answer:
-    """The later source's answer must come of a search to replace the earlier one's. Both are paid for."""
-    is_surer = later.path == "slow" and later.confidence > earlier.confidence
-    best = later if later.rows and (is_surer or not earlier.rows) else earlier
-    cost = {"tokens": earlier.tokens + later.tokens, "seconds": earlier.seconds + later.seconds}
-    return best.model_copy(
-        update={**cost, "path": "slow" if "slow" in (earlier.path, later.path) else "fast"}
-    )
+def _tidy(question: str) -> str:
+    """Pasted text holds no-break spaces and tabs, which would hide a value of several words."""
+    return " ".join(question.split())
+
+
+def _better(earlier: Route, later: Route) -> Route:
+    """A later source's answer must come of a search to replace an earlier one's."""
+    one, other = earlier.poll.verdict, later.poll.verdict
+    is_surer = later.poll.is_searched and other.confidence > one.confidence
+    return later if other.rows and (is_surer or not one.rows) else earlier

@@ -2,6 +2,7 @@
 
 import builtins
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from evolve import clock
 from evolve.answering.answer import Answer
 from evolve.answers import is_empty, same_rows
 from evolve.curation.ratings import apply_ratings
@@ -17,14 +19,15 @@ from evolve.errors import InputError
 from evolve.files import checked_text, question_line
 from evolve.solver.outcome import WITNESS_ROWS
 from evolve.sources.protocol import Cell
-from evolve.store.ratings import SCORES, Call, Rating, answer_id
+from evolve.store.ratings import LEAST_USABLE, ROWS_KEPT, SCORES, Call, Rating, answer_id, same_in_full
 from evolve.store.records import Question
 from evolve.store.tables import RECORDS
 from evolve.training.trees import tool_of
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
 
-_ROWS_SHOWN = 100
+# A number as people type it. One that starts with 0, as a code may, stays text.
+_TYPED_NUMBER = re.compile(r"([-−]?)[$£€¥₹]?(0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,14})(\.\d+)?")
 
 
 class ForReview(BaseModel):
@@ -71,9 +74,15 @@ class Ratings:
 
     @own_errors()
     def rate(self, key: str, score: int, correction: Any = None) -> Rating:
-        """Rate a stored question's answer. A correction is rows, a lone value or a flat list."""
+        """Rate a stored question's answer, or change a rating. A correction is rows, a value or a list."""
+        store = self._resources.store
+        earlier = store.get(Rating, checked_text(key, "The id"))
+        if earlier and not store.get(Question, key):
+            return self._changed(earlier, score, correction)
         question = self._question(key)
         answered = bool(question.rows) and (question.status == "kept" or question.stage == "review")
+        if earlier and not answered:
+            return self._changed(earlier, score, correction)
         rating = _rating(question.id, question.source, question.text, question.rows, score, correction)
         if not (answered or rating.correction):
             raise InputError(f"The question {key} has no answer to rate, so it can only be corrected.")
@@ -85,10 +94,11 @@ class Ratings:
     def rate_answer(self, answer: Answer, score: int, correction: Any = None) -> Rating:
         """Rate what `ask` gave. A usable answer becomes a known one, which the next campaign learns from."""
         record = self._resources.record(answer.source or None)
-        text = " ".join(checked_text(answer.question, "The question").split())
+        text = " ".join(checked_text(answer.rewritten or answer.question, "The question").split())
         stored = self._stored_with(record.id, text, answer.rows)
         key = stored.id if stored else answer_id(record.id, text, answer.rows)
         rating = _rating(key, record.id, text, answer.rows, score, correction)
+        rating.columns, rating.today = answer.columns, clock.checked(answer.today or None)
         tools = self._resources.tools(record)
         calls = [
             Call(tool=call.tool, arguments=call.arguments)
@@ -110,6 +120,17 @@ class Ratings:
         """The latest comes first."""
         self._resources.records(source)
         return sorted(self._resources.store.each(Rating, source), key=lambda each: each.at, reverse=True)
+
+    def _changed(self, earlier: Rating, score: int, correction: Any) -> Rating:
+        """A new verdict on an answer that `ask` gave, of which only the rating has a record."""
+        rating = _rating(earlier.id, earlier.source, earlier.question, earlier.rows, score, correction)
+        rating.calls, rating.columns, rating.today = earlier.calls, earlier.columns, earlier.today
+        confirmed = None
+        if rating.usable and not is_empty(rating.rows) and len(rating.rows) < ROWS_KEPT:
+            confirmed = Question(
+                id=rating.id, source=rating.source, text=rating.question, origin="user", witness=rating.rows
+            )
+        return self._save(rating, confirmed)
 
     def _save(self, rating: Rating, known: Question | None = None) -> Rating:
         store, tools = self._resources.store, self._resources.tools(self._resources.record(rating.source))
@@ -160,7 +181,7 @@ class Ratings:
             id=question.id,
             source=question.source,
             question=question.text,
-            rows=question.rows[:_ROWS_SHOWN],
+            rows=question.rows[:ROWS_KEPT],
             total_rows=len(question.rows),
             columns=_columns(tool, len(question.rows[0]) if question.rows else 0),
             sentence=question.answer,
@@ -174,19 +195,19 @@ def _rating(
 ) -> Rating:
     if isinstance(score, bool) or score not in SCORES:
         raise InputError(f"A score is a whole number from {SCORES[0]} to {SCORES[-1]}.")
-    known = None if correction in (None, "") else _as_rows(correction)
+    known = None if correction in (None, "") else _as_rows(correction, rows)
     return Rating(
         id=key,
         source=source,
         question=question,
         score=score,
-        rows=rows[:_ROWS_SHOWN],
-        correction=None if known and same_rows(rows, known) else known,
+        rows=rows[:ROWS_KEPT],
+        correction=None if known and same_in_full(rows, known, ordered=score < LEAST_USABLE) else known,
         at=datetime.now(UTC),
     )
 
 
-def _as_rows(correction: Any) -> list[list[Cell]]:
+def _as_rows(correction: Any, answer: list[list[Cell]]) -> list[list[Cell]]:
     rows = question_line({"question": "?", "answer": correction}, "The corrected ").answer or []
     if is_empty(rows):
         raise InputError("The correction is empty, and an empty result is never right.")
@@ -194,7 +215,17 @@ def _as_rows(correction: Any) -> list[list[Cell]]:
         raise InputError(f"A correction has at most {WITNESS_ROWS:,} rows.")
     for text in (cell for row in rows for cell in row if isinstance(cell, str) and cell.strip()):
         checked_text(text, "A value of the correction")
-    return rows
+    # Where the answer had digits as text, as a column of postcodes has, so has its correction.
+    codes = {at for row in answer for at, c in enumerate(row) if isinstance(c, str) and _number(c) != c}
+    return [[cell if at in codes else _number(cell) for at, cell in enumerate(row)] for row in rows]
+
+
+def _number(cell: Cell) -> Cell:
+    """The number that a text such as `64,833.33` spells. Any other cell stays as it is."""
+    if not (isinstance(cell, str) and (typed := _TYPED_NUMBER.fullmatch(cell.strip()))):
+        return cell
+    sign, whole, fraction = "-" * bool(typed[1]), typed[2].replace(",", ""), typed[3]
+    return float(sign + whole + fraction) if fraction else int(sign + whole)
 
 
 def _grounds(question: Question) -> tuple[int, str]:

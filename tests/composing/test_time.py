@@ -77,7 +77,8 @@ def test_a_quarter_with_no_year_is_not_sure(asker):
 def test_a_partial_period_is_not_compared_unremarked(asker, question, partial):
     code = "def f(data):\n    return data.sql('SELECT SUM(fee) FROM visit WHERE seen_at IS NOT NULL')"
     with clock.on(TODAY):
-        doubts = period_doubts(asker.env.catalog, question, asker.env.runner.run(code, "f", {}))
+        catalog = asker.env.catalog
+        doubts = period_doubts(catalog, question, asker.env.runner.run(code, "f", {}), catalog.prompts)
     assert [partial in each and "ends on 2031-05-15" in each for each in doubts] == [True] * bool(partial)
 
 

@@ -2,13 +2,13 @@
 
 from typing import get_args
 
+from evolve.answering.asker import Asker, Poll
 from evolve.answering.searching import Searcher
 from evolve.campaign.batch import Worker
 from evolve.campaign.loop import work
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.learn import learn
 from evolve.explorer.plan import Unit
-from evolve.matching.matcher import Matcher
 from evolve.models.gateway import Gateway
 from evolve.models.protocol import Model, Pending, Reply
 from evolve.models.tasks import Role
@@ -117,10 +117,11 @@ def solve(env, text, witness, *models, **fields):
     return env.store.get(Question, question.id), outcome
 
 
-def search_for(env, fast, guess, *models, learn=False):
-    """The slow path's answer, given the fast path's."""
-    calls = gateway(env, *models)
-    return calls.run(Searcher(env, Matcher(env.catalog, env.tools), calls).improve(fast, guess, learn))
+def search_for(env, fast, poll, *models, learn=False):
+    """The answer after a search, given what `Asker.fast` gave. With no poll, only the search is heard."""
+    calls, asker = gateway(env, *models), Asker(env)
+    poll = poll or Poll(fast.question, env.catalog.prompts)
+    return asker.answer(calls.run(Searcher(asker, calls).search(poll, learn)))
 
 
 def learnt(env):

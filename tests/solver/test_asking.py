@@ -1,6 +1,5 @@
 import pytest
 
-from evolve.answering.answer import unanswered
 from evolve.answering.asker import Asker
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.tools.maker import ToolMaker
@@ -81,18 +80,6 @@ def test_a_good_record_does_not_make_a_guided_model_sure(nursery, guided, status
     nursery.store.save(*record)
     model = Scripted([weekly()[0]] * 2 + [weekly()[1]] * 2, steerable=guided)
     assert ask_slowly(nursery, WEEKLY, [model], learn=False).status == status
-
-
-@pytest.mark.parametrize(("confidence", "searched"), [(0.2, False), (0.5, True)])
-def test_a_guided_search_does_not_replace_a_fair_guess(nursery, confidence, searched):
-    """It is made only where its agreement would make the guess sure."""
-    question = "Which flowering plant has the lowest height?"
-    other = sql("SELECT kind FROM plant ORDER BY height LIMIT 1")
-    fast = unanswered(nursery.catalog, question).model_copy(
-        update={"rows": [["Thyme"]], "confidence": confidence}
-    )
-    answer = search_for(nursery, fast, None, Scripted([other], steerable=True))
-    assert (answer.rows, answer.tokens > 0) == ([["Thyme"]], searched)
 
 
 def test_a_neighbour_of_what_holds_of_every_row_is_not_taken_for_it(open_env, tmp_path):

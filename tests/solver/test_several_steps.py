@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from evolve.answering.answer import unanswered
+from evolve.answering.answer import Answer
 from evolve.sources.web.form_tasks import form_tasks
 from tests.sites import BRISK, shop
 from tests.solver.scripted import (
@@ -36,7 +36,7 @@ def blocks(*codes):
 
 
 def asked(env, question, model):
-    return search_for(env, unanswered(env.catalog, question), None, model)
+    return search_for(env, Answer(question=question), None, model)
 
 
 def fits_its_pattern(request, reply):

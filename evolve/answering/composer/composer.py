@@ -1,15 +1,19 @@
 """From a question to the likeliest queries for it, each as a tool that is not stored."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
+from evolve.answering.composer.forms import Figure, Form, Forms, within_groups
 from evolve.answering.composer.parses import Parse, parses
 from evolve.answering.composer.parts import Features, score, summed
 from evolve.answering.composer.phrases import Phraser
 from evolve.answering.composer.pieces import Finder, Pieces
 from evolve.answering.composer.planning import queries
+from evolve.answering.composer.rivals import rivals
 from evolve.answering.composer.sentence import Word
 from evolve.catalog import Catalog
 from evolve.language.words import spoken, tokens
@@ -22,13 +26,14 @@ from evolve.query.writer import write
 from evolve.query.written import WrittenQuery
 from evolve.sources.domains import free_parameter
 from evolve.tools.programs import tool_source
+from evolve.tools.queries import ParsedQuery
 from toolstore import Tool
 from toolstore.records import Field
 
 COMPOSED = "composed"
 
 _MOST_WORDS = 60
-_MOST_WRITTEN = 16
+_MOST_WRITTEN, _WITH_RIVALS = 16, 3
 # A column that is further than this from the word, in meaning, is only a guess at it.
 _FAR_FETCHED = {"by_meaning": 0.4, "misfit": 0.65}
 _SHOWN = ("field", "identity")
@@ -44,6 +49,23 @@ _MAY_BE_CONDITIONS = (
 )
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """One reading of a question, before it is written as SQL."""
+
+    pieces: Pieces
+    whole: Parse
+    parse: Parse
+    form: Form
+    query: Query
+    figure: Figure
+    features: Features
+
+    @property
+    def score(self) -> float:
+        return score(self.features) + math.log(self.figure.likelihood)
+
+
 class Composer:
     """Builds new queries from the words of a question, with no language model."""
 
@@ -51,6 +73,7 @@ class Composer:
         self._catalog, self._prompts = catalog, catalog.prompts
         self._schema = Schema(catalog)
         self._finder = Finder(catalog, self._schema, linker)
+        self._forms = Forms(catalog.prompts, self._schema, linker)
         keys = Counter((key.table, key.other_table) for key in self._schema.joins.keys)
         self._with_two_roles = {table for (table, _), count in keys.items() if count > 1}
 
@@ -64,25 +87,44 @@ class Composer:
         """The likeliest come first."""
         if len(tokens(question)) > _MOST_WORDS or re.match(self._prompts["composing.beyond"], question):
             return []
-        schema, pieces = self._schema, self._finder.find(question)
-        parts = Phraser(self._catalog, schema, self._finder.runs, pieces).parts()
-        planned = [
-            (
-                query,
-                parse,
-                summed(_features(pieces, parse, query, features), self._misfits(pieces, parse, query)),
-            )
-            for parse in parses(schema, pieces, parts)
-            for query, features in queries(schema, pieces.words, parse)
-        ]
-        best: dict[Query, tuple[Parse, Features]] = {}
-        for query, parse, features in sorted(planned, key=lambda each: -score(each[2])):
+        plans = []
+        for form in self._forms.of(question):
+            pieces = self._finder.find(form.plain)
+            parts = Phraser(self._catalog, self._schema, self._finder.runs, pieces).parts()
+            for parse in parses(self._schema, pieces, parts):
+                plans += self._plans(pieces, parse, parse, form)
+                for rest, within in within_groups(self._schema, parse) if form.plain == question else []:
+                    plans += self._plans(pieces, parse, rest, within)
+        best: dict[tuple[Query, str], _Plan] = {}
+        for plan in sorted(plans, key=lambda each: -each.score):
             if len(best) < _MOST_WRITTEN:
-                best.setdefault(query, (parse, features))
-        matches = [self._match(pieces, query, *each) for query, each in best.items()]
+                best.setdefault((plan.figure.query, plan.form.plain), plan)
+        written = {id(match := self._match(plan)): (match, plan) for plan in best.values()}
         # Where two queries are written alike, the likelier one is kept.
-        matches.sort(key=lambda match: match.score)
-        return ranked({(match.tool.code, repr(match.arguments)): match for match in matches}.values())
+        matches = sorted((match for match, _ in written.values()), key=lambda match: match.score)
+        matches = ranked({(match.tool.code, repr(match.arguments)): match for match in matches}.values())
+        for match in matches[:_WITH_RIVALS]:
+            match.rivals = list(self._rivals(match, written[id(match)][1]))
+        return matches
+
+    def _plans(self, pieces: Pieces, whole: Parse, parse: Parse, form: Form) -> Iterator[_Plan]:
+        """`whole` has the parts that the form has taken for itself, besides those of `parse`."""
+        for query, of_planning in queries(self._schema, pieces.words, parse):
+            features = summed(
+                _features(pieces, whole, query, of_planning), self._misfits(pieces, parse, query)
+            )
+            if whole != parse:
+                # The group is heeded, and is no column that is shown late.
+                late = sum("shown_late" in part.features for part in whole if part not in parse)
+                features = summed({**features, "each_unheeded": 0}, {"shown_late": -late})
+            for figure in form.figures(query):
+                yield _Plan(pieces, whole, parse, form, query, figure, features)
+
+    def _rivals(self, match: Match, plan: _Plan) -> Iterator[tuple[float, Match]]:
+        """They have a place for the same words, and so the same faults."""
+        for share, parse in rivals(self._schema, self._prompts, plan.pieces.words, plan.parse, plan.query):
+            if rival := next(self._plans(plan.pieces, plan.whole, parse, plan.form), None):
+                yield share, replace(self._match(rival), ignored=match.ignored)
 
     def _misfits(self, pieces: Pieces, parse: Parse, query: Query) -> Features:
         """Where a name, or a question word, is at odds with the columns that were chosen."""
@@ -107,16 +149,20 @@ class Composer:
         features["role_unheeded"] += bool(roles) and shown.isdisjoint(roles) and not is_named
         return features
 
-    def _match(self, pieces: Pieces, query: Query, parse: Parse, features: Features) -> Match:
+    def _match(self, plan: _Plan) -> Match:
+        pieces, parse, features, figure = plan.pieces, plan.whole, plan.features, plan.figure
         named = self._named(pieces, parse)
-        written = write(query, self._schema, named)
+        written = write(figure.query, self._schema, named)
+        if figure.finish:
+            parsed = ParsedQuery(written.sql, self._catalog.survey)
+            written.sql = parsed.sql(figure.finish(parsed.tree))
         joined = {table for link in written.links for table in (link.table, link.other_table)}
         joined -= {part.through[0].other_table for part in parse if part.through}
         in_doubt = [link for link in written.chosen if self._schema.joins.is_in_doubt(link, named)]
         of_joins = {"bridge": len(joined - _tables(parse)), "join_in_doubt": bool(in_doubt)}
         ignored = list(dict.fromkeys(_ignored(pieces, parse, features)))
-        features = summed(features, of_joins)
-        match = Match(self._tool(query, written), written.arguments, features, ignored, score(features))
+        tool, odds = self._tool(figure, written), plan.score + score(of_joins)
+        match = Match(tool, written.arguments, summed(features, of_joins), ignored, odds)
         match.doubts = list(dict.fromkeys(self._doubts(pieces, parse, written, in_doubt)))
         return match
 
@@ -148,15 +194,20 @@ class Composer:
         if written.may_miscount:
             yield "A join repeats the rows that are summed, so the total may be wrong."
 
-    def _tool(self, query: Query, written: WrittenQuery) -> Tool:
+    def _tool(self, figure: Figure, written: WrittenQuery) -> Tool:
+        # Some engines give a truth as 0 or 1.
+        body = f"{written.body}[0][0] == 1" if figure.is_yes_or_no else written.body
+        shown = figure.query.select[:-1] if figure.finish else figure.query.select
         parameters = [free_parameter(name, value) for name, value in written.arguments.items()]
         return Tool(
             name=COMPOSED,
-            code=tool_source(COMPOSED, parameters, self._prompts["composing.description"], written.body),
+            code=tool_source(COMPOSED, parameters, self._prompts["composing.description"], body),
             description="",
             source=self._catalog.name,
             parameters=parameters,
-            result=[Field(name=_heading(each)) for each in query.select],
+            result=[
+                Field(name=name) for name in ([figure.heading] if figure.heading else map(_heading, shown))
+            ],
             origin=COMPOSED,
         )
 
@@ -171,7 +222,7 @@ def _features(pieces: Pieces, parse: Parse, query: Query, of_planning: Mapping[s
     whole = {
         "bias": 1,
         "table": max(0, len(_tables(parse)) - 1),
-        "each_unheeded": "each" in cues and not query.groups and sums_up,
+        "each_unheeded": "each" in cues and bool(query.limit or not query.groups) and sums_up,
         "both_unheeded": "both" in cues and not of_planning.get("and_as_both"),
     }
     return summed(

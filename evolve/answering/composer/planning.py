@@ -8,6 +8,7 @@ from itertools import pairwise
 from evolve.answering.composer.outputs import NAMES, UNAIMED, Output, OutputFinder, output
 from evolve.answering.composer.parts import Part, UnplacedError
 from evolve.answering.composer.pieces import SEARCHES
+from evolve.answering.composer.rivals import has_many
 from evolve.answering.composer.scoping import Scoper
 from evolve.answering.composer.sentence import Word
 from evolve.language.words import EXTREMES
@@ -15,6 +16,7 @@ from evolve.query.schema import Schema
 from evolve.query.tree import Aggregate, Order, Place, Query, places
 
 _TAKING_A_NAME = ("count", "each", "tally", "quota", "everything")
+_COMPUTING = ("total", "count", "function", "rank", "tally", "quota", "order", "few")
 
 
 def queries(
@@ -38,7 +40,7 @@ class _Planner:
     def __init__(self, schema: Schema, words: list[Word], parts: tuple[Part, ...]) -> None:
         self._schema, self._words = schema, words
         self.features = Counter[str]()
-        self._parts = _with_limit(self._attached(_with_columns(parts)))
+        self._parts = self._with_totals(_with_limit(self._attached(_with_columns(parts))))
         self._sorting_count = next(
             (count for order, count in pairwise(self._parts) if _is_sorted_by(order, count)), None
         )
@@ -109,6 +111,19 @@ class _Planner:
                 self.features["shown_late"] -= "shown_late" in name.features
         return parts
 
+    def _with_totals(self, parts: list[Part]) -> list[Part]:
+        """In "takings by shop", where a shop has many rows, each amount stands for its total."""
+        schema = self._schema
+        groups = [part.place for part in parts if part.kind in ("by", "each") and part.place]
+        fields = [part for part in parts if part.kind == "field" and part.place]
+        if len(groups) != 1 or any(part.kind in _COMPUTING for part in parts):
+            return parts
+        if not all(
+            p.place and schema.adds_up(p.place) and has_many(schema, groups[0], p.table) for p in fields
+        ):
+            return parts
+        return [replace(part, kind="total", function="sum") if part in fields else part for part in parts]
+
     def _groups(self, plain: list[Place], totals: list[Aggregate]) -> list[Place]:
         if not (plain and totals):
             return []
@@ -160,7 +175,11 @@ class _Planner:
 
     def _note_features_of_parts(self, outputs: list[Output], plain: list[Place]) -> None:
         schema, features = self._schema, self.features
-        features["rank_in_each"] += bool(self._having("each") and self._having("rank"))
+        # "Which shelf has the greatest width in each room" ranks, though it may be read as a total.
+        late = [p for p in self._having("total") if p.function in EXTREMES and "total_late" in p.features]
+        features["rank_in_each"] += bool(
+            self._having("each") and (self._having("rank") or (late and plain[1:]))
+        )
         features["split_outputs"] += len({place.table for place in plain}) > 1
         if not self._having("everything"):
             keys = [place for place in plain if place in schema.references]

@@ -1,0 +1,168 @@
+"""Checks a guess against the words of its question. The same checks hold for rules and for a weak model."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from sqlglot import exp
+
+from evolve.answering.candidates import Candidate
+from evolve.answering.languages import is_foreign
+from evolve.catalog import Catalog
+from evolve.language.words import EXTREMES, Term, tokens
+from evolve.linking.linker import RELATED, Linked
+from evolve.linking.names import names_of
+from evolve.matching.matcher import Matcher
+from evolve.prompts import Prompts
+from evolve.tools.queries import ParsedQuery
+
+_SURELY_THE_VALUE = 0.3
+_SPELT_ALIKE = 0.75
+
+
+class Checker:
+    """Finds what a candidate leaves out, puts in the place of something else, or gives in the wrong shape."""
+
+    def __init__(self, catalog: Catalog, matcher: Matcher) -> None:
+        self._catalog, self._matcher, self._linker = catalog, matcher, matcher.linker
+
+    def check(self, question: str, candidate: Candidate, say: Prompts) -> None:
+        """Add the candidate's faults and doubts."""
+        if not candidate.result.found or candidate.result.read_prose or not self._catalog.kind.tables:
+            return
+        linked = self._linker.link(question)
+        queries = [ParsedQuery(sql, self._catalog.survey) for sql in candidate.result.queries]
+        reads = {name for query in queries for name in query.reads()}
+        reads |= {name for call in candidate.calls for name in self._reads_of(call.tool)}
+        if misfits := list(self._of_shape(question, candidate, queries, say)):
+            candidate.faults, candidate.is_misshapen = [*misfits, *candidate.faults], True
+        self._note_typos(linked, candidate, say)
+        if reads and not is_foreign(self._catalog, question):
+            candidate.doubts += self._of_words(linked, candidate, reads, say)
+
+    def _of_shape(
+        self, question: str, candidate: Candidate, queries: list[ParsedQuery], say: Prompts
+    ) -> Iterator[str]:
+        def asks(what: str) -> bool:
+            return bool(re.search(say[f"answering.asks.{what}"], question.casefold()))
+
+        rows = candidate.rows
+        cells = [cell for row in rows[:2] for cell in row]
+        if asks("computed") and queries and not any(map(self._works_out, queries)):
+            yield say["answering.doubts.not_worked_out"]
+        if asks("yes_or_no"):
+            words = f"{say['words.yes']} {say['words.no']}".split()
+            is_count = cells[0] is not bool(cells[0]) and any(query.tree.find(exp.Count) for query in queries)
+            if len(cells) > 1 or is_count or str(cells[0]).casefold() not in words:
+                yield say["answering.doubts.yes_or_no"]
+        elif asks("figure") and not asks("several"):
+            if len({tuple(row) for row in rows}) > 1 or not any(isinstance(c, int | float) for c in cells):
+                yield say["answering.doubts.one_figure"]
+        elif len({tuple(row) for row in rows}) > 1 and self._ranks(question, queries) and not asks("several"):
+            candidate.doubts += [] if asks("plural") else [say["answering.doubts.tie"]]
+
+    def _works_out(self, query: ParsedQuery) -> bool:
+        """Whether it divides or subtracts, or reads a column that already holds a share or a ratio."""
+        words = " ".join(word.text for name in query.reads() for word in self._words_of(name))
+        is_held = set(words.split()) & set(self._catalog.prompts["answering.computed_columns"].split())
+        units = [self._catalog.columns[name].unit for name in query.reads() & self._catalog.columns.keys()]
+        return bool(query.tree.find(exp.Div, exp.Sub) or is_held or "%" in units)
+
+    def _ranks(self, question: str, queries: list[ParsedQuery]) -> bool:
+        is_cut = any(query.tree.find(exp.Limit) for query in queries)
+        return not is_cut and not set(EXTREMES).isdisjoint(self._catalog.lexicon.cues(question))
+
+    def _note_typos(self, question: Linked, candidate: Candidate, say: Prompts) -> None:
+        """A name that the data lacks may be a typo of another, or somebody else's."""
+        used = " ".join(f"{a.args} {[*a.kwargs.values()]}" for a in candidate.result.accesses)
+        used += f" {[[*call.arguments.values()] for call in candidate.calls]}"
+        sure = [each for each in question.mentions if each.doubt <= _SURELY_THE_VALUE]
+        for mention in (each for each in question.mentions if each not in sure):
+            said = question.text[mention.start : mention.end]
+            for column in sorted(mention.columns):
+                value = str(mention.values[column])
+                is_said = any(value in each.values.values() for each in sure) or _words(said) == _words(value)
+                if not is_said and (repr(value) in used or repr(value)[1:-1] in used.split("'")):
+                    candidate.doubts.append(say.text("answering.doubts.typo", said=said, value=value))
+                    is_a_name = self._catalog.columns[column].role == "label" or said[0].isupper()
+                    candidate.is_withheld |= is_a_name
+                    break
+
+    def _of_words(
+        self, question: Linked, candidate: Candidate, reads: set[str], say: Prompts
+    ) -> Iterator[str]:
+        """The words that nothing in the query accounts for. One that is only like a column is a stand-in."""
+        names, linker = self._catalog.names, self._linker
+        read = {word: name for name in sorted(reads) for word in self._words_of(name)}
+        own = candidate.match.tool.texts() if candidate.match else []
+        known = {term.key for text in own for term in names.terms(text)}
+        known |= set() if own else names.stems_of(say["readings.periods"].values())
+        ignored = candidate.match.ignored if candidate.match else []
+        # The check of its shape has dealt with these.
+        computed = re.search(say["answering.asks.computed"], question.text.casefold())
+        known |= names.stems_of([computed[0]] if computed else [])
+        for term in linker.without_background(question):
+            if term.kind != "word" or term.key in known | names.subject or term.text in ignored:
+                continue
+            if term.is_in(question.mentions) or self._is_idle(question.text, term):
+                continue
+            if any((names.by_spelling(term, word) or 0) >= _SPELT_ALIKE for word in read):
+                continue
+            if term.key in names.stems or self._is_taught(term, reads):
+                continue
+            likeness, word = max(
+                ((linker.likeness(term, word).amount, word.text) for word in read), default=(0, "")
+            )
+            if likeness >= RELATED:
+                yield say.text("answering.doubts.stand_in", word=term.text, name=word)
+            else:
+                yield say.text("answering.doubts.no_place", words=[term.text])
+
+    def _is_idle(self, question: str, term: Term) -> bool:
+        """Whether the word only asks, compares, or says how two things are related."""
+        lexicon, prompts = self._catalog.lexicon, self._catalog.prompts
+        if term.pointed_at or term.text in lexicon.dimensions or term.text in self._idle:
+            return True
+        before = [word for word, _, _ in tokens(question[: term.start])][-1:]
+        is_noun = any(word in prompts["answering.before_a_noun"].split() for word in before)
+        return not is_noun and bool(
+            re.compile(prompts["answering.verb"]).match(question.casefold(), term.start)
+        )
+
+    def _is_taught(self, term: Term, reads: set[str]) -> bool:
+        """Whether checked tools use the word, and the query reads the columns that they all read."""
+        columns = self._taught.get(term.key)
+        return columns is not None and columns <= reads
+
+    @cached_property
+    def _taught(self) -> dict[str, set[str]]:
+        """For each word in the questions of the owner's and of checked tools, what all those tools read."""
+        taught: dict[str, set[str]] = {}
+        for tool in (each for each in self._matcher.tools.values() if each.made_by != "builtin"):
+            for stem in {term.key for text in tool.texts() for term in self._catalog.names.terms(text)}:
+                taught[stem] = taught.get(stem, set(tool.reads)) & set(tool.reads)
+        return taught
+
+    @cached_property
+    def _idle(self) -> set[str]:
+        composing = self._catalog.prompts["composing"]
+        listed = [*composing.get("cues", {}).values(), *(composing.get(key, "") for key in _IDLE_LISTS)]
+        return set(_words(" ".join([*listed, self._catalog.prompts["answering.idle"]])))
+
+    def _words_of(self, name: str) -> list[Term]:
+        named = self._catalog.columns.get(name) or next(
+            (table for table in self._catalog.survey.tables if table.name == name), None
+        )
+        return [
+            word for each in (names_of(named) if named else []) for word in self._catalog.names.words(each)
+        ]
+
+    def _reads_of(self, tool: str) -> list[str]:
+        return self._matcher.tools[tool].reads if tool in self._matcher.tools else []
+
+
+_IDLE_LISTS = ("empty", "light", "tails", "quantities", "dates", "whole_name", "narrowing", "fronting")
+
+
+def _words(text: str) -> list[str]:
+    return [word for word, _, _ in tokens(text)]

@@ -1,0 +1,110 @@
+"""The readings that people often mean though their words say another: a group's total, and not one row."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from evolve.answering.composer.parses import Parse
+from evolve.answering.composer.parts import Part
+from evolve.answering.composer.sentence import Word
+from evolve.language.plurals import singular
+from evolve.language.words import spoken
+from evolve.prompts import Prompts
+from evolve.query.schema import Schema
+from evolve.query.tree import Aggregate, Place, Query, is_ranking
+
+# The share of the odds that goes to the total.
+_SURELY, _LIKELIER, _LESS_LIKELY = 1.0, 0.75, 0.3
+
+
+def rivals(
+    schema: Schema, prompts: Prompts, words: list[Word], parse: Parse, query: Query
+) -> Iterator[tuple[float, Parse]]:
+    """Each rival of a parse, with the share of the odds that it deserves."""
+    found = (
+        *_group_for_row(schema, parse, query),
+        *_sum_for_count(schema, prompts, words, parse, query),
+        *_sum_for_list(schema, words, parse, query),
+    )
+    for share, old, new in found:
+        yield share, tuple(new if part is old else part for part in parse)
+
+
+def _group_for_row(schema: Schema, parse: Parse, query: Query) -> Iterator[tuple[float, Part, Part]]:
+    """The shop with the highest takings is not that of the one best sale, unless the question says "sale"."""
+    shown = [each for each in query.select if isinstance(each, Place)]
+    for rank in (part for part in parse if part.kind == "rank" and "implied" not in part.features):
+        assert rank.place
+        names_the_row = any(
+            p.kind == "thing" and p.table == rank.table and p.first < rank.first for p in parse
+        )
+        others = [place for place in shown if place != rank.place]
+        are_groups = others and all(has_many(schema, place, rank.table) for place in others)
+        if are_groups and schema.adds_up(rank.place) and not names_the_row:
+            yield _LIKELIER, rank, replace(rank, kind="tally", function="sum")
+
+
+def has_many(schema: Schema, place: Place, table: str) -> bool:
+    """Whether one value of the place stands for several rows of the table."""
+    if place.table != table:
+        return not all(map(schema.joins.leads_to_one, schema.joins.path([place.table], table)))
+    if not place.column:
+        return False
+    is_repeated = 3 * schema.column(place).distinct <= 2 * schema.tables[table].rows
+    return bool(place.period) or (is_repeated and not schema.is_amount(place))
+
+
+def _sum_for_count(
+    schema: Schema, prompts: Prompts, words: list[Word], parse: Parse, query: Query
+) -> Iterator[tuple[float, Part, Part]]:
+    """ "How many pens" may ask for the quantity in the rows about pens. "How much" asks for an amount."""
+    counts = [each for each in query.select if isinstance(each, Aggregate) and each.function == "count"]
+    if len(counts) != 1 or counts[0].place.column:
+        return
+    tables = {counts[0].place.table, *schema.joins.children(counts[0].place.table)}
+    amounts = [place for place in schema.places if place.table in tables and schema.adds_up(place)]
+    names = prompts["composing.pieces"].split()
+    quantities = [each for each in amounts if singular(spoken(each.column).split()[-1]) in names]
+    for count, following in pairwise([*parse, Part("cue", len(words), len(words))]):
+        if count.kind != "count":
+            continue
+        if words[count.after - 1].text == prompts["composing.uncounted"]:
+            meant = [each for each in amounts if each not in quantities] or quantities
+        else:
+            is_noun = (
+                following.kind == "test" and following.first == count.after and "bare" in following.features
+            )
+            meant = quantities if is_noun and not any(_goes_on(following, part) for part in parse) else []
+        for place in meant[:2]:
+            yield _LIKELIER, count, replace(count, kind="total", place=place, function="sum")
+
+
+def _goes_on(value: Part, part: Part) -> bool:
+    """Whether the value only describes what is counted, as in "how many pen orders"."""
+    return part.kind in ("thing", "field") and part.first == value.after
+
+
+def _sum_for_list(
+    schema: Schema, words: list[Word], parse: Parse, query: Query
+) -> Iterator[tuple[float, Part, Part]]:
+    """ "The takings in May" are one figure. "The width of the shelves" is more likely a list."""
+    fields = [part for part in parse if part.kind == "field" and (part.place,) == query.select]
+    if query.order or any(map(is_ranking, query.where)) or any(part.kind == "each" for part in parse):
+        return
+    for field in fields:
+        if not (field.place and schema.adds_up(field.place)):
+            continue
+        said = words[field.after - 1].text
+        tested = [
+            part.place for part in parse if part.kind == "test" and part.place and part.table == field.table
+        ]
+        names_rows = any(part.kind == "thing" and part.table == field.table for part in parse) or any(
+            schema.identifies(place) and not has_many(schema, place, field.table) for place in tested
+        )
+        # A plural asks for a list, unless the column's own name is one.
+        if singular(said) == said or said in spoken(field.place.column).split():
+            yield (
+                _LESS_LIKELY if names_rows else _SURELY,
+                field,
+                replace(field, kind="total", function="sum"),
+            )
