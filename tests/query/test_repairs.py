@@ -72,6 +72,11 @@ def repair(database):  # noqa: F811
          "What percentage of trips are over 50?", [(25,)]),
         ("SELECT COUNT(driver_id) * 100 / COUNT(*) FROM trip WHERE distance > 30",
          "What percentage of the trips over 30 have a driver?", [(50,)]),
+        ("SELECT name FROM driver WHERE id = 3", "Who drove trip ID 3?", [("Omar",)]),
+        ("SELECT name FROM driver WHERE id = 3", "Who has the driver ID 3?", [("Petra",)]),
+        ("SELECT SUM(CASE WHEN driver.name = 'Ines' THEN 1 END)", "How many trips did Ines make?", [(2,)]),
+        ("SELECT wage FROM trip JOIN driver ON driver.id = driver_id JOIN trip ON driver_id = driver.id "
+         "WHERE distance = 40", "", [(20,)]),
         ("SELECT driver_name FROM trip WHERE distance < 30", "", [("Ines",)]),
         ("SELECT name FROM depot WHERE bays > 99", "Is there any depot with over 99 bays?", [(False,)]),
         ("SELECT COUNT(*) FROM depot WHERE bays > 20", "Are there depots with over 20 bays?", [(True,)]),

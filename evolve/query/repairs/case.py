@@ -8,6 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from evolve.catalog import Catalog
+from evolve.language.words import spoken
 from evolve.linking.values import Mention, longest
 from evolve.query.lookups import Lookups
 from evolve.query.schema import Schema
@@ -34,6 +35,11 @@ class Case:
         """The values that the question surely names."""
         found = self.catalog.values.mentions(self.question, self.catalog.names.stems)
         return longest([mention for mention in found if mention.doubt < TYPO])
+
+    def says(self, table: str) -> bool:
+        """Whether the question has every word of the table's name."""
+        stems = self.catalog.lexicon.stems
+        return bool(name := set(stems(spoken(table)))) and name <= set(stems(self.question))
 
     def asks(self, what: str) -> bool:
         return bool(re.search(self.catalog.prompts[f"solver.asks.{what}"], self.question, re.IGNORECASE))

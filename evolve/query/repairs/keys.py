@@ -1,10 +1,11 @@
-"""Mends tests of keys: one compared with a key of something else, and one whose value was guessed."""
+"""Mends tests of keys: those of the wrong thing's key, and those whose value was guessed."""
 
+import re
 from typing import Any
 
 from sqlglot import exp
 
-from evolve.language.words import locate
+from evolve.language.words import locate, spoken
 from evolve.query.repairs.case import Case
 
 
@@ -46,6 +47,31 @@ def look_up_guessed_keys(case: Case) -> None:
             )
             rows = exp.select(exp.Column(this=case.name(column))).from_(exp.Table(this=case.name(table)))
             test.replace(exp.In(this=test.this, query=exp.Subquery(this=rows.where(has_name))))
+
+
+def follow_named_keys(case: Case) -> None:
+    """The number in "book ID 75" is the key of a book, whichever key the query has tested."""
+    for test in case.all(exp.EQ):
+        if not (isinstance(test.this, exp.Column) and isinstance(test.expression, exp.Literal)):
+            continue
+        own, span = _key(case, test.this), locate(test.expression.name, case.question)
+        if not (own and span) or case.question.count(test.expression.name) > 1:
+            continue
+        before = re.sub(
+            case.catalog.prompts["solver.asks.id"], "", case.question[: span[0]], flags=re.IGNORECASE
+        )
+        said = case.catalog.lexicon.stems(before) if len(before) < span[0] else []
+        named = [
+            table
+            for table in case.schema.tables
+            if (name := case.catalog.lexicon.stems(spoken(table))) and said[-len(name) :] == name
+        ]
+        # The tested key's own name may be what is said, as "seller ID" is for a key to people.
+        if not named or set(said[-1:]) <= set(case.catalog.lexicon.stems(spoken(test.this.name))):
+            continue
+        key = case.schema.key(max(named, key=len))
+        if case.schema.is_joined(key.table, key.column) and case.schema.column(key).domain != own:
+            test.set("this", case.column(test.parent_select, key.table, key.column))
 
 
 def _key(case: Case, node: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from evolve.language.words import spoken
+from evolve.query.doubling import conjuncts
 from evolve.query.repairs.case import Case
 from evolve.sources.protocol import Described, Table
 
@@ -21,6 +22,27 @@ def respell_names(case: Case) -> None:
     for node in case.all(exp.Column):
         if not node.is_star and node.parent_select:
             _respell_column(case, node, made)
+
+
+def name_tables_once(case: Case) -> None:
+    """A table that is joined again under the same name is dropped. A query with no table is given one."""
+    for select in case.all(exp.Select):
+        seen = {
+            node.this.alias_or_name.lower()
+            for node in select.iter_expressions()
+            if isinstance(node, exp.From)
+        }
+        for join in list(select.args.get("joins") or []):
+            tests = conjuncts(join.args.get("on"))
+            only_joins = all(isinstance(test, exp.EQ) and not test.find(exp.Literal) for test in tests)
+            if (alias := join.this.alias_or_name.lower()) and alias in seen and only_joins:
+                join.pop()
+            seen.add(alias)
+    select = case.query.tree
+    if isinstance(select, exp.Select) and not case.all(exp.From) and case.all(exp.Column):
+        tables = list(case.schema.tables)
+        if len(meant := tables if len(tables) == 1 else list(filter(case.says, tables))) == 1:
+            select.from_(exp.Table(this=case.name(meant[0])), copy=False)
 
 
 def qualify_shared_keys(case: Case) -> None:

@@ -2,7 +2,6 @@
 
 from sqlglot import exp
 
-from evolve.language.words import spoken
 from evolve.query.doubling import conjuncts
 from evolve.query.lookups import is_unique
 from evolve.query.repairs.case import Case
@@ -44,17 +43,10 @@ def count_what_is_asked(case: Case) -> None:
     count, test = select.selects[0].unalias(), (where := select.args.get("where")) and where.this
     if not (isinstance(count, exp.Count) and isinstance(test, exp.EQ) and isinstance(test.this, exp.Column)):
         return
-    place, stems = case.query.place(test.this), case.catalog.lexicon.stems
+    place = case.query.place(test.this)
     if not (place and isinstance(test.expression, exp.Literal) and is_unique(place[0], [place[1].name])):
         return
-    said = set(stems(case.question))
-    counted = [
-        child
-        for child in case.schema.joins.children(place[0].name)
-        if (name := set(stems(spoken(child))))
-        and name <= said
-        and not name <= set(stems(spoken(place[0].name)))
-    ]
+    counted = [child for child in case.schema.joins.children(place[0].name) if case.says(child)]
     if len(counted) == 1:
         select.from_(exp.Table(this=case.name(counted[0])), copy=False)
         count.set("this", exp.Star())

@@ -40,10 +40,12 @@ class Repairer:
         self._ways = Ways(schema)
         self._steps: list[tuple[str, Callable[[Case], None]]] = [
             ("names", names.respell_names),
+            ("names", names.name_tables_once),
             ("counts", outputs.count_what_is_asked),
             ("counts", outputs.take_share_of_whole),
             ("keys", keys.match_keys),
             ("keys", keys.look_up_guessed_keys),
+            ("keys", keys.follow_named_keys),
             ("joins", self._fill_joins),
             ("values", values.respell_values),
             # A value may have moved to a table that the query lacks.
