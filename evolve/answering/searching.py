@@ -103,7 +103,7 @@ class Searcher:
                 sentence=found.sentence,
                 citations=citations(result, found.rows if found.is_span else result.rows),
                 faults=[] if is_capable else list(found.effect.doubts),
-                doubts=[assumed] if (assumed := getattr(found, "assumed", "")) else [],
+                doubts=[found.caveat] if found.caveat else [],
             )
 
     def _odds(self, search: Search) -> float:
