@@ -14,6 +14,11 @@ def column_type(column: Column) -> Type:
     return _TYPES.get(column.type, "str")
 
 
+def about(table: Table, column: Column) -> str:
+    """The column as people call it."""
+    return f"{spoken(table.label or table.name)}: {spoken(column.label or column.name)}"
+
+
 def column_parameter(name: str, table: Table, column_name: str, domain: str = "") -> Parameter:
     """`domain` is given where only a part of the column's value is compared: its year, month or text."""
     column = table.column(column_name)
@@ -27,7 +32,7 @@ def column_parameter(name: str, table: Table, column_name: str, domain: str = ""
         type=kind,
         domain=domain,
         column=f"{table.name}.{column.name}",
-        description=f"{spoken(table.name)}: {spoken(column.name)}",
+        description=about(table, column),
     )
 
 

@@ -7,8 +7,7 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from evolve.language.words import spoken
-from evolve.sources.domains import column_type
+from evolve.sources.domains import about, column_type
 from evolve.sources.protocol import Column, Survey, Table
 from toolstore import Field
 
@@ -109,9 +108,9 @@ class ParsedQuery:
                 return []
             if isinstance(value, exp.Column) and (place := self.place(value)):
                 table, column = place
-                about = f"{spoken(table.name)}: {spoken(column.name)}"
+                said = about(table, column)
                 fields.append(
-                    Field(name=column.name, type=column_type(column), domain=column.domain, description=about)
+                    Field(name=column.name, type=column_type(column), domain=column.domain, description=said)
                 )
             else:
                 inner = value.find(exp.Column)

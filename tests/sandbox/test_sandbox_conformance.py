@@ -515,10 +515,18 @@ def test_a_call_killed_from_outside_is_not_blamed(number):
             run(sandbox, "return data.sql()", kill_call)
 
 
+@pytest.fixture
+def libraries(backend):
+    if backend.name == "docker" and os.environ.get("EVOLVE_SANDBOX_IMAGE") == "evolve-test-python":
+        pytest.skip("the emulated engine's image has no pandas")
+
+
+needs_libraries = pytest.mark.usefixtures("libraries")
 LIBRARIES = "import numpy as np, pandas as pd\n"
 SALES = LIBRARIES + "sales = pd.DataFrame({'town': ['Ayr', 'Ely', 'Ayr'], 'sum': [1, 2, None]})\n"
 
 
+@needs_libraries
 def test_the_libraries_are_loaded_already_and_only_for_code_that_uses_them(sandbox):
     loaded = "import sys\nreturn [name in sys.modules for name in ('num' + 'py', 'sci' + 'py.stats')]"
     assert value_of(sandbox, "if False: import pandas\n" + loaded) == [True, True]
@@ -546,11 +554,13 @@ def test_the_libraries_are_loaded_already_and_only_for_code_that_uses_them(sandb
         ("pd.Timestamp('2020-01-02')", "2020-01-02", []),
     ],
 )
+@needs_libraries
 def test_the_values_of_the_libraries_come_back_as_json(sandbox, returned, value, columns):
     outcome = run(sandbox, f"{SALES}return {returned}")
     assert (outcome.error, outcome.value, outcome.columns) == ("", value, columns)
 
 
+@needs_libraries
 def test_a_frame_has_the_names_that_the_host_gives(sandbox):
     def host(method, args, kwargs):
         assert (method, args, kwargs) == ("frame", ["q"], {"query": 1})
@@ -559,6 +569,7 @@ def test_a_frame_has_the_names_that_the_host_gives(sandbox):
     assert value_of(sandbox, "return data.frame('q', query=1).n.sum()", host) == 3
 
 
+@needs_libraries
 def test_a_heavy_call_is_confined_and_repeatable_too(sandbox, tmp_path):
     (tmp_path / "secret").write_text("x")
     private = [str(tmp_path / "secret"), __file__, pytest.__file__, str(Path(sys.prefix, "pyvenv.cfg"))]

@@ -8,11 +8,14 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 from socketserver import ThreadingUnixStreamServer
+from unittest.mock import create_autospec
 
+import docker
+import pandas
 import pytest
 
-from sandbox import SandboxError, open_sandbox
-from sandbox.docker import connect
+from sandbox import Limits, SandboxError, open_sandbox
+from sandbox.docker import Engine, connect
 from tests.sites import serving, site
 
 VERSION = {"/version": json.dumps({"Os": "linux", "ApiVersion": "1.41"})}
@@ -80,3 +83,19 @@ def test_make_sandbox_agrees(engine, monkeypatch, variable):
     command = ["make", "--assume-old=install", f"BIN={Path(sys.executable).parent}", "sandbox"]
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
     assert bool(engine.asked) == (variable == "EVOLVE_DOCKER_HOST")
+
+
+@pytest.mark.parametrize(("steps", "image"), [([{}], "evolve-sandbox:"), ([{"error": "offline"}], "python:")])
+def test_the_image_with_the_libraries_is_built_once_and_only_when_needed(monkeypatch, steps, image):
+    api = create_autospec(docker.APIClient, instance=True)
+    api.containers.return_value, api.images.return_value, api.build.return_value = [], [], steps
+    api.create_container.return_value = {"Id": "a"}
+    monkeypatch.setattr("sandbox.docker.connect", lambda: api)
+    monkeypatch.delenv("EVOLVE_SANDBOX_IMAGE", raising=False)
+    (engine := Engine(Limits()))._create()
+    assert not api.build.called
+    engine._create(heavy=True), engine._create(heavy=True)
+    (build,) = api.build.call_args_list
+    assert f"pandas=={pandas.__version__}" in build.kwargs["fileobj"].getvalue().decode()
+    assert api.create_container.call_args.args[0].startswith(image)
+    assert api.create_host_config.call_args.kwargs["network_mode"] == "none"
