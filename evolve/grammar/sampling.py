@@ -84,6 +84,8 @@ class _Selection:
 
         Stored tools were measured to beat the composer where things are found by name, or through relations.
         """
+        if head.name == "show" and len(head.columns) > 1:
+            return 2.0
         if not self.conditions:
             return 0.8 if head.name == "show" else -0.6
         if head.name == "list":
