@@ -107,6 +107,14 @@ def test_what_is_right_or_beyond_repair_stays_as_it_is_written(repair, sql, ques
     assert (repaired.text, repaired.repairs) == (sql, ())
 
 
+def test_a_name_of_several_words_gets_its_quotes(open_env, tmp_path):
+    (file := tmp_path / "pots.csv").write_text("Pot size,Pot size (in),label\n3,1,Pot size\n5,2,big\n")
+    catalog = open_env(file).catalog
+    repairer = Repairer(catalog, schema := Schema(catalog), find_lookups(schema))
+    repaired = repairer.repair("SELECT Pot size (in) FROM pots WHERE pot size < 4 AND label = 'Pot size'", "")
+    assert catalog.source.answer("sql", [repaired.text], {}).value == [[1]]
+
+
 def test_the_kinds_of_repair_are_reported(repair):
     assert repair("SELECT distance FROM trips WHERE driver_name = 'omar'").repairs == (
         "names",

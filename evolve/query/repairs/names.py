@@ -9,7 +9,25 @@ from sqlglot import exp
 from evolve.language.words import spoken
 from evolve.query.doubling import conjuncts
 from evolve.query.repairs.case import Case
+from evolve.query.schema import Schema
+from evolve.sources.dialects import quote
 from evolve.sources.protocol import Described, Table
+
+_QUOTED = r"""'(?:[^']|'')*'|"[^"]*"|`[^`]*`"""
+
+
+def with_quotes(sql: str, schema: Schema) -> str:
+    """The query with quotes around each name of several words. Without them it cannot be parsed."""
+    names = {*schema.tables, *(place.column for place in schema.places)}
+    odd = {name.lower(): name for name in names if re.search(r"\W", name) and name.lower() in sql.lower()}
+    if not odd:
+        return sql
+    choices = "|".join(map(re.escape, sorted(odd, key=len, reverse=True)))
+    return re.sub(
+        rf"(?i){_QUOTED}|(?<!\w)({choices})(?!\w)",
+        lambda found: quote(odd.get(found[1].lower(), found[1]), schema.dialect) if found[1] else found[0],
+        sql,
+    )
 
 
 def respell_names(case: Case) -> None:

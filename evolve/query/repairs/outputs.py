@@ -27,9 +27,10 @@ def drop_ranking_column(case: Case) -> None:
     order, limit, group = (select.args.get(clause) for clause in ("order", "limit", "group"))
     if not (order and limit and limit.expression.name == "1") or len(select.selects) != 2:
         return
-    by, measure = order.expressions[0].this, select.selects[1]
+    by = order.expressions[0].this
+    measure = next((each for each in select.selects if each.find(exp.AggFunc)), select.selects[1])
     names = [node for node in select.find_all(exp.Column) if not node.table and node.name == measure.alias]
-    by_place = group and any(each.name == "2" for each in group.expressions)
+    by_place = group and any(each.is_number for each in group.expressions)
     if (by == measure.unalias() or names == [by]) and not (by_place or select.args.get("distinct")):
         by.replace(measure.unalias().copy())
         measure.pop()

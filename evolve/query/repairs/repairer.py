@@ -80,8 +80,10 @@ class Repairer:
         return Repaired(sql)
 
     def _readings(self, sql: str) -> Iterator[Repaired]:
-        """The query as it is, and then translated from each other engine's dialect."""
+        """The query as it is, with its names in quotes, and then translated from each other engine's dialect."""
         yield Repaired(sql)
+        if "names" in self.kinds and (quoted := names.with_quotes(sql, self._schema)) != sql:
+            yield Repaired(sql := quoted, ("names",))
         seen = {sql}
         for dialect in _DIALECTS if "dialect" in self.kinds else ():
             with suppress(sqlglot.errors.SqlglotError, RecursionError, ValueError):
