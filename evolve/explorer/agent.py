@@ -79,7 +79,7 @@ class Agent:
         text = catalog.prompts.text(
             "explorer.agent.system",
             overview=self._policy.tables_and_rules(subject, documents=True),
-            definitions=[self._policy.defined(note) for note in materials.glossary.definitions],
+            definitions=self._policy.defined(materials.glossary.definitions),
             notes=[note.text for note in materials.notebook.noted_by_models()],
             api=materials.overview.api,
             documents=catalog.kind.documents,

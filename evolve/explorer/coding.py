@@ -46,7 +46,7 @@ class Coder:
         messages = self._prompts.messages(
             "knowledge.read", overview=policy.tables_and_rules(subject), api=policy.materials.overview.api,
             passages=statements,
-            known=[policy.defined(note, reading.tools) for note in known],
+            known=policy.defined(known, reading.tools),
         )  # fmt: skip
         before, failed = len(reading.faults), list[tuple[str, str]]()
         for turn in range(_TURNS):

@@ -148,6 +148,20 @@ def unparsed(module: ast.Module) -> str:
     return code
 
 
+def condensed(code: str, shown: set[str]) -> str:
+    """The code for a prompt: no docstrings, each query on one line, and no part that is in `shown`."""
+    module = parse(code)
+    for node in ast.walk(module):
+        match node:
+            case ast.FunctionDef() if ast.get_docstring(node) is not None and len(node.body) > 1:
+                del node.body[0]
+            case ast.Constant(str(text)) if "--" not in text:
+                node.value = re.sub(r"\s*\n\s+", " ", text)
+    parts = [part for part in map(ast.unparse, module.body) if part not in shown]
+    shown.update(parts)
+    return "\n".join(parts)
+
+
 def _is_same(code: str, other: str) -> bool:
     try:
         return ast.dump(ast.parse(code)) == ast.dump(ast.parse(other))

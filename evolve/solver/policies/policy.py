@@ -25,15 +25,13 @@ from evolve.solver.overview import Overview
 from evolve.solver.retrieval import Retrieval, Shown
 from evolve.store.forms import Definition, DerivedTable
 from evolve.store.records import Failure, Node, Note, Reader
-from evolve.tools.programs import signature, starter_name
-from evolve.tools.showing import essence
+from evolve.tools.programs import condensed, signature, starter_name
 from toolstore import Parameter, Tool
-from toolstore.records import filled
 from toolstore.schemas import function_schema
 
 Move = Literal["any", "finish", "extract"]
 """What a step is for. Once an answer is accepted, a search may ask for its sentence or for its tool."""
-_NEAR_DEFINITIONS, _PASSAGES = 4, 4
+_NEAR_DEFINITIONS, _PASSAGES, _TOOLS_WITH_CODE = 2, 4, 2
 
 
 @dataclass(frozen=True)
@@ -117,7 +115,6 @@ class Policy:
     """Its work is judged by execution alone. A list of words may spare a weak model's tokens."""
     reader: Reader = "coder"
     """How it turns the owner's words into rules. A coder is also shown documents, and definitions' code."""
-    _tool_list = "solver.tools.to_call"
     _always_dated = True
 
     def __init__(self, materials: Materials) -> None:
@@ -156,8 +153,11 @@ class Policy:
         return self._prompt(self._system(question, tools, form), question, tools, form)
 
     def tools(self, queries: list[str], without: str) -> Shown:
+        """A built-in query is left out: the model writes one as easily, and would only be misled by it."""
         count = self.tool_count
-        return self.materials.retrieval.nearest(queries, without, count, fitting=max(2, count // 2))
+        near = self.materials.retrieval.nearest(queries, without, 4 * count, fitting=max(2, count // 2))
+        worthy = (each for each in near if each[0].origin != "builtin" or "data.sql(" not in each[0].code)
+        return list(worthy)[:count]
 
     def more_tools(self, question: str, seen: Iterable[str]) -> Iterator[str]:
         """What to tell a model each time that it gives up on the tools that it had."""
@@ -177,25 +177,32 @@ class Policy:
         )
         return "\n\n".join(filter(None, [self._overview(subject, reads), told]))
 
-    def defined(self, note: Note, unsaved: Mapping[str, Tool] = {}) -> str:
-        """A definition's sentence, with its table or its code."""
-        form, rows = note.form, self.materials.glossary.usual_rows(note)
-        name = form.tool if isinstance(form, Definition) and self.reader == "coder" else ""
-        tool = unsaved.get(name) or self.materials.retrieval.tool(name)
-        table = form if isinstance(form, DerivedTable) else None
-        return self.prompts.text(
-            "knowledge.solver.definition", note=note, table=table and table.name, sql=table and table.sql,
-            usual=rows and rows.table, code=tool and tool.code.strip(),
-        )  # fmt: skip
+    def defined(
+        self, notes: Iterable[Note], unsaved: Mapping[str, Tool] = {}, shown: set[str] | None = None,
+        coded: int | None = None,
+    ) -> list[str]:  # fmt: skip
+        """Each definition's sentence, with its table or its tool. The first `coded` show the tool's code."""
+        told, shown = [], set() if shown is None else shown
+        for place, note in enumerate(notes):
+            form, rows = note.form, self.materials.glossary.usual_rows(note)
+            name = form.tool if isinstance(form, Definition) and self.reader == "coder" else ""
+            tool = unsaved.get(name) or self.materials.retrieval.tool(name)
+            table = form if isinstance(form, DerivedTable) else None
+            text = self.prompts.text(
+                "knowledge.solver.definition", note=note, table=table and table.name, sql=table and table.sql,
+                usual=rows and rows.table, tool=tool, signature=tool and signature(tool.parameters),
+                code=condensed(tool.code, shown) if tool and (coded is None or place < coded) else "",
+            )  # fmt: skip
+            told.append(text)
+        return told
 
-    def _owners_words(self, question: str) -> list[str]:
+    def _owners_words(self, question: str, shown: set[str] | None = None) -> list[str]:
         """The definitions that the question touches, those that they need, and passages of long documents."""
         glossary, beside, is_coder = self.materials.glossary, self.catalog.beside, self.reader == "coder"
-        usual = [note for note in glossary.near(question) if glossary.usual_rows(note)]
-        near = glossary.near(question)[:_NEAR_DEFINITIONS] if is_coder else []
-        told = [
-            self.defined(note) for note in glossary.with_needs([*glossary.touched(question), *usual, *near])
-        ]
+        touched, near = glossary.touched(question), glossary.near(question)
+        usual = [note for note in near if glossary.usual_rows(note)]
+        notes = glossary.with_needs([*touched, *(near[:_NEAR_DEFINITIONS] if is_coder else []), *usual])
+        told = self.defined(notes, shown=shown, coded=max(1, len(touched)))
         sections = (
             beside.bearing_on(question, _PASSAGES) if is_coder and beside and not beside.are_short else []
         )
@@ -218,7 +225,7 @@ class Policy:
         return self.materials.overview.full(subject, reads)
 
     def _notes(self, question: str) -> list[Note]:
-        return self.materials.notebook.relevant(question, ("fact", "principle"), 6)
+        return self.materials.notebook.relevant(question, ("fact", "principle"), 4)
 
     def _values(self, question: str, tools: Shown) -> list[tuple[object, list[str]]]:
         return self.materials.retrieval.values(question, most_columns=8)
@@ -239,10 +246,11 @@ class Policy:
         self, system: Message, question: str, tools: Shown, form: FormatName, plan: str = "", remark: str = ""
     ) -> Prompt:
         notes, procedure = self._notes(question), self.materials.notebook.procedure(question)
+        defined = self._owners_words(question, coded := set[str]())
         asked = self.prompts.text(
             "solver.solve.user",
-            tools=self.prompts.text(self._tool_list, tools=self._described(tools)),
-            notes=[*self._owners_words(question), *(note.text for note in notes), *filter(None, [remark])],
+            tools=self.prompts.text("solver.tools.to_call", tools=self._described(tools, coded)),
+            notes=[*defined, *(note.text for note in notes), *filter(None, [remark])],
             procedure=procedure,
             values=[(repr(value), columns) for value, columns in self._values(question, tools)],
             plan=plan,
@@ -260,18 +268,18 @@ class Policy:
         reply = yield from complete(Call("summarise", messages, lead, stop=("\n",), voter=voter))
         return reply.text.removeprefix(lead).strip()
 
-    def _described(self, tools: Shown) -> list[dict[str, str]]:
-        """A tool's code is shown where it is a query that could be adapted."""
-        catalog = self.catalog
+    def _described(self, tools: Shown, shown: set[str] | None = None) -> list[dict[str, object]]:
+        """The nearest tools come with their code, which could be adapted."""
+        shown, coded = set() if shown is None else shown, _TOOLS_WITH_CODE * bool(self.catalog.kind.tables)
         return [
             {
                 "name": tool.name,
                 "signature": signature(tool.parameters),
                 "description": tool.description,
-                "question": filled(tool.description, arguments),
-                "body": essence(catalog, tool.code, tool.name, arguments) if catalog.kind.tables else "",
+                "result": [field.name for field in tool.result if field.name != "value"],
+                "body": condensed(tool.code, shown) if place < coded else "",
             }
-            for tool, arguments in tools
+            for place, (tool, _) in enumerate(tools)
         ]
 
     # The next call, and what its step counts as.
