@@ -80,7 +80,7 @@ class Repairer:
         return Repaired(sql)
 
     def _readings(self, sql: str) -> Iterator[Repaired]:
-        """The query as it is, with its names in quotes, and then translated from each other engine's dialect."""
+        """The query as it is, with its names in quotes, and then translated from each other dialect."""
         yield Repaired(sql)
         if "names" in self.kinds and (quoted := names.with_quotes(sql, self._schema)) != sql:
             yield Repaired(sql := quoted, ("names",))
