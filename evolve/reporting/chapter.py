@@ -1,14 +1,14 @@
 """All that a report says of one source."""
 
 from collections import Counter
-from itertools import chain
 
 from evolve.reporting.coverage import coverage
+from evolve.reporting.documents import Documents
 from evolve.reporting.funnel import funnel
 from evolve.reporting.growth import growth
 from evolve.reporting.question_map import question_map
 from evolve.reporting.tallies import QuestionTally, SearchTally
-from evolve.sources.protocol import Survey
+from evolve.sources.protocol import Source
 from evolve.store.ratings import Rating
 from evolve.store.records import CampaignRecord, ProbeRecord, Question, SourceRecord
 from evolve.store.store import Store
@@ -17,8 +17,9 @@ from toolstore import ToolStore
 
 
 class Chapter:
-    def __init__(self, store: Store, tools: ToolStore, record: SourceRecord, survey: Survey | None) -> None:
-        """`survey` is None where the source was not read again."""
+    def __init__(self, store: Store, tools: ToolStore, record: SourceRecord, source: Source | None) -> None:
+        """`source` is None where it was not read again."""
+        survey = source.survey() if source else None
         self.record, self.survey, name = record, survey, record.id
         everything = tools.all(name, retired=True)
         active = [tool for tool in everything if not tool.retired]
@@ -26,8 +27,10 @@ class Chapter:
         self.retired = Counter(tool.retired.cause for tool in everything if tool.retired)
 
         heirs = {tool.name: tools.resolve(tool, {})[0].name for tool in everything}
-        self.questions = QuestionTally(store.each(Question, name), heirs)
-        self.searches = SearchTally(chain.from_iterable(Verdicts(store, tools, record).searches()))
+        documents = Documents(source, {tool.name: tool for tool in everything})
+        self.questions = QuestionTally(store.each(Question, name), heirs, documents)
+        self.searches = SearchTally(Verdicts(store, tools, record).searches(), documents)
+        self.questions.documents += self.searches.documents
         self.ratings = Counter(rating.usable for rating in store.each(Rating, name))
         self.funnel = funnel(self.questions)
         self.areas = coverage(survey, active, self.questions)

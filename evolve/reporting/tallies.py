@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from evolve.reporting.causes import FAILURES
+from evolve.reporting.documents import Documents
 from evolve.store.records import Question
 from evolve.training.trees import Tree
 
@@ -27,7 +28,7 @@ class Asked:
 
 
 class QuestionTally:
-    def __init__(self, questions: Iterable[Question], heirs: Mapping[str, str]) -> None:
+    def __init__(self, questions: Iterable[Question], heirs: Mapping[str, str], documents: Documents) -> None:
         """`heirs` names, for each tool, itself or the tool that it was merged into."""
         self.fates = Counter[str]()
         """By the stage that rejected them, or else by status."""
@@ -39,6 +40,7 @@ class QuestionTally:
         self.documents = Counter[str]()
         self.solved = 0
         self.sample: list[Asked] = []
+        self._documents = documents
         self._chance = random.Random(0)
         for question in questions:
             self._add(question, heirs)
@@ -56,8 +58,7 @@ class QuestionTally:
             self.tools_used.append(heirs.get(question.tool, "") if kept else "")
         if kept:
             self.solved += question.solved
-            if question.finding.document:
-                self.documents[question.finding.document] += 1
+            self.documents.update(self._documents.of(question))
             self._draw(Asked(question.text, question.origin, question.solved))
 
     def _draw(self, asked: Asked) -> None:
@@ -71,15 +72,18 @@ class QuestionTally:
 class SearchTally:
     """The paths of judged searches, counted as the exports count them."""
 
-    def __init__(self, trees: Iterable[Tree]) -> None:
+    def __init__(self, searches: Iterable[list[Tree]], documents: Documents) -> None:
         self.successes = 0
         self.withheld = 0
         """The searches whose paths count neither way."""
         self.failures = Counter[str]()
         self.examples: dict[str, str] = {}
-        for tree in trees:
-            self.withheld += bool(tree.withheld)
-            for node in tree.trajectory.nodes:
+        self.documents = Counter[str]()
+        """How many kept questions only a search shows to have come from each."""
+        for trees in searches:
+            self.documents.update(set[str]().union(*map(documents.searched, trees)))
+            self.withheld += sum(bool(tree.withheld) for tree in trees)
+            for node in (node for tree in trees for node in tree.trajectory.nodes):
                 self.successes += node.verdict == "success"
                 if node.verdict == "failure" and node.failure:
                     self.failures[kind := FAILURES[node.failure]] += 1

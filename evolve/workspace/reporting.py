@@ -8,7 +8,7 @@ from evolve.errors import EvolveError
 from evolve.files import home_expanded, write_lines
 from evolve.reporting.chapter import Chapter
 from evolve.reporting.page import page
-from evolve.sources.protocol import Survey
+from evolve.sources.protocol import Source
 from evolve.store.records import SourceRecord
 from evolve.workspace.resources import Resources, own_errors
 
@@ -22,7 +22,7 @@ def report_page(resources: Resources, source: str | None) -> str:
         retest_all(resources.store, resources.tools, resources.environment, source)
     records = resources.records(source)
     chapters = [
-        Chapter(resources.store, resources.tools(record), record, _survey(resources, record))
+        Chapter(resources.store, resources.tools(record), record, _source(resources, record))
         for record in records[:_MOST_SOURCES]
     ]
     return page(chapters, len(records) - len(chapters))
@@ -34,11 +34,11 @@ def write_report(resources: Resources, out: str | Path, source: str | None) -> P
     return home_expanded(out)
 
 
-def _survey(resources: Resources, record: SourceRecord) -> Survey | None:
+def _source(resources: Resources, record: SourceRecord) -> Source | None:
     """A report is no reason to crawl a site again, and a store may have outlived its source."""
     if record.location.startswith(("http://", "https://")):
         return None
     try:
-        return resources.environment(record).catalog.survey
+        return resources.environment(record).catalog.source
     except EvolveError:
         return None

@@ -1,5 +1,6 @@
 """`evolve report`, read back as a page."""
 
+import json
 from pathlib import Path
 
 from bs4 import BeautifulSoup
@@ -106,3 +107,31 @@ def test_it_overwrites_neither_store_nor_source(store, garden):
 
 def test_every_failure_has_words_of_its_own():
     assert len({FAILURES[failure] for failure in Failure}) == len(Failure)
+
+
+def test_a_document_is_asked_about_through_its_list_its_table_or_a_search(tmp_path):
+    texts = {
+        "rooms.md": "# Rooms\n\n| Room | Seats |\n|---|---|\n| Hall | 80 |\n| Attic | 12 |\n| Barn | 30 |\n",
+        "kit.md": "# Kit\n\nBring these things:\n\n- boots\n- gloves\n- a trowel\n",
+        "clock.md": "# Clock\n\nThe clock was repaired by Ada Finch.\n",
+        "bells.md": "# Bells\n\nThe bells are rung on Sundays.\n",
+    }
+    (tmp_path / "town").mkdir()
+    for name, text in texts.items():
+        (tmp_path / "town" / name).write_text(text)
+    with evolve.open("evolve.db") as workspace:
+        workspace.explore("town", model="none", config={"explorer": {"probes": 5}})
+        tools = workspace.tools.list()
+        own = [next(t for t in tools if "rooms" in t.reads), next(t for t in tools if "kit.md" in t.code)]
+        kept = {"source": "town", "text": "Which?", "origin": "builtin", "status": "kept"}
+        read = json.dumps([["Repaired by Ada Finch.", "clock.md", 1], ["They are rung.", "bells.md", 1]])
+        node = Node(parent=None, reply="", step={"action": "search"}, observation=read, verdict="success")
+        workspace.resources.store.save(
+            *(Question(id=tool.name, tool=tool.name, **kept) for tool in own),
+            Question(id="who", rows=[["Ada Finch"]], **kept),
+            Trajectory(
+                id="t", source="town", question="who", model="m", format="code", prompt=[], nodes=[node]
+            ),
+        )
+    asked = page().select(".coverage .row")[0].select(".asked")
+    assert {chip.text.split()[0] for chip in asked} == {"rooms.md", "kit.md", "clock.md"}
