@@ -5,7 +5,7 @@ TORCH := torch==2.13.0
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install test lint test-docker demo sandbox reference
+.PHONY: install test lint test-docker test-verifiers demo sandbox reference
 
 install: $(INSTALLED)
 
@@ -32,6 +32,12 @@ lint: install
 
 test-docker: install
 	PYTHON=$(BIN)/python tests/docker/run $(ARGS)
+
+# verifiers pins older releases of openai and mcp than Evolve needs, so it gets a venv of its own.
+test-verifiers: install
+	$(PYTHON) -m venv .venv-verifiers
+	.venv-verifiers/bin/pip install --quiet --editable integrations/verifiers
+	$(BIN)/python -m pytest tests/training/test_environment.py -k verifiers
 
 reference: install
 	$(BIN)/python -m typer evolve.cli utils docs --name evolve --output docs/reference.md

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from evolve.catalog import Catalog
 from evolve.errors import InputError
-from evolve.prompts.templates import SOLVER, Template, built_in
+from evolve.prompts.templates import SOLVER, STUDENT, Template, built_in
 from evolve.settings import Settings
 from evolve.store.records import SourceRecord
 from evolve.store.store import Store
@@ -39,6 +39,6 @@ class Environment:
     def template(self, name: str) -> Template | None:
         """None stands for the solver's own prompt."""
         if name != SOLVER and name not in self.templates:
-            names = ", ".join([SOLVER, *self.templates])
+            names = ", ".join([SOLVER, STUDENT, *self.templates])
             raise InputError(f"{self.name} has no template called {name}. It has {names}.")
         return self.templates.get(name)

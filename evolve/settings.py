@@ -66,15 +66,22 @@ class TrainingSettings(_Section):
     """What `explore --train` tries to improve after each round."""
     held_out: int = Field(default=60, ge=1)
 
-    demonstrations: int = Field(default=400, ge=0)
+    demonstrations: int | None = Field(default=None, ge=0)
+    """Unset: as many as there are successful searches, or enough for 400 rows in all."""
     pairs: int = Field(default=100, ge=0)
-    templates: list[str] = Field(default=["brief"], min_length=1)
+    templates: list[str] = Field(default=["student"], min_length=1)
     formats: list[FormatName] = []
     max_tokens: int = Field(default=4_096, ge=16)
 
     epochs: float = Field(default=1, gt=0)
     rate: float = Field(default=5e-4, gt=0)
     dpo_rate: float = Field(default=2e-5, gt=0)
+    grpo_steps: int = Field(default=0, ge=0)
+    grpo_rate: float = Field(default=2e-5, gt=0)
+    rollouts: int = Field(default=4, ge=2)
+    """The replies that GRPO draws for one question, and compares."""
+    minutes: float | None = Field(default=None, gt=0)
+    """Each stage stops after this long, over all its runs."""
     batch: int = Field(default=1, ge=1)
     accumulate: int = Field(default=4, ge=1)
     checkpoint_steps: int = Field(default=25, ge=1)

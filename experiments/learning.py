@@ -20,7 +20,7 @@ from evolve.training.gate import compare
 from experiments.common import Database, builtin_store, databases, evaluate, opened, parser_for, save
 
 _TOKENS = 9_000
-_TRAINING = {"parts": ["model"], "demonstrations": 300, "pairs": 0, "held_out": 24}
+_TRAINING = {"parts": ["model"], "demonstrations": 300, "pairs": 0, "held_out": 24, "templates": ["brief"]}
 FORMATS = ["code", "react", "xml"]
 _UNSEEN = "toolllama"
 

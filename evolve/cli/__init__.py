@@ -12,6 +12,7 @@ import typer
 from evolve.cli import (
     ask,
     doctor,
+    environment,
     evaluate,
     explore,
     export,
@@ -48,6 +49,7 @@ app.command()(report.report)
 app.command()(doctor.doctor)
 app.command()(serve.serve)
 app.command()(mcp.mcp)
+app.command()(environment.environment)
 app.add_typer(sources.app, name="sources")
 app.add_typer(tools.app, name="tools")
 app.add_typer(train.app, name="train")

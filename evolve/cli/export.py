@@ -7,8 +7,15 @@ import evolve
 from evolve.cli import options
 from evolve.cli.output import say, say_json
 
-_FORMATS = "messages, openai, mistral, mixtral, sharegpt, toolbench, dpo, openai-dpo, kto or retriever."
-_LEFT_OUT = {"too_long": "are too long", "control_text": "spell one of the model's control tokens"}
+_FORMATS = "messages, sft, openai, mistral, mixtral, sharegpt, toolbench, dpo, openai-dpo, kto or retriever."
+_LEFT_OUT = {
+    "too_long": "that are too long",
+    "control_text": "that spell one of the model's control tokens",
+    "withheld": "searches that rest on a retired or doubted tool, an old rule or an outage",
+    "untold": "that cannot be told in the student's short prompt",
+    "demonstrations": "demonstrations, which would outnumber the searches. --demonstration-share 1 adds them",
+    "unbalanced": "to balance the rest",
+}
 
 
 def export(
@@ -25,7 +32,14 @@ def export(
     ] = None,
     validation: Annotated[float, Option(help="The share of tool families for a second file.")] = 0,
     max_tokens: Annotated[int | None, Option(help="Leave out longer rows.")] = None,
-    demonstrations: Annotated[int, Option(help="Add this many, made from each source's tools.")] = 0,
+    demonstrations: Annotated[int, Option(help="Add up to this many, made from each source's tools.")] = 0,
+    demonstration_share: Annotated[
+        float, Option(help="The most of the trajectories that may be demonstrations, beside searches.")
+    ] = 0.5,
+    balance: Annotated[
+        list[str] | None,
+        Option(metavar="BY", help="Even out steps, tools, recoveries or difficulty. May be repeated."),
+    ] = None,
     agent_format: Annotated[
         list[str] | None, Option(metavar="A", help="How steps are written, or all. May be repeated.")
     ] = None,
@@ -56,11 +70,18 @@ def export(
             agent_formats=list(get_args(FormatName)) if agent_format == ["all"] else agent_format or [],
             templates=template or [],
             seed=seed,
+            demonstration_share=demonstration_share,
+            balance=balance or [],
         )
     if json:
         return say_json({"trajectories": card["trajectories"], "out": str(out), "card": card})
     return say(
         f"Wrote {card['trajectories']:,} trajectories to {out}.",
         *(f"{file['name']}: {file['rows']:,} rows" for file in card["files"].values()),
-        *(f"Left out {count:,} that {_LEFT_OUT[why]}." for why, count in card["left_out"].items()),
+        *(_spread(name, card["spread"][name]) for name in ("steps", "recoveries", "difficulty")),
+        *(f"Left out {count:,} {_LEFT_OUT[why]}." for why, count in card["left_out"].items()),
     )
+
+
+def _spread(trait: str, counts: dict[str, int]) -> str:
+    return f"By {trait}: " + ", ".join(f"{value} ({count:,})" for value, count in counts.items())

@@ -26,6 +26,9 @@ def model(
         Path | None, Option(metavar="FILE", help="An export in the format messages, instead of the store.")
     ] = None,
     pairs: Annotated[Path | None, Option(metavar="FILE", help="An export in the format dpo.")] = None,
+    grpo: Annotated[
+        int | None, Option(metavar="STEPS", help="End with this many steps of GRPO on the source's tasks.")
+    ] = None,
     seed: Seed = 0,
     source: options.Source = None,
     private: options.Private = False,
@@ -33,23 +36,38 @@ def model(
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
 ) -> None:
-    """Fine-tune a model on what campaigns kept: LoRA, and then DPO. The same command resumes."""
+    """Fine-tune a model on what campaigns kept: LoRA, DPO, and GRPO if asked. The same command resumes."""
     if context.invoked_subcommand:
-        if any((base, out, data, pairs, seed, source, private, config, json, store != options.DEFAULT_STORE)):
+        if any(
+            (
+                base,
+                out,
+                data,
+                pairs,
+                grpo,
+                seed,
+                source,
+                private,
+                config,
+                json,
+                store != options.DEFAULT_STORE,
+            )
+        ):
             raise evolve.InputError(f"Put the flags after `{context.invoked_subcommand}`.")
         return None
     with evolve.open(store, private=private) as workspace:
         result = workspace.train(
             out=out, base=base, data=data, pairs=pairs, source=source, seed=seed, config=config,
-            progress=_tell,
+            grpo=grpo, progress=_tell,
         )  # fmt: skip
     if json:
         return say_json(result)
     for stage, each in result["stages"].items():
-        say(
-            f"{stage}: {each['rows']:,.0f} rows, {each['too_long'] + each['control_text']:,.0f} left out, "
-            f"loss {each['first_loss']:.3f} -> {each['last_loss']:.3f}"
-        )
+        change = f"loss {each['first_loss']:.3f} -> {each['last_loss']:.3f}"
+        if "held_out" in each:
+            change = f"held-out reward {each['reward_before']:.2f} -> {each['reward_after']:.2f}"
+        left_out = each["too_long"] + each["control_text"]
+        say(f"{stage}: {each['rows']:,.0f} rows, {left_out:,.0f} left out, {change}")
     return say(*([_verdict(result)] if "adopted" in result else []), f"Use it as --model {result['model']}")
 
 

@@ -11,6 +11,8 @@ from evolve.prompts.steps import FormatName
 
 SOLVER = "solver"
 """In the place of a template's name: the solver's own prompt, which shows the source and allows new code."""
+STUDENT = "student"
+"""Likewise: the short prompt of a model that is trained on one source, and both calls and writes tools."""
 PARTS = ("profile", "instruction", "format", "tools", "memory", "goal")
 
 

@@ -254,7 +254,7 @@ class Node(BaseModel):
 
     parent: int | None
     hint: str = ""
-    """Shown for this step alone: failed siblings and lessons."""
+    """What the model was told just before this step, such as its failed siblings and lessons."""
     reply: str
     step: Step | None = None
     observation: str = ""
@@ -289,9 +289,11 @@ class Trajectory(Record):
         return [] if leaf is None else [*self.path(self.nodes[leaf].parent), self.nodes[leaf]]
 
     def conversation(self, path: list[Node]) -> list[Message]:
-        """The prompt and the steps of one path, each with what it led to."""
+        """The prompt and the steps of one path, each after its hint and before what it led to."""
         turns = list(self.prompt)
         for node in path:
+            if node.hint:
+                turns[-1] = Message(turns[-1].role, f"{turns[-1].content}\n{node.hint}")
             turns.append(Message("assistant", node.reply))
             if node.observation:
                 turns.append(Message("user", FORMATS[self.format].observation.format(node.observation)))

@@ -1,155 +1,179 @@
-"""Samples that no model took: a tool's question, that tool among others, its real result and a summary."""
+"""Samples that no model took: a checked question, a step that answers it, its real result and a summary."""
 
+import json
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate, islice
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from evolve import clock
 from evolve.environment import Environment
 from evolve.matching.matcher import Matcher
 from evolve.prompts.formats import FORMATS
-from evolve.prompts.steps import FINISH, GIVE_UP, FormatName, Step
-from evolve.prompts.templates import SOLVER
-from evolve.solver.actions import act
+from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, FormatName, Step
+from evolve.prompts.templates import SOLVER, STUDENT
+from evolve.solver.actions import Effect
 from evolve.solver.policies.choice import Policies
+from evolve.solver.policies.policy import Policy
 from evolve.solver.retrieval import Shown
-from evolve.store.records import CampaignRecord, Failure, Node, ProbeRecord, Question, Trajectory, key_of
-from evolve.tools.results import preview
-from evolve.tools.showing import plain_sentence
-from evolve.tools.trials import Trials
-from evolve.training.trees import DEMONSTRATION, Tree
+from evolve.store.records import Failure, Node, Question, Trajectory, key_of
+from evolve.tools.results import spelt
+from evolve.tools.showing import plain_sentence, unit_of
+from evolve.training.acting import taken, writing_briefly
+from evolve.training.trees import DEMONSTRATION, Tree, is_taught, tool_steps, up_to_the_fault
+from evolve.training.wordings import Asked, Wordings
 from toolstore import Tool
-from toolstore.records import PLACEHOLDER, filled
 
 _GIVING_UP = 0.08
+_WRITING = 0.5
 # Retrieval mostly puts the right tool first. Were it always first, a model would learn nothing else.
 _FIRST = 0.5
-_SIMPLEST = 100
-_MISSES_IN_A_ROW = 200
-_ARGUMENTS_TRIED = 3
-
-
-@dataclass
-class Asked:
-    question: Question
-    tool: Tool
-
-
-def asked(env: Environment, tools: Sequence[Tool], seed: int) -> Iterator[Asked]:
-    """Different questions of these tools, each with its rows, until no more can be found."""
-    costs = {probe.id: probe.cost for probe in env.store.each(ProbeRecord, env.name)}
-    # What campaigns asked and what is simple is drawn most often, as people ask it most.
-    ranked = sorted(tools, key=lambda tool: (not tool.evidence.asked, costs.get(tool.name, 0), tool.name))
-    weights = list(accumulate((_SIMPLEST + place) ** -2 for place in range(len(ranked))))
-    chance, trials, seen, misses = random.Random(seed), Trials(env.catalog), set(), 0
-    while ranked and misses < _MISSES_IN_A_ROW:
-        misses += 1
-        (tool,) = chance.choices(ranked, cum_weights=weights)
-        needed = [parameter for parameter in tool.parameters if parameter.required]
-        phrasings = [p for p in tool.phrasings if set(PLACEHOLDER.findall(p)) == {n.name for n in needed}]
-        if not phrasings:
-            continue
-        phrasing = chance.choice([each for each in phrasings if each != tool.description] or phrasings)
-        for arguments in trials.arguments(needed, str(chance.random()), _ARGUMENTS_TRIED):
-            if (text := filled(phrasing, arguments)) not in seen:
-                seen.add(text)
-                if (result := env.runner.call(tool, arguments)).found:
-                    misses, found = 0, {"arguments": arguments, "rows": result.rows, "witness": result.rows}
-                    question = Question(
-                        id=key_of(env.name, text), source=env.name, text=text, origin="builtin"
-                    ).model_copy(update={"status": "kept", "tool": tool.name, **found})
-                    yield Asked(question, tool)
-                    break
+_ROWS_SAID = 5
 
 
 class Demonstrator:
-    """Writes the trajectory that a model should have taken to call a tool."""
+    """Writes the trajectory that a model should have taken: it calls a tool, writes one, or gives up."""
 
     def __init__(self, env: Environment, forms: Sequence[FormatName], templates: Sequence[str]) -> None:
-        self._env = env
-        self._forms = forms
+        self._env, self._forms, self._templates = env, forms, templates
         matcher = Matcher(env.catalog, env.tools)
         policies = Policies(env, matcher)
-        self._policies = [(name, policies.for_template(name)) for name in templates]
-        # Every prompt shows as few tools as a template does, so that samples stay short.
-        self._offering = policies.for_template("brief")
+        self._policies = {name: policies.for_template(name) for name in ("brief", *templates)}
+        self._wordings = Wordings(env, matcher)
         self.tools = list(matcher.tools.values())
 
     def trees(self, tools: Sequence[Tool], count: int, seed: int) -> Iterator[Tree]:
-        return islice(filter(None, map(self._tree, asked(self._env, tools, seed))), count)
+        return islice(filter(None, map(self._tree, self._wordings.asked(tools, seed))), count)
+
+    def retold(self, trees: list[Tree]) -> list[Tree]:
+        """One question's searches in the student's prompt: the step that finds the answer, and a mistake.
+
+        Looks and thoughts are left out, as they were replies to a prompt that the student does not get.
+        """
+        won = next((tree for tree in trees if tree.leaves("success")), None)
+        if won is None or self._env.catalog.kind.has_side_effects:
+            return []
+        question = won.question.model_copy(update={"rows": won.answer})
+        faults = (up_to_the_fault(tree.trajectory.path(leaf)) for tree in trees for leaf in tree.mistakes())
+        wrong = [_bare(first) for first, *rest in faults if _is_code(first) and not rest]
+        with clock.on(self._wordings.day_of(question)):
+            policy, own = self._policies[STUDENT], won.tool.name if won.tool else ""
+            shown = self._distractors(policy, question, own, policy.tool_count)[0]
+            effects = (self._checked(policy, question, step) for step in self._ways_to_answer(won))
+            if (effect := next(filter(None, effects), None)) is None:
+                return []
+            told = [
+                self._trajectory(question, STUDENT, form, shown, self._nodes(effect, wrong[:1], form))
+                for form in self._forms
+            ]
+        model = {"model": won.trajectory.model}
+        return [replace(won, trajectory=each.model_copy(update=model), template=STUDENT) for each in told]
+
+    def _ways_to_answer(self, won: Tree) -> Iterator[Step]:
+        """The question's tool, and else the search's own code if that built on no earlier result."""
+        if won.tool and not won.overruled and (own := self._env.tools.get(won.question.tool)):
+            yield writing_briefly(self._env.catalog, *self._env.tools.resolve(own, won.question.arguments))
+        for leaf in won.leaves("success"):
+            steps = list(filter(is_taught, tool_steps(won.trajectory.path(leaf))))
+            yield from (_bare(step) for step in steps if len(steps) == 1 and _is_code(step))
 
     def _tree(self, each: Asked) -> Tree | None:
-        question, tool = each.question, each.tool
-        chance = random.Random(question.id)
-        form, (name, policy) = chance.choice(self._forms), chance.choice(self._policies)
-        right = Step(action=tool.name, arguments=question.arguments)
-        near, wrong = self._distractors(each)
+        question, tool, chance = each.question, each.tool, random.Random(each.question.id)
+        form, name = chance.choice(self._forms), chance.choice(self._templates)
+        policy = self._policies[name]
+        # The solver's prompt shows as few tools as a template does, so that samples stay short.
+        offering = self._policies["brief"] if name == SOLVER else policy
+        writes = name == STUDENT and chance.random() < _WRITING
         # An agent that may write code should not give up for want of a tool.
-        if name != SOLVER and chance.random() < _GIVING_UP and (shown := self._unrelated(each, chance)):
-            nodes = [_node(Step(action=GIVE_UP), form, verdict="success")]
-        else:
-            shown, rows_shown = near, policy.limits.rows_shown
-            shown.insert(
-                0 if chance.random() < _FIRST else chance.randint(0, len(near)), (tool, right.arguments)
-            )
-            effect = act(self._env.runner, question.text, right, [], "", rows_shown, capable=False)
-            first = list(map(repr, question.rows[: self._offering.limits.rows_shown + 1]))
-            # The summary names different values, and must not name one that the observation left out.
-            if not effect.result.found or (len(question.rows) > rows_shown and len(set(first)) < len(first)):
-                return None
-            summary = {"answer": plain_sentence(self._env.catalog, question.text, question.rows)}
-            nodes = [
-                _node(right, form, observation=effect.observation),
-                _node(Step(action=FINISH, arguments=summary), form, parent=0, verdict="success"),
-                *(
-                    _node(step, form, verdict="failure", failure=Failure.OUTVOTED, cause=cause)
-                    for step, cause in wrong[:1]
-                ),
-            ]
-        # The same store gives the same export on any day.
-        with clock.on(self._days.get(question.provenance.campaign, max(self._days.values(), default=None))):
-            prompt = policy.prompt_with(question.text, shown, form)
-        trajectory = Trajectory(
-            id=key_of(question.id, form, name),
-            source=question.source,
-            question=question.id,
-            model="",
-            format=form,
-            prompt=list(prompt.messages),
-            functions=prompt.functions,
-            nodes=nodes,
-        )
-        return Tree(
-            trajectory, question, tool, self._env.record.language, DEMONSTRATION, name, answer=question.rows
-        )
+        gives_up = name not in (SOLVER, STUDENT) and chance.random() < _GIVING_UP
+        with clock.on(self._wordings.day_of(question)):
+            if gives_up and (shown := self._unrelated(tool, chance, offering.tool_count)):
+                nodes = [_node(Step(action=GIVE_UP), form, verdict="success")]
+            else:
+                shown, wrong = self._distractors(
+                    offering, question, tool.name, offering.tool_count - 1 + writes
+                )
+                step = Step(action=tool.name, arguments=question.arguments)
+                if writes:
+                    step = writing_briefly(self._env.catalog, tool, question.arguments)
+                else:
+                    place = 0 if chance.random() < _FIRST else chance.randint(0, len(shown))
+                    shown.insert(place, (tool, question.arguments))
+                if (effect := self._checked(policy, question, step)) is None:
+                    return None
+                nodes = self._nodes(effect, wrong[:1], form)
+            trajectory = self._trajectory(question, name, form, shown, nodes)
+        language = self._env.record.language
+        return Tree(trajectory, question, tool, language, DEMONSTRATION, name, answer=question.rows)
 
-    @cached_property
-    def _days(self) -> dict[str, str]:
-        campaigns = self._env.store.each(CampaignRecord, self._env.name)
-        return {campaign.id: campaign.today for campaign in campaigns if campaign.today}
+    def _checked(self, policy: Policy, question: Question, step: Step) -> Effect | None:
+        """The step's effect, if it gives the question's rows with no doubt, and shows enough to say them."""
+        effect = taken(self._env.runner, policy, question.text, step)
+        rows = effect.result.rows
+        if effect.failure or effect.doubts or not self._env.catalog.agree(rows, question.rows):
+            return None
+        # The summary counts different values, which a cut list with repeats does not show.
+        is_countable = len(rows) <= policy.limits.rows_shown or len(set(map(tuple, rows))) == len(rows)
+        texts = (cell for row in rows[:_ROWS_SAID] for cell in row if isinstance(cell, str))
+        is_shown = all(json.dumps(text, ensure_ascii=False) in effect.observation for text in texts)
+        return effect if is_countable and is_shown else None
 
-    def _distractors(self, each: Asked) -> tuple[Shown, list[tuple[Step, str]]]:
-        """What retrieval offers beside the tool, less what is right too; and the calls that are wrong."""
+    def _nodes(self, effect: Effect, wrong: Sequence[Step], form: FormatName) -> list[Node]:
+        catalog = self._env.catalog
+        rows = [
+            [f"{spelt(row[:1])} ({', '.join(spelt([cell]) for cell in row[1:])})"] if row[1:] else row
+            for row in effect.result.rows
+        ]
+        unit = unit_of(catalog, effect.result) if len(effect.result.rows[0]) == 1 else ""
+        # The values stand alone. A sentence that is made from a free wording often reads badly.
+        opening = catalog.prompts["source.sentences"][-1][1].partition("{answer}")[0]
+        said = plain_sentence(catalog, "", rows, unit).removeprefix(opening)
+        summary = Step(action=FINISH, arguments={"answer": said})
+        return [
+            _node(effect.step, form, observation=effect.observation),
+            _node(summary, form, parent=0, verdict="success"),
+            *(_node(step, form, verdict="failure", failure=Failure.OUTVOTED) for step in wrong),
+        ]
+
+    def _trajectory(
+        self, question: Question, template: str, form: FormatName, shown: Shown, nodes: list[Node]
+    ) -> Trajectory:
+        prompt = self._policies[template].prompt_with(question.text, shown, form)
+        return Trajectory(
+            id=key_of(question.id, form, template), source=question.source, question=question.id, model="",
+            format=form, prompt=list(prompt.messages), functions=prompt.functions, nodes=nodes,
+        )  # fmt: skip
+
+    def _distractors(
+        self, policy: Policy, question: Question, own: str, count: int
+    ) -> tuple[Shown, list[Step]]:
+        """What retrieval offers beside the question's tool, less what is right too; and the wrong calls."""
         env, shown, wrong = self._env, Shown(), []
-        for tool, arguments in self._offering.tools([each.question.text], each.tool.name):
-            if len(shown) + 1 == self._offering.tool_count:
+        tool = env.tools.get(own) if own else None
+        for other, arguments in policy.tools([question.text], own):
+            if len(shown) >= count:
                 break
-            result = env.runner.call(tool, arguments)
-            alike = tool.description == each.tool.description
-            if not (alike or env.catalog.agree(result.rows, each.question.rows)):
-                shown.append((tool, arguments))
-                cause = env.catalog.prompts.text("solver.say.outvoted", rows=preview(result.rows, 3, 120))
-                wrong += [(Step(action=tool.name, arguments=arguments), cause)] if result.found else []
+            result = env.runner.call(other, arguments)
+            is_alike = tool is not None and other.description == tool.description
+            if not (is_alike or env.catalog.agree(result.rows, question.rows)):
+                shown.append((other, arguments))
+                wrong += [Step(action=other.name, arguments=arguments)] if result.found else []
         return shown, wrong
 
-    def _unrelated(self, each: Asked, chance: random.Random) -> Shown:
+    def _unrelated(self, tool: Tool, chance: random.Random, count: int) -> Shown:
         """Tools that lack something which the answer is read from."""
-        needed, drawn = set(each.tool.reads), chance.sample(self.tools, min(50, len(self.tools)))
-        unfit = [tool for tool in drawn if tool.reads and not needed <= set(tool.reads)]
-        return [(tool, {}) for tool in unfit[: self._offering.tool_count]]
+        needed, drawn = set(tool.reads), chance.sample(self.tools, min(50, len(self.tools)))
+        return [(other, {}) for other in drawn if other.reads and not needed <= set(other.reads)][:count]
+
+
+def _is_code(node: Node) -> bool:
+    return node.step is not None and node.step.action == WRITE
+
+
+def _bare(node: Node) -> Step:
+    assert node.step is not None
+    return node.step.model_copy(update={"thought": ""})
 
 
 def _node(step: Step, form: FormatName, parent: int | None = None, **fields: Any) -> Node:

@@ -3,12 +3,12 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal, TextIO, get_args
+from typing import Any, Literal, Protocol, TextIO, get_args
 
 from evolve.errors import InputError
 from evolve.files import home_expanded, is_stream, read_text, replacing
@@ -16,12 +16,15 @@ from evolve.prompts.steps import FormatName
 from evolve.store.ratings import SCORES
 from evolve.training import mixtral, samples
 from evolve.training.layouts import LAYOUTS, Layout, Row
+from evolve.training.pairs import pairs
 from evolve.training.samples import Sample
+from evolve.training.spread import TRAITS, Entry, balanced, spread, traits_of
 from evolve.training.trees import CORRECTION, DEMONSTRATION, Tree, is_held_out
 from toolstore import Tool
 
 ExportFormat = Literal[
     "messages",
+    "sft",
     "openai",
     "mistral",
     "mixtral",
@@ -55,12 +58,16 @@ class Selection:
     agent_formats: list[FormatName] = field(default_factory=list)
     templates: list[str] = field(default_factory=list)
     seed: int = 0
+    demonstration_share: float = 0.5
+    """The most of a source's trajectories that may be demonstrations, where it has any searches."""
+    balance: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         for what, given, known in (
             ("format", [self.format], get_args(ExportFormat)),
             ("outcome", [self.outcome], ("success", "failure", "all")),
             ("origin", self.origins, ORIGINS),
+            ("trait to balance by", self.balance, TRAITS),
             ("agent format", self.agent_formats, get_args(FormatName)),
         ):
             if wrong := [name for name in given if name not in known]:
@@ -73,6 +80,8 @@ class Selection:
             raise InputError("The format toolbench takes only the agent format toolllama.")
         if not (0 <= self.validation < 1 and 0 <= self.min_score <= 1):
             raise InputError("The validation share and the least score must lie between 0 and 1.")
+        if not 0 < self.demonstration_share <= 1:
+            raise InputError("The share of demonstrations must be more than 0, and at most 1.")
         if self.min_rating not in (None, *SCORES):
             raise InputError(f"The least rating must be a whole number from {SCORES[0]} to {SCORES[-1]}.")
         if self.min_rating and self.demonstrations:
@@ -101,6 +110,12 @@ class Selection:
             and (not self.origins or tree.origin in self.origins)
             and self.scores(tree.tool)
         )
+
+    def demonstrations_beside(self, searched: int) -> int:
+        """How many may be added to this many trajectories of real searches."""
+        share = self.demonstration_share
+        most = int(searched * share / (1 - share) + 1e-9) if searched and share < 1 else self.demonstrations
+        return min(self.demonstrations, most)
 
     def scores(self, tool: Tool | None) -> bool:
         return (tool.score() if tool else 0) >= self.min_score
@@ -147,36 +162,44 @@ class _Split:
         self._digest.update(text.encode())
 
 
-def export(
-    out: str | Path,
-    questions: Iterable[list[Tree]],
-    selection: Selection,
-    rival: Callable[[Tree], Tool | None],
-) -> dict[str, Any]:
-    """Gives the data card. `rival` finds the tool that retrieval confuses with a question's own."""
+class Material(Protocol):
+    """What one source has to export."""
+
+    def searches(self, left_out: Counter[str]) -> Iterable[list[Tree]]:
+        """Those of each question together."""
+
+    def demonstrations(self, count: int) -> Iterable[list[Tree]]: ...
+
+    def rival(self, tree: Tree) -> Tool | None:
+        """The tool that retrieval confuses with a question's own."""
+
+
+def export(out: str | Path, sources: Iterable[Material], selection: Selection) -> dict[str, Any]:
+    """Gives the data card."""
     files, left_out = files_of(out, selection), Counter[str]()
-    counts = defaultdict[str, Counter[str]](Counter)
-    if selection.format == "retriever":
-        found = _triplets(questions, rival)
-    else:
-        found = _laid_out(questions, selection, left_out)
+    lineage, traits = defaultdict[str, Counter[str]](Counter), defaultdict[str, Counter[str]](Counter)
+    found: Iterable[Entry] = (entry for each in sources for entry in _entries(each, selection, left_out))
+    if selection.balance:
+        found = balanced(found, selection.balance, selection.seed, left_out)
     with ExitStack() as stack:
         opened = {name: stack.enter_context(replacing(path)) for name, path in files.items()}
         names = [name for name in ("train", "validation") if name in files]
         splits = {name: _Split(opened[name], selection.format == "toolbench") for name in names}
-        for tree, rows in found:
-            splits[names[is_held_out(tree.family, selection.validation)]].add(rows, tree.family)
-            for name, value in _lineage(tree).items():
-                counts[name][value] += 1
-        if not counts:
+        for entry in found:
+            splits[names[is_held_out(entry.family, selection.validation)]].add(entry.rows, entry.family)
+            for counts, values in ((lineage, entry.lineage), (traits, entry.traits)):
+                for name, value in values.items():
+                    counts[name][value] += 1
+        if not lineage:
             raise NothingToExportError(_why_nothing(selection, left_out))
         card = {
             "evolve": version("evolve-tools"),
             "selection": asdict(selection),
-            "trajectories": counts["source"].total(),
+            "trajectories": lineage["source"].total(),
             "files": {name: {"name": files[name].name, **split.end()} for name, split in splits.items()},
             "left_out": dict(left_out),
-            "lineage": {name: dict(sorted(each.items())) for name, each in counts.items()},
+            "lineage": {name: dict(sorted(each.items())) for name, each in lineage.items()},
+            "spread": spread(traits),
         }
         if "card" in files:
             print(json.dumps(card, indent=1, ensure_ascii=False), file=opened["card"], flush=True)
@@ -186,36 +209,50 @@ def export(
     return card
 
 
+def _entries(source: Material, selection: Selection, left_out: Counter[str]) -> Iterator[Entry]:
+    searched = 0
+    for trees in source.searches(left_out):
+        for entry in _laid_out(source, trees, selection, left_out):
+            searched += 1
+            yield entry
+    if selection.demonstrations and DEMONSTRATION in (selection.origins or [DEMONSTRATION]):
+        if (count := selection.demonstrations_beside(searched)) < selection.demonstrations:
+            left_out["demonstrations"] += selection.demonstrations - count
+        for trees in source.demonstrations(count):
+            yield from _laid_out(source, trees, selection, left_out)
+
+
 def _laid_out(
-    questions: Iterable[list[Tree]], selection: Selection, left_out: Counter[str]
-) -> Iterator[tuple[Tree, list[Row]]]:
-    layout = LAYOUTS[selection.format]
+    source: Material, trees: list[Tree], selection: Selection, left_out: Counter[str]
+) -> Iterator[Entry]:
+    """The samples of one question. A row that two of its paths share is written once."""
+    if selection.format == "retriever":
+        yield from _triplet(source, trees[0])
+        return
+    layout, written = LAYOUTS[selection.format], list[Row]()
     limit = selection.max_tokens or layout.max_tokens
-    for trees in questions:
-        for sample in _samples(trees, layout, selection.outcome):
-            sides = [sample.turns(last) for last in (None, sample.rejected)[: 1 + bool(sample.rejected)]]
-            functions = sample.tree.trajectory.functions
-            if limit and not all(mixtral.fits(turns, functions, limit) for turns in sides):
-                left_out["too_long"] += 1
-            elif selection.format == "mixtral" and mixtral.CONTROL.search(f"{sides} {functions}"):
-                left_out["control_text"] += 1
-            else:
-                yield sample.tree, layout.rows(sample)
+    for sample in _samples(trees, layout, selection.outcome):
+        sides = [sample.turns(last) for last in (None, sample.rejected)[: 1 + bool(sample.rejected)]]
+        functions = sample.tree.trajectory.functions
+        if limit and not all(mixtral.fits(turns, functions, limit) for turns in sides):
+            left_out["too_long"] += 1
+        elif selection.format == "mixtral" and mixtral.CONTROL.search(f"{sides} {functions}"):
+            left_out["control_text"] += 1
+        else:
+            written += (rows := [row for row in layout.rows(sample) if row not in written])
+            yield Entry(rows, sample.tree.family, _lineage(sample.tree), traits_of(sample))
 
 
 def _samples(trees: list[Tree], layout: Layout, outcome: str) -> Iterator[Sample]:
     if layout.takes == "paths":
         return samples.paths(trees, outcome)
-    return samples.pairs(trees) if layout.takes == "pairs" else samples.labelled(trees)
+    return pairs(trees) if layout.takes == "pairs" else samples.labelled(trees)
 
 
-def _triplets(
-    questions: Iterable[list[Tree]], rival: Callable[[Tree], Tool | None]
-) -> Iterator[tuple[Tree, list[Row]]]:
-    for tree, *_ in questions:
-        if tree.tool and tree.answer and not tree.overruled and (other := rival(tree)):
-            texts = {"positive": tree.tool.description, "negative": other.description}
-            yield tree, [{"anchor": tree.question.text, **texts}]
+def _triplet(source: Material, tree: Tree) -> Iterator[Entry]:
+    if tree.tool and tree.answer and not tree.overruled and (other := source.rival(tree)):
+        row = {"anchor": tree.question.text, "positive": tree.tool.description, "negative": other.description}
+        yield Entry([row], tree.family, _lineage(tree), traits_of(Sample(tree, [])))
 
 
 def _lineage(tree: Tree) -> dict[str, str]:

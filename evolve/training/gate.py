@@ -16,8 +16,9 @@ from evolve.solver.solve import Solver
 from evolve.solver.vote import tally
 from evolve.store.records import Question, key_of
 from evolve.tools.maker import ToolMaker
-from evolve.training.demonstrations import asked
 from evolve.training.trees import family_of, is_held_out, tool_of
+from evolve.training.verdicts import Verdicts
+from evolve.training.wordings import Wordings
 
 HELD_OUT_SHARE = 0.1
 # People also ask what no stored tool answers.
@@ -64,13 +65,14 @@ def held_out(env: Environment) -> list[Question]:
         filter(env.catalog.is_usable, env.tools.all(env.name)),
     )
     tools = {t.name: t for t in usable if is_held_out(key_of(env.name, t.name), HELD_OUT_SHARE)}
-    found = {}
+    found, verdicts = {}, Verdicts(env.store, env.tools, env.record)
     for question in env.store.each(Question, env.name):
         # Run anew, as rows change. A tool with side effects fails here, and so is never run by the gate.
         tool = tools.get(question.tool) if question.status == "kept" else None
-        if tool and (result := env.runner.call(tool, question.arguments)).found:
+        is_sound = tool and verdicts.standing(question).is_sound
+        if tool and is_sound and (result := env.runner.call(tool, question.arguments)).found:
             found[question.text] = question.model_copy(update={"rows": result.rows})
-    for each in islice(asked(env, list(tools.values()), seed=0), most):
+    for each in islice(Wordings(env, Matcher(env.catalog, env.tools)).asked(list(tools.values()), 0), most):
         found.setdefault(each.question.text, each.question)
     return list(found.values())[:most]
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 from evolve.models.protocol import Message
@@ -59,7 +60,19 @@ def _messages(sample: Sample) -> list[Row]:
         "family": tree.family,
         "taught": [sample.good and is_taught(node) for node in sample.path],
     }
-    return [{"messages": _plain(sample.turns()), **_tools(sample), **about}]
+    # TRL knows no `taught`, and would learn every turn of `messages`. It reads these two in their place.
+    taught = steps(sample) if sample.good else []
+    drawn = _turn(taught[int(key_of(trajectory.id, sample.leaf), 16) % len(taught)]) if taught else {}
+    return [{"messages": _plain(sample.turns()), **_tools(sample), **about, **drawn}]
+
+
+def _turn(sample: Sample) -> Row:
+    *prompt, completion = _plain(sample.turns())
+    return {"prompt": prompt, "completion": [completion], **_tools(sample)}
+
+
+def _sft(sample: Sample) -> list[Row]:
+    return list(map(_turn, steps(sample)))
 
 
 def _dpo(sample: Sample) -> list[Row]:
@@ -69,15 +82,14 @@ def _dpo(sample: Sample) -> list[Row]:
 
 
 def _kto(sample: Sample) -> list[Row]:
-    *prompt, completion = _plain(sample.turns())
-    return [{"prompt": prompt, "completion": [completion], "label": sample.good, **_tools(sample)}]
+    return [_turn(sample) | {"label": sample.good}]
 
 
 def _mixtral(sample: Sample) -> list[Row]:
     rows, functions = [], sample.tree.trajectory.functions
     for turns in (step.turns() for step in steps(sample)):
         prompt, text = mixtral.as_text(turns[:-1], functions), mixtral.as_text(turns, functions)
-        rows.append({"text": f"<s>{text}", "prompt": prompt, "completion": text[len(prompt) :]})
+        rows.append({"text": text, "prompt": prompt, "completion": text[len(prompt) :]})
     return rows
 
 
@@ -99,6 +111,7 @@ def _chat(sample: Sample, weighted: bool = False) -> list[Row]:
     turns = _plain(sample.tree.trajectory.prompt)
     for place, node in enumerate(sample.path):
         said, heard = _exchange(sample, place, node)
+        turns[-1]["content"] += f"\n{node.hint}" if node.hint else ""
         turns += [said | {"weight": int(is_taught(node))} if weighted else said, heard]
     return turns[:-1]
 
@@ -122,6 +135,8 @@ def _mistral(sample: Sample) -> list[Row]:
 
 
 def _sharegpt(sample: Sample) -> list[Row]:
+    """LLaMA-Factory learns every reply. So each run of taught steps is a row, and its past is plain text."""
+
     def turn(message: Row) -> Row:
         if "tool_calls" in message:
             call = message["tool_calls"][0]["function"]
@@ -134,8 +149,15 @@ def _sharegpt(sample: Sample) -> list[Row]:
 
     system, *rest = _chat(sample)
     functions = [each["function"] for each in _tools(sample).get("tools", [])]
-    tools = _json(functions) if functions else ""
-    return [{"conversations": list(map(turn, rest)), "system": system["content"], "tools": tools}]
+    about = {"system": system["content"], "tools": _json(functions) if functions else ""}
+    rows, start = [], 0
+    for taught, run in groupby(sample.path, is_taught):
+        end = start + len(list(run))
+        past = "\n".join(each.content for each in sample.turns()[1 : 2 * start + 2])
+        first = {"from": "human", "value": past}
+        rows += [{"conversations": [first, *map(turn, rest[2 * start + 1 : 2 * end])], **about}] * taught
+        start = end
+    return rows
 
 
 def _toolbench(sample: Sample) -> list[Row]:
@@ -144,6 +166,7 @@ def _toolbench(sample: Sample) -> list[Row]:
         turns = [{"from": turn.role, "value": turn.content} for turn in trajectory.prompt]
         for node in step.path:
             result = {"error": "", "response": ""} | {"error" if node.cause else "response": node.observation}
+            turns += [{"from": "user", "value": node.hint}] if node.hint else []
             thought = "" if node.step is None or node.step.thought else "Thought: \n"
             turns.append({"from": "assistant", "value": f"\n{thought}{node.reply}"})
             turns.append({"from": "function", "value": _json(result)})
@@ -169,6 +192,7 @@ def _branches(nodes: list[Node], parent: int | None) -> list[Row]:
 
 LAYOUTS = {
     "messages": Layout(_messages),
+    "sft": Layout(_sft),
     "openai": Layout(_openai, form="native", max_tokens=65_536),
     "mistral": Layout(_mistral, form="native", max_tokens=32_768),
     "mixtral": Layout(_mixtral, max_tokens=4_096),

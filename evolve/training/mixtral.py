@@ -12,16 +12,17 @@ CONTROL = re.compile(r"</?s>|\[/?INST\]")
 
 
 def as_text(turns: Sequence[Message], functions: str) -> str:
-    """Without the opening `<s>`, which tokenizers add."""
+    """Without the opening `<s>` and the space after it, which tokenizers add."""
     merged = without_system_turn(with_functions_as_text(turns, functions) if functions else turns)
     return "".join(
-        f"[INST] {turn.content} [/INST]" if turn.role == "user" else f" {turn.content}</s>" for turn in merged
-    )
+        f" [INST] {turn.content} [/INST]" if turn.role == "user" else f" {turn.content}</s>"
+        for turn in merged
+    ).removeprefix(" ")
 
 
 def fits(turns: Sequence[Message], functions: str, limit: int) -> bool:
     """A part has at most a token for each byte, a leading space and an end, so few rows need tokenizing."""
-    parts = as_text(turns, functions).removesuffix("</s>").split("</s>")
+    parts = as_text(turns, functions).removesuffix("</s>").split("</s> ")
     if 1 + sum(len(part.encode()) + 2 for part in parts) <= limit:
         return True
     return 1 + sum(len(_tokenizer().encode(part, bos=False, eos=True)) for part in parts) <= limit

@@ -1,15 +1,20 @@
-"""A conversation for a trainer, before it is laid out in that trainer's format."""
+"""Cuts conversations for a trainer out of a search, before they are laid out in that trainer's format."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evolve.models.protocol import Message
-from evolve.store.records import Node
-from evolve.training.trees import Tree, forks, is_taught
+from evolve.store.records import Failure, Node
+from evolve.training.trees import Tree, is_taught, up_to_the_fault
+
+# An empty result may only have been a look, so it is not among these.
+_PLAIN_FAULTS = (Failure.ERROR, Failure.UNPARSED, Failure.UNKNOWN_TOOL, Failure.CONSTANT, Failure.DOUBTED)
 
 
 @dataclass
 class Sample:
+    """One path of a search, or the start of one."""
+
     tree: Tree
     path: list[Node]
     leaf: int | None = None
@@ -18,7 +23,7 @@ class Sample:
     good: bool = True
 
     def turns(self, last: Node | None = None) -> list[Message]:
-        """They end with the assistant's. What a retry was told of its siblings is left out."""
+        """They end with the assistant's. Each reply follows all that its model had been told."""
         turns = self.tree.trajectory.conversation([*self.path[:-1], last or self.path[-1]])
         return turns[:-1] if turns[-1].role == "user" else turns
 
@@ -31,27 +36,28 @@ def paths(trees: list[Tree], outcome: str) -> Iterator[Sample]:
 
 
 def steps(sample: Sample) -> list[Sample]:
-    """For a trainer that learns only a conversation's last turn."""
+    """The path up to each taught step, for a trainer that learns only a conversation's last turn."""
     ends = [end for end, node in enumerate(sample.path, 1) if is_taught(node)]
     return [Sample(sample.tree, sample.path[:end], sample.leaf) for end in ends]
 
 
-def pairs(trees: list[Tree]) -> Iterator[Sample]:
-    return (Sample(fork.tree, [*fork.before, fork.chosen], rejected=fork.rejected) for fork in forks(trees))
-
-
 def labelled(trees: list[Tree]) -> Iterator[Sample]:
-    """Each step of a success, and each step that is known to be where a failure went wrong."""
-    good = [step for sample in paths(trees, "success") for step in steps(sample)]
-    bad = [Sample(fork.tree, [*fork.before, fork.rejected], good=False) for fork in forks(trees)]
-    faulted = [
-        Sample(tree, tree.trajectory.path(leaf), good=False)
+    """Each step of a success, and each step that is known to be a mistake."""
+    successes = list(paths(trees, "success"))
+    good = [step for sample in successes for step in steps(sample)]
+    mended = [
+        Sample(sample.tree, sample.path[:end], good=False)
+        for sample in successes
+        for end, node in enumerate(sample.path, 1)
+        if node.failure in _PLAIN_FAULTS
+    ]
+    fatal = [
+        Sample(tree, up_to_the_fault(tree.trajectory.path(leaf)), good=False)
         for tree in trees
         for leaf in tree.mistakes()
-        if tree.trajectory.nodes[leaf].observation
     ]
     seen = set()
-    for sample in (*good, *bad, *faulted):
-        if (key := tuple(sample.turns())) not in seen:
+    for sample in (*good, *mended, *fatal):
+        if sample.path[-1].reply and (key := tuple(sample.turns())) not in seen:
             seen.add(key)
             yield sample

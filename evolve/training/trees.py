@@ -1,15 +1,17 @@
-"""What is taught: the paths of a search tree, and the points where a failure left a success."""
+"""A search as it is taught: its family, its paths, and which of their steps are right."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass
 
 from evolve.answers import Rows
 from evolve.prompts import Language
-from evolve.prompts.steps import WRITE
+from evolve.prompts.steps import FINISH, WRITE
 from evolve.store.records import Failure, Node, Question, Trajectory, key_of
 from toolstore import Tool, ToolStore
 
 DEMONSTRATION, CORRECTION = "demonstration", "correction"
+_CALLED = re.compile(r"""data\.call\(\s*["'](\w+)["']""")
+_OF_THE_ANSWER = (Failure.UNSUPPORTED, Failure.NO_SPAN, Failure.NO_RESULT)
 _STOPPED = (Failure.UNFINISHED, Failure.CUT)
 
 
@@ -47,14 +49,6 @@ class Tree:
         return [leaf for leaf in failures if self.trajectory.nodes[leaf].failure not in _STOPPED]
 
 
-@dataclass
-class Fork:
-    tree: Tree
-    before: list[Node]
-    chosen: Node
-    rejected: Node
-
-
 def family_of(question: Question, tool: Tool | None) -> str:
     """Shared by every wording of a question, and by every question of a tool."""
     return key_of(question.source, tool.name if tool else question.finding.key or question.id)
@@ -74,34 +68,26 @@ def tool_of(tools: ToolStore, question: Question) -> Tool | None:
     return tools.resolve(tool, question.arguments)[0] if tool else None
 
 
-def forks(trees: list[Tree]) -> Iterator[Fork]:
-    """ETO (Song et al.). Searches that started from the same prompt count as branches of one tree."""
-    seen = set()
-    for tree in trees:
-        alike = [other for other in trees if other.trajectory.prompt == tree.trajectory.prompt]
-        failures = [other.trajectory.path(leaf) for other in alike for leaf in other.mistakes()]
-        for success in map(tree.trajectory.path, tree.leaves("success")):
-            for fork in (*(_fork(tree, success, failure) for failure in failures), _repair(tree, success)):
-                if fork and (key := (len(fork.before), fork.chosen.reply, fork.rejected.reply)) not in seen:
-                    seen.add(key)
-                    yield fork
+def tool_steps(path: list[Node]) -> list[Node]:
+    """The steps that ran something."""
+    return [node for node in path if node.step and node.observation]
 
 
-def _fork(tree: Tree, success: list[Node], failure: list[Node]) -> Fork | None:
-    for depth, (chosen, rejected) in enumerate(zip(success, failure, strict=False)):
-        if _move(chosen) != _move(rejected):
-            # Two steps that found the same are equally good, and the fault lies further on.
-            alike = chosen.observation and chosen.observation == rejected.observation
-            return Fork(tree, success[:depth], chosen, rejected) if is_taught(chosen) and not alike else None
-    return None
+def tools_called(node: Node) -> list[str]:
+    """The names that a step calls, by itself or from its code."""
+    if node.step is None or not node.observation:
+        return []
+    step = node.step
+    return _CALLED.findall(str(step.arguments.get("code"))) if step.action == WRITE else [step.action]
 
 
-def _repair(tree: Tree, success: list[Node]) -> Fork | None:
-    """Where every step before the first good one failed, that step could have come first."""
-    first, good = success[0], next(filter(is_taught, success))
-    stands_alone = good.step is not None and good.step.action == WRITE and not good.step.thought
-    return Fork(tree, [], good, first) if good is not first and stands_alone else None
-
-
-def _move(node: Node) -> object:
-    return (node.step.action, node.step.arguments) if node.step else node.reply
+def up_to_the_fault(failure: list[Node]) -> list[Node]:
+    """A failed path, up to the step to blame. An answer that only reports a bad result is not that step."""
+    *before, last = failure
+    is_answer = last.step is not None and last.step.action == FINISH
+    if is_answer and before and before[-1].failure:
+        return before
+    if not (is_answer and before) or last.failure in _OF_THE_ANSWER:
+        return failure
+    # A span is the answer's own choice among what the search found.
+    return failure if before[-1].step and "query" in before[-1].step.arguments else before

@@ -5,7 +5,6 @@ tool may have been retired, and the rules may have changed. Nothing is written, 
 """
 
 import json
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,20 +16,20 @@ from itertools import groupby, islice
 import sqlalchemy as sa
 
 from evolve.answers import Rows, same_rows, same_text
-from evolve.prompts.steps import FINISH, WRITE
+from evolve.language.words import locate
+from evolve.prompts.steps import FINISH
 from evolve.store.masking import MASK
 from evolve.store.ratings import LEAST_USABLE, SCORES, Rating
 from evolve.store.records import Failure, Node, Question, SourceRecord, Trajectory, key_of
 from evolve.store.store import Store
 from evolve.store.tables import RECORDS
 from evolve.tools.results import preview
-from evolve.training.trees import Tree
+from evolve.training.trees import Tree, tools_called
 from toolstore import Tool, ToolStore
 from toolstore.records import Arguments
 
 _READ_TOGETHER = 100
 _TOOLS_REMEMBERED = 100
-_CALLED = re.compile(r"""data\.call\(\s*["'](\w+)["']""")
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ class Verdicts:
             if node.verdict == "success":
                 node.verdict = "failure"
                 node.fail(Failure.OVERRULED, standing.objection)
-            elif node.verdict and standing.answer and _reached(trajectory.path(leaf), standing.answer):
+            elif standing.answer and _reached(trajectory.path(leaf), standing.answer):
                 node.verdict, node.failure, node.cause = "success", None, ""
         if withheld := self._withheld(trajectory, question, standing):
             for node in nodes:
@@ -160,18 +159,11 @@ class Verdicts:
         return {each.id: mask.apply(each) if mask else each for each in questions}
 
 
-def tools_called(node: Node) -> list[str]:
-    """The names that a step calls, by itself or from its code."""
-    if node.step is None or not node.observation:
-        return []
-    step = node.step
-    return _CALLED.findall(str(step.arguments.get("code"))) if step.action == WRITE else [step.action]
-
-
 def _reached(path: list[Node], answer: Rows) -> bool:
-    """Whether a path that was outvoted had found these rows. Only what it was shown of them is on record."""
+    """Whether an outvoted or unsettled path had found these rows, as far as its record shows them."""
     leaf = path[-1]
-    if leaf.failure != Failure.OUTVOTED or leaf.step is None:
+    is_unsettled = leaf.step and leaf.step.action == FINISH and not (leaf.verdict or leaf.failure)
+    if leaf.step is None or not (is_unsettled or (leaf.verdict and leaf.failure == Failure.OUTVOTED)):
         return False
     span = answer[0][0] if [len(row) for row in answer] == [1] else None
     if (
@@ -185,6 +177,16 @@ def _reached(path: list[Node], answer: Rows) -> bool:
         shown, end = json.JSONDecoder().raw_decode(observation)
         is_whole = isinstance(shown, list) and not observation.startswith(" (+", end)
         # Its last step may only have checked an earlier result, which it then gave as its answer.
-        if is_whole and preview(shown, 3, 120) in leaf.cause:
-            return same_rows(shown, json.loads(preview(answer, len(answer), sys.maxsize)))
+        if is_whole and (preview(shown, 3, 120) in leaf.cause or _says(leaf, shown)):
+            return same_rows(_rounded(shown), _rounded(answer))
     return False
+
+
+def _says(leaf: Node, rows: Rows) -> bool:
+    said = str(leaf.step.arguments.get("answer", "")).replace(",", "") if leaf.step else ""
+    return all(locate(str(cell).replace(",", ""), said) for row in _rounded(rows[:1]) for cell in row)
+
+
+def _rounded(rows: Rows) -> Rows:
+    """As a small model is shown them, and as a person would type them."""
+    return list(json.loads(preview(rows, len(rows), sys.maxsize)))

@@ -1,5 +1,6 @@
 """Improves a source's model, prompt and templates, each through the gate."""
 
+import json
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,25 +11,28 @@ from typing import Any, Literal, get_args
 
 from evolve.environment import Environment
 from evolve.errors import InputError
-from evolve.files import home_expanded
+from evolve.files import home_expanded, write_lines
 from evolve.models.gateway import Gateway
 from evolve.models.providers import open_model
 from evolve.models.trained import Trained
 from evolve.prompts import Language
-from evolve.settings import Settings, TrainingSettings
+from evolve.settings import Settings, TrainingSettings, to_remember
 from evolve.store.records import Question, SourceRecord, Update
 from evolve.store.store import payer_of
 from evolve.training import advice, gate
 from evolve.training.drafting import draft
 from evolve.training.export import NothingToExportError, Selection
-from evolve.training.tuning.plan import PLAN, Stage
+from evolve.training.tasks import TaskSet
+from evolve.training.tuning.plan import HELD_OUT, PLAN, Stage
 from evolve.training.tuning.running import check_installed, tune, work_folder
+from evolve.training.verdicts import Verdicts
 from evolve.workspace.answering import usual_models
 from evolve.workspace.exporting import export_trees
 from evolve.workspace.resources import Resources
 
 Tell = Callable[[str], None]
 
+_FEWEST_ROWS = 400
 _PROPOSALS = 2
 _GOOD_RATING = 7
 _TRIED_ON = 8
@@ -38,6 +42,8 @@ def tune_on_files(
     out: Path, files: dict[Stage, Path], settings: TrainingSettings, seed: int, tell: Tell
 ) -> Trained:
     check_installed(settings)
+    if settings.grpo_steps:
+        raise InputError("GRPO's rewards come from a store's source, so it cannot go with --data or --pairs.")
     if "pairs" not in settings.model_fields_set:
         settings = settings.model_copy(update={"pairs": sys.maxsize})
     with work_folder(out):
@@ -54,7 +60,9 @@ class Trainer:
         check_installed(settings)
         record = self._env.record
         with work_folder(out) as work:
-            note = tune(out, self._exported(work, settings, seed, rounds), settings, seed, self._tell)
+            files = self._exported(work, settings, seed, rounds)
+            source = [str(self._resources.location), record.id, to_remember(self._env.settings)]
+            note = tune(out, files, settings, seed, self._tell, json.dumps(source))
         name, old = f"local/{out}", usual_models(self._env, needed=True)
         self._tell(f"comparing it with {', '.join(old)} on {len(self._questions)} held-out questions")
         update = _verdict("model", name, self._attempt(record, [name]), self._attempt(record, old))
@@ -99,21 +107,36 @@ class Trainer:
     ) -> dict[Stage, Path]:
         """A training that has begun goes on with its own files, whatever the store has gained since."""
         files: dict[Stage, Path] = {"supervised": work / "messages.jsonl", "dpo": work / "pairs.jsonl"}
+        files |= {"grpo": work / "tasks.jsonl"} if settings.grpo_steps else {}
         if not ((work / PLAN).exists() and any(work.glob("*-*/*"))):
             self._tell("exporting")
+            if settings.grpo_steps:
+                self._write_tasks(files["grpo"], settings)
+            searches = Verdicts(self._env.store, self._env.tools, self._env.record).searches()
+            solved = sum(any(tree.leaves("success") for tree in trees) for trees in searches)
+            count = settings.demonstrations
+            count = max(solved, _FEWEST_ROWS - solved) if count is None else count
             selection = Selection(
                 source=self._env.name, rounds=list(rounds), validation=gate.HELD_OUT_SHARE, seed=seed,
-                demonstrations=settings.demonstrations, templates=settings.templates,
+                demonstrations=count, demonstration_share=1, templates=settings.templates,
                 agent_formats=settings.formats,
             )  # fmt: skip
             export_trees(self._resources, files["supervised"], selection, self._env.settings)
             files["dpo"].unlink(missing_ok=True)
             if settings.pairs:
-                demonstrations = min(settings.demonstrations, 2 * settings.pairs)
+                demonstrations = min(count, 2 * settings.pairs)
                 pairs = replace(selection, format="dpo", demonstrations=demonstrations, seed=seed + 1_000_000)
                 with suppress(NothingToExportError):
                     export_trees(self._resources, files["dpo"], pairs, self._env.settings)
         return {stage: path for stage, path in files.items() if path.exists() and path.stat().st_size}
+
+    def _write_tasks(self, file: Path, settings: TrainingSettings) -> None:
+        wanted = min(_FEWEST_ROWS, settings.grpo_steps * settings.batch * settings.accumulate)
+        tasks = TaskSet(self._env, gate.HELD_OUT_SHARE, wanted, settings.templates[0])
+        if len(rows := tasks.tasks()) < settings.batch * settings.accumulate * settings.gpus:
+            raise NothingToExportError("The store has too few checked questions for a step of GRPO.")
+        write_lines(file, map(json.dumps, rows))
+        write_lines(file.with_name(HELD_OUT), map(json.dumps, tasks.tasks("validation")))
 
     @cached_property
     def _questions(self) -> list[Question]:
@@ -162,7 +185,7 @@ def _verdict(
     return Update(part=part, made=made, held_out=len(new), before=before, after=after, adopted=adopted)
 
 
-def with_base(settings: Settings, base: str | None) -> TrainingSettings:
+def with_base(settings: Settings, base: str | None, grpo: int | None = None) -> TrainingSettings:
     """`base` may be spelt as a `--model` is."""
     origin = (base or settings.training.base).strip().removeprefix("local/")
     if origin.startswith(("openai/", "mistral/")) and not home_expanded(origin).is_dir():
@@ -171,4 +194,7 @@ def with_base(settings: Settings, base: str | None) -> TrainingSettings:
         )
     open_model(f"local/{origin}")  # It refuses what is neither a model's folder nor a repository.
     folder = home_expanded(origin)
-    return settings.training.model_copy(update={"base": str(folder.resolve()) if folder.is_dir() else origin})
+    if grpo is not None and grpo < 0:
+        raise InputError("The number of GRPO's steps must be 0 or more.")
+    changes = {"base": str(folder.resolve()) if folder.is_dir() else origin}
+    return settings.training.model_copy(update=changes | ({} if grpo is None else {"grpo_steps": grpo}))

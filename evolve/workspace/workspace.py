@@ -8,6 +8,7 @@ from typing import Any, Self
 from evolve.answering.answer import Answer
 from evolve.campaign.campaign import Progress
 from evolve.clock import Day
+from evolve.curation.retesting import retest_all
 from evolve.errors import InputError
 from evolve.files import home_expanded, question_line, read_questions
 from evolve.prompts import Language
@@ -15,6 +16,7 @@ from evolve.settings import Config, SandboxKind, load_settings
 from evolve.store.records import key_of
 from evolve.training.export import Selection
 from evolve.training.scoring import compared, score
+from evolve.training.tasks import TaskSet
 from evolve.training.tuning.plan import Stage
 from evolve.workspace import retriever
 from evolve.workspace.answering import Answering, Mode, Models, campaign_models, listed
@@ -163,6 +165,18 @@ class Workspace:
         return export_trees(self.resources, out, Selection(**selection))
 
     @own_errors()
+    def environment(
+        self, *, source: str | None = None, validation: float = 0.1, questions: int = 0,
+        template: str | None = None, config: Config = None,
+    ) -> TaskSet:  # fmt: skip
+        """A source's tasks, tools and reward, for reinforcement learning. It works until `close`."""
+        resources = self.resources
+        retest_all(resources.store, resources.tools, resources.environment, source)
+        return TaskSet(
+            resources.environment(resources.record(source), config), validation, questions, template
+        )
+
+    @own_errors()
     def train(
         self,
         *,
@@ -170,6 +184,7 @@ class Workspace:
         base: str | None = None,
         data: str | Path | None = None,
         pairs: str | Path | None = None,
+        grpo: int | None = None,
         source: str | None = None,
         seed: int = 0,
         config: Config = None,
@@ -181,14 +196,14 @@ class Workspace:
         if files := {stage: home_expanded(path).resolve() for stage, path in given.items() if path}:
             if out is None:
                 raise InputError("Name a folder for the model with --out.")
-            folder, settings = resources.folder(out, "models"), with_base(load_settings(config), base)
+            folder, settings = resources.folder(out, "models"), with_base(load_settings(config), base, grpo)
             return {
                 "model": f"local/{folder}",
                 **tune_on_files(folder, files, settings, seed, progress).model_dump(),
             }
         self._answering.forget()
         env = resources.environment(resources.record(source), config)
-        settings, folder = with_base(env.settings, base), resources.folder(out, "models")
+        settings, folder = with_base(env.settings, base, grpo), resources.folder(out, "models")
         if out is None:
             state = (resources.tools(env.record).revision(), self.status(env.name)["trajectories"])
             folder /= key_of(env.name, settings, seed, state)

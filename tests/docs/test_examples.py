@@ -19,8 +19,9 @@ from tests.campaign.garden import make_database, run
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# One needs a server, as in tests/server, and one writes a million rows.
-NOT_RUN = "from openai import|1_000_000"
+# One trains a model, as in tests/training, one needs a server, as in tests/server, and one writes a
+# million rows.
+NOT_RUN = "GRPOTrainer|from openai import|1_000_000"
 NEEDS_MORE_THAN_A_STORE = {"explore", "serve", "mcp", "train", "eval"}
 
 

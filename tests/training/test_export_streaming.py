@@ -74,4 +74,5 @@ def test_an_export_holds_neither_its_searches_nor_its_rows(store, monkeypatch, f
     """Either would cost over 2,000 bytes for each."""
     monkeypatch.setattr("evolve.store.store._PAGE", FEW // 2)
     monkeypatch.setattr("evolve.training.verdicts._READ_TOGETHER", FEW // 2)
+    monkeypatch.setattr("evolve.training.verdicts._TOOLS_REMEMBERED", 4)
     assert peak_bytes(store, MANY, form) - peak_bytes(store, FEW, form) < 700 * (MANY - FEW)

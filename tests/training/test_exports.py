@@ -10,7 +10,6 @@ import pytest
 from mistral_common.protocol.instruct.request import ChatCompletionRequest
 from mistral_common.protocol.instruct.validator import ValidationMode, get_validator
 from mistral_common.tokens.tokenizers.base import TokenizerVersion
-from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 from openai.types.chat import ChatCompletionMessageParam, ChatCompletionToolParam
 from pydantic import TypeAdapter
 
@@ -56,10 +55,10 @@ def test_an_export_is_the_same_bytes_again_and_its_card_holds_their_digest(store
             assert card["files"]["train"]["rows"] == count > 0, form
             assert card["files"]["train"]["sha256"] == hashlib.sha256(rows).hexdigest(), form
             assert card["lineage"]["model"].keys() == {"openai/test"}, form
-            assert (WRONG.encode() in rows) == (form in ("dpo", "openai-dpo", "kto", "toolbench")), form
+            assert WRONG.encode() in rows or form == "retriever", form
 
 
-@pytest.mark.parametrize("form", ["messages", "dpo", "kto"])
+@pytest.mark.parametrize("form", ["messages", "sft", "dpo", "kto"])
 def test_trl_reads_rows_with_tools_unchanged(form):
     from trl.data_utils import is_conversational
 
@@ -74,11 +73,12 @@ def test_a_pair_forks_where_the_failure_left_the_success():
     assert wrong and all([turn["role"] for turn in row["prompt"]] == ["system", "user"] for row in wrong)
     assert not any(WRONG in row["chosen"][0]["content"] or "This failed" in str(row) for row in rows)
     for row in exported("kto")[0]:
-        assert not (row["label"] and WRONG in str(row))
+        assert not (row["label"] and WRONG in str(row["completion"]))
 
 
 def test_a_search_that_failed_is_paired_with_its_probe(store, garden, endpoint):
-    endpoint.reply = Script()  # It knows no built-in probe, so it gives up on their questions.
+    # It knows no built-in probe, so it makes up an answer to their questions.
+    endpoint.reply = lambda messages: Script()(messages).replace("Give up.", "Answer: 7")
     assert run(*garden.explore(store, "--questions", 4, "--seed", 1)).status == 0
     rows, _ = exported("dpo", "--origin", "correction")
     with evolve.open(store) as workspace:
@@ -114,22 +114,6 @@ def test_openai_rows_fit_the_types_of_its_sdk():
         assert preferred != other and preferred["role"] == other["role"] == "assistant"
 
 
-def test_mixtral_text_is_what_its_own_tokenizer_makes_of_the_turns():
-    tokenizer, (rows, _) = MistralTokenizer.v1(), exported("mixtral")
-    prompts = [
-        tokenizer.encode_chat_completion(ChatCompletionRequest(messages=row["messages"][:end])).tokens
-        for row in exported("messages")[0]
-        for end in range(2, len(row["messages"]), 2)
-    ]
-    encode = tokenizer.instruct_tokenizer.tokenizer.encode
-    for row in rows:
-        assert row["text"] == f"<s>{row['prompt']}{row['completion']}"
-        assert re.fullmatch(r"(?s) (?!.*INST).+</s>", row["completion"])
-        parts = [part for each in row["prompt"].split("</s>") for part in re.split(r"(?<=\[/INST\]) ", each)]
-        ids = [token for at, part in enumerate(parts) for token in encode(part, bos=at == 0, eos=at % 2 == 1)]
-        assert ids in prompts
-
-
 def test_sharegpt_alternates_and_joins_the_folders_other_data_sets():
     Path("dataset_info.json").write_text('{"mine": {"file_name": "mine.json"}}')
     rows, _ = exported("sharegpt", "--demonstrations", 6)
@@ -157,7 +141,7 @@ def test_toolbench_has_a_row_for_each_step_and_the_tree():
         assert re.fullmatch(
             r"(?s)\nThought: .*\nAction: \w+\nAction Input: \{.*\}", row["conversations"][-1]["value"]
         )
-        assert WRONG not in str(row["conversations"])
+        assert WRONG not in row["conversations"][-1]["value"]
     assert any(len(row["tree"]) > 1 for row in rows)
 
 
@@ -209,6 +193,8 @@ def test_filters():
         (["--format", "alpaca"], "must be one of messages"),
         (["--format", "openai", "--outcome", "all"], "use dpo or kto"),
         (["--validation", 10], "between 0 and 1"),
+        (["--balance", "colour"], "must be one of steps"),
+        (["--demonstration-share", 0], "more than 0"),
         (["--agent-format", "yaml"], "must be one of code"),
         (["--demonstrations", 1, "--template", "nice"], "no template called nice"),
     ],

@@ -34,11 +34,17 @@ def test_a_win_must_be_clear():
 
 
 def first_tool(messages):
-    """It calls the first tool that it is shown, if that takes no argument."""
+    """It calls the first tool that it is shown, if that takes no argument or a template lists one."""
     if found := re.search(r"Observation: (\[\[.*\]\])", messages[-1]["content"]):
         return f"Answer: {found[1]}"
     shown = re.search(r"(?m)^- (\w+)\((.*)\):", "\n".join(turn["content"] for turn in messages[:2]))
-    return f"```python\n{shown[1]}()\n```" if shown and not shown[2] and len(messages) == 2 else "Give up."
+    if not shown or len(messages) > 2:
+        return "Give up."
+    values = re.findall(r"(?m)^(?:Values:|Seen) ('\w+')", messages[1]["content"])
+    given = "".join(
+        f"{name}={value}" for name, value in zip(re.findall(r"^\w+", shown[2]), values, strict=False)
+    )
+    return f"```python\n{shown[1]}({given})\n```" if given or not shown[2] else "Give up."
 
 
 @pytest.fixture
@@ -94,7 +100,7 @@ def test_a_template_must_be_rated_well_and_work(serve, rating, works, kept):
 def test_each_round_trains_on_from_the_last_and_only_a_winner_answers(garden, tmp_path, monkeypatch):
     bases, taught, asked = [], [], []
 
-    def tune(out, files, settings, seed, tell):
+    def tune(out, files, settings, seed, tell, source):
         bases.append(settings.base)
         taught.extend(json.loads(line) for line in files["supervised"].read_text().splitlines())
         note = Trained(id=out.name, template="brief", base=settings.base, stages={})

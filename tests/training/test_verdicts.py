@@ -71,6 +71,17 @@ def test_a_correction_holds_for_every_wording_until_it_is_taken_back(workspace):
     assert taught(workspace) == before
 
 
+def test_a_correction_settles_an_answer_that_the_vote_left_open(workspace):
+    store = workspace.resources.store
+    search = store.get(Trajectory, "asked")
+    for each in search.nodes:
+        each.verdict, each.failure, each.cause = None, None, ""
+    store.save(search, store.get(Question, "asked").reject("vote", "the searches and its witness differ"))
+    assert ASKED not in taught(workspace)
+    workspace.ratings.rate("asked", 1, correction=278)
+    assert taught(workspace)[ASKED] == "Answer: 278."
+
+
 def test_a_retired_tool_is_taught_nowhere_until_it_is_restored(workspace):
     question = next(q for q in workspace.questions.list("kept") if q.solved and q.tool)
     description = workspace.tools.get(question.tool).description

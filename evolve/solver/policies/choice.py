@@ -8,13 +8,14 @@ from evolve.matching.matcher import Matcher
 from evolve.models.protocol import Model
 from evolve.models.trained import trained
 from evolve.notebook import Notebook
-from evolve.prompts.templates import SOLVER
+from evolve.prompts.templates import SOLVER, STUDENT
 from evolve.solver.overview import Overview
 from evolve.solver.policies.browse import BrowsePolicy
 from evolve.solver.policies.call import CallPolicy
 from evolve.solver.policies.policy import Materials, Policy
 from evolve.solver.policies.query import QueryPolicy
 from evolve.solver.policies.read import ReadPolicy
+from evolve.solver.policies.student import StudentPolicy
 from evolve.solver.policies.template import TemplatePolicy
 from evolve.solver.retrieval import Retrieval
 
@@ -43,6 +44,8 @@ class Policies:
         return self.for_template(template)
 
     def for_template(self, name: str) -> Policy:
+        if name == STUDENT:
+            return StudentPolicy(self._materials)
         template = self._env.template(name)
         return TemplatePolicy(self._materials, template) if template else self.free
 

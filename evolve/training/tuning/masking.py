@@ -48,6 +48,18 @@ class Masker:
                         "rejected_ids": rejected[at:],
                     }
 
+    def tasks(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Each prompt becomes the engine's text, less what the tokenizer puts before any text."""
+        added = self._tokenizer.decode(self._tokenizer.encode(""))
+        for row in rows:
+            text = self._template.prompt([Message(turn["role"], turn["content"]) for turn in row["prompt"]])
+            if not self._holds_control_text(row) and self._fits(ids := self._ids(text)):
+                self.counts["tokens"] += len(ids)
+                yield {
+                    "prompt": text.removeprefix(added).removeprefix(" " * bool(added)),
+                    "task": row["task"],
+                }
+
     def _add(self, examples: list[Row], start: int, ids: list[int]) -> None:
         """Turns share an example, unless the template rewrites earlier turns when more follow."""
         earlier = examples[-1] if examples else {"input_ids": [], "labels": []}

@@ -7,8 +7,10 @@ from pydantic import BaseModel
 
 from evolve.settings import TrainingSettings
 
-Stage = Literal["supervised", "dpo"]
-PLAN, REPORT, CAUSE = "plan.json", "report.json", "cause"
+Stage = Literal["supervised", "dpo", "grpo"]
+PLAN, REPORT, CAUSE, HELD_OUT = "plan.json", "report.json", "cause", "tasks.validation.jsonl"
+SOURCE_VARIABLE = "EVOLVE_TRAINING_SOURCE"
+"""Tells GRPO's process which store to open. Its address may hold a password, so it is in no file."""
 
 
 class Plan(BaseModel):
@@ -20,8 +22,8 @@ class Plan(BaseModel):
 
     def start(self, stage: Stage) -> str:
         """The model that a stage goes on from."""
-        follows = stage == "dpo" and "supervised" in self.files
-        return str(self.model("supervised")) if follows else self.settings.base
+        earlier = list(self.files)[: list(self.files).index(stage)]
+        return str(self.model(earlier[-1])) if earlier else self.settings.base
 
     def checkpoints(self, stage: Stage) -> Path:
         return self.work / f"{stage}-checkpoints"

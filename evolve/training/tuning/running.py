@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from evolve.files import write_lines
 from evolve.models.trained import NOTE, Trained, trained
 from evolve.models.weights import original_folder
 from evolve.settings import TrainingSettings
-from evolve.training.tuning.plan import CAUSE, PLAN, REPORT, Plan, Stage
+from evolve.training.tuning.plan import CAUSE, PLAN, REPORT, SOURCE_VARIABLE, Plan, Stage
 from toolstore.private import private_file, private_folder
 
 WORK = "training"
@@ -47,9 +48,23 @@ class _Pair(BaseModel):
     rejected: tuple[_Turn]
 
 
+class _Task(BaseModel):
+    prompt: list[_Turn] = Field(min_length=1)
+    task: str
+
+
+_ROWS: dict[Stage, tuple[type[BaseModel], str]] = {
+    "supervised": (_Conversation, "`evolve export --format messages`"),
+    "dpo": (_Pair, "`evolve export --format dpo`"),
+    "grpo": (_Task, "a source's tasks"),
+}
+
+
 def check_installed(settings: TrainingSettings) -> None:
     if not (find_spec("trl") and find_spec("peft")):
         raise InputError("Training needs TRL and PEFT. Install Evolve with the extra [train].")
+    if settings.minutes and settings.gpus > 1:
+        raise InputError("training.minutes is for one device, as several would not stop at the same step.")
     if settings.zero3 and not find_spec("deepspeed"):
         raise InputError("training.zero3 needs DeepSpeed: pip install deepspeed.")
 
@@ -71,9 +86,10 @@ def work_folder(out: Path) -> Iterator[Path]:
 
 
 def tune(
-    out: Path, files: dict[Stage, Path], settings: TrainingSettings, seed: int, tell: Callable[[str], None]
-) -> Trained:
-    """The caller holds `work_folder(out)`."""
+    out: Path, files: dict[Stage, Path], settings: TrainingSettings, seed: int, tell: Callable[[str], None],
+    source: str = "",
+) -> Trained:  # fmt: skip
+    """The caller holds `work_folder(out)`. `source` is passed on to GRPO's process."""
     seen = Counter[str]()
     digests = {stage: _checked_digest(path, stage, seen) for stage, path in files.items()}
     base = trained(f"local/{settings.base}")
@@ -93,7 +109,7 @@ def tune(
     write_lines(plan_file, [plan.model_dump_json()])
     for stage in files:
         if not (plan.weights(stage) / REPORT).exists():
-            _run(plan, "fit", stage, tell)
+            _run(plan, "fit", stage, tell, source)
         if not plan.model(stage).exists():
             _run(plan, "merge", stage, tell)
     for file in plan.model(list(files)[-1]).iterdir():
@@ -108,7 +124,7 @@ def tune(
 
 
 def _checked_digest(path: Path, stage: Stage, templates: Counter[str]) -> str:
-    shape, name = (_Pair, "dpo") if stage == "dpo" else (_Conversation, "messages")
+    shape, name = _ROWS[stage]
     digest, number = hashlib.sha256(), 0
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -121,22 +137,24 @@ def _checked_digest(path: Path, stage: Stage, templates: Counter[str]) -> str:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValidationError:
-        raise InputError(f"{path}, line {number}: not a row of `evolve export --format {name}`.") from None
+        raise InputError(f"{path}, line {number}: not a row of {name}.") from None
     return digest.hexdigest()
 
 
-def _run(plan: Plan, job: str, stage: Stage, tell: Callable[[str], None]) -> None:
+def _run(plan: Plan, job: str, stage: Stage, tell: Callable[[str], None], source: str = "") -> None:
     settings, log, cause = plan.settings, plan.work / "log.txt", plan.work / CAUSE
     spread = job == "fit" and (settings.gpus > 1 or settings.zero3)
     launcher = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={settings.gpus}"] * spread
-    module = ["-m", "evolve.training.tuning.stages", job, stage, str(plan.work / PLAN)]
+    needs_source = (job, stage) == ("fit", "grpo")
+    entry = "evolve.workspace.reinforcing" if needs_source else "evolve.training.tuning.stages"
+    module = ["-m", entry, job, stage, str(plan.work / PLAN)]
     cause.unlink(missing_ok=True)
     with (
         private_file(log).open("a", encoding="utf-8") as errors,
         subprocess.Popen(
             [sys.executable, "-P", *launcher, *module],
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, text=True, errors="replace",
-            umask=0o077,
+            umask=0o077, env=os.environ | {SOURCE_VARIABLE: source if needs_source else ""},
         ) as child,
     ):  # fmt: skip
         try:
