@@ -19,7 +19,7 @@ RESULT = Path(__file__).parent / "results" / "messy.json"
 
 def read(path: Path, table: str, reading: dict[str, str]) -> tuple[list[str], list[Any], list[str]]:
     loaded = load_sheets(path, reading)
-    with duckdb.connect(loaded.database, read_only=True) as connection:
+    with duckdb.connect(loaded.path, read_only=True) as connection:
         result = connection.execute(f"FROM {quoted(table)}")
         warnings = [warning for warning in loaded.warnings if warning.startswith(f"{table}:")]
         names, rows = [column[0] for column in result.description], result.fetchall()

@@ -1,4 +1,4 @@
-"""A real MariaDB server."""
+"""Real MariaDB and MySQL servers."""
 
 import os
 import secrets
@@ -21,18 +21,36 @@ def running_mariadb():
     server = shutil.which("mariadbd", path=os.environ["PATH"] + ":/usr/sbin")
     if not server:
         pytest.fail("MariaDB's server is needed: install it, as with `apt-get install mariadb-server`.")
+    with _running(server, ["mariadb-install-db"]) as login:
+        yield login
+
+
+@contextmanager
+def running_mysql():
+    """As `running_mariadb`. Debian has no MySQL, so `EVOLVE_TEST_MYSQLD` names its server's program."""
+    if not (server := os.environ.get("EVOLVE_TEST_MYSQLD")):
+        pytest.skip("Set EVOLVE_TEST_MYSQLD to the mysqld of MySQL, as of conda-forge's mysql-server.")
+    quiet = ["--mysqlx=off", "--skip-log-bin", "--performance-schema=off"]
+    with _running(server, [server, "--initialize-insecure"], quiet) as login:
+        yield login
+
+
+@contextmanager
+def _running(server, install, own_options=()):
     login = {"host": "127.0.0.1", "port": free_port(), "user": "owner", "password": secrets.token_hex(12)}
     user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="evolve-mariadb-") as folder:
         if user:
             shutil.chown(folder, user)
-        account = f"owner@'127.0.0.1' IDENTIFIED BY '{login['password']}'"
-        grant = f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
-        Path(folder, "start.sql").write_text(grant)
-        common = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
-        subprocess.run(
-            ["mariadb-install-db", *common], cwd=folder, user=user, capture_output=True, check=True
+        account = "owner@'127.0.0.1'"
+        Path(folder, "start.sql").write_text(
+            f"CREATE USER {account} IDENTIFIED BY '{login['password']}';\n"
+            f"GRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
         )
+        log = "--innodb-redo-log-capacity=8M" if own_options else "--innodb-log-file-size=8M"
+        common = ["--no-defaults", f"--datadir={folder}/data", log, "--innodb-flush-log-at-trx-commit=0"]
+        command = [install[0], *common, *install[1:]]
+        subprocess.run(command, cwd=folder, user=user, capture_output=True, check=True)
         options = [
             f"--port={login['port']}",
             "--bind-address=127.0.0.1",
@@ -41,6 +59,7 @@ def running_mariadb():
             f"--init-file={folder}/start.sql",
             f"--log-error={folder}/log",
             "--default-time-zone=+09:00",
+            *own_options,
         ]
         process = subprocess.Popen([server, *common, *options], user=user, stderr=subprocess.DEVNULL)
         try:

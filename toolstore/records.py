@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 EXAMPLE_ROWS = 3
+LONGEST_CELL = 1_000
 RATING_WEIGHT = 3
 
 DEFINITIONS = "definitions"
@@ -45,13 +46,15 @@ class Example(BaseModel):
     arguments: dict[str, Any]
     question: str = ""
     rows: list[list[Any]] = []
-    """The first few rows that it gave."""
+    """The first few rows that it gave, with long cells shortened."""
     digest: str = ""
     """Of all the rows, in any order."""
+    sampled: bool = False
+    """It ran only on a sample of a large table. Those rows are no answer, so it has no rows and no digest."""
 
     @classmethod
     def of(cls, arguments: Arguments, rows: Rows, question: str = "") -> "Example":
-        first = [list(row) for row in rows[:EXAMPLE_ROWS]]
+        first = [[shortened(cell) for cell in row] for row in rows[:EXAMPLE_ROWS]]
         return cls(arguments=arguments, question=question, rows=first, digest=digest(rows))
 
 
@@ -177,6 +180,13 @@ class Tool(BaseModel):
 
 
 SCORE_WEIGHTS = {"accuracy": 0.6, "votes": 0.3, "brevity": 0.1}
+
+
+def shortened(cell: Any, longest: int = LONGEST_CELL) -> Any:
+    """A cell as it is shown. Long text is cut, and says how long it was."""
+    if not isinstance(cell, str) or len(cell) <= longest:
+        return cell
+    return f"{cell[:longest]}… ({len(cell):,} characters)"
 
 
 def canonical(rows: Rows) -> list[str]:

@@ -36,6 +36,8 @@ def say_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], most: int |
 
 
 def _shown(cell: object) -> str:
-    """A sum's last digits are noise."""
+    """A sum's last digits are noise, and a huge cell would fill the terminal."""
+    from toolstore.records import shortened
+
     value = float(f"{cell:.14g}") if isinstance(cell, float) else cell
-    return " ".join(str("" if value is None else value).split())
+    return " ".join(str("" if value is None else shortened(value)).split())

@@ -1,7 +1,6 @@
 """Puts the notes that hold into force, under `data.sql`. Every path sees only the result."""
 
 import copy
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +17,7 @@ from evolve.sources.engines.protocol import Declaration, ForeignKey
 from evolve.sources.engines.results import Limits
 from evolve.sources.parameters import one_part
 from evolve.sources.protocol import QueryError, Source, Stale
+from evolve.sources.references import query_of_view
 from evolve.sources.text.source import TextSource
 from evolve.sources.views import VERDICT, Views
 from evolve.store.forms import Definition, DerivedTable, Filter, Key, Meaning, Reference, Rewrite
@@ -27,8 +27,7 @@ from evolve.store.store import Store
 from evolve.tools.runner import Runner
 
 WHOLE_TABLE = Limits(seconds=60)
-_AT_EACH_OPENING = Limits(seconds=5)
-_CREATE_VIEW = re.compile(r"(?is)\A\s*CREATE\b.*?\bAS\b(?=[\s(]*(?:SELECT|WITH|FROM|VALUES|--|/\*))")
+_AT_EACH_OPENING = Limits(seconds=60, remember=True)
 PROBE = "probe"
 """The author of the views that mend traps. They come first, so that all other notes see mended values."""
 
@@ -117,9 +116,7 @@ def _unread_values(stored: DatabaseSource, notes: Sequence[Note]) -> Iterator[St
     dialect = stored.views.dialect
     for form in (note.form for note in notes if note.author == PROBE):
         if isinstance(form, Rewrite) and form.lossless:
-            with suppress(
-                QueryError
-            ):  # It is stale, or the table is too large to go through at each opening.
+            with suppress(QueryError):  # It is stale.
                 cell, sql = quote(form.column, dialect), one_part(form.sql, dialect, is_query=False)
                 query = (
                     f"SELECT DISTINCT {cell} FROM {quote(form.table, dialect)} WHERE ({sql}) IS NULL LIMIT 99"
@@ -172,9 +169,10 @@ def _with_own_views(
         try:
             if not table.view:
                 raise QueryError("it keeps rows of its own")
-            sql = one_part(_CREATE_VIEW.sub("", table.definition or ""), views.dialect, is_query=True)
-            after = views.with_definition(table.name, sql)
-            stored.run(after.apply(f"SELECT * FROM {quote(table.name, views.dialect)} LIMIT 0"))
+            after = views.with_definition(table.name, query_of_view(table, views.dialect))
+            stored.run(
+                after.apply(f"SELECT * FROM {quote(table.name, views.dialect)} LIMIT 0"), _AT_EACH_OPENING
+            )
             views = after
         except QueryError:
             # The engine's message might quote a hidden column.
@@ -209,7 +207,7 @@ def _tried(stored: DatabaseSource, views: Views, note: Note, on_all_rows: bool) 
     cascading = isinstance(form, Filter) and form.cascades
     for name in filter(after.changes, after.tables) if cascading else [table.name]:
         relation = quote(name, views.dialect)
-        stored.run(after.apply(f"SELECT * FROM {relation} LIMIT 0"))
+        stored.run(after.apply(f"SELECT * FROM {relation} LIMIT 0"), _AT_EACH_OPENING)
         if on_all_rows:
             counted = quote(column, views.dialect) if isinstance(form, Rewrite) else "*"
             stored.run(after.apply(f"SELECT COUNT({counted}) FROM {relation}"), WHOLE_TABLE)
@@ -233,7 +231,8 @@ def _with_key(views: Views, form: Key | Reference) -> Views:
 def _declared(stored: DatabaseSource, views: Views, form: DerivedTable, sql: str) -> Declaration:
     if spelt(_new_name(form.name), views.tables):
         raise QueryError(f"there is already a table called {form.name}")
-    columns = stored.run(views.apply(f"SELECT * FROM ({sql}) AS made LIMIT 0", for_note=True)).columns
+    heading = views.apply(f"SELECT * FROM ({sql}) AS made LIMIT 0", for_note=True)
+    columns = stored.run(heading, _AT_EACH_OPENING).columns
     if len(set(map(str.lower, columns))) < len(columns) or any(":" in name for name in columns):
         raise QueryError("each of its columns needs a name of its own")
     table = Declaration(name=form.name, columns=dict.fromkeys(columns, ""), view=True)

@@ -2,16 +2,18 @@
 
 from evolve.environment import Environment
 from evolve.errors import InputError
-from evolve.knowledge.applying import WHOLE_TABLE, spelt, through, with_notes
+from evolve.knowledge.applying import PROBE, WHOLE_TABLE, spelt, through, with_notes
 from evolve.knowledge.keys import key_evidence
 from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import as_text, mentions, quote
 from evolve.sources.parameters import one_part
 from evolve.sources.protocol import Cell, QueryError
+from evolve.sources.views import Views
 from evolve.store.forms import Definition, DerivedTable, Filter, Key, Meaning, Reference, Rewrite
 from evolve.store.records import Note
 
 _SHOWN = 3
+_MOST_DRIFT = 20
 _LONGEST_SHOWN = 40
 
 
@@ -38,7 +40,7 @@ def check_among(source: DatabaseSource, notes: list[Note], note: Note) -> str:
             raise QueryError(f"note {broken[0].note} would no longer run: {broken[0].reason}")
         match note.form:
             case Rewrite() as form:
-                return _cells_changed(before, after, form)
+                return _cells_changed(before, after, form, trusted=note.author == PROBE)
             case Filter() as form:
                 return _rows_left_out(before, after, form)
             case DerivedTable() as form:
@@ -54,15 +56,27 @@ def check_among(source: DatabaseSource, notes: list[Note], note: Note) -> str:
     return ""
 
 
-def _cells_changed(before: DatabaseSource, after: DatabaseSource, form: Rewrite) -> str:
+def _cells_changed(before: DatabaseSource, after: DatabaseSource, form: Rewrite, trusted: bool) -> str:
+    """SQL that is `trusted` is known to keep each row once."""
     dialect, table = before.views.dialect, _table_named(before, form)
-    rows, relation = _count(before, table), quote(table, dialect)
-    if (now := _count(after, table)) != rows:
-        raise QueryError(f"it must keep each row once, but {table} would have {now:,} rows, not {rows:,}")
+    relation, run = quote(table, dialect), before.as_stored.run
     column = spelt(form.column, after.views.tables[table].columns)
-    path, kept = f"{table}.{column}", f"Each of the {rows:,} rows is kept once."
+    path = f"{table}.{column}"
+
+    def counted(views: Views, cell: str) -> tuple[int, str]:
+        query = views.apply(f"SELECT COUNT(*), COUNT({cell}) FROM {relation}")
+        ((now, cells),) = run(query, WHOLE_TABLE).value
+        # The table may be written to meanwhile. It is counted again to see how fast it changes.
+        if not trusted and now != (rows := _count(before, table)):
+            drift = abs(_count(before, table) - rows)
+            if abs(now - rows) > _MOST_DRIFT * drift:
+                raise QueryError(
+                    f"it must keep each row once, but {table} would have {now:,} rows, not {rows:,}"
+                )
+        return cells, f"Each of the {now:,} rows is kept once."
+
     if not (old := spelt(form.replaces or column, before.views.tables[table].columns)):
-        ((filled,),) = after.run(f"SELECT COUNT({quote(column, dialect)}) FROM {relation}", WHOLE_TABLE).value
+        filled, kept = counted(after.views, quote(column, dialect))
         return f"It adds {path}, with a value in {filled:,} rows. {kept}"
     # The old and the new value stand side by side in a view that is made for this alone.
     views = before.views.with_column(table, "old value", quote(old, dialect))
@@ -74,8 +88,7 @@ def _cells_changed(before: DatabaseSource, after: DatabaseSource, form: Rewrite)
         "mysql": f"NOT BINARY {one} <=> BINARY {other}",
     }.get(dialect, f"{one} IS DISTINCT FROM {other}")
     changed = f"FROM {relation} WHERE {differs}"
-    run = before.as_stored.run
-    ((count,),) = run(views.apply(f"SELECT COUNT(*) {changed}"), WHOLE_TABLE).value
+    count, kept = counted(views, f"CASE WHEN {differs} THEN 1 END")
     pairs = run(views.apply(f"SELECT {was}, {becomes} {changed} LIMIT 200"), WHOLE_TABLE).value
     shown = list(dict.fromkeys(f"{_shown(a)} becomes {_shown(b)}" for a, b in pairs))[:_SHOWN]
     cells = "1 cell" if count == 1 else f"{count:,} cells"

@@ -2,7 +2,6 @@
 
 import datetime
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -14,15 +13,12 @@ from evolve.language.spans import NAME
 from evolve.language.words import Lexicon, spoken, tokens
 from evolve.linking.opposites import opposites
 from evolve.linking.periods import Period, PeriodReader, covered
+from evolve.linking.spellings import LONGEST_VALUE, Spellings, spelling_of
 from evolve.linking.units import PERCENT, TIME, Unit, Units
 from evolve.prompts import Prompts
-from evolve.sources.dialects import quote
-from evolve.sources.protocol import Cell, Column, QueryError, Source, Table
+from evolve.sources.protocol import Cell, Source
 from evolve.sources.survey.column_types import as_number
 
-VALUES_PER_COLUMN = 50_000
-_LONGEST_VALUE = 16
-_LONGEST_LOOKED_UP = 6
 _TYPO_SIMILARITY = 85
 
 
@@ -65,51 +61,41 @@ class ValueIndex:
         self._numbers = {word: n for n, word in enumerate(prompts["words.numbers"].split())}
         self._scales: dict[str, float] = prompts["words.scales"]
         self._months = prompts["words.months"].split()
-        self._places: dict[str, list[tuple[str, str, Cell]]] = defaultdict(list)
-        self._source = source
-        self._partly_read: list[tuple[Table, Column]] = []
-        self._looked_up: set[str] = set()
-        denied: list[tuple[str, Table, Column, Cell]] = []
+        self._spellings = Spellings(source)
         for table in source.survey().tables:
             for column in table.columns:
                 for code, meaning in column.codes.items():
                     number = as_number(code) if column.type != "text" else None
                     value = code if number is None else bool(number) if column.type == "boolean" else number
-                    self._know(meaning, table, column, value)
-                if column.type == "text" and column.role != "constant" and not column.split_into:
-                    values = source.values(table.name, column.name, VALUES_PER_COLUMN)
-                    for each in values:
-                        self._know(str(each), table, column, each)
-                    held = {str(each).strip().casefold() for each in values} if column.allowed else set()
-                    for each in column.allowed:
-                        if each.strip().casefold() not in held:
-                            self._know(each, table, column, each)
-                    if len(values) == VALUES_PER_COLUMN and source.survey().dialect:
-                        self._partly_read.append((table, column))
+                    self._spellings.add(meaning, table.name, column, value)
+                is_text = column.type == "text" and column.role != "constant" and not column.split_into
+                for each in column.allowed if is_text else ():
+                    holders = self._spellings.holders(spelling_of(each))
+                    held = [str(v) for name, _, v in holders if name == f"{table.name}.{column.name}"]
+                    if each.strip().casefold() not in (text.strip().casefold() for text in held):
+                        self._spellings.add(each, table.name, column, each)
         columns = [column for table in source.survey().tables for column in table.columns]
         named = {f"{t.name}.{c.name}": (t, c) for t in source.survey().tables for c in t.columns}
         self.units = Units({name: column for name, (_, column) in named.items()}, prompts)
         words = {word for name in named for word in spoken(name).split()}
-        for table, column in named.values():
-            for opposite, other in opposites(column, prompts):
-                if opposite not in words and opposite not in self._places:
-                    denied.append((opposite, table, column, other))
-        made_up = {denial[0] for denial in denied}
+        denied = [
+            (opposite, table.name, column, other)
+            for table, column in named.values()
+            for opposite, other in opposites(column, prompts)
+            if opposite not in words and not self._spellings.holders(opposite)
+        ]
         for denial in denied:
-            self._know(*denial)
+            self._spellings.add(*denial, only_exact=True)
         self._periods = PeriodReader(prompts, self._numbers)
         self._at_present = re.compile(prompts["words.periods.at_present"])
         self._last_day = max((span.last for span in filter(None, map(covered, columns))), default=None)
         self._column_names = [f" {spoken(column.name)} " for column in columns]
         self._is_prose = bool(source.survey().documents) and not columns
         self._has_documents = bool(source.survey().documents)
-        self._by_initial: dict[str, list[str]] = defaultdict(list)
-        for spelling in (each for each in self._places if each not in made_up):
-            self._by_initial[spelling[0]].append(spelling)
 
     def mentions(self, question: str, vocabulary: frozenset[str] = frozenset()) -> list[Mention]:
         """All the values that it may mention, even if they overlap. A stem in `vocabulary` is no typo."""
-        self._look_up(question)
+        self._spellings.look_up(self._stretches(question[:500]))
         dates = list(self._dates(question))
         exact = list(self._exact(question, vocabulary))
         dates += self._reckoned(question, dates, exact)
@@ -125,35 +111,20 @@ class ValueIndex:
         return list(map(_with_period, found))
 
     def columns_holding(self, value: str) -> set[str]:
-        places = self._places.get(" ".join(token for token, _, _ in tokens(value)), [])
+        places = self._spellings.holders(spelling_of(value))
         return {column for column, _, held in places if held == value}
 
     def as_stored(self, value: str) -> str:
         """The value in the data's own letter case, where that is beyond doubt."""
-        places = self._places.get(" ".join(token for token, _, _ in tokens(value)), [])
+        places = self._spellings.holders(spelling_of(value))
         stored = {str(held) for _, _, held in places if str(held).casefold() == value.casefold()}
         return stored.pop() if len(stored) == 1 else value
 
-    def _know(self, text: str, table: Table, column: Column, value: Cell) -> None:
-        spelt = [token for token, _, _ in tokens(text)]
-        place = (f"{table.name}.{column.name}", column.domain, value)
-        if 0 < len(spelt) <= _LONGEST_VALUE and place not in self._places[" ".join(spelt)]:
-            self._places[" ".join(spelt)].append(place)
-
-    def _look_up(self, question: str) -> None:
-        """Ask the source for the question's words, in each column that has too many values to hold."""
-        if not self._partly_read:
-            return
-        said = {question[start:end] for _, start, end in self._spans(question[:500], _LONGEST_LOOKED_UP)}
-        texts = {text for each in said for text in (each, each.title(), each.upper(), each.lower())}
-        dialect, new = self._source.survey().dialect, sorted(texts - self._looked_up)
-        self._looked_up = texts if len(self._looked_up) > VALUES_PER_COLUMN else self._looked_up | texts
-        for table, column in self._partly_read if new else ():
-            name = quote(column.name, dialect)
-            query = f"SELECT DISTINCT {name} FROM {quote(table.name, dialect)} WHERE {name} IN :texts"
-            with suppress(QueryError):
-                for (value,) in self._source.answer("sql", [query], {"texts": new}).value:
-                    self._know(str(value), table, column, value)
+    def _stretches(self, question: str) -> Iterator[str]:
+        """Each text that may be a value. One may end in a mark, as "Ltd." does, or take an apostrophe."""
+        for _, start, end in self._spans(question, LONGEST_VALUE):
+            yield from (question[start:end], question[start : end + 1].rstrip())
+            yield re.sub("['’]s$", "", question[start:end])
 
     def _spans(self, question: str, longest: int) -> Iterator[tuple[str, int, int]]:
         spans = tokens(question)
@@ -168,13 +139,13 @@ class ValueIndex:
     def _exact(self, question: str, vocabulary: frozenset[str]) -> Iterator[Mention]:
         # In text with no spaces, a short value may be only a part of a column's name.
         names = [t for t in self._lexicon.terms(question) if t.kind == "word" and self._lexicon.knows(t.text)]
-        for spelling, start, end in self._spans(question, _LONGEST_VALUE):
+        for spelling, start, end in self._spans(question, LONGEST_VALUE):
             if any(t.start <= start and end <= t.end and end - start < t.end - t.start for t in names):
                 continue
             forms = (spelling, *(spelling.removesuffix(end) for end in ("'s", "s", "es")), spelling + "s")
-            if form := next((form for form in forms if form in self._places), None):
+            if form := next((form for form in forms if self._spellings.holders(form)), None):
                 said = question[start:end]
-                places = self._places[form]
+                places = self._spellings.holders(form)
                 # "In" and "or" are codes in some data; only the code's own spelling means the code.
                 if not any(term.kind == "word" for term in self._lexicon.terms(said)):
                     places = [place for place in places if place[2] == said and start and not said.islower()]
@@ -197,13 +168,13 @@ class ValueIndex:
         for spelling, start, end in self._spans(question, 4):
             suspect = start in starts and end in ends and any(start <= term.start < end for term in strange)
             if suspect and len(spelling) >= 5 and not re.search(r"\d", spelling):
-                choices = self._by_initial.get(spelling[0], [])
+                choices = self._spellings.with_initial(spelling[0])
                 near = process.extractOne(
                     spelling, choices, scorer=fuzz.ratio, score_cutoff=_TYPO_SIMILARITY - 5
                 )
                 if near and near[0].count(" ") == spelling.count(" "):
                     doubt = 0.5 if near[1] >= _TYPO_SIMILARITY else 1.0
-                    yield _mention(start, end, self._places[near[0]], "", doubt)
+                    yield _mention(start, end, self._spellings.holders(near[0]), "", doubt)
 
     def _amounts(self, question: str) -> Iterator[Mention]:
         spans = tokens(question)

@@ -67,7 +67,7 @@ def _needing_a_value(query: Query, schema: Schema) -> list[Place]:
     place = _named(group.place, schema) if isinstance(group, Name) else group
     if not place.column or schema.tables[place.table].primary_key == [place.column]:
         return []
-    is_period = schema.is_time(place) and schema.column(place).nulls
+    is_period = schema.is_time(place) and schema.column(place).may_be_null
     return [replace(place, period="")] if query.having or query.limit or is_period else []
 
 

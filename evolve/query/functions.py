@@ -31,6 +31,8 @@ def negation(tests: list[Sql]) -> Sql:
     match tests:
         case [exp.EQ() as equal]:
             return exp.NEQ(this=equal.this, expression=equal.expression)
+        case [exp.Exists() as exists]:
+            return exp.Not(this=exists)
     return exp.Not(this=exp.Paren(this=all_of(tests)))
 
 

@@ -67,6 +67,10 @@ class Scope:
     def column(self, place: Place) -> exp.Column:
         return self._column(self.path(place), place.column)
 
+    def qualified(self, place: Place) -> exp.Column:
+        """The column with its table's name, as a subquery must spell it."""
+        return exp.Column(this=self._name(place.column), table=self._name(self.aliases[self.path(place)]))
+
     def select(self, tests: list[functions.Sql]) -> exp.Select:
         """A SELECT of nothing yet, from the rows that pass the tests."""
         where = exp.Where(this=functions.all_of(tests)) if tests else None

@@ -187,7 +187,7 @@ class _Writer:
     def _order(self, scope: Scope, query: Query, order: Order) -> exp.Ordered:
         columns = [place for place in places(order.key) if place.column]
         has_nulls = any(
-            self._schema.column(place).nulls and Compare(place, "known", ()) not in query.where
+            self._schema.column(place).may_be_null and Compare(place, "known", ()) not in query.where
             for place in columns
         )
         return functions.ordered(self._value(scope, order.key), order.descending, has_nulls, self._dialect)
@@ -218,12 +218,12 @@ class _Writer:
         """The tests of a condition on a table that the scope has."""
         place = place_of(condition)
         match condition:
-            case Compare(Place(), "differs", (Value(),)) if self._schema.column(place).nulls:
+            case Compare(Place(), "differs", (Value(),)) if self._schema.column(place).may_be_null:
                 equal = exp.EQ(**self._compare(scope, condition).args)
                 return [functions.negation([functions.is_known(scope.column(place)), equal])]
             case Compare(subject, operator):
                 # A row that has no value is not one of those that are denied.
-                may_lack = isinstance(subject, Place) and self._schema.column(subject).nulls
+                may_lack = isinstance(subject, Place) and self._schema.column(subject).may_be_null
                 needs_value = negated and may_lack and operator not in ("known", "missing")
                 known = [functions.is_known(scope.column(place))] if needs_value else []
                 return [*known, self._compare(scope, condition)]
@@ -274,6 +274,8 @@ class _Writer:
         """The row's key is among those of the linked rows that meet the conditions."""
         inner = self._scope(link.other_table, conditions)
         others = [inner.column(Place(link.other_table, column)) for _, column in link.pairs]
+        if negated and self._dialect in ("postgres", "mysql"):
+            return [self._exists(scope, link, inner, self._tests(inner, conditions))]
         # One NULL in the list would make its negation hold of nothing.
         primary = self._schema.tables[link.other_table].primary_key
         known = [functions.is_known(each.copy()) for each in others if negated and each.name not in primary]
@@ -281,10 +283,26 @@ class _Writer:
         own = functions.together([scope.column(Place(link.table, column)) for column, _ in link.pairs])
         return [*self._known(scope, link, negated), exp.In(this=own, query=exp.Subquery(this=select))]
 
+    def _exists(self, scope: Scope, link: Link, inner: Scope, tests: list[Sql]) -> Sql:
+        """For NOT IN, a server goes through a long list for each row. SQLite does so for NOT EXISTS."""
+        own = [scope.qualified(Place(link.table, column)) for column, _ in link.pairs]
+        others = [inner.qualified(Place(link.other_table, column)) for _, column in link.pairs]
+        if own[0].table in inner.aliases.values():
+            # The subquery would take the outer table's name for its own.
+            keys = [each.as_(f"key_{at}") for at, each in enumerate(others)]
+            rows = exp.Select().from_(inner.select(tests).select(*keys, copy=False).subquery("linked_rows"))
+            others = [exp.column(key.alias) for key in keys]
+        else:
+            rows = inner.select(tests)
+        equal = [one.eq(other) for one, other in zip(others, own, strict=True)]
+        return exp.Exists(this=rows.select("1", copy=False).where(*equal, copy=False))
+
     def _known(self, scope: Scope, link: Link, negated: bool) -> list[Sql]:
         """A row whose key is NULL is linked to nothing, so the negation must hold of it."""
         own = [Place(link.table, column) for column, _ in link.pairs if negated]
-        return [functions.is_known(scope.column(each)) for each in own if self._schema.column(each).nulls]
+        return [
+            functions.is_known(scope.column(each)) for each in own if self._schema.column(each).may_be_null
+        ]
 
     def _compare(self, scope: Scope, test: Compare) -> Sql:
         operator, place = test.operator, test.subject if isinstance(test.subject, Place) else None

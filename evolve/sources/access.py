@@ -1,4 +1,4 @@
-"""What the user allows a site's forms and a module's functions to do."""
+"""What the user allows Evolve to ask of a site, a module's functions and a database server."""
 
 from fnmatch import fnmatchcase
 
@@ -16,6 +16,8 @@ class AccessSettings(BaseModel):
     """Follow a site's links that are marked `nofollow`, and those of pages so marked."""
     pages: int = Field(default=200, ge=1, le=20_000)
     requests_a_second: float = Field(default=2, gt=0)
+    server_seconds_an_hour: float = Field(default=600, gt=0, allow_inf_nan=False)
+    """How long a database server may work for one process in an hour. Then its queries wait."""
 
     def is_harmless(self, name: str) -> bool:
         return any(fnmatchcase(name, each) for each in self.harmless) and not self.may_act(name)

@@ -3,12 +3,15 @@
 import os
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from evolve.errors import InputError
-from evolve.sources import graph, servers, sheets
+from evolve.sources import engines, graph, servers, sheets, survey
+from evolve.sources.copies import cached_copy, fingerprint
 from evolve.sources.database import DatabaseSource
-from evolve.sources.engines.protocol import Declaration
+from evolve.sources.engines.protocol import Declaration, tables_under
+from evolve.sources.memory import Stamp, digest
 from evolve.sources.opening import path_of
 from evolve.sources.protocol import QueryError, Source
 from evolve.sources.text.files import RICH_SUFFIXES, TEXT_SUFFIXES, files_under, suffix_of
@@ -25,30 +28,45 @@ class Watch:
     def __init__(self, address: str) -> None:
         self._path = path_of(address)
         self._database: DatabaseSource | None = None
-        self._writes: object = None
-        self._unexplained: tuple[object, float] | None = None
-        self._file = self._path and _inode(self._path)
+        self._writes = ""
+        self._unexplained: tuple[str, float] | None = None
         self.state: object = self._now()
         """Equal for two readings that saw the same data."""
 
-    def follow(self, source: Source) -> None:
-        """Call it once the source is open, and before its survey."""
-        if isinstance(source, DatabaseSource) and source.kind == "database":
-            self._database = source
-            if not self._path:
-                self._writes = servers.writes(source)
-                self.state = _shape(source.whole[1]), servers.contents(source)
+    def follow(self, source: Source, renew: bool = False) -> None:
+        """Call it once the source is open, and before its survey. It opens a database's memory."""
+        if not isinstance(source, DatabaseSource):
+            return
+        engine, catalog = source.whole
+        with suppress(InputError):  # With no cache to write to, it is only surveyed each time.
+            copy = cached_copy("surveys", source.location, "", "learnt.sqlite", _make_empty)
+            engine.hold(copy)
+            variant = _code(), engine.file, servers.identity(source)
+            engine.memory.open(copy.path, variant, engine.dialect, renew or source.kind == "workbook")
+        if self._path:
+            engine.memory.stamps = _stamps(catalog, {table.name: digest(self.state) for table in catalog})
+            return
+        self._database, self._writes = source, _writes(engine.state, catalog)
+        # No table is hashed again while nothing at all has been written to the server.
+        engine.memory.stamps = {"server": ["", self._writes or str(time.time())]}
+        hashes = engine.memory.recall("hashes", "server", lambda: servers.hashes(engine, catalog))
+        self.state = engine.memory.stamps = _stamps(catalog, hashes)
 
     def has_changed(self) -> bool:
-        if self._path or not self._database:
+        """New rows in a server's large tables do not count. They leave its memory of those behind."""
+        if not self._database:
             return self._now() != self.state
+        engine = self._database.whole[0]
         try:
-            if (writes := servers.writes(self._database)) and writes == self._writes:
+            if self._writes and engine.writes() == self._writes:
                 return False
-            if (self._shape_now(), servers.contents(self._database)) != self.state:
+            catalog = [Declaration(**table) for table in engine.listing()]
+            stamps = _stamps(catalog, servers.hashes(engine, catalog))
+            if stamps != self.state and not engine.memory.falls_behind(stamps):
                 return True
         except (InputError, QueryError):  # Opening it again says what is wrong.
             return True
+        writes = _writes(engine.state, catalog)
         # It was another database that was written to, unless a large table's statistics are yet to come.
         seen, since = self._unexplained or (writes, time.monotonic())
         if time.monotonic() - since < _STATISTICS_SECONDS:
@@ -57,32 +75,36 @@ class Watch:
             self._writes, self._unexplained = seen, None
         return False
 
-    def has_same_tables(self) -> bool:
-        """Whether this is a database whose open engine still serves, since at most its rows have changed."""
-        if not self._database or self._file != (self._path and _inode(self._path)):
-            return False
-        try:
-            return self._shape_now() == _shape(self._database.whole[1])
-        except (InputError, QueryError):
-            return False
-
     def _now(self) -> object:
         # A site is crawled once a day.
         return _file_marks(self._path) if self._path else time.time() // _DAY
 
-    def _shape_now(self) -> object:
-        assert self._database
-        return _shape([Declaration(**table) for table in self._database.whole[0].listing()])
+
+def _stamps(catalog: list[Declaration], known: dict[str, str]) -> dict[str, Stamp]:
+    """A view's rows change with the tables that it reads, and may change with the date."""
+    rows = {table.name: known.get(table.name, table.writes) for table in catalog}
+    shapes = {table.name: digest(table.as_declared()) for table in catalog}
+    stamps = {name: [shapes[name], rows[name]] for name in rows}
+    for view in (table for table in catalog if table.view):
+        read = sorted(tables_under(view, catalog) or rows)
+        stamps[view.name][1] = digest([time.time() // _DAY, *((shapes[name], rows[name]) for name in read)])
+    return stamps
 
 
-def _shape(catalog: list[Declaration]) -> object:
-    return [table.model_dump(exclude={"estimated_rows"}) for table in catalog]
+def _writes(state: dict[str, str], catalog: list[Declaration]) -> str:
+    """Nothing, if a table's rows are on another server."""
+    return "" if any(each.definition == "" and not each.view for each in catalog) else state["writes"]
 
 
-def _inode(path: Path) -> int | None:
-    with suppress(OSError):
-        return path.stat().st_ino
-    return None
+@cache
+def _code() -> list[str]:
+    """Another version of Evolve may survey in another way."""
+    return [fingerprint([], str(module.__file__), 1 << 20) for module in (servers, survey, engines)]
+
+
+def _make_empty(draft: Path) -> list[str]:
+    draft.touch()
+    return []
 
 
 def _file_marks(path: Path) -> list[tuple[object, ...]]:

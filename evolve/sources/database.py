@@ -3,23 +3,32 @@
 import copy
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from evolve.errors import InputError
 from evolve.sources.borrowing import MOST_ROWS, BorrowingEngine, Loan, loan_of
-from evolve.sources.dialects import as_text, quote
+from evolve.sources.dialects import as_text, mentions, quote
 from evolve.sources.engines.parent import ChildEngine
-from evolve.sources.engines.protocol import Declaration, Engine
+from evolve.sources.engines.protocol import Declaration, Engine, tables_under
 from evolve.sources.engines.results import Limits, tool_limits
+from evolve.sources.memory import Memory, digest
 from evolve.sources.parameters import bind
+from evolve.sources.pivots import with_listed_values
 from evolve.sources.protocol import Answer, Cell, QueryError, Stale, Survey, Table
+from evolve.sources.sampling import Sampler
 from evolve.sources.screening import ScreenedEngine
 from evolve.sources.survey.column_types import as_number
-from evolve.sources.survey.profiles import TableProfile
-from evolve.sources.survey.tables import survey_tables
+from evolve.sources.survey.profiles import LARGE_ROWS, TableProfile, profile_table
+from evolve.sources.survey.tables import Surveyed, survey_tables
 from evolve.sources.views import VERDICT, ViewedEngine, Views
+
+T = TypeVar("T")
+
+MOST_VALUES = 50_000
+"""The values of one column that are indexed. Others are looked up when a question may name one."""
 
 _UNKNOWN_NAME = re.compile(
     r"""(?:no such |Unknown |)(table|column|relation):? ["']?(?:\w+\.)?([^"']+)(?:$|'|" (?:does not|-))""",
@@ -49,8 +58,13 @@ class DatabaseSource:
         self._warnings = list(warnings)
         self._survey: Survey | None = None
         self._lenders: dict[str, Loan] = {}
-        self._profiles: dict[str, TableProfile] = {}
+        self._profiles: dict[str, dict[str, Any]] = {}
         """Of its own tables as they are stored. Its copies share them, so that each is read once."""
+        self._few_values: dict[str, list[Cell]] = {}
+        self._samples: dict[str, dict[str, str]] = {}
+        """By the joins that they keep. Its copies share these too."""
+        self._costly: list[str] | None = None
+        self._hides = self.is_sample = False
         self._stored: DatabaseSource | None = None
         self._describe: Callable[[Sequence[Table]], None] = lambda _: None
         self.stale: list[Stale] = []
@@ -72,6 +86,10 @@ class DatabaseSource:
         return self._stored or self
 
     @property
+    def memory(self) -> Memory:
+        return self._own_engine.memory
+
+    @property
     def views(self) -> Views:
         if isinstance(self._engine, ViewedEngine):
             return self._engine.views
@@ -83,6 +101,7 @@ class DatabaseSource:
         """A copy that shows its tables through these views. It shares the engine, and closes with it."""
         seen = copy.copy(stored := self.as_stored)
         seen._stored, seen._survey, seen._describe = stored, None, describe
+        seen._costly = None
         seen.stale = [*stale, *stored.stale]
         seen._engine = ViewedEngine(stored._engine, views)
         # A note's SQL may be a model's, so it never skips the screen.
@@ -112,7 +131,7 @@ class DatabaseSource:
         hidden = hidden_by(names, self._whole_catalog)
         self._catalog = visible(hidden, self._whole_catalog, self._engine.dialect)
         self._engine, self._survey = ScreenedEngine(self._own_engine, self._catalog), None
-        self._profiles = {}
+        self._profiles, self._samples, self._hides = {}, {}, True
         left = {table.name: table.columns for table in self._catalog}
         absent = [
             f"{t.name}.{c}" for t in self._whole_catalog for c in t.columns if c not in left.get(t.name, [c])
@@ -124,11 +143,13 @@ class DatabaseSource:
 
     def survey(self) -> Survey:
         if self._survey is None:
-            views = self.views
-            plain = {name for name in views.tables if not (name in self._lenders or views.changes(name))}
-            profiles = {name: self._profiles[name] for name in plain & self._profiles.keys()}
-            tables, joins, warnings = survey_tables(self._surveying_engine, self._catalog, profiles)
-            self._profiles |= {name: profiles[name] for name in plain & profiles.keys()}
+            found = self._surveyed()
+            tables, joins, warnings, self._few_values = (
+                found.tables,
+                found.joins,
+                found.warnings,
+                found.values,
+            )
             if not any(table.rows for table in tables):
                 raise InputError(f"{self.location} has no rows that can be read. {' '.join(warnings[:1])}")
             for table in tables:
@@ -143,7 +164,94 @@ class DatabaseSource:
                 warnings=[*self._warnings, *warnings, *map(str, self.stale)],
                 stale=self.stale,
             )
+            if self._stored is None:
+                self.memory.note_large(self.large_tables())
         return self._survey
+
+    def large_tables(self) -> dict[str, int]:
+        """The number of rows of each stored table that is costly to read, as a view of a large table is."""
+        rows = {table.name: table.rows for table in self.as_stored.survey().tables}
+        large = {name for name, count in rows.items() if count > LARGE_ROWS}
+        views = (each for each in self._whole_catalog if large and each.view and each.name in rows)
+        large |= {view.name for view in views if large & tables_under(view, self._whole_catalog)}
+        return {name: rows[name] for name in sorted(large)}
+
+    def is_costly(self, code: str) -> bool:
+        """Whether SQL or code names a large table, or one whose view reads one."""
+        return any(mentions(code, name, self._engine.dialect) for name in self._costly_tables())
+
+    def _costly_tables(self) -> list[str]:
+        if self._costly is None:
+            large, views = [name.rpartition(".")[2] for name in self.large_tables()], self.views
+            self._costly = [
+                name.rpartition(".")[2]
+                for name in views.tables
+                if large and any(mentions(self._sql_of(name, views), each, views.dialect) for each in large)
+            ]
+        return self._costly
+
+    def on_sample(self) -> "DatabaseSource":
+        """A copy whose queries read a sample of each large table, or itself if it has none.
+
+        It is for trying queries. Its survey is the whole's, and its results are no answers.
+        """
+        if self.is_sample or not (large := self.large_tables()):
+            return self
+        joins = (self._survey or self.as_stored.survey()).joins
+        own = [table for table in self.as_stored._catalog if table.name not in self._lenders]
+        if (key := repr([join for join in joins if join.target_table in large])) not in self._samples:
+            self._samples[key] = Sampler(self._own_engine, self._whole_catalog, large, joins).samples()
+        engine: Engine = ScreenedEngine(self._own_engine, own, self._samples[key], self._hides)
+        if self._lenders:
+            engine = BorrowingEngine(engine, list(self._lenders.values()))
+        sample = copy.copy(self)
+        sample._engine = ViewedEngine(engine, self.views) if self._stored else engine
+        sample._stored, sample.is_sample = self.as_stored, True
+        return sample
+
+    def in_one_go(self) -> AbstractContextManager[None]:
+        """The queries in this block do not wait for the server's budget, which is waited for before it."""
+        return self._own_engine.budget.in_one_go() if self._own_engine.budget else nullcontext()
+
+    def recall(self, what: object, table: str, read: Callable[[], T]) -> T:
+        """What `read` gives of a table as it is seen here. It is stored until the table changes."""
+        sql = self._sql_of(table, self.views)
+        return self.memory.recall([what, self._with_loans(sql)], sql, read)
+
+    def _surveyed(self) -> Surveyed:
+        views = self.views
+        sql = {table.name: self._sql_of(table.name, views) for table in self._catalog}
+
+        def profile(table: Declaration) -> TableProfile:
+            def read() -> dict[str, Any]:
+                return profile_table(self._surveying_engine, table).to_json()
+
+            is_plain = not (table.name in self._lenders or views.changes(table.name))
+            known = self._profiles if is_plain else {}
+            if table.name not in known:
+                what = ["profile", table.columns, self._with_loans(sql[table.name])]
+                known[table.name] = self.memory.recall(what, sql[table.name], read)
+            return TableProfile.from_json(known[table.name], table)
+
+        everything = "\n".join(sql.values())
+        kept = self.memory.recall(
+            ["survey", [table.as_declared() for table in self._catalog], self._with_loans(everything)],
+            everything,
+            lambda: survey_tables(self._surveying_engine, self._catalog, profile).model_dump(),
+            is_failure=lambda found: len(found["tables"]) < len(self._catalog),
+        )
+        return Surveyed(**kept)
+
+    def _sql_of(self, table: str, views: Views) -> str:
+        try:
+            return views.apply(f"SELECT * FROM {quote(table, views.dialect)}")
+        except QueryError:  # The survey then says why.
+            return quote(table, views.dialect)
+
+    def _with_loans(self, sql: str) -> list[str]:
+        """All that decides a query's rows, besides the stored tables."""
+        named = (loan for name, loan in self._lenders.items() if mentions(sql, name, self._engine.dialect))
+        return [sql, *(digest([loan.table.columns, loan.rows]) for loan in named)]
 
     def loans(self) -> Iterator[Loan]:
         """Its own tables that are small enough to travel with another source's queries."""
@@ -153,7 +261,7 @@ class DatabaseSource:
                 names = ", ".join(quote(column.name, dialect) for column in table.columns)
                 with suppress(QueryError):  # It is too wide.
                     query = f"SELECT {names} FROM {quote(table.name, dialect)}"
-                    rows = self._engine.run(query, [], self.limits).value
+                    rows = self._engine.run(query, [], replace(self.limits, remember=True)).value
                     yield loan_of(self.name, table, declared.get(table.name), rows)
 
     def with_rows_left_out(self, loan: Loan) -> Loan:
@@ -171,7 +279,7 @@ class DatabaseSource:
     ) -> "DatabaseSource":
         """A copy with other sources' tables. One whose name is taken gets its lender's name as a prefix."""
         joined = copy.copy(self)
-        joined._lenders, joined.stale = {}, list(stale)
+        joined._lenders, joined.stale, joined._costly = {}, list(stale), None
         taken = {table.name.lower() for table in self._catalog}
         for loan in loans:
             name = re.sub(r"\W+", "_", loan.table.name).lower()
@@ -191,7 +299,11 @@ class DatabaseSource:
     def answer(self, method: str, args: list[Any], kwargs: dict[str, Any]) -> Answer:
         if method != "sql":
             raise QueryError(f"this source has no data.{method}; use data.sql(query, **parameters)")
-        query, values = bind(args, kwargs, self._engine.dialect)
+        dialect = self._engine.dialect
+        if dialect == "duckdb" and args and isinstance(args[0], str) and mentions(args[0], "pivot", dialect):
+            rest = args[1:]
+            args = [with_listed_values(args[0], lambda sql: self.answer("sql", [sql, *rest], kwargs)), *rest]
+        query, values = bind(args, kwargs, dialect)
         try:
             return self._engine.run(query, values, tool_limits.get() or self.limits)
         except QueryError as error:
@@ -207,10 +319,15 @@ class DatabaseSource:
         surveyed = [c for t in self.survey().tables if t.name == table for c in t.columns if c.name == column]
         if not surveyed:
             raise QueryError(f"no such column: {table}.{column}")
+        if (few := self._few_values.get(f"{table}.{column}")) is not None:
+            return few[:limit]
         # Not every type can be compared: PostgreSQL's json, for one.
         selected = as_text(name, dialect) if surveyed[0].type == "other" and dialect != "sqlite" else name
         query = f"SELECT DISTINCT {selected} FROM {relation} WHERE {name} IS NOT NULL ORDER BY 1"
-        rows = self._engine.run(f"{query} LIMIT {limit:d}", [], Limits(60, limit, 1 << 28)).value
+        # The probes for traps and the index of values share this scan.
+        is_shared = self.survey().table(table).rows > LARGE_ROWS and surveyed[0].distinct < MOST_VALUES
+        limits = Limits(60, limit, 1 << 28, remember=is_shared)
+        rows = self._engine.run(f"{query} LIMIT {limit:d}", [], limits).value
         found = [value for (value,) in rows if value is not None]
         if surveyed[0].type in ("integer", "real"):
             return [*sorted({number for value in found if (number := as_number(value)) is not None})]
@@ -226,6 +343,8 @@ class DatabaseSource:
             raise InputError(f"Cannot read {self.location}: {error}") from None
         if not catalog:
             raise InputError(f"{self.location} has no tables.")
+        if any(table.estimated_rows for table in catalog):
+            return catalog
         failure = ""
         for table in catalog:
             query = f"SELECT 1 FROM {quote(table.name, self._engine.dialect)} LIMIT 1"

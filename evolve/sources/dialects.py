@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 _PLAIN = re.compile(r"[^\W\d]\w*")
 _PLAIN_FOLDED = re.compile(r"[a-z_][a-z0-9_]*")
@@ -46,6 +46,10 @@ _RESERVED = {
         stats_auto_recalc stats_persistent stats_sample_pages straight_join terminated tinyblob tinyint
         tinytext trailing trigger undo unlock unsigned update usage use utc_date utc_time utc_timestamp value
         values varbinary varchar varcharacter varying vector while window write xor year_month zerofill
+        cube cume_dist database dense_rank empty external first_value function generated get grouping groups
+        io_after_gtids io_before_gtids json_table lag last_value lateral lead library manual master_bind
+        nth_value ntile of optimizer_costs option parallel percent_rank qualify rank row schema stored system
+        sets tablesample virtual
     """,
     "duckdb": _RESERVED_BY_POSTGRES
     + """
@@ -69,13 +73,26 @@ def quote(name: str, dialect: str) -> str:
     return mark + name.replace(mark, mark * 2) + mark
 
 
+def path_of(parts: Sequence[str], dialect: str) -> str:
+    """A table's name with its schema's."""
+    return ".".join(quote(part, dialect) for part in parts)
+
+
 def quote_mark(dialect: str) -> str:
     return "`" if dialect == "mysql" else '"'
 
 
 def mentions(query: str, name: str, dialect: str) -> bool:
-    mark = quote_mark(dialect)
-    return bool(re.search(rf"(?i)(?<!\w){re.escape(name.replace(mark, mark * 2))}(?!\w)", query))
+    spelt = name.replace(mark := quote_mark(dialect), mark * 2)
+    # The first test is much quicker, which tells with hundreds of tables.
+    return _folded(spelt) in _folded(query) and bool(
+        re.search(rf"(?i)(?<!\w){re.escape(spelt)}(?!\w)", query)
+    )
+
+
+@lru_cache(8)
+def _folded(text: str) -> str:
+    return text.casefold()
 
 
 def with_tables(query: str, tables: Sequence[str]) -> str:

@@ -118,6 +118,7 @@ def _without(hidden: set[Place], table: Declaration) -> Declaration:
             "columns": {
                 name: kind for name, kind in table.columns.items() if (table.name, name) not in hidden
             },
+            "required": [name for name in table.required if shown([name])],
             "comments": {name: text for name, text in table.comments.items() if shown([name])},
             "primary_key": table.primary_key if shown(table.primary_key) else [],
             "foreign_keys": [key for key in table.foreign_keys if shown(key.columns)],

@@ -15,6 +15,7 @@ from evolve.sources.protocol import Source
 from evolve.sources.urls import parse_url, without_password
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
+_SCHEMES = "postgresql, mysql, mariadb, sqlite or duckdb"
 _READABLE = "a database, a workbook, CSV, documents, an RDF graph or a Python module"
 
 
@@ -67,9 +68,7 @@ def _why_unreadable(address: Address) -> str:
     path, suffix = address.path, address.suffix
     if path is None:
         backend = parse_url(address.text).get_backend_name()
-        return (
-            f"Cannot read {backend}:// sources: give a postgresql, mariadb, sqlite or duckdb URL, or a path."
-        )
+        return f"Cannot read {backend}:// sources: give a path, or a {_SCHEMES} URL."
     if suffix is None:
         return f"{path} holds no workbooks, CSV, documents or RDF files. Name a database by its file."
     advice = "save it as .docx" if suffix in (".doc", ".odt", ".rtf") else f"give {_READABLE}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from evolve.sources.copies import Copy
 from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import quote
 from evolve.sources.engines.parent import ChildEngine
@@ -35,8 +36,10 @@ def write_tables(path: Path, tables: Iterable[Projected]) -> None:
             )
 
 
-def open_tables(name: str, location: str, path: Path) -> DatabaseSource:
-    return DatabaseSource(name, location, ChildEngine("sqlite", location, {"path": str(path)}))
+def open_tables(name: str, location: str, file: Copy | Path) -> DatabaseSource:
+    path = file.path if isinstance(file, Copy) else file
+    engine = ChildEngine("sqlite", location, {"path": str(path)})
+    return DatabaseSource(name, location, engine.hold(file) if isinstance(file, Copy) else engine)
 
 
 def unused(name: str, taken: Collection[str]) -> str:

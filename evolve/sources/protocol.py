@@ -45,6 +45,8 @@ class Column(Described):
     """`table.column` at the end of this column's chain of joins; its own where it refers to nothing."""
     distinct: int
     nulls: int
+    unconstrained: bool = False
+    """It may gain a NULL at any moment: it is in a server's or a large table, and nothing forbids one."""
     low: Cell = None
     high: Cell = None
     examples: list[Cell] = []
@@ -59,6 +61,10 @@ class Column(Described):
     """The values that it may hold, whether or not a row has them."""
     split_into: str = ""
     """If it holds lists, the table that has a row for each item. Questions about items are put to that."""
+
+    @property
+    def may_be_null(self) -> bool:
+        return bool(self.nulls) or self.unconstrained
 
 
 class Table(Described):

@@ -9,11 +9,13 @@ from sqlglot import exp
 
 from evolve.sources.dialects import quote
 from evolve.sources.engines.protocol import Declaration
+from evolve.sources.parameters import one_part
 from evolve.sources.protocol import QueryError
 
 Edit = tuple[int, int, str]
 """The start and end of a stretch of a query, and the text to put there."""
 
+_CREATE_VIEW = re.compile(r"(?is)\A\s*CREATE\b.*?\bAS\b(?=[\s(]*(?:SELECT|WITH|FROM|VALUES|--|/\*))")
 _PLACEHOLDER = re.compile(r"(?<![\w\"`])[?$](?=\d)|\0")
 _NAMED_PLACEHOLDER = re.compile(r"(?<![\w:'\"`]):(?=[^\W\d])")
 
@@ -115,6 +117,11 @@ class NamedTables:
             return any(each.args.get("field") for each in self.tree.find_all(exp.In))
         names = self.tree.find_all(exp.Identifier)
         return any(not name.quoted and name.name.lower() == "table" for name in names)
+
+
+def query_of_view(view: Declaration, dialect: str) -> str:
+    """Some engines keep a view's definition as its whole CREATE statement."""
+    return one_part(_CREATE_VIEW.sub("", view.definition or ""), dialect, is_query=True)
 
 
 def alias_of(table: str, dialect: str) -> str:

@@ -4,9 +4,9 @@ A WITH clause gives each table's name to its visible columns. That alone could b
 is first sent the same query under a clause of empty stand-ins, and must find that it then reads nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from evolve.sources.dialects import mentions, quote, with_tables
+from evolve.sources.dialects import mentions, path_of, quote, with_tables
 from evolve.sources.engines.parent import ChildEngine
 from evolve.sources.engines.protocol import Declaration
 from evolve.sources.engines.results import Limits, Screen
@@ -14,12 +14,16 @@ from evolve.sources.protocol import Answer, Cell
 
 
 class ScreenedEngine:
-    """An engine whose queries can read only the visible columns."""
+    """An engine whose queries can read only the visible columns, and of sampled tables only the samples."""
 
-    def __init__(self, engine: ChildEngine, visible: Sequence[Declaration]) -> None:
+    def __init__(
+        self, engine: ChildEngine, visible: Sequence[Declaration], samples: Mapping[str, str] | None = None,
+        hides: bool = True,
+    ) -> None:  # fmt: skip
+        """`samples` has a query for the rows of each table that is not read whole."""
         self.dialect = engine.dialect
         self._engine = engine
-        self._visible = list(visible)
+        self._visible, self._samples, self._hides = list(visible), samples or {}, hides
 
     def run(self, query: str, values: Sequence[Cell], limits: Limits) -> Answer:
         # A name that this misses has no stand-in, so the engine refuses the query.
@@ -29,7 +33,7 @@ class ScreenedEngine:
             {table.name: list(table.columns) for table in tables},
         )
         screened = with_tables(query, [self._projection(table) for table in tables])
-        return self._engine.run(screened, values, limits, screen)
+        return self._engine.run_as_spelt(screened, values, limits, screen if self._hides else None)
 
     def catalog(self) -> list[Declaration]:
         return list(self._visible)
@@ -40,8 +44,11 @@ class ScreenedEngine:
     def _projection(self, table: Declaration) -> str:
         columns = ", ".join(quote(column, self.dialect) for column in table.columns)
         # Read twice, it would otherwise be copied whole, and lose its indexes.
-        inlined = "" if self.dialect == "mysql" else "NOT MATERIALIZED "
-        return f"{quote(table.name, self.dialect)} AS {inlined}(SELECT {columns} FROM {self._path(table)})"
+        rows, how = self._path(table), "NOT MATERIALIZED "
+        if sample := self._samples.get(table.name):
+            rows, how = f"({sample}) AS sampled", "MATERIALIZED "
+        how = "" if self.dialect == "mysql" else how
+        return f"{quote(table.name, self.dialect)} AS {how}(SELECT {columns} FROM {rows})"
 
     def _stand_in(self, table: Declaration) -> str:
         names = [quote(column, self.dialect) for column in table.columns]
@@ -53,4 +60,4 @@ class ScreenedEngine:
         return f"{quote(table.name, self.dialect)} AS (SELECT {', '.join(cells)})"
 
     def _path(self, table: Declaration) -> str:
-        return ".".join(quote(part, self.dialect) for part in table.path)
+        return path_of(table.path, self.dialect)

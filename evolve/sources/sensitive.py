@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import as_text, matches, placeholder, quote
@@ -17,27 +17,35 @@ from evolve.sources.survey.names import words
 from evolve.sources.survey.profiles import SURVEY_LIMITS, read_sample
 
 _LONG_CELLS = replace(SURVEY_LIMITS, clip=10_000, bytes=50_000_000)
+_MOST_SUSPECTS = 2_000
 _SEARCHED_CHARACTERS = 20_000_000
-"""How much of a large table's text the engine searches for what the sample missed."""
+"""How much of a table's text is searched for what the sample missed, if all of it takes too long."""
 
 
 def sensitive_columns(source: Source) -> dict[str, str]:
     """Each such column as `table.column`, with a short reason that quotes no value.
 
-    What it reads of a large table is bounded, and is the same each time.
+    What it reads of a large table is the same each time. Only the reasons are stored.
     """
     if not isinstance(source, DatabaseSource):
         return {}
     engine, catalog = source.whole
-    return {
-        f"{table.name}.{column}": reason
-        for table in catalog
-        for column, reason in _reasons(engine, table).items()
-    }
+    found = {}
+    for table in catalog:
+        try:
+            what, relation = ["sensitive", table.name], quote(table.name, engine.dialect)
+            reasons = engine.memory.recall(what, relation, partial(_of_table, engine, table))
+        except QueryError:  # It is then judged by its names, and is read again next time.
+            reasons = _reasons(engine, table, [], 0)
+        found |= {f"{table.name}.{column}": reason for column, reason in reasons.items()}
+    return found
 
 
-def _reasons(engine: Engine, table: Declaration) -> dict[str, str]:
-    rows, count = _sample(engine, table)
+def _of_table(engine: Engine, table: Declaration) -> dict[str, str]:
+    return _reasons(engine, table, *_sample(engine, table))
+
+
+def _reasons(engine: Engine, table: Declaration, rows: Rows, count: int) -> dict[str, str]:
     context = {word for name in (table.name, *table.columns) for word in words(name)}
     reasons, unproven = {}, {}
     for place, (column, declared) in enumerate(table.columns.items()):
@@ -51,30 +59,52 @@ def _reasons(engine: Engine, table: Declaration) -> dict[str, str]:
             reasons[column] = "it holds settings that are named as credentials"
         elif 0 < len(rows) < count and column_type(declared, cells[:100]) in ("text", "other"):
             unproven[column] = sum(len(str(cell)) for cell in cells) / len(rows)
-    for column in unproven:
+    if unproven:
         depth = int(_SEARCHED_CHARACTERS / sum(max(SHORTEST, length) for length in unproven.values()))
-        if kind := _kind_by_shape(_suspects(engine, table, column, depth)):
-            reasons[column] = f"it holds {kind}"
+        for column, suspects in _suspects(engine, table, list(unproven), depth).items():
+            if kind := _kind_by_shape(suspects):
+                reasons[column] = f"it holds {kind}"
     return reasons
 
 
 def _sample(engine: Engine, table: Declaration) -> tuple[Rows, int]:
     """Long cells are read further than the survey reads them, unless that is too much to carry."""
-    for limits in (_LONG_CELLS, SURVEY_LIMITS):
-        with suppress(QueryError):
-            return read_sample(engine, table, limits)
-    return [], 0
+    try:
+        return read_sample(engine, table, _LONG_CELLS)
+    except QueryError:
+        return read_sample(engine, table, SURVEY_LIMITS)
 
 
-def _suspects(engine: Engine, table: Declaration, column: str, depth: int) -> list[str]:
-    """The cells among a table's first rows that might hold a secret. The engine picks them out."""
-    dialect = engine.dialect
-    cells = f"SELECT {as_text(quote(column, dialect), dialect)} AS c FROM {quote(table.name, dialect)}"
-    test = f"LENGTH(c) >= {SHORTEST} AND {matches('c', placeholder(1, dialect), dialect)}"
-    with suppress(QueryError):
-        query = f"SELECT c FROM ({cells} LIMIT {depth}) t WHERE {test} LIMIT 2000"
-        return _texts(cell for (cell,) in engine.run(query, [HINT], _LONG_CELLS).value)
-    return []
+def _suspects(engine: Engine, table: Declaration, columns: list[str], depth: int) -> dict[str, list[str]]:
+    """The cells of each column that might hold a secret. The engine picks them out, in one scan for all."""
+    found: dict[str, list[str]] = {column: [] for column in columns}
+    limit = ""
+    while columns:
+        try:
+            rows = engine.run(_search(table, columns, limit, engine.dialect), [HINT], _LONG_CELLS).value
+        except QueryError:
+            if limit:
+                break
+            limit = f" LIMIT {depth}"
+            continue
+        counts = [sum(row[place] is not None for row in rows) for place in range(len(columns))]
+        for place, column in enumerate(columns):
+            found[column] += _texts(row[place] for row in rows)
+        # A column of long ids fills the result, so the search is repeated without those that did.
+        rest = [column for column, count in zip(columns, counts, strict=True) if 2 * count < max(counts)]
+        columns = rest if len(rows) == _MOST_SUSPECTS else []
+    return found
+
+
+def _search(table: Declaration, columns: list[str], limit: str, dialect: str) -> str:
+    texts = [f"{as_text(quote(name, dialect), dialect)} AS c{at}" for at, name in enumerate(columns)]
+    tests = [
+        f"(LENGTH(c{at}) >= {SHORTEST} AND {matches(f'c{at}', placeholder(1, dialect), dialect)})"
+        for at in range(len(columns))
+    ]
+    cells = ", ".join(f"CASE WHEN {test} THEN c{at} END" for at, test in enumerate(tests))
+    rows = f"SELECT {', '.join(texts)} FROM {quote(table.name, dialect)}{limit}"
+    return f"SELECT {cells} FROM ({rows}) t WHERE {' OR '.join(tests)} LIMIT {_MOST_SUSPECTS}"
 
 
 def _kind_by_shape(values: list[str]) -> str:

@@ -14,7 +14,8 @@ __all__ = ["PASSWORD_VARIABLE", "connection_settings", "database_at", "parse_url
 PASSWORD_VARIABLE = "EVOLVE_DATABASE_PASSWORD"
 _PORTS = {"postgresql": 5432, "postgres": 5432, "mariadb": 3306, "mysql": 3306}
 # A proxy may choose the database by the user's name, and `options` may choose another schema.
-_CHOOSING = {"host", "hostaddr", "port", "unix_socket", "service", "user", "database", "dbname", "options"}
+_CHOOSING = {"host", "hostaddr", "port", "unix_socket", "service", "user", "database", "dbname"}
+_CHOOSING |= {"options", "schema"}
 
 
 def parse_url(location: str) -> URL:

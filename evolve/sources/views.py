@@ -301,6 +301,7 @@ class Views:
         return table.model_copy(
             update={
                 "columns": {name: kind for name, kind in table.columns.items() if name not in replaced},
+                "required": [],
                 "primary_key": table.primary_key if replaced.isdisjoint(table.primary_key) else [],
             }
         )

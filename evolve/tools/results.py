@@ -8,6 +8,7 @@ from typing import Any
 from evolve.answers import Rows, is_empty
 from evolve.sources.protocol import Cell
 from sandbox import Block
+from toolstore.records import shortened
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def preview(rows: Rows, most: int = 5, characters: int = 1_024) -> str:
 
 
 def spelt(row: Sequence[Cell]) -> str:
-    return " ".join(str(_short(cell)) for cell in row)
+    return " ".join(str(shortened(_short(cell))) for cell in row)
 
 
 def _short(cell: Cell) -> Cell:

@@ -1,8 +1,10 @@
 """Runs a tool's code in the sandbox, and answers what the code asks of `data`."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from cachetools import LRUCache
@@ -10,6 +12,7 @@ from cachetools import LRUCache
 from evolve import clock
 from evolve.catalog import Catalog
 from evolve.errors import InputError
+from evolve.sources.database import DatabaseSource
 from evolve.sources.engines.results import TOO_LARGE, Limits, tool_limits
 from evolve.sources.protocol import Cell, OutageError, QueryError
 from evolve.sources.side_effects import side_effect
@@ -36,6 +39,21 @@ class Runner:
         self.sandbox = sandbox
         self.checker = ArgumentChecker(catalog)
         self._remembered: LRUCache[str, Result] | None = None
+
+    @cached_property
+    def on_sample(self) -> "Runner":
+        """A runner whose queries read a sample of each large table. Its results are trials, never answers."""
+        source = self.catalog.source
+        if not isinstance(source, DatabaseSource) or (sample := source.on_sample()) is source:
+            return self
+        catalog = copy.copy(self.catalog)
+        catalog.source = sample
+        return Runner(catalog, self.tools, self.sandbox)
+
+    def for_trials(self, code: str) -> "Runner":
+        """The runner on which to try this code or SQL: `on_sample` if it reads a large table."""
+        source = self.catalog.source
+        return self.on_sample if isinstance(source, DatabaseSource) and source.is_costly(code) else self
 
     @contextmanager
     def remembering(self) -> Iterator[None]:
@@ -143,7 +161,9 @@ class Runner:
             return value
 
         self.catalog.kind.prepare(code)
-        outcome = self.sandbox().run(code, function, arguments, host, trace=trace, heavy=heavy)
+        source = self.catalog.source
+        with source.in_one_go() if isinstance(source, DatabaseSource) else nullcontext():
+            outcome = self.sandbox().run(code, function, arguments, host, trace=trace, heavy=heavy)
         result.line, result.blocks = outcome.line, outcome.blocks
         if self.catalog.beside and result.queries:
             result.read_prose = False  # It looked something up, and then computed its answer.

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from evolve.catalog import Catalog
+from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import quote
 from evolve.sources.protocol import Cell, QueryError
 from toolstore import Parameter
@@ -84,9 +85,18 @@ class Trials:
         """Each row by `table.column` and by domain."""
         table, dialect = self._catalog.survey.table(name), self._catalog.survey.dialect
         columns = ", ".join(quote(column.name, dialect) for column in table.columns)
+        query, source = f"SELECT {columns} FROM {quote(name, dialect)}", self._catalog.source
         try:
-            query = f"SELECT {columns} FROM {quote(name, dialect)} LIMIT {_ROWS_DRAWN_FROM}"
-            rows = self._catalog.source.answer("sql", [query], {}).value
+            rows = []
+            if isinstance(source, DatabaseSource) and (large := source.large_tables()):
+                # A value finds rows in the sample of a large table only if that sample refers to it.
+                source, joins = source.on_sample(), self._catalog.survey.joins
+                referring = [join for join in joins if join.target_table == name != join.table in large]
+                for join in sorted(referring, key=lambda each: -large[each.table])[:1]:
+                    keys = f"SELECT {quote(join.column, dialect)} FROM {quote(join.table, dialect)}"
+                    referred = f"{query} WHERE {quote(join.target_column, dialect)} IN ({keys})"
+                    rows = source.answer("sql", [f"{referred} LIMIT {_ROWS_DRAWN_FROM}"], {}).value
+            rows = rows or source.answer("sql", [f"{query} LIMIT {_ROWS_DRAWN_FROM}"], {}).value
         except QueryError:
             rows = table.sample  # It is only a record of a function's calls.
         return [

@@ -25,6 +25,7 @@ from evolve.settings import Config, Settings, load_settings, without_address
 from evolve.store.ratings import Rating
 from evolve.store.records import Note, SourceRecord
 from evolve.store.store import payer_of
+from evolve.workspace.freshness import outdated
 from evolve.workspace.identity import named_source
 from evolve.workspace.opened import UnavailableError
 from evolve.workspace.resources import Resources, own_errors
@@ -134,12 +135,22 @@ class Answering:
         doubts: list[str],
     ) -> list[Answer]:
         records = [asker.env.record for asker in askers.values()]
-        routed = []
-        for line in lines:
-            named = named_source(records, line.source)
-            routed.append(
+
+        def route_all() -> list[list[Route]]:
+            meant = (named_source(records, line.source) for line in lines)
+            return [
                 self._routes(line, [askers[named.id]] if named else [*askers.values()], mode, models)
-            )
+                for line, named in zip(lines, meant, strict=True)
+            ]
+
+        routed = route_all()
+        if behind := outdated(routed):
+            for env in behind:
+                self._resources.sources.renew(env.record, env.settings)
+            askers |= self._current_askers(
+                records, {name: each.env.settings for name, each in askers.items()}
+            )[0]
+            routed = route_all()
         waiting, chosen = dict(enumerate(routed)), [best for best, *_ in routed]
         for turn in range(len(askers)):
             due = {index: each[turn] for index, each in waiting.items() if turn < len(each)}

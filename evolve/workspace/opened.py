@@ -1,11 +1,9 @@
 """Keeps a store's sources open, and opens one again when it, its notes or its hidden columns change."""
 
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 from evolve.errors import InputError
 from evolve.knowledge.applying import holding, obeying
@@ -27,9 +25,6 @@ from evolve.workspace.hiding import Hidden, hidden_in, named_in
 from evolve.workspace.rereading import retire_outdated
 from toolstore import ToolStore
 
-_SLOW_SECONDS = 10
-_REST_FOR_EACH_SECOND = 4
-
 
 class UnavailableError(InputError):
     """One source cannot be read. The store's others may still be."""
@@ -44,8 +39,8 @@ def open_with(address: str, settings: Settings, file_stem: str = "") -> Source:
 class Opened:
     """An open source, with all that it was made from."""
 
-    def __init__(self, address: str, settings: Settings, file_stem: str) -> None:
-        self.began = time.monotonic()
+    def __init__(self, address: str, settings: Settings, file_stem: str, renew: bool = False) -> None:
+        """With `renew`, nothing that is stored of a table that has changed is used, however large it is."""
         self.watch = Watch(address)
         self.source = open_with(address, settings, file_stem)
         self.location = self.source.location
@@ -56,27 +51,24 @@ class Opened:
         """With the tables that it borrows, as its notes show it."""
         self.seen_from: object = None
         """Its notes, and the state of each source that it took tables from."""
-        self.rests_until = 0.0
-        """Until then, new rows alone are no reason to read it again."""
         try:
-            self.watch.follow(self.source)
+            self.watch.follow(self.source, renew)
             self.sensitive = sensitive_columns(self.source)
         except BaseException:
             self.source.close()
             raise
 
-    @cached_property
+    @property
     def server(self) -> str:
         return servers.identity(self.source)
 
     def hide(self, names: list[str]) -> None:
         hidden_names.hide(self.source, names)
         self.hidden = hidden_names.columns(self.source, names)
-
-    def is_outdated(self) -> bool:
-        if time.monotonic() < self.rests_until:
-            return not self.watch.has_same_tables()
-        return self.watch.has_changed()
+        if isinstance(self.source, DatabaseSource):
+            shown, catalog = self.sensitive.keys() - self.hidden, self.source.whole[1]
+            with_secrets = {t.name for t in catalog if any(f"{t.name}.{c}" in shown for c in t.columns)}
+            self.source.memory.hide(self.hidden, with_secrets)
 
 
 @dataclass
@@ -115,8 +107,7 @@ class OpenSources:
     def get(self, record: SourceRecord, settings: Settings) -> Source:
         """The source now, with its notes and borrowed tables. The same object while nothing changes."""
         with self._lock:
-            key = _key(record, settings)
-            earlier, opened = self._opened.get(key), self._current(record, settings)
+            opened = self._current(record, settings)
             lenders = self._lenders(record) if isinstance(opened.source, DatabaseSource) else []
             notes = self._holding(record)
             state = (_forms(notes), [each if isinstance(each, str) else each.state for each in lenders])
@@ -126,10 +117,13 @@ class OpenSources:
                 opened.seen = obeying(_borrowing(opened, lenders), notes)
                 opened.seen.survey()
             opened.seen_from = state
-            # A large database that is always written to would otherwise be surveyed for every question.
-            if earlier not in (None, opened) and (spent := time.monotonic() - opened.began) > _SLOW_SECONDS:
-                opened.rests_until = time.monotonic() + _REST_FOR_EACH_SECOND * spent
             return opened.seen
+
+    def renew(self, record: SourceRecord, settings: Settings) -> None:
+        """Open a source again, and read the large tables that have changed since they were surveyed."""
+        with self._lock:
+            self.forget(record.id)
+            self._current(record, settings, renew=True)
 
     def documents_beside(self, record: SourceRecord, source: Source) -> DocumentsBeside:
         """The documents that a source of tables was explored with. `get` has just checked them."""
@@ -161,9 +155,9 @@ class OpenSources:
             return servers.identity(self._current(record, load_settings(record.settings)).source)
         return ""
 
-    def open(self, address: str, settings: Settings, file_stem: str) -> Opened:
+    def open(self, address: str, settings: Settings, file_stem: str, renew: bool = True) -> Opened:
         """Open an address, with nothing hidden yet. The caller keeps it or closes it."""
-        opened = Opened(address, settings, file_stem)
+        opened = Opened(address, settings, file_stem, renew)
         if not path_of(address):
             self._addresses[opened.location] = address
         return opened
@@ -195,18 +189,18 @@ class OpenSources:
     def close(self) -> None:
         self.keep_only([])
 
-    def _current(self, record: SourceRecord, settings: Settings) -> Opened:
+    def _current(self, record: SourceRecord, settings: Settings, renew: bool = False) -> Opened:
         key, store = _key(record, settings), self._store()
         is_due = self._just_checked is None or key not in self._just_checked
         if self._just_checked is not None:
             self._just_checked.add(key)
         opened = self._opened.get(key)
-        if opened and (opened.location != record.location or (is_due and opened.is_outdated())):
+        if opened and (opened.location != record.location or (is_due and opened.watch.has_changed())):
             self._drop(key)
         if key not in self._opened:
             with _naming_the_remedy(record):
                 address = self._addresses.get(record.location, record.location)
-                self._opened[key] = self.open(address, settings, record.file_stem)
+                self._opened[key] = self.open(address, settings, record.file_stem, renew)
             self._opened[key].location = record.location  # It may have become a link to another place.
         opened, lists = self._opened[key], (named_in(record), settings.hidden_columns, record.hidden)
         inputs = (store.revision(SourceRecord) if is_due else opened.checked[0], lists)
@@ -217,7 +211,7 @@ class OpenSources:
                 opened.hide(names)
             elif opened.hidden != hidden_names.columns(opened.source, names):
                 self._drop(key)
-                return self._current(record, settings)
+                return self._current(record, settings, renew)
             retire_outdated(store, self._tools(record), record, opened.source)
             remember_hidden(store, self._tools(record), record, opened.source, hidden, opened.server)
             opened.checked = inputs

@@ -1,5 +1,6 @@
 """A workspace that stays open sees what changes in its sources."""
 
+import re
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +10,15 @@ from pathlib import Path
 import psycopg
 import pymysql
 import pytest
+from sqlalchemy.engine import make_url
 
 import evolve
-from evolve.sources import servers
-from evolve.workspace import opened
+from evolve.sources import database, servers
+from evolve.sources.engines.parent import ChildEngine
+from evolve.sources.survey import profiles
 from tests.campaign.garden import query
 from tests.cli.workspaces import VISITS, explore, select, write
-from tests.mariadb import running_mariadb
+from tests.mariadb import running_mariadb, running_mysql
 from tests.postgres import postgres_url  # noqa: F401
 
 ROOMS = [
@@ -33,7 +36,7 @@ def is_closed(source):
     return source.whole[0]._child.process.poll() is not None
 
 
-@pytest.fixture(params=["sqlite", "wal", "postgres", "mariadb"])
+@pytest.fixture(params=["sqlite", "wal", "postgres", "mariadb", "mysql"])
 def rooms(request):
     """Its location, and a function that runs a statement as its owner, who stays connected."""
     with ExitStack() as stack:
@@ -43,8 +46,8 @@ def rooms(request):
                 admin.execute("DROP DATABASE IF EXISTS rooms WITH (FORCE)").execute("CREATE DATABASE rooms")
             location = f"{server.rpartition('/')[0]}/rooms"
             execute = stack.enter_context(psycopg.connect(location, autocommit=True)).execute
-        elif request.param == "mariadb":
-            login = stack.enter_context(running_mariadb())
+        elif request.param in ("mariadb", "mysql"):
+            login = stack.enter_context(running_mysql() if request.param == "mysql" else running_mariadb())
             execute = stack.enter_context(pymysql.connect(**login, autocommit=True)).cursor().execute
             execute("CREATE DATABASE rooms")
             execute("USE rooms")
@@ -132,18 +135,56 @@ def test_a_folder_of_documents_that_holds_its_store():
         assert "dawn" in str(workspace.ask("When are the goats milked?", mode="fast").rows)
 
 
-def test_a_slow_database_that_keeps_changing_is_read_again_at_once_only_for_its_columns(monkeypatch):
-    monkeypatch.setattr(opened, "_SLOW_SECONDS", 0)
-    monkeypatch.setattr(opened, "_REST_FOR_EACH_SECOND", 1e9)
-    for statement in ROOMS:
-        query("rooms.sqlite", statement)
-    explore("rooms.sqlite")
+def test_a_large_table_is_surveyed_again_only_for_a_question_that_needs_it(rooms, monkeypatch):
+    location, execute = rooms
+    for module in (database, profiles):
+        monkeypatch.setattr(module, "LARGE_ROWS", 3)
+    execute("CREATE TABLE porter (name VARCHAR(20), wage INTEGER)")
+    execute("INSERT INTO porter VALUES ('Ines', 20), ('Otto', 30)")
+    if "://" in location:
+        monkeypatch.setenv("EVOLVE_DATABASE_PASSWORD", make_url(location).password)
+    explore(location, **MORE)
+    sent, exchange = [], ChildEngine._exchange
+    monkeypatch.setattr(
+        ChildEngine, "_exchange", lambda *args: sent.append(args[1].get("query", "")) or exchange(*args)
+    )
+
+    def ask(question):
+        """As a new process would. It also gives what it sent, other than its check for changes."""
+        sent.clear()
+        with evolve.open() as workspace:
+            rows = workspace.ask(question, mode="fast").rows
+        return rows, [sql for sql in sent if sql and not re.search("AS hashed|^SELECT 1 .* LIMIT 1$", sql)]
+
+    rows, queries = ask("What is the wage of Ines?")
+    assert (rows, [sql for sql in queries if "WHERE" not in sql or "room" in sql]) == ([[20]], [])
+    execute("INSERT INTO room VALUES ('Orangery', 33), ('Attick', NULL)")
+    execute("INSERT INTO porter VALUES ('Pia', 40)")
+    rows, queries = ask("What is the wage of Pia?")
+    assert (rows, [sql for sql in queries if "room" in sql]) == ([[40]], [])
+    assert ask("Which room has the fewest seats?")[0] == [["Study"]]
+    assert ask("What are the seats of Orangery?")[0] == [[33]]
+    execute("INSERT INTO room VALUES ('Orangerie', 34)")
+    assert ask("What are the seats of Orangerie?")[0] == [[34]]
+    execute("ALTER TABLE room ADD password TEXT")
     with evolve.open() as workspace:
-        seen = [source_of(workspace)]
-        for statement in ("DELETE FROM room WHERE seats = 2", "UPDATE room SET seats = 1"):
-            query("rooms.sqlite", statement)
-            seen.append(source_of(workspace))
-        assert seen[0] is not seen[1] is seen[2]
-        assert select(workspace, "SELECT SUM(seats) FROM room")["rows"] == [[3]]
-        query("rooms.sqlite", "ALTER TABLE room ADD password TEXT")
         assert select(workspace, "SELECT * FROM room")["columns"] == ["name", "seats"]
+
+
+def test_the_stored_survey_holds_no_secret_and_no_hidden_value(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVOLVE_CACHE", str(tmp_path / "cache"))
+    query("staff.sqlite", "CREATE TABLE clerk (name TEXT, ailment TEXT, password TEXT)")
+    query(
+        "staff.sqlite", "INSERT INTO clerk VALUES ('Ines', 'gout', 'tulip99'), ('Otto', 'mumps', 'daisy77')"
+    )
+
+    def stored(store, **config):
+        explore("staff.sqlite", store=store, **config)
+        with evolve.open(store) as workspace:
+            workspace.ask("Which clerk is called Ines?", mode="fast")
+        kept = b"".join(file.read_bytes() for file in (tmp_path / "cache").rglob("*") if file.is_file())
+        return [word for word in ("Ines", "gout", "tulip99") if word.encode() in kept]
+
+    assert stored("plain.db") == ["Ines", "gout"]
+    assert stored("hiding.db", hidden_columns=["clerk.ailment"]) == ["Ines"]
+    assert stored("showing.db", shown_columns=["*"]) == []

@@ -1,4 +1,4 @@
-"""Composed queries give on PostgreSQL and MariaDB what they give on SQLite."""
+"""Composed queries give on PostgreSQL, MariaDB and MySQL what they give on SQLite."""
 
 import re
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from evolve.answers import same_rows
 from tests.composing import test_traps
 from tests.composing.questions import ANSWERS, IN_ORDER
 from tests.explorer.nursery import ROWS, SCHEMA, sales
-from tests.mariadb import running_mariadb
+from tests.mariadb import running_mariadb, running_mysql
 from tests.postgres import running_postgres
 
 
@@ -23,14 +23,18 @@ def postgres():
 
 
 @contextmanager
-def mariadb():
-    with running_mariadb() as login, pymysql.connect(**login, autocommit=True) as owner:
+def mariadb(running=running_mariadb):
+    with running() as login, pymysql.connect(**login, autocommit=True) as owner:
         owner.cursor().execute("CREATE DATABASE nursery")
         owner.select_db("nursery")
         yield owner.cursor(), "mariadb://{user}:{password}@{host}:{port}/nursery".format(**login)
 
 
-@pytest.mark.parametrize("server", [postgres, mariadb])
+def mysql():
+    return mariadb(running_mysql)
+
+
+@pytest.mark.parametrize("server", [postgres, mariadb, mysql])
 def test_each_composed_answer_is_right(server, open_env, nursery_sql):
     with server() as (cursor, url):
         for table, rows in {**ROWS, "sale": list(sales())}.items():

@@ -1,4 +1,4 @@
-"""Makes one small database in each of the four engines."""
+"""Makes one small database in each of the five engines."""
 
 from contextlib import closing, nullcontext
 from itertools import count
@@ -10,17 +10,17 @@ from pymysql.constants import CLIENT
 
 from evolve.sources.opening import open_source
 from evolve.store.records import Note, key_of
-from tests.mariadb import running_mariadb
+from tests.mariadb import running_mariadb, running_mysql
 from tests.postgres import running_postgres
 from tests.sources.databases import make_database
 
 _NUMBERS = count()
 
 
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres", "mysql"])
+@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres", "mariadb", "mysql"])
 def database(request, tmp_path_factory):
     """Gives `database(script)`, an open source. Its `dialect` says which engine this is."""
-    dialect, opened = request.param, []
+    dialect, opened = request.param.replace("mariadb", "mysql"), []
 
     def make(script):
         name = f"made{next(_NUMBERS)}"
@@ -45,8 +45,8 @@ def database(request, tmp_path_factory):
         return opened[-1]
 
     make.dialect = dialect
-    running = {"postgres": running_postgres, "mysql": running_mariadb}.get(dialect, nullcontext)
-    with running() as server:
+    running = {"postgres": running_postgres, "mariadb": running_mariadb, "mysql": running_mysql}
+    with running.get(request.param, nullcontext)() as server:
         yield make
         for source in opened:
             source.close()

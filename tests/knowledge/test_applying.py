@@ -9,7 +9,7 @@ from evolve.errors import InputError
 from evolve.knowledge.applying import obeying
 from evolve.knowledge.checking import check_among
 from evolve.language.words import Lexicon
-from evolve.linking import values
+from evolve.linking import spellings, values
 from evolve.prompts import Prompts
 from evolve.sources.opening import open_source
 from evolve.sources.protocol import QueryError
@@ -205,7 +205,7 @@ def test_a_large_table_is_sampled_from_all_over_and_its_rare_values_are_known(
     tmp_path, dialect, hidden, monkeypatch
 ):
     monkeypatch.setattr(profiles, "COUNTED_CELLS", 0)
-    monkeypatch.setattr(values, "VALUES_PER_COLUMN", 100)
+    monkeypatch.setattr(spellings, "MOST_VALUES", 100)
     script = """CREATE TABLE visit AS
         WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300)
         SELECT a.i AS day, 'x' AS pin, CASE WHEN a.i = 299 AND b.i = 7 THEN 'Zanzibar' ELSE 'Home' END

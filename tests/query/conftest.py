@@ -3,15 +3,15 @@ from contextlib import closing
 
 import pytest
 
-from tests.composing.test_composing_on_servers import mariadb, postgres
+from tests.composing.test_composing_on_servers import mariadb, mysql, postgres
 from tests.query.ferries import SCRIPT
 from tests.sources.databases import make_database
 
 
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres", "mariadb"])
+@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres", "mariadb", "mysql"])
 def ferries(request, open_env, tmp_path_factory):
     """An environment on each engine in turn."""
-    if server := {"postgres": postgres, "mariadb": mariadb}.get(request.param):
+    if server := {"postgres": postgres, "mariadb": mariadb, "mysql": mysql}.get(request.param):
         with server() as (cursor, url):
             for statement in SCRIPT.split(";")[:-1]:
                 cursor.execute(statement)

@@ -26,7 +26,7 @@ class Read:
 def read(path, **reading):
     loaded = load_sheets(path, reading)
     tables = {}
-    with duckdb.connect(loaded.database, read_only=True) as connection:
+    with duckdb.connect(loaded.path, read_only=True) as connection:
         for (name,) in connection.execute("SHOW TABLES").fetchall():
             result = connection.execute(f"FROM {quoted(name)}")
             names, rows = [column[0] for column in result.description], result.fetchall()

@@ -10,7 +10,7 @@ import pytest
 
 from evolve.sources.encodings import decoded
 from evolve.sources.opening import open_source
-from evolve.sources.sheets import load_sheets
+from evolve.sources.sheets import cached, load_sheets
 from evolve.sources.sheets.limits import LIMITS
 from tests.sheets.files import read, refusal, write_csv, write_xlsx
 
@@ -203,9 +203,9 @@ def test_input_past_the_limits_is_refused(tmp_path, monkeypatch):
 
 def test_a_file_is_read_once_and_again_when_it_changes(tmp_path):
     path = write_csv(tmp_path, TEXT)
-    before, first = path.stat(), load_sheets(path).database
+    before, first = path.stat(), load_sheets(path).path
     made = first.stat().st_mtime_ns
-    assert load_sheets(path).database.stat().st_mtime_ns == made
+    assert load_sheets(path).path.stat().st_mtime_ns == made
     assert (list(tmp_path.iterdir()), path.stat().st_mtime_ns) == ([path], before.st_mtime_ns)
     write_csv(tmp_path, TEXT.replace("4", "5"))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -215,8 +215,19 @@ def test_a_file_is_read_once_and_again_when_it_changes(tmp_path):
 
 def test_a_copy_is_private_and_goes_with_its_source(tmp_path):
     gone = write_csv(tmp_path, TEXT, "gone.csv")
-    copy = load_sheets(gone).database
+    copy = load_sheets(gone).path
     assert copy.stat().st_mode & 0o077 == 0
     gone.unlink()
     load_sheets(write_csv(tmp_path, TEXT))
     assert not copy.exists()
+
+
+def test_a_copy_that_is_in_use_outlasts_another_readers_copy(tmp_path, monkeypatch):
+    path = write_csv(tmp_path, TEXT)
+    with closing(open_source(str(path))) as first:
+        tables = first.survey().tables
+        monkeypatch.setattr(cached, "fingerprint", lambda *_: "of another version")
+        other = load_sheets(path).path
+        assert first.run(f'SELECT COUNT(*) FROM "{tables[0].name}"').value == [[tables[0].rows]]
+        assert len(list(other.parent.glob("*.duckdb"))) == 2
+    assert list(load_sheets(path).path.parent.glob("*.duckdb")) == [other]

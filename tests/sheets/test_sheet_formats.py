@@ -85,7 +85,7 @@ def ods(folder, rows, hidden_rows=(), hidden_columns=()):
 
 
 def comments(path):
-    with duckdb.connect(load_sheets(path).database, read_only=True) as connection:
+    with duckdb.connect(load_sheets(path).path, read_only=True) as connection:
         listed = "SELECT column_name, comment FROM duckdb_columns() WHERE comment <> '' AND NOT internal"
         return dict(connection.execute(listed).fetchall())
 

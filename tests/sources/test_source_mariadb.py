@@ -13,31 +13,35 @@ from evolve.sources.opening import open_source
 from evolve.sources.protocol import QueryError
 from evolve.sources.sensitive import sensitive_columns
 from evolve.tools.maker import ToolMaker
-from tests.mariadb import running_mariadb
+from tests.mariadb import running_mariadb, running_mysql
 
 SHOP = """
-    CREATE DATABASE shop CHARACTER SET utf8mb4; USE shop;
+    CREATE DATABASE shop CHARACTER SET utf8mb4; USE shop; SET sql_mode = '';
     CREATE TABLE Customer (id INT PRIMARY KEY, `Full Name` VARCHAR(40), `key` TEXT, vip BOOLEAN);
     INSERT INTO Customer VALUES (1, 'O''Neil', '50%', 1), (2, '李雷', 'a\\\\b', 0);
-    CREATE TABLE `order` (id INT PRIMARY KEY, buyer INT REFERENCES Customer (id), total DECIMAL(10, 2),
-      placed TIMESTAMP, due DATE, detail JSON) ;
+    CREATE TABLE `order` (id INT PRIMARY KEY, buyer INT, total DECIMAL(10, 2),
+      placed TIMESTAMP, due DATE, detail JSON, FOREIGN KEY (buyer) REFERENCES Customer (id));
     INSERT INTO `order` VALUES (1, 1, 10.25, '2025-03-01 08:00:00', '2025-03-09', '{"gift": true}'),
       (2, 2, 4.50, '2025-03-02 10:00:00', '0000-00-00', '{"gift": false}');
     CREATE VIEW spending AS SELECT buyer, SUM(total) AS spent FROM `order` GROUP BY buyer;
-    CREATE TABLE reading ENGINE = MyISAM SELECT seq AS id, IF(seq > 30000, 'late', 'early') AS half
-      FROM seq_1_to_60000;
+    CREATE TABLE reading ENGINE = MyISAM
+      WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 299)
+      SELECT 300 * a.i + b.i + 1 AS id, IF(a.i >= 100, 'late', 'early') AS half FROM n a, n b WHERE a.i < 200
+      ORDER BY 1;
     CREATE FUNCTION wipe() RETURNS INT BEGIN DELETE FROM reading; RETURN 1; END;
     CREATE DATABASE Depot; CREATE TABLE Depot.`Bin` SELECT 'north' AS aisle
 """
 
 
-@pytest.fixture(scope="module")
-def server():
-    with running_mariadb() as login:
+@pytest.fixture(scope="module", params=[running_mariadb, running_mysql], ids=["mariadb", "mysql"])
+def server(request):
+    with request.param() as login:
         flags = pymysql.constants.CLIENT.MULTI_STATEMENTS
         with pymysql.connect(**login, autocommit=True, client_flag=flags) as owner:
             with owner.cursor() as cursor:
                 cursor.execute(SHOP)
+                while cursor.nextset():
+                    pass
             yield owner.cursor(), "mariadb://{user}:{password}@{host}:{port}/".format(**login)
 
 
@@ -83,6 +87,7 @@ def test_values_stay_values(shop, name):
     [
         "DELETE FROM reading",
         "SELECT wipe()",
+        "SELECT /*+ MAX_EXECUTION_TIME(0) */ 1",
         "SET tx_read_only = 0",
         "INSTALL SONAME 'ha_federatedx'",
         "CREATE TEMPORARY TABLE copied SELECT 1",
@@ -113,6 +118,8 @@ def test_limits_hold_and_the_next_query_runs(server):
 @pytest.mark.parametrize(("own", "used"), [(0.9, 0.9), (3600, 10)])
 def test_an_accounts_shorter_timeout_is_respected(server, own, used):
     owner, url = server
+    if "MariaDB" not in owner.connection.get_server_info():
+        pytest.skip("MySQL has no timeout for one account.")
     owner.execute(f"CREATE OR REPLACE USER brief@'127.0.0.1' IDENTIFIED BY 'b' WITH MAX_STATEMENT_TIME {own}")
     owner.execute("GRANT SELECT ON shop.* TO brief@'127.0.0.1'")
     with closing(open_source(f"mariadb://brief:b@{url.partition('@')[2]}shop")) as source:
@@ -132,6 +139,13 @@ def test_a_misspelt_name_gets_the_nearest(shop):
 def test_without_a_database_every_schema_is_read(server):
     with closing(open_source(server[1])) as source:
         assert source.values("Depot.Bin", "aisle", 5) == ["north"]
+
+
+def test_a_url_may_ask_for_tls(server):
+    with closing(open_source(server[1].replace("mariadb", "mysql") + "shop?ssl-mode=PREFERRED")) as source:
+        assert sql(source, "SELECT 1") == [[1]]
+    with pytest.raises(InputError, match=r"certificate|SSL"):  # The server has signed its own, or has none.
+        open_source(server[1] + "shop?ssl-mode=VERIFY_IDENTITY")
 
 
 def test_a_wrong_password_is_not_repeated(server):
@@ -185,8 +199,6 @@ def test_built_in_tools_give_what_they_give_on_sqlite(server, open_env, nursery_
 def test_a_secret_that_the_sample_misses_is_found(server):
     owner, url = server
     owner.execute("CREATE DATABASE calls")
-    owner.execute(
-        "CREATE TABLE calls.log SELECT IF(seq = 59998, '536-90-4399', '') said FROM shop.seq_1_to_60000"
-    )
+    owner.execute("CREATE TABLE calls.log SELECT IF(id = 59998, '536-90-4399', '') said FROM shop.reading")
     with closing(open_source(url + "calls")) as source:
         assert sensitive_columns(source) == {"log.said": "it holds social security numbers"}

@@ -7,6 +7,8 @@ import pytest
 from sqlalchemy.engine import make_url
 
 from evolve.errors import InputError
+from evolve.knowledge.applying import obeying
+from evolve.knowledge.traps.finding import TrapFinder
 from evolve.sources.dialects import quote
 from evolve.sources.engines.results import Limits
 from evolve.sources.opening import open_source
@@ -259,3 +261,45 @@ def test_a_secret_that_the_sample_misses_is_found(url):
             found = sensitive_columns(source)
         connection.execute("UPDATE visit SET kind = 'late' WHERE n = 29998")
     assert found["visit.kind"] == "it holds social security numbers"
+
+
+def test_harmless_names_and_texts_are_not_taken_for_withheld_functions(url):
+    with connect(url) as connection:
+        connection.execute("CREATE DATABASE rota")
+    with connect(location := url.replace("/firm", "/rota")) as connection:
+        connection.execute("""
+            CREATE SCHEMA cron;
+            CREATE FUNCTION cron.schedule(regclass, bigint) RETURNS bigint LANGUAGE internal AS 'setval_oid';
+            CREATE FUNCTION round(float, int) RETURNS numeric LANGUAGE sql AS 'SELECT round($1::numeric, $2)';
+            CREATE FUNCTION peek(float) RETURNS text LANGUAGE sql AS $$SELECT pg_read_file('PG_VERSION')$$;
+            CREATE TABLE schedule (schedule text, hours float, pin text);
+            INSERT INTO schedule VALUES ('calls setval', 1.26, 'x')""")
+    query = "SELECT s.schedule, round(hours, 1) FROM schedule s WHERE schedule LIKE '%setval%'"
+    for hidden in ([], ["schedule.pin"]):
+        with closing(open_source(location)) as source:
+            source.hide(hidden)
+            assert sql(source, query) == [["calls setval", 1.3]]
+            for refused in ("SELECT cron.schedule('schedule', 1)", "SELECT peek(1)"):
+                with pytest.raises(QueryError, match="not available"):
+                    sql(source, refused)
+
+
+def test_money_row_security_and_the_options_of_other_clients(url, address):
+    with connect(url) as connection:
+        connection.execute("CREATE DATABASE till")
+    with connect(url.replace("/firm", "/till")) as connection:
+        connection.execute("""
+            CREATE SCHEMA shop; GRANT USAGE ON SCHEMA shop TO reader;
+            CREATE TABLE shop.takings AS SELECT n AS id, (n * -1000.25)::numeric::money AS amount
+              FROM generate_series(-1, 2) n;
+            CREATE TABLE shop.wage AS SELECT 1 AS id; ALTER TABLE shop.wage ENABLE ROW LEVEL SECURITY;
+            GRANT SELECT ON ALL TABLES IN SCHEMA shop TO reader""")
+    location = f"postgresql://reader:{ESCAPED}@{address.replace('/firm', '/till')}?schema=shop&ssl="
+    with closing(open_source(f"{location}false&connection_limit=1")) as source:
+        assert [each.partition(":")[0] for each in source.survey().warnings] == ["wage has row security"]
+        assert sql(source, "SELECT SUM(amount) FROM takings") == [[-2000.5]]
+        seen = obeying(source, list(TrapFinder("till", source).notes()))
+        assert seen.survey().table("takings").column("amount").role == "measure"
+        assert sql(seen, "SELECT AVG(amount) FROM takings WHERE amount < :most", most=0) == [[-1500.375]]
+    with pytest.raises(InputError, match="SSL was required"):
+        open_source(f"{location}true")

@@ -140,7 +140,7 @@ def test_a_large_table_is_sampled_throughout_and_still_joined(tmp_path, dialect,
 def test_estimates_are_called_so(tmp_path, monkeypatch):
     monkeypatch.setattr(profiles, "COUNTED_CELLS", 1000)
     survey = surveyed(tmp_path, "sqlite", LARGE)
-    assert survey.warnings == ["parcel is large: its figures are estimated from a sample."]
+    assert survey.warnings == ["parcel is large: its counts of distinct values are estimated from a sample."]
     assert [column.distinct for column in survey.table("parcel").columns] == [60000, 2]
     assert joins(survey) == {"claim.parcel_id > parcel.id"}
 

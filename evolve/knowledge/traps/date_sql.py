@@ -89,7 +89,7 @@ def _number(cells: Cells) -> str:
 
 
 def _integer(cells: Cells, text: str) -> str:
-    return f"CAST(NULLIF({text}, '') AS INTEGER)"
+    return f"CAST(NULLIF({text}, '') AS {'SIGNED' if cells.dialect == 'mysql' else 'INTEGER'})"
 
 
 def _nth_number(cells: Cells, place: int) -> str:
@@ -105,7 +105,7 @@ def _nth_number(cells: Cells, place: int) -> str:
     found = {
         "duckdb": f"regexp_extract({text}, '{before}([0-9]+)', 1)",
         "postgres": f"substring({text} FROM '{before}([0-9]+)')",
-        "mysql": rf"REGEXP_SUBSTR({text}, '{before}\\K[0-9]+')",
+        "mysql": f"REGEXP_SUBSTR(REGEXP_SUBSTR({text}, '{before}[0-9]+'), '[0-9]+$')",
     }
     return _integer(cells, found[cells.dialect])
 

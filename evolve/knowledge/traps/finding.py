@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from evolve.errors import InputError
 from evolve.knowledge.applying import PROBE, through
@@ -14,16 +15,18 @@ from evolve.knowledge.traps.dates import mend_dates, settled_order
 from evolve.knowledge.traps.lists import split_lists
 from evolve.knowledge.traps.numbers import mend_numbers
 from evolve.knowledge.traps.spellings import mend_spellings
-from evolve.sources.database import DatabaseSource
+from evolve.sources.database import MOST_VALUES, DatabaseSource
 from evolve.sources.dialects import as_text, quote
 from evolve.sources.engines.results import Limits
 from evolve.sources.protocol import Cell, Column, QueryError, Table
+from evolve.sources.survey.column_types import column_type
 from evolve.store.forms import DerivedTable, Rewrite
 from evolve.store.records import Note, key_of
 
 _MOST_VALUES = 20_000
 _READ_OF_MORE = 5_000
 _LIMITS = Limits(seconds=60, rows=_MOST_VALUES + 1, bytes=32_000_000)
+_OF_THE_FIRST_ROWS = f" That is of its first {_READ_OF_MORE:,} values."
 _SMALLEST_COUNTED_DATE = 20_000
 
 
@@ -41,21 +44,73 @@ class TrapFinder:
         self._targets = {(join.target_table, target) for join, _, target in joins}
         self._references = {(join.table, own): (join.target_table, target) for join, own, target in joins}
         self._taken = set(self._source.views.tables)
+        # SQLite may hold a rare word in a column of any type, and has no server to spare.
+        self._sampled = {} if self._dialect == "sqlite" else self._source.large_tables()
 
     def notes(self) -> Iterator[Note]:
         for table in self._survey.tables:
             if table.lender:
                 continue
+            yield from self._of_money(table)
             wanted = (column for column in table.columns if self._may_hold_a_trap(table, column))
-            columns = [cells for column in wanted if (cells := self._read(self._source, table, column))]
+            is_sampled = table.name in self._sampled
+            read = self._glance if is_sampled else partial(self._read, self._source)
+            columns = [cells for column in wanted if (cells := read(table, column))]
             orders = {settled_order(cells) for cells in columns} - {None}
+            order = next(iter(orders)) if len(orders) == 1 else None
             for cells in columns:
-                yield from self._of_column(cells, next(iter(orders)) if len(orders) == 1 else None)
+                if not is_sampled or cells.complete:
+                    yield from self._of_column(cells, order)
+                elif self._is_suspect(cells, order) and (
+                    whole := self._read(self._source, table, cells.column)
+                ):
+                    yield from self._of_column(whole, order)
+
+    def _of_money(self, table: Table) -> Iterator[Note]:
+        """PostgreSQL's money can be neither averaged nor compared with a number."""
+        for column in table.columns:
+            if self._is_money(table, column) and not self._is_settled(table.name, column.name):
+                cells = Cells(table, column, self._dialect, Counter(), complete=False)
+                form = Rewrite(table=table.name, column=column.name, sql=f"CAST({cells.name} AS NUMERIC)")
+                yield self._note(
+                    cells, "numbers", f"{cells.path} holds money, which is read as numbers.", form
+                )
+
+    def _is_money(self, table: Table, column: Column) -> bool:
+        return (self._dialect, self._declared(table, column)) == ("postgres", "money")
+
+    def _glance(self, table: Table, column: Column) -> Cells | None:
+        """Enough of a large table's column to suspect a trap by. Only a suspect is then read whole."""
+        if column.type != "text" and column_type(self._declared(table, column), []) == "text":
+            return self._read(self._source, table, column)  # Numbers or dates are held as text.
+        cells = self._read(self._source.on_sample(), table, column)
+        counts = cells.counts if cells else Counter[Cell]()
+        if column.type == "text" and column.distinct <= _MOST_VALUES:
+            # The index of values needs these too, so a rare spelling is seen at no further cost.
+            with suppress(QueryError):
+                scale, values = table.rows // max(1, counts.total()), self._values(table.name, column.name)
+                counts = Counter({value: 1 + scale * counts[value] for value in values})
+        return Cells(table, column, self._dialect, counts, complete=False) if counts else None
+
+    def _is_suspect(self, cells: Cells, order: bool | None) -> bool:
+        place = (cells.table.name, cells.column.name)
+        if place in self._targets or place in self._references:
+            is_text = cells.column.type == "text" and place not in self._targets
+            return is_text and any(mend_spellings(cells, self._values(*self._references[place])))
+        if cells.column.type != "other" and (any(mend_dates(cells, order)) or any(mend_numbers(cells))):
+            return True
+        lists = split_lists(cells, self._declared(cells.table, cells.column), self._taken)
+        return bool(lists) or (cells.column.type == "text" and any(mend_spellings(cells)))
+
+    def _values(self, table: str, column: str) -> list[Cell]:
+        return self._source.values(table, column, MOST_VALUES)
 
     def _may_hold_a_trap(self, table: Table, column: Column) -> bool:
         # A change to a key could break its joins.
         is_key = (table.name, column.name) in self._targets or column.name in table.primary_key
         if self._is_settled(table.name, column.name) or (is_key and column.type != "text"):
+            return False
+        if self._is_money(table, column):
             return False
         declared = self._declared(table, column).lower()
         if column.type == "other":
@@ -74,9 +129,7 @@ class TrapFinder:
         mends: list[Mend] = []
         if place in self._references:
             if cells.column.type == "text":
-                mends = list(
-                    mend_spellings(cells, self._source.values(*self._references[place], _MOST_VALUES))
-                )
+                mends = list(mend_spellings(cells, self._values(*self._references[place])))
         elif cells.column.type != "other":
             mends = list(mend_dates(cells, order)) or list(mend_numbers(cells))
         if notes := [note for mend in mends if (note := self._checked(cells, mend, []))]:
@@ -116,7 +169,8 @@ class TrapFinder:
         note = self._note(cells, f"{mend.trap}{'?' * bool(mend.doubt)}", mend.text, form)
         with suppress(InputError, QueryError, ValueError):
             if self._does_as_expected(through(self._source, earlier), cells, mend):
-                note.evidence = f"{mend.doubt} {check_among(self._source, [*earlier, note], note)}".strip()
+                doubt = mend.doubt + _OF_THE_FIRST_ROWS * bool(mend.doubt and not cells.complete)
+                note.evidence = f"{doubt} {check_among(self._source, [*earlier, note], note)}".strip()
                 note.status = "proposed" if mend.doubt else "holds"
                 return note
         return None

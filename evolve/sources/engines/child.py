@@ -3,13 +3,14 @@
 import json
 import os
 import resource
+import signal
 import sys
 import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, cast, runtime_checkable
 
 from evolve.sources.engines.results import (
     MEMORY_BYTES,
@@ -34,13 +35,29 @@ class SqlDatabase(Database, Protocol):
     ) -> tuple[list[str], Rows]: ...
 
 
+@runtime_checkable
+class Server(Database, Protocol):
+    """A database that another program serves."""
+
+    state: dict[str, str]
+    """Its `identity` and its `writes`, as they were when the catalog was last read."""
+
+    def writes(self) -> str:
+        """It changes with every write to any database of the server, and costs one short query."""
+
+    def cancel(self) -> None:
+        """Stop the running query. The server would go on with it after this process had ended."""
+
+
 def serve(dialect: str, parent: int) -> None:
     # Whatever an engine prints must not be taken for a reply.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    opened: list[Database] = []
+    threading.Thread(target=_exit_with, args=(parent, opened), daemon=True).start()
+    signal.signal(signal.SIGTERM, lambda *_: _exit(opened))
     # Settings may hold a password, so they come by the pipe: any user can read a process's arguments.
-    database = _open(dialect, json.loads(sys.stdin.buffer.readline()))
+    opened.append(database := _open(dialect, json.loads(sys.stdin.buffer.readline())))
     # An engine's own limit misses some allocations, such as one huge string. Not every system has this one.
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (2 * MEMORY_BYTES, 2 * MEMORY_BYTES))
@@ -70,9 +87,9 @@ def _open(dialect: str, settings: dict[str, Any]) -> Database:
         os.environ.update(settings["environment"])
         return Module(Path(settings["path"]), AccessSettings(**settings["access"]))
     if dialect == "mysql":
-        from evolve.sources.engines.mariadb_server import MariadbServer
+        from evolve.sources.engines.mysql_server import MysqlServer
 
-        return MariadbServer(settings)
+        return MysqlServer(settings)
     from evolve.sources.engines.postgres_server import PostgresServer
 
     return PostgresServer(settings)
@@ -80,8 +97,10 @@ def _open(dialect: str, settings: dict[str, Any]) -> Database:
 
 def _reply(database: Database, request: dict[str, Any]) -> dict[str, Any]:
     try:
+        if "writes" in request:
+            return {"writes": cast(Server, database).writes()}
         if "query" not in request:
-            return {"catalog": database.catalog()}
+            return {"catalog": database.catalog(), "state": getattr(database, "state", {})}
         asked = request["query"], request["values"], Limits(**request["limits"])
         if "screen" in request:
             columns, rows = cast(SqlDatabase, database).run_screened(*asked, Screen(**request["screen"]))
@@ -98,11 +117,20 @@ def _reply(database: Database, request: dict[str, Any]) -> dict[str, Any]:
         return {"error": one_line(error)}
 
 
-def _exit_with(parent: int) -> None:
+def _exit_with(parent: int, opened: list[Database]) -> None:
     # The kernel's parent-death signal is Linux's alone, and fires when the spawning *thread* ends.
     while os.getppid() == parent:
         time.sleep(0.2)
-    os._exit(1)
+    _exit(opened)
+
+
+def _exit(opened: list[Database]) -> None:
+    try:
+        for database in opened:
+            if isinstance(database, Server):
+                database.cancel()
+    finally:
+        os._exit(1)
 
 
 if __name__ == "__main__":

@@ -6,18 +6,26 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from evolve.errors import EvolveError, InputError
+from evolve.sources.copies import Copy
+from evolve.sources.engines.budget import ServerBudget
+from evolve.sources.engines.deadline import seconds_left
 from evolve.sources.engines.protocol import Declaration
 from evolve.sources.engines.results import Limits, Screen
+from evolve.sources.memory import Memory
 from evolve.sources.parameters import qualify
 from evolve.sources.protocol import Answer, Cell, QueryError
 
 _STARTUP_SECONDS = 60
+_CANCELLING_SECONDS = 3
 _SERVER_GRACE_SECONDS = 10
 """A server stops a slow query itself, and connecting again takes time."""
 
@@ -44,6 +52,12 @@ class _Child:
         self._replies = self._socket.makefile("rb")
         self.stop = weakref.finalize(self, _stop, self.process, self._socket, self._replies)
 
+    def cancel(self) -> None:
+        """Have it stop its query on the server, and end."""
+        self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(_CANCELLING_SECONDS)
+
     def send(self, request: dict[str, Any]) -> None:
         self._socket.sendall(json.dumps(request).encode() + b"\n")
 
@@ -66,22 +80,49 @@ def _stop(process: "subprocess.Popen[bytes]", *channels: Any) -> None:
 class ChildEngine:
     """Sends each query to an engine in a child process, and enforces its time limit."""
 
-    def __init__(self, dialect: str, location: str, settings: dict[str, Any]) -> None:
+    def __init__(
+        self, dialect: str, location: str, settings: dict[str, Any], budget: ServerBudget | None = None
+    ) -> None:
+        """A server has a `budget`, and a file has none."""
         self.dialect = dialect
+        self.budget = budget
+        self.memory = Memory()
+        self.state: dict[str, str] = {}
+        """A server's `identity` and `writes`, as they were when its catalog was last listed."""
         self._location = location
         self._settings = settings
-        self._grace = 0 if "path" in settings else _SERVER_GRACE_SECONDS
+        self._grace = _SERVER_GRACE_SECONDS if budget else 0
         self._qualified: dict[str, list[str]] = {}
         self._child: _Child | None = None
+        self._held: list[Copy] = []
         self._lock = threading.Lock()
 
-    def run(self, query: str, values: Sequence[Cell], limits: Limits, screen: Screen | None = None) -> Answer:
-        request = {"query": query, "values": values, "limits": vars(limits)}
+    def hold(self, copy: Copy) -> "ChildEngine":
+        """Keep a cached copy from being deleted until this engine is closed."""
+        self._held.append(copy)
+        return self
+
+    @property
+    def file(self) -> str:
+        """Empty for a server."""
+        return str(self._settings.get("path", ""))
+
+    def run(self, query: str, values: Sequence[Cell], limits: Limits) -> Answer:
+        return self.run_as_spelt(qualify(query, self._qualified, self.dialect), values, limits)
+
+    def run_as_spelt(
+        self, query: str, values: Sequence[Cell], limits: Limits, screen: Screen | None = None
+    ) -> Answer:
+        """For a query whose own WITH clauses give the tables their names."""
+        request = {"query": query, "values": values, "limits": vars(replace(limits, remember=False))}
         if screen:
             request["screen"] = vars(screen)
+        if limits.remember:
+            reply = self.memory.recall(request, query, lambda: self._exchange(request, limits), _is_failure)
         else:
-            request["query"] = qualify(query, self._qualified, self.dialect)
-        reply = self._exchange(request, limits)
+            reply = self._exchange(request, limits)
+        if _is_failure(reply):
+            raise QueryError(reply["error"])
         return Answer(reply["rows"], tuple(reply["columns"]))
 
     def catalog(self) -> list[Declaration]:
@@ -90,33 +131,49 @@ class ChildEngine:
         return tables
 
     def listing(self) -> list[dict[str, Any]]:
-        return list(self._exchange({}, Limits(seconds=60))["catalog"])
+        reply = self._asked({})
+        self.state = reply["state"]
+        return list(reply["catalog"])
+
+    def writes(self) -> str:
+        """It changes with every write to any database of the server, and costs one short query."""
+        return str(self._asked({"writes": True})["writes"])
 
     def close(self) -> None:
         with self._lock:
             if self._child is not None:
                 self._child.stop()
+        self.memory.close()
+        self._held.clear()
+
+    def _asked(self, request: dict[str, Any]) -> dict[str, Any]:
+        if _is_failure(reply := self._exchange(request, Limits(seconds=60))):
+            raise QueryError(reply["error"])
+        return reply
 
     def _exchange(self, request: dict[str, Any], limits: Limits) -> dict[str, Any]:
+        if self.budget:
+            self.budget.wait()
         with self._lock:
-            child = self._running_child()
-            reply = None
+            seconds, child = seconds_left(), self._running_child()
+            reply, began = None, time.monotonic()
             try:
                 child.send(request)
-                reply = child.receive(limits.seconds + self._grace)
+                reply = child.receive(min(limits.seconds + self._grace, seconds))
             except TimeoutError:
-                raise QueryError(limits.too_slow) from None
+                seconds_left()
+                return {"error": limits.too_slow}
             except ConnectionError:
-                raise QueryError(
-                    "the query stopped the engine, most likely by using too much memory"
-                ) from None
+                return {"error": "the query stopped the engine, most likely by using too much memory"}
             finally:
+                if self.budget:
+                    self.budget.spend(time.monotonic() - began)
                 if reply is None:  # Ctrl-C too: a late reply would be taken for the next query's.
+                    if self.budget:
+                        child.cancel()
                     child.stop()
         if "unreachable" in reply:  # Not the query's fault, so not a QueryError.
             raise InputError(f"Cannot read {self._location}: {reply['unreachable']}")
-        if "error" in reply:
-            raise QueryError(reply["error"])
         return reply
 
     def _running_child(self) -> _Child:
@@ -132,3 +189,7 @@ class ChildEngine:
                 ) from None
             self._child = child
         return self._child
+
+
+def _is_failure(reply: dict[str, Any]) -> bool:
+    return "error" in reply

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
+from evolve.sources.dialects import mentions
 from evolve.sources.engines.results import Limits
 from evolve.sources.protocol import Answer, Cell
 
@@ -38,8 +39,30 @@ class Declaration(BaseModel):
     comments: dict[str, str] = {}
     """What the schema says of each column. The table's own comment has the empty name."""
     estimated_rows: int = 0
+    writes: str = ""
+    """What a server's statistics say of the writes to it. They may lag by some seconds."""
+    required: list[str] = []
+    """The columns that a server keeps from being NULL."""
     primary_key: list[str] = []
     foreign_keys: list[ForeignKey] = []
+
+    def as_declared(self) -> dict[str, object]:
+        """All that does not change with its rows."""
+        return self.model_dump(exclude={"estimated_rows", "writes"})
+
+
+def tables_under(view: Declaration, catalog: Sequence[Declaration]) -> set[str]:
+    """The tables and views that a view names, at any depth. Empty if it may read others."""
+    found, waiting = set[str](), [view]
+    for each in waiting:
+        if not each.definition:
+            return set()
+        for table in catalog:
+            is_new = table.name != view.name and table.name not in found
+            if is_new and mentions(each.definition, (table.path or [table.name])[-1], ""):
+                found.add(table.name)
+                waiting += [table] * table.view
+    return found
 
 
 class Engine(Protocol):

@@ -41,6 +41,8 @@ class Limits:
     bytes: int = 4_000_000
     clip: int | None = None
     """Cut longer text to this many characters. Only the survey wants that."""
+    remember: bool = False
+    """Keep the result until its tables change. It is for learning about a source, never for an answer."""
 
     def within(self, seconds: float) -> "Limits":
         """These limits, under a server's own timeout if that is shorter. A timeout of 0 is none."""

@@ -38,7 +38,7 @@ class FunctionSource:
         self._access = access
         self._masker = masker
         # Stored tools keep masks as arguments, so a mask must mean the same in every process.
-        masker.key = cached_copy("functions", path, "key", "masks.key", _write_key)[0].read_bytes()
+        masker.key = cached_copy("functions", path, "key", "masks.key", _write_key).read()
         self._masked: list[str] = []
         settings = {"path": str(path), "access": access.model_dump(), "environment": dict(os.environ)}
         self._engine = ChildEngine("python", self.location, settings)
@@ -105,8 +105,9 @@ class FunctionSource:
         path = Path(self.location)
         name = f"{fingerprint([path], __file__, 1 << 30)}-{time.time() // _FRESH_SECONDS:.0f}.calls"
         variant = self._access.model_dump_json()
-        copy, self._masked = cached_copy("functions", path, variant, f"{self._masker.version}-{name}", build)
-        return _TRIED.validate_json(copy.read_bytes())
+        copy = cached_copy("functions", path, variant, f"{self._masker.version}-{name}", build)
+        self._masked = copy.warnings
+        return _TRIED.validate_json(copy.read())
 
     @cached_property
     def _survey(self) -> Survey:

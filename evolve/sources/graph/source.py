@@ -52,9 +52,10 @@ class GraphSource:
             return []
 
         version = f"{fingerprint(files, __file__, MOST_BYTES)}-{masker.version}"
-        tables, self._warnings = cached_copy("graphs", path, "tables", f"{version}.sqlite", lay_out)
-        notes, _ = cached_copy("graphs", path, "notes", f"{version}.notes", document)
-        self._documentation, prefixes, masks = json.loads(notes.read_bytes())
+        tables = cached_copy("graphs", path, "tables", f"{version}.sqlite", lay_out)
+        notes = cached_copy("graphs", path, "notes", f"{version}.notes", document)
+        self._documentation, prefixes, masks = json.loads(notes.read())
+        self._warnings = tables.warnings
         self._tables = open_tables(name, self.location, tables)
         settings = {"path": [*map(str, files)], "prefixes": prefixes, "masks": masks}
         self._graph = ChildEngine("sparql", self.location, settings)

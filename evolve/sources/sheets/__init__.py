@@ -1,9 +1,10 @@
 """Workbooks and delimited text, read into a DuckDB file of clean, typed tables."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from evolve.sources.copies import Copy
 
 SUFFIXES = frozenset(
     {
@@ -24,16 +25,8 @@ SUFFIXES = frozenset(
 """Lower case: compare with `path.suffix.lower()`."""
 
 
-@dataclass(frozen=True)
-class Loaded:
-    database: Path
-    """A DuckDB file, to be opened read-only."""
-    warnings: list[str]
-    """What was left out or guessed, each with the setting that overrides it."""
-
-
-def load_sheets(path: Path, reading: Mapping[str, Any] | None = None) -> Loaded:
-    """Read a file, or a folder of files, unless the cache holds that reading. Raises `InputError`."""
+def load_sheets(path: Path, reading: Mapping[str, Any] | None = None) -> Copy:
+    """A DuckDB file of a file or a folder, with warnings of what was left out or guessed. It is cached."""
     from evolve.sources.sheets.cached import cached_database
 
-    return Loaded(*cached_database(path, reading or {}))
+    return cached_database(path, reading or {})

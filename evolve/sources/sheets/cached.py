@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from evolve.errors import InputError
-from evolve.sources.copies import cached_copy, fingerprint
+from evolve.sources.copies import Copy, cached_copy, fingerprint
 from evolve.sources.sheets import SUFFIXES
 from evolve.sources.sheets.limits import LIMITS
 from evolve.sources.sheets.loading import build_database
 from evolve.sources.sheets.settings import Reading
 
 
-def cached_database(path: Path, settings: Mapping[str, Any]) -> tuple[Path, list[str]]:
+def cached_database(path: Path, settings: Mapping[str, Any]) -> Copy:
     reading = Reading.checked(settings)
     try:
         files = _files(path.absolute())

@@ -20,6 +20,6 @@ def open_workbook(address: Address) -> Source | None:
     if path is None or not (address.suffix in suffixes or is_misnamed or is_folder_of_tables):
         return None
     loaded = load_sheets(path, address.reading)
-    engine = ChildEngine("duckdb", str(path), {"path": str(loaded.database.absolute())})
+    engine = ChildEngine("duckdb", str(path), {"path": str(loaded.path.absolute())}).hold(loaded)
     ignored = [f"Documents are not read with tables: {documents} left out."] if documents else []
     return DatabaseSource(address.name, str(path), engine, "workbook", [*loaded.warnings, *ignored])

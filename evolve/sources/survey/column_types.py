@@ -19,7 +19,7 @@ _DECLARED: list[tuple[re.Pattern[str], ColumnType]] = [
     (re.compile(r"\[|ARRAY|BLOB|BYTEA|BINARY|JSON|STRUCT|MAP|UNION|INTERVAL|POINT|GEOM|RANGE|^BIT"), "other"),
     (re.compile(r"BOOL"), "boolean"),
     (re.compile(r"INT"), "integer"),
-    (re.compile(r"REAL|FLOA|DOUB|DEC|NUM"), "real"),
+    (re.compile(r"REAL|FLOA|DOUB|DEC|NUM|MONEY"), "real"),
     (re.compile(r"TIMESTAMP|DATETIME"), "datetime"),
     (re.compile(r"DATE"), "date"),
 ]

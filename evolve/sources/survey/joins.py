@@ -8,7 +8,7 @@ from evolve.sources.dialects import placeholder, quote
 from evolve.sources.engines.protocol import Engine
 from evolve.sources.protocol import Cell, QueryError
 from evolve.sources.survey.names import IDENTIFYING, NUMBERING, entity, names_entity, words
-from evolve.sources.survey.profiles import SURVEY_LIMITS, Profile, TableProfile
+from evolve.sources.survey.profiles import REMEMBERED, Profile, TableProfile
 from evolve.sources.survey.roles import is_name_part, is_own_name
 
 References = dict[Profile, Profile]
@@ -196,6 +196,6 @@ def _shared(engine: Engine, values: list[Cell], target: Profile) -> int:
     query = f"SELECT COUNT(DISTINCT {name}) FROM {relation} WHERE {name} IN ({marks})"
     stored: list[Cell] = [str(value) for value in values] if target.stored_as_text else values
     try:
-        return int(engine.run(query, stored, SURVEY_LIMITS).value[0][0])
+        return int(engine.run(query, stored, REMEMBERED).value[0][0])
     except QueryError:
         return 0

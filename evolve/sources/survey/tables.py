@@ -1,23 +1,32 @@
 """The survey of a database, from its catalog and its rows."""
 
 import heapq
-from dataclasses import replace
+from collections.abc import Callable
+
+from pydantic import BaseModel
 
 from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.protocol import Cell, Column, Join, QueryError, Table
 from evolve.sources.survey.joins import Key, References, declared_keys, domain, infer_references
-from evolve.sources.survey.profiles import CLIP, Profile, TableProfile, profile_table
+from evolve.sources.survey.profiles import CLIP, LARGE_ROWS, Profile, TableProfile
 from evolve.sources.survey.roles import assign_roles, choose_label
 
 
-def survey_tables(
-    engine: Engine, catalog: list[Declaration], read: dict[str, TableProfile]
-) -> tuple[list[Table], list[Join], list[str]]:
-    """The tables, their joins, and warnings about what could not be read in full.
+class Surveyed(BaseModel):
+    """What reading a database's rows shows, before any note describes it."""
 
-    `read` has the profiles of the tables that need not be read again, and gains the rest.
-    """
-    profiles, warnings = _profile_all(engine, catalog, read)
+    tables: list[Table]
+    joins: list[Join]
+    warnings: list[str]
+    """About what could not be read in full."""
+    values: dict[str, list[Cell]]
+    """By `table.column`, all the values of the text columns of large tables that have only a few."""
+
+
+def survey_tables(
+    engine: Engine, catalog: list[Declaration], profile: Callable[[Declaration], TableProfile]
+) -> Surveyed:
+    profiles, warnings = _profile_all(catalog, profile)
     declared = declared_keys(profiles)
     references = dict(key[0] for key in declared if len(key) == 1)
     composite = {pair for key in declared if len(key) > 1 for pair in key}
@@ -36,25 +45,28 @@ def survey_tables(
         column.role = "key"
     joins = [_join(_telling_first(key, declared), declared=True) for key in declared]
     joins += [_join((pair,), declared=False) for pair in inferred.items() if pair not in composite]
-    return [_table(table, references) for table in profiles], joins, warnings
+    few = [each for table in profiles for each in table.columns if each.complete and each.type == "text"]
+    return Surveyed(
+        tables=[_table(table, references, engine.dialect in ("postgres", "mysql")) for table in profiles],
+        joins=joins,
+        warnings=warnings,
+        values={each.path: sorted(each.counts, key=str) for each in few},
+    )
 
 
 def _profile_all(
-    engine: Engine, catalog: list[Declaration], read: dict[str, TableProfile]
+    catalog: list[Declaration], profile: Callable[[Declaration], TableProfile]
 ) -> tuple[list[TableProfile], list[str]]:
     profiles, warnings = [], []
     for table in catalog:
         try:
-            profile = read[table.name] = read.get(table.name) or profile_table(engine, table)
+            profiles.append(read := profile(table))
         except QueryError as error:
             warnings.append(f"{table.name} is left out: {error}")
             continue
-        # Notes may have given the table keys since it was read.
-        columns = [replace(column, table=table) for column in profile.columns]
-        profiles.append(replace(profile, declaration=table, columns=columns))
         warnings += table.warnings
-        if profile.estimated:
-            warnings.append(f"{table.name} is large: its figures are estimated from a sample.")
+        if read.estimated:
+            warnings.append(f"{table.name} is large: its {read.estimated} are estimated from a sample.")
     return profiles, warnings
 
 
@@ -89,7 +101,8 @@ def _join(key: Key, declared: bool) -> Join:
     )
 
 
-def _table(table: TableProfile, references: References) -> Table:
+def _table(table: TableProfile, references: References, is_served: bool) -> Table:
+    required = {*table.declaration.required, *table.declaration.primary_key}
     columns = [
         Column(
             name=column.name,
@@ -98,6 +111,7 @@ def _table(table: TableProfile, references: References) -> Table:
             domain=domain(column, references).path,
             distinct=column.distinct,
             nulls=column.nulls,
+            unconstrained=(is_served or table.rows > LARGE_ROWS) and column.name not in required,
             low=column.low,
             high=column.high,
             examples=_examples(column),

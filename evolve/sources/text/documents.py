@@ -108,5 +108,5 @@ def _converted(path: Path, names: dict[Path, str]) -> tuple[dict[str, str], list
     name = (
         f"{fingerprint(names, __file__, MOST_RICH_BYTES)}{fingerprint([], sheets.__file__, MOST_BYTES)}.texts"
     )
-    copy, warnings = cached_copy("documents", path, "", name, build)
-    return json.loads(copy.read_bytes()), warnings
+    copy = cached_copy("documents", path, "", name, build)
+    return json.loads(copy.read()), copy.warnings

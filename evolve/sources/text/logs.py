@@ -81,5 +81,5 @@ def tables_of(
     digest.update(f"{fingerprint([], sheets.__file__, 1 << 20)}{found}".encode(errors="replace"))
     for document in documents:
         digest.update(f"{document}\0{texts[document].body}\0".encode(errors="replace"))
-    path, warnings = cached_copy("logs", location, "", f"{digest.hexdigest()[:16]}.sqlite", build)
-    return open_tables(name, location, path), warnings
+    copy = cached_copy("logs", location, "", f"{digest.hexdigest()[:16]}.sqlite", build)
+    return open_tables(name, location, copy), copy.warnings

@@ -143,8 +143,8 @@ class TextSource:
             return []
 
         digest = hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:16]
-        path, _ = cached_copy("passages", self.location, embedder.name, f"{digest}.npy", build)
-        vectors: Vectors = np.load(path)
+        copy = cached_copy("passages", self.location, embedder.name, f"{digest}.npy", build)
+        vectors: Vectors = np.load(copy.path)
         return vectors
 
     def _nearness(self, query: str) -> Vectors | None:

@@ -32,14 +32,14 @@ class WebSource(TextSource):
         self._browser = Browser(start, access)
         try:
             copy = f"{fingerprint([], __file__, 1 << 20)}-{time.time() // _FRESH_SECONDS:.0f}.pages"
-            path, warnings = cached_copy(
+            crawled = cached_copy(
                 "sites",
                 str(start),
-                access.model_dump_json(exclude={"requests_a_second"}),
+                access.model_dump_json(exclude={"requests_a_second", "server_seconds_an_hour"}),
                 copy,
                 lambda draft: self._crawl(draft, start, access.pages),
             )
-            self._pages = _PAGES.validate_json(path.read_bytes())
+            self._pages, warnings = _PAGES.validate_json(crawled.read()), crawled.warnings
             for page in self._pages:
                 self._browser.learn(page)
             texts = {
