@@ -45,6 +45,7 @@ STUDIES: list[Study] = [
 def learn(env: Environment, probes: BuiltinProbes) -> Iterator[list[Tool]]:
     """Yields the new tools a few at a time, as they are stored. What an earlier run stored is skipped."""
     _note_the_survey(env.catalog, env.store, probes.grammar.entities)
+    _ = env.catalog.values  # The index of values is stored, so that the first question need not build it.
     yield _starter_tools(env.runner) + _probe_tools(ToolMaker(env.runner), env.store)
     yield from probes.make_tools()
 
