@@ -216,6 +216,8 @@ def name_for(phrasing: str, needless: Collection[str], taken: Collection[str]) -
     words = [word for word in re.findall(r"\w+", named.casefold()) if word not in needless]
     if len(" ".join(words)) > _LONGEST_NAME:
         words = [word for word in words if word not in _LITTLE_WORDS]
+    while len(words) > 1 and (len(" ".join(words)) > _LONGEST_NAME or words[-1] in (*_LITTLE_WORDS, "in")):
+        words.pop()
     return identifier(" ".join(words), taken)
 
 
