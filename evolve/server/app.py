@@ -10,7 +10,17 @@ from fastapi.staticfiles import StaticFiles
 
 from evolve.server.errors import Failure, handle_errors
 from evolve.server.guard import Guard
-from evolve.server.routes import asking, campaigns, chat, downloads, ratings, sources, tools, trajectories
+from evolve.server.routes import (
+    asking,
+    campaigns,
+    chat,
+    downloads,
+    notes,
+    ratings,
+    sources,
+    tools,
+    trajectories,
+)
 from evolve.server.service import Service
 
 _WEB = Path(__file__).with_name("web")
@@ -37,7 +47,7 @@ def app_for(service: Service) -> FastAPI:
             503: {"model": Failure, "description": "A model, the sandbox or the store failed"},
         },
     )
-    for module in (sources, campaigns, asking, tools, trajectories, ratings, downloads):
+    for module in (sources, notes, campaigns, asking, tools, trajectories, ratings, downloads):
         routes.include_router(module.router, prefix="/api")
     routes.include_router(chat.router, prefix="/v1")
     app.include_router(routes)

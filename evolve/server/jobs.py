@@ -175,7 +175,8 @@ class Jobs:
             "config": policy.config and str(policy.config),
         }
         location = self._locate(job.source)
-        return {"store": policy.store, "private": policy.private, "location": location, "options": options}
+        order = {"store": policy.store, "private": policy.private, "location": location, "options": options}
+        return order | {"analyse": job.analyse and job.id}
 
     def _ready_worker(self) -> "subprocess.Popen[str]":
         """One stays between campaigns, as its imports take many seconds."""

@@ -1,6 +1,7 @@
 """What the routes share: one workspace with the thread that works on it, the sources, and the campaigns."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -10,7 +11,10 @@ from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
 
 import evolve
+from evolve.analysis.findings import Findings
+from evolve.analysis.labels import Label, labels_of
 from evolve.answering.answer import Answer
+from evolve.answers import Rows
 from evolve.clock import Day
 from evolve.server.catalogue import Catalogue
 from evolve.server.errors import RefusedError
@@ -20,12 +24,13 @@ from evolve.server.speech import Transcriber
 from evolve.settings import load_settings
 from evolve.store.lock import BusyError
 from evolve.workspace.answering import Mode
-from evolve.workspace.findings import Findings
+from evolve.workspace.opened import UnavailableError
 from evolve.workspace.resources import own_errors
 
 T = TypeVar("T")
 
 MOST_IN_LINE = 256
+_FRESH_SECONDS = 60
 
 
 class Service:
@@ -40,7 +45,6 @@ class Service:
             for name in policy.models:
                 self.resources.models([name], settings)
             self.catalogue = Catalogue(self.workspace, policy)
-            self.findings = Findings(self.resources)
             self.transcriber = Transcriber(policy.speech) if policy.speech else None
             self._thread = ThreadPoolExecutor(1, "workspace")
             opened.callback(self._thread.shutdown, cancel_futures=True)
@@ -48,6 +52,7 @@ class Service:
             opened.callback(self.jobs.close)
             self.close = opened.pop_all().close
         self.in_line = 0
+        self._findings: tuple[Findings, float] | None = None
 
     async def in_turn(self, work: Callable[[], T]) -> T:
         """For all that uses a source, a model or the embedder. Reading the store alone needs no turn."""
@@ -68,6 +73,31 @@ class Service:
         """None stands for all."""
         if name is not None:
             self.catalogue.record(name)
+
+    def findings(self, source: str) -> Findings:
+        """The app asks again every few seconds while a campaign runs, so the latest are kept for a while."""
+        env = self.resources.environment(self.catalogue.record(source))
+        kept, made = self._findings or (None, 0.0)
+        # A source that has changed is another object.
+        if (
+            kept
+            and kept.env.catalog.source is env.catalog.source
+            and time.monotonic() - made < _FRESH_SECONDS
+        ):
+            return kept
+        self._findings = Findings(env), time.monotonic()
+        return self._findings[0]
+
+    def labels(self, source: str, tool: str, columns: list[str], rows: Rows, code: str = "") -> list[Label]:
+        """How to show the rows of a stored tool, or of other code. A source that is gone gives no labels."""
+        with suppress(UnavailableError):
+            env = self.resources.environment(self.catalogue.record(source))
+            stored = None if code else env.tools.get(tool)
+            width = len(rows[0]) if rows else 0
+            named = [columns, [field.name for field in stored.result] if stored else [], [""] * width]
+            names = next(each for each in named if len(each) == width)
+            return labels_of(env.catalog, stored.code if stored else code, names, rows)
+        return []
 
     def change_source(self, name: str, change: Callable[[], T]) -> T:
         """Repoint or remove a source. A campaign that is in the way is paused for it."""

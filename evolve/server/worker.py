@@ -17,6 +17,7 @@ from sqlalchemy.exc import DBAPIError
 
 import evolve
 from evolve.store.lock import BusyError
+from evolve.workspace.analysing import analyse
 
 _SECONDS_TO_END = 10
 
@@ -47,13 +48,20 @@ def _listen(orders: SimpleQueue[str]) -> None:
 
 
 def _run(order: dict[str, Any], say: Callable[..., None]) -> None:
+    options, remark = order["options"], ""
+
+    def tell(question: str) -> None:
+        say(progress=1.0, news=[question])
+
     try:
         with evolve.open(order["store"], private=order["private"]) as workspace:
             workspace.explore(
                 order["location"],
-                **order["options"],
+                **options,
                 progress=lambda progress: say(progress=progress.done, news=progress.news),
             )
+            if campaign := order["analyse"]:
+                remark = analyse(workspace.resources, campaign, options["config"], options["tokens"], tell)
     except BusyError:
         say(state="queued", error="It waits for another campaign on this store to end.")
     except evolve.EvolveError as error:
@@ -61,7 +69,7 @@ def _run(order: dict[str, Any], say: Callable[..., None]) -> None:
     except DBAPIError as error:
         say(state="failed", error=f"The store failed: {error.orig}")
     else:
-        say(state="done", progress=1.0)
+        say(state="done", progress=1.0, error=remark)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ class Job(Record):
     rounds: int = 3
     seed: int = 0
     goal: str = ""
+    analyse: bool = False
 
     state: State = "queued"
     queued_at: float = 0.0

@@ -14,6 +14,7 @@ from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FormatName, Step
 from evolve.prompts.templates import Template
 from evolve.sources.protocol import Cell
+from evolve.store.analyses import Analysis
 from evolve.store.forms import Citation, Form
 from toolstore import Tool
 
@@ -139,6 +140,8 @@ class CampaignRecord(Record):
     """How many of the latest batches gave the solver no question."""
     trained_after: int | None = None
     """The number of batches when it last trained."""
+    analysis: Analysis | None = None
+    """What its model made of the source, if auto-plan asked."""
     seconds: float = 0.0
 
 

@@ -91,7 +91,8 @@ def _traces(
     stored = [tool for name in names for tool in tools.all(name, retired=True)]
     found = {}
     for column, values in hidden_values(source, columns):
-        records = (store.each(kind, name) for name in names for kind in (Question, Trajectory, Note, Rating))
+        kinds = (Question, Trajectory, Note, Rating, CampaignRecord)
+        records = (store.each(kind, name) for name in names for kind in kinds)
         if held := _found(Finder(values), chain(stored, *records)):
             found[column] = sorted(held)
     finder = Finder(chain(*found.values()))

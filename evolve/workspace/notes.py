@@ -6,18 +6,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from evolve.curation.retesting import retest_all
+from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.explorer import interpret
 from evolve.files import checked_text
 from evolve.knowledge.checking import check
+from evolve.knowledge.entries import note_in
 from evolve.knowledge.imported import Imported
 from evolve.knowledge.outdating import retire_outdated
 from evolve.knowledge.proposals import is_settled, open_proposals
-from evolve.knowledge.statements import bearing
+from evolve.knowledge.statements import bearing, in_words
 from evolve.knowledge.withdrawing import made_from, withdraw
 from evolve.models.protocol import ModelError
 from evolve.notebook import LONGEST_PROCEDURE, note_of
 from evolve.sources.database import DatabaseSource
+from evolve.store.forms import Citation, Definition, Form, Rewrite
 from evolve.store.records import Note, SourceRecord
 from evolve.store.store import payer_of
 from evolve.workspace import importing
@@ -74,6 +77,23 @@ class Notes:
         return self._read(note_of(note.source, "fact", text, "user"), model, instead_of=note)
 
     @own_errors()
+    def add_form(self, form: Form, source: str | None = None) -> Note:
+        """Add a meaning, a view or a rule that runs as it stands. No model reads it."""
+        env = self._resources.environment(self._resources.record(source))
+        return self._keep_form(env, note_in(env, form.model_dump()))
+
+    @own_errors()
+    def edit_form(self, key: str, form: Form) -> Note:
+        """Change how a note runs. It is then the owner's, and no campaign undoes it."""
+        note = self._get(key)
+        if type(form) is not type(note.form):
+            raise InputError("A note keeps its kind of form. Remove it, and add another.")
+        env = self._resources.environment(self._resources.record(note.source))
+        text = in_words(env.catalog.prompts, form) or note.text
+        changes = {"form": form, "text": text, "author": "user", "status": "holds"}
+        return self._keep_form(env, note.model_copy(update=changes))
+
+    @own_errors()
     def remove(self, key: str) -> Note:
         """It stays removed when a later campaign finds the same thing. What was made from it goes with it."""
         note = self._get(key)
@@ -117,6 +137,18 @@ class Notes:
         done = importing.import_notes(self._resources, path, source, lambda note: self._read(note, model))
         self._after_change()
         return done
+
+    def _keep_form(self, env: Environment, note: Note) -> Note:
+        if isinstance(note.form, Definition):
+            raise InputError("A definition is changed in plain words, from which a model makes its tool.")
+        if note.kind == "rule" and not note.citation:  # Only a rule that cites the owner settles a proposal.
+            note.citation = Citation(origin="the owner", sentence=note.text)
+        note.evidence = check(env, note)
+        self._resources.store.save(note)
+        if isinstance(note.form, Rewrite):
+            retire_outdated(env)
+        self._after_change()
+        return note
 
     def _read(self, note: Note, model: Models, instead_of: Note | None = None) -> Note:
         resources, record = self._resources, self._resources.record(note.source)

@@ -4,11 +4,13 @@ import builtins
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from typing import Any
 
 from pydantic import BaseModel
 
 from evolve.curation.retesting import retest_all
 from evolve.errors import InputError
+from evolve.explorer.learn import STUDIES
 from evolve.knowledge.withdrawing import forget_document
 from evolve.settings import load_settings
 from evolve.sources.copies import forget_copies
@@ -18,6 +20,7 @@ from evolve.store.lock import sole_campaign
 from evolve.store.records import CampaignRecord, Note, Question, SourceRecord
 from evolve.workspace.hiding import named_in
 from evolve.workspace.identity import move, refuse_the_store, same_database
+from evolve.workspace.mending import read_otherwise
 from evolve.workspace.opened import UnavailableError
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
@@ -73,6 +76,23 @@ class Sources:
             unless_kept.pop_all()
         self._changed()
         return self._summary(record)
+
+    @own_errors()
+    def read_sheet(self, name: str, sheet: str, settings: dict[str, Any]) -> None:
+        """Read one sheet of a workbook with these settings in place of its earlier ones."""
+        with self._between_campaigns(name), self._resources.turn:
+            read_otherwise(self._resources, self._resources.record(name), sheet, settings)
+        self.study(name)
+
+    @own_errors()
+    def study(self, name: str) -> None:
+        """Learn what needs no model, such as views for traps, and test again what rests on it."""
+        resources = self._resources
+        for study in STUDIES:
+            env = resources.environment(resources.record(name))
+            list(study(env, resources.gateway(["none"], env.settings)))
+        retest_all(resources.store, resources.tools, resources.environment)
+        self._changed()
 
     @own_errors()
     def remove(self, name: str) -> SourceSummary:

@@ -3,9 +3,9 @@
 import pytest
 
 import evolve
+from evolve.analysis.findings import Findings
 from evolve.store.forms import Meaning
 from evolve.store.records import Note
-from evolve.workspace.findings import Findings
 from tests.sources.databases import make_database
 
 SCRIPT = "CREATE TABLE parcel (parcel_id INTEGER PRIMARY KEY, zq INTEGER, kx INTEGER, extras TEXT);" + (
@@ -59,8 +59,8 @@ def test_a_code_is_never_summed(workspace):
 
 
 def test_findings_are_in_the_owners_words(workspace):
-    found = Findings(workspace.resources).of(workspace.resources.records()[0].id)
+    found = Findings(workspace.resources.environment(workspace.resources.record(None))).all()
     by_stage = next(each for each in found if each.topic == "breakdowns" and "stage" in each.question)
-    assert by_stage.columns[0] == "stage"
+    assert by_stage.columns[0] == "Stage"
     assert {row[0] for row in by_stage.rows} == {"packed", "lost", "returned"}
     assert not any("zq" in each.question for each in found)

@@ -3,6 +3,7 @@ from datetime import date
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
+from evolve.analysis.labels import Label
 from evolve.answering.answer import Answer
 from evolve.server.errors import RefusedError
 from evolve.server.routes.fields import RAW_BODY, Body, Models, Text
@@ -25,6 +26,7 @@ class Asked(Body):
 
 class Reply(Answer):
     suggestions: list[str]
+    labels: list[Label]
 
 
 class Transcript(BaseModel):
@@ -37,7 +39,12 @@ async def ask(asked: Asked, request: Request, service: Served) -> Reply:
         answer = service.ask(
             asked.question, asked.source, asked.mode, asked.model, asked.history, asked.today
         )
-        return Reply(**dict(answer), suggestions=next_questions(service.resources, answer, asked.suggest))
+        tool, code = (answer.calls[-1].tool, answer.calls[-1].code) if answer.calls else ("", "")
+        return Reply(
+            **dict(answer),
+            suggestions=next_questions(service.resources, answer, asked.suggest),
+            labels=service.labels(answer.source, tool, answer.columns, answer.rows, code),
+        )
 
     return await while_connected(request, service.in_turn(reply))
 

@@ -22,6 +22,9 @@ class Order(Body):
     rounds: int = Field(default=3, ge=1, le=100)
     seed: int = Field(default=0, ge=0, le=10**6)
     goal: str = Field(default="", max_length=LONGEST_QUESTION)
+    analyse: bool = Field(
+        default=False, description="A capable model then writes an analysis, as in auto-plan."
+    )
 
 
 class Campaign(BaseModel):
@@ -37,6 +40,7 @@ class Campaign(BaseModel):
     seed: int
     state: State
     progress: float
+    analyse: bool = False
     goal: str = ""
     news: list[str] = []
     error: str = ""

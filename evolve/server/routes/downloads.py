@@ -1,9 +1,12 @@
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, Query
 from fastapi.responses import Response, StreamingResponse
@@ -30,19 +33,19 @@ async def export_trajectories(
 ) -> Response:
     """As `evolve export`, without the data card."""
 
-    def write() -> BinaryIO:
+    def write() -> tuple[BinaryIO, int]:
         """The file loses its name at once, so it is gone however the download ends."""
         service.check_source(source)
         with scratch_folder(Path(tempfile.gettempdir())) as folder:
             out = folder / "export"
-            service.workspace.export(
+            card = service.workspace.export_with_card(
                 out, source=source, format=format, outcome=outcome, demonstrations=demonstrations
             )
-            return out.open("rb")
+            return out.open("rb"), card["files"]["train"]["rows"]
 
-    file = await service.in_turn(write)
-    name = f"{format}.json" if format == "toolbench" else f"{format}.jsonl"
-    headers = _saved_as(name) | {"content-length": str(os.fstat(file.fileno()).st_size)}
+    file, rows = await service.in_turn(write)
+    name = f"{format}-{outcome}.{'json' if format == 'toolbench' else 'jsonl'}"
+    headers = _saved_as(source, name, rows) | {"content-length": str(os.fstat(file.fileno()).st_size)}
     return StreamingResponse(_chunks(file), media_type=_BYTES, headers=headers)
 
 
@@ -51,7 +54,8 @@ def export_tools(service: Served, source: InSource = None, group: str = "") -> R
     """The tools as OpenAI function schemas."""
     service.check_source(source)
     schemas = service.workspace.tools.schemas(source=source, group=group)
-    return _attachment("tools.json", json.dumps(schemas, indent=1, ensure_ascii=False))
+    text = json.dumps(schemas, indent=1, ensure_ascii=False)
+    return Response(text, media_type=_BYTES, headers=_saved_as(source, "tools.json", len(schemas)))
 
 
 @router.get("/exports/report", response_class=Response, responses=_A_FILE)
@@ -62,15 +66,15 @@ async def export_report(service: Served, source: InSource = None) -> Response:
         service.check_source(source)
         return report_page(service.resources, source)
 
-    return _attachment("report.html", await service.in_turn(page))
+    return Response(await service.in_turn(page), media_type=_BYTES, headers=_saved_as(source, "report.html"))
 
 
-def _attachment(name: str, text: str) -> Response:
-    return Response(text, media_type=_BYTES, headers=_saved_as(name))
-
-
-def _saved_as(name: str) -> dict[str, str]:
-    return {"content-disposition": f'attachment; filename="{name}"'}
+def _saved_as(source: str | None, name: str, rows: int | None = None) -> dict[str, str]:
+    """The name says what the file is of, and when it was made. `x-rows` says how many records it holds."""
+    whole = f"{source or 'evolve'}-{datetime.now().astimezone():%Y%m%d-%H%M}-{name}"
+    plain = re.sub(r"[^\w.-]", "_", whole, flags=re.ASCII)
+    disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(whole, safe='')}"
+    return {"content-disposition": disposition} | ({} if rows is None else {"x-rows": str(rows)})
 
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 from fastapi import APIRouter
 from pydantic import Field
 
+from evolve.analysis.labels import Label
 from evolve.answering.answer import Answer
 from evolve.errors import InputError
 from evolve.server.routes.fields import Body, InSource, Limit, Offset
@@ -21,11 +22,22 @@ class Verdict(Body):
     correction: list[list[Cell]] | list[Cell] | Cell = None
 
 
+class Pending(ForReview):
+    labels: list[Label]
+
+
 @router.get("/pending")
-def list_pending(service: Served, source: InSource = None, limit: Limit = 20) -> list[ForReview]:
+async def list_pending(service: Served, source: InSource = None, limit: Limit = 20) -> list[Pending]:
     """Answers that nobody has rated, the least checked first."""
+
+    def labelled(item: ForReview) -> Pending:
+        tool = item.calls[-1].tool if item.calls else ""
+        return Pending(**dict(item), labels=service.labels(item.source, tool, item.columns, item.rows))
+
     service.check_source(source)
-    return service.workspace.ratings.pending(source, limit)
+    return await service.in_turn(
+        lambda: list(map(labelled, service.workspace.ratings.pending(source, limit)))
+    )
 
 
 @router.get("")

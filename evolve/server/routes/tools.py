@@ -1,18 +1,24 @@
+from collections import Counter
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from evolve.analysis.labels import Label
 from evolve.errors import EvolveError, InputError
 from evolve.files import LONGEST_QUESTION
 from evolve.server.errors import RefusedError, as_missing
-from evolve.server.routes.fields import Body, InSource, Limit, Offset
-from evolve.server.service import Served
+from evolve.server.routes.fields import Body, InSource, Limit, Offset, Text
+from evolve.server.service import Served, Service
 from evolve.sources.protocol import Cell
+from evolve.store.ratings import Rating
 from toolstore import Parameter, Tool
-from toolstore.groups import Group
+from toolstore.groups import Group, is_within
+from toolstore.records import Evidence, Maker, Retirement
 
 router = APIRouter(tags=["tools"])
+
+_MOST_FOUND, _RATINGS_SHOWN = 200, 20
 
 
 class Listed(BaseModel):
@@ -20,8 +26,11 @@ class Listed(BaseModel):
     description: str
     group: str
     origin: str
+    made_by: Maker
     source: str
     parameters: list[Parameter]
+    evidence: Evidence
+    retired: Retirement | None
     score: float | None = None
     """How well it fits the query."""
 
@@ -29,13 +38,18 @@ class Listed(BaseModel):
 class ToolPage(BaseModel):
     total: int
     tools: list[Listed]
+    makers: dict[Maker, int]
+    """How many there are of each origin, whatever `made_by` selects."""
 
 
 class Shown(BaseModel):
     tool: Tool
+    made_by: Maker
     score: float
     score_parts: dict[str, float]
     versions: dict[int, str]
+    ratings: list[Rating]
+    """The latest of those that count for or against it."""
 
 
 class Call(Body):
@@ -45,6 +59,11 @@ class Call(Body):
 class Rows(BaseModel):
     rows: list[list[Cell]]
     columns: list[str]
+    labels: list[Label]
+
+
+class Retiring(Body):
+    reason: Text = "its owner retired it"
 
 
 @router.get("/tools")
@@ -53,23 +72,63 @@ async def list_tools(
     source: InSource = None,
     group: str = "",
     query: Annotated[str, Query(max_length=LONGEST_QUESTION, description="Search by meaning.")] = "",
+    made_by: Maker | None = None,
+    retired: Annotated[
+        bool, Query(description="The retired ones, which are searched by their words.")
+    ] = False,
+    together: Annotated[bool, Query(description="Also the sources that it was explored with.")] = False,
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> ToolPage:
-    """The most used and the plainest first, or the best for a query."""
+    """The best for a query. Otherwise the most used and the plainest first, and built-in ones last."""
 
     def page() -> ToolPage:
         service.check_source(source)
-        tools = service.workspace.tools
-        if query.strip():
-            found = tools.search(query, min(offset + limit, 200), source, group=group)
-            listed = [Listed(**dict(tool), score=score) for tool, score in found]
-            return ToolPage(total=len(listed), tools=listed[offset:])
-        members = tools.list(source, group=group)
-        members.sort(key=lambda tool: (-tool.evidence.solved, len(tool.description)))
-        return ToolPage(total=len(members), tools=[Listed(**dict(tool)) for tool in members[offset:][:limit]])
+        names = _explored_with(service, source) if source and together else [source]
+        found = [
+            each for name in names for each in _found(service, name, group, query.strip(), retired, together)
+        ]
+        if not query.strip():
+            found.sort(
+                key=lambda each: (each.made_by == "builtin", -each.evidence.solved, len(each.description))
+            )
+        elif len(names) > 1:
+            found.sort(key=lambda each: -(each.score or 0))
+        chosen = [each for each in found if made_by in (None, each.made_by)]
+        makers = Counter(each.made_by for each in found)
+        return ToolPage(total=len(chosen), tools=chosen[offset:][:limit], makers=makers)
 
     return await service.in_turn(page)
+
+
+def _explored_with(service: Service, source: str) -> list[str]:
+    own = service.catalogue.record(source)
+    others = service.catalogue.records()
+    return [source, *(r.id for r in others if r.location in own.companions or own.location in r.companions)]
+
+
+def _found(
+    service: Service, source: str | None, group: str, query: str, retired: bool, may_lack_group: bool
+) -> list[Listed]:
+    tools = service.workspace.tools
+    if (
+        may_lack_group
+        and group
+        and not any(is_within(each, group) for each in tools.list(source, retired=retired))
+    ):
+        return []
+    found: list[tuple[Tool, float | None]]
+    if query and not retired:
+        found = [*tools.search(query, _MOST_FOUND, source, group=group)]
+    else:
+        words, members = query.casefold().split(), tools.list(source, group=group, retired=retired)
+        found = [
+            (t, None) for t in members if all(w in f"{t.name} {t.description}".casefold() for w in words)
+        ]
+    if retired:  # One may hold a value of a column that has since been hidden.
+        masks = {name: service.resources.store.mask(name) for name in {tool.source for tool, _ in found}}
+        found = [(mask.apply(t) if (mask := masks[t.source]) else t, score) for t, score in found]
+    return [Listed(**dict(tool), made_by=tool.made_by, score=score) for tool, score in found]
 
 
 @router.get("/groups")
@@ -84,7 +143,32 @@ def show_tool(tool: str, service: Served) -> Shown:
     with as_missing():
         found = service.workspace.tools.get(tool)
     versions = service.workspace.tools.versions(tool)
-    return Shown(tool=found, score=found.score(), score_parts=found.score_parts(), versions=versions)
+    ratings = service.workspace.ratings.list(found.source)
+    return Shown(
+        tool=found,
+        made_by=found.made_by,
+        score=found.score(),
+        score_parts=found.score_parts(),
+        versions=versions,
+        ratings=[each for each in ratings if any(call.tool == tool for call in each.calls)][:_RATINGS_SHOWN],
+    )
+
+
+@router.post("/tools/{tool}/retire")
+async def retire_tool(tool: str, retiring: Retiring, service: Served) -> Shown:
+    """It is no longer found, called or exported, until it is restored."""
+    with as_missing():
+        service.workspace.tools.get(tool)
+    await service.in_turn(lambda: service.workspace.tools.retire(tool, retiring.reason))
+    return show_tool(tool, service)
+
+
+@router.post("/tools/{tool}/restore")
+async def restore_tool(tool: str, service: Served) -> Shown:
+    with as_missing():
+        service.workspace.tools.get(tool)
+    await service.in_turn(lambda: service.workspace.tools.restore(tool))
+    return show_tool(tool, service)
 
 
 @router.post("/tools/{tool}/call")
@@ -93,13 +177,14 @@ async def call_tool(tool: str, call: Call, service: Served) -> Rows:
 
     def run() -> Rows:
         with as_missing():
-            service.workspace.tools.get(tool)
+            source = service.workspace.tools.get(tool).source
         try:
-            return Rows(**service.workspace.tools.call(tool, **call.arguments))
+            given = service.workspace.tools.call(tool, **call.arguments)
         except EvolveError as error:
             # One that has a cause comes from the sandbox or the store, and is not the tool's.
             if isinstance(error, InputError) or error.__cause__:
                 raise
             raise RefusedError(422, str(error)) from None
+        return Rows(**given, labels=service.labels(source, tool, given["columns"], given["rows"]))
 
     return await service.in_turn(run)

@@ -1,16 +1,24 @@
-from collections import Counter
+"""The solver's searches, each with the verdicts that hold today."""
+
 from typing import Literal
 
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from evolve.analysis.labels import Label
+from evolve.models.protocol import Message
 from evolve.server.errors import RefusedError
 from evolve.server.routes.fields import InSource, Limit, Offset
-from evolve.server.service import Served
-from evolve.store.records import Node, Question, Trajectory
-from evolve.store.store import Store
+from evolve.server.service import Served, Service
+from evolve.sources.protocol import Cell
+from evolve.store.ratings import Call, Rating
+from evolve.store.records import Node, SourceRecord, Trajectory
+from evolve.training import trees
+from evolve.training.verdicts import Verdicts
 
 router = APIRouter(tags=["trajectories"], prefix="/trajectories")
+
+_ROWS_SHOWN = 100
 
 
 class Search(BaseModel):
@@ -22,17 +30,33 @@ class Search(BaseModel):
     steps: int
     success: int
     failure: int
+    withheld: str
+    """Why none of its paths counts, or is exported."""
 
 
 class SearchPage(BaseModel):
     total: int
     searches: list[Search]
+    success: int
+    """The paths of all the searches, whatever `outcome` selects. An export has as many."""
+    failure: int
 
 
 class Tree(Search):
     plan: str
+    prompt: list[Message]
     nodes: list[Node]
     """A node's `parent` is its place in this list, or null at the start."""
+    question_id: str
+    rows: list[list[Cell]]
+    """The first rows of the accepted answer, which may be a person's correction."""
+    total_rows: int
+    labels: list[Label]
+    call: Call | None
+    rating: Rating | None
+    """That of this question itself."""
+    score: int | None
+    """A person's score for its answer, which may have been given to another wording."""
 
 
 @router.get("")
@@ -45,31 +69,56 @@ def list_trajectories(
 ) -> SearchPage:
     """Searches, the latest first. With `outcome`, those that have such a leaf."""
     service.check_source(source)
-    store = service.resources.store
-    keys = [
-        each.id
-        for each in store.each(Trajectory, source)
-        if outcome is None or any(node.verdict == outcome for node in each.nodes)
+    records = [each for each in service.catalogue.records() if source in (None, each.id)]
+    searches = [
+        _search(tree) for r in records for group in _verdicts(service, r).searches() for tree in group
     ]
-    page = [Search(**dict(_tree(store, key))) for key in keys[::-1][offset:][:limit]]
-    return SearchPage(total=len(keys), searches=page)
+    chosen = [each for each in reversed(searches) if outcome is None or getattr(each, outcome)]
+    return SearchPage(
+        total=len(chosen),
+        searches=chosen[offset:][:limit],
+        success=sum(each.success for each in searches),
+        failure=sum(each.failure for each in searches),
+    )
 
 
 @router.get("/{trajectory}")
-def show_trajectory(trajectory: str, service: Served) -> Tree:
-    return _tree(service.resources.store, trajectory)
+async def show_trajectory(trajectory: str, service: Served) -> Tree:
+    return await service.in_turn(lambda: _tree(service, trajectory))
 
 
-def _tree(store: Store, key: str) -> Tree:
-    if (search := store.get(Trajectory, key)) is None:
+def _tree(service: Service, trajectory: str) -> Tree:
+    store = service.resources.store
+    if (stored := store.get(Trajectory, trajectory)) is None:
         raise RefusedError(404, "There is no such trajectory.")
-    question = store.get(Question, search.question)
-    verdicts = Counter(node.verdict for node in search.nodes)
+    tree = _verdicts(service, service.catalogue.record(stored.source)).judge(stored)
+    question, rows = tree.question, [list(row) for row in tree.answer[:_ROWS_SHOWN]]
+    call = Call(tool=question.tool, arguments=question.arguments) if question.tool else None
     return Tree(
-        **search.model_dump(include={"id", "source", "model", "tokens", "plan"}),
-        question=question.text if question else "",
-        nodes=search.nodes,
-        steps=len(search.nodes),
-        success=verdicts["success"],
-        failure=verdicts["failure"],
+        **dict(_search(tree)),
+        plan=stored.plan,
+        prompt=stored.prompt,
+        nodes=tree.trajectory.nodes,
+        question_id=question.id,
+        rows=rows,
+        total_rows=len(tree.answer),
+        labels=service.labels(stored.source, question.tool, [], rows),
+        call=call,
+        rating=store.get(Rating, question.id),
+        score=tree.rating,
+    )
+
+
+def _verdicts(service: Service, record: SourceRecord) -> Verdicts:
+    return Verdicts(service.resources.store, service.resources.tools(record), record)
+
+
+def _search(tree: trees.Tree) -> Search:
+    return Search(
+        **tree.trajectory.model_dump(include={"id", "source", "model", "tokens"}),
+        question=tree.question.text,
+        steps=len(tree.trajectory.nodes),
+        success=len(tree.leaves("success")),
+        failure=len(tree.leaves("failure")),
+        withheld=tree.withheld,
     )

@@ -32,7 +32,7 @@ async function request(method, route, { query = {}, body, type } = {}) {
   if (token()) headers.authorization = `Bearer ${token()}`;
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   const response = await fetch(`api/${route}?${given}`, { method, headers, body }).catch(() => {
-    throw new Error("The server does not answer. Is `evolve serve` still running?");
+    throw new Error("The server does not answer. Is it still running?");
   });
   if (response.ok) return response;
   const failure = await response.json().catch(() => null);
@@ -40,18 +40,22 @@ async function request(method, route, { query = {}, body, type } = {}) {
   throw Object.assign(new Error(message), { status: response.status });
 }
 
-const parsed = async (response) => JSON.parse(await (await response).text(), exactly);
+export const parse = (text) => JSON.parse(text, exactly);
+const parsed = async (response) => parse(await (await response).text());
 
 export const get = (route, query) => parsed(request("GET", route, { query }));
-export const post = (route, value = {}) =>
-  parsed(request("POST", route, { body: JSON.stringify(value), type: "application/json" }));
+const sendJson = (method) => (route, value = {}) =>
+  parsed(request(method, route, { body: JSON.stringify(value), type: "application/json" }));
+export const [post, put] = ["POST", "PUT"].map(sendJson);
 export const send = (method, route, body, query) =>
   parsed(request(method, route, { query, body, type: "application/octet-stream" }));
 export const remove = (route, query) => request("DELETE", route, { query });
 
+/** Gives the file's name and its number of rows, if it has rows. One that has none is not saved. */
 export async function download(route, query) {
   const response = await request("GET", route, { query });
-  const name = /filename="(.+)"/.exec(response.headers.get("content-disposition"))[1];
-  save(name, await response.blob());
-  return name;
+  const name = decodeURIComponent(/UTF-8''(.+)/.exec(response.headers.get("content-disposition"))[1]);
+  const rows = response.headers.has("x-rows") ? Number(response.headers.get("x-rows")) : null;
+  if (rows !== 0) save(name, await response.blob());
+  return { name, rows };
 }

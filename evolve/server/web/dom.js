@@ -1,5 +1,7 @@
 // Builds elements. Strings become text nodes, so nothing from data or a model is ever read as markup.
 
+import { inApp } from "./remedies.js";
+
 function build(element, classes, parts) {
   if (classes.length) element.setAttribute("class", classes.join(" "));
   const attributes = parts[0]?.constructor === Object ? parts.shift() : {};
@@ -30,7 +32,8 @@ export function fill(element, ...children) {
 export const button = (label, onclick, kind = "") => h(`button${kind}`, { type: "button", onclick }, label);
 export const field = (label, input) => h("label.field", h("span", label), input);
 export const empty = (title, ...advice) => h("div.empty", h("h2", title), h("p", advice));
-export const problem = (error) => h("p.problem", { role: "alert" }, error.message ?? error);
+export const problem = (error) => h("p.problem", { role: "alert" }, inApp(error.message ?? error));
+export const warning = (text, ...controls) => h("div.warning", h("span", inApp(text)), controls);
 export const waiting = (text) => h("p.waiting", { role: "status" }, text);
 export const count = (number, noun, many = `${noun}s`) =>
   `${number.toLocaleString("en")} ${number === 1 ? noun : many}`;

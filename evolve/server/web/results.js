@@ -1,44 +1,58 @@
 // Rows as a figure, a chart or a table, with the calls behind them.
 
-import { csv, exact, isNumber, mayBeYear, readable } from "./cells.js";
-import { chartOf } from "./charts.js";
+import { csv, exact, formatter, headingOf, isNumber, mayBeYear, withUnit } from "./cells.js";
+import { BLANK, chartOf } from "./charts.js";
 import { button, count, fill, h, link, save } from "./dom.js";
+import { inOrder } from "./periods.js";
 
 const ROWS_SHOWN = 200;
 const LONGEST_FIGURE = 60;
 const PYTHON = /("""[^]*?"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#.*|\b(?:def|return|import|from|for|in|if|elif|else|while|not|and|or|lambda|None|True|False)\b)/;
 
-export function table(columns, rows) {
-  const numeric = columns.map((_, place) => rows.some((row) => isNumber(row[place])));
-  // Identifiers and codes are whole numbers too, so a table gives those as they are.
-  const text = (cell) => (Number.isInteger(cell) ? exact(cell) : readable(cell));
-  const cell = (tag) => (value, place) =>
-    h(`${tag}${numeric[place] ? ".number" : ""}`, { title: isNumber(value) && exact(value) }, text(value));
-  const body = rows.slice(0, ROWS_SHOWN).map((row) => h("tr", row.map(cell("td"))));
-  return h("div.scroll", { tabindex: 0 }, h("table", h("thead", h("tr", columns.map(cell("th")))), h("tbody", body)));
+/** A heading is a text, or a label with its unit. A cell may be an element. */
+export function table(headings, rows) {
+  const labels = headings.map((each) => (typeof each === "string" ? { text: each } : each));
+  const shown = rows.slice(0, ROWS_SHOWN);
+  const formats = labels.map((label, at) => formatter(shown.map((row) => row[at]), label));
+  const kind = labels.map((_, at) => (shown.some((row) => isNumber(row[at])) ? ".number" : ""));
+  const isGrouped = labels.length > 1 && labels.at(-1).amount;
+  function cell(value, at) {
+    if (value instanceof Node) return h("td", value);
+    const text = formats[at]?.(value) || (isGrouped && !at && h("span.note", BLANK));
+    return h(`td${kind[at] ?? ""}`, { title: isNumber(value) && exact(value) }, text);
+  }
+  const head = labels.some(({ text }) => text) && h("thead", h("tr", labels.map((label, at) => h(`th${kind[at]}`, headingOf(label)))));
+  return h("div.scroll", { tabindex: 0 }, h("table", head, h("tbody", shown.map((row) => h("tr", row.map(cell))))));
 }
 
-export function result({ columns, rows, total_rows: total = rows.length }, ...foot) {
-  if (!rows.length) return [h("p.note", "It found nothing."), h("div.foot", foot)];
-  if (rows.length === 1 && rows[0].length === 1) {
-    const [[cell]] = rows;
-    const text = cell == null ? "No value" : mayBeYear(cell) ? exact(cell) : readable(cell);
-    const kind = text.length > LONGEST_FIGURE ? "p.prose" : isNumber(cell) && text.length <= 10 ? "p.figure" : "p.figure.words";
-    return [h(kind, { title: isNumber(cell) && exact(cell) }, text), h("div.foot", foot)];
-  }
-  const chart = total === rows.length && chartOf(columns, rows);
-  const view = h("div.view", chart || table(columns, rows));
+function figure(cell, label) {
+  const isAmount = isNumber(cell) && label.amount !== false && (label.unit || !mayBeYear(cell));
+  const text = cell == null ? "No value" : formatter([cell], { ...label, amount: Boolean(isAmount) })(cell);
+  const kind = text.length > LONGEST_FIGURE ? "p.prose" : isNumber(cell) && text.length <= 11 ? "p.figure" : "p.figure.words";
+  const unit = isAmount && label.unit && withUnit("1", label.unit) === "1" && h("small", ` ${label.unit}`);
+  return h(kind, { title: isNumber(cell) && exact(cell) }, text, unit);
+}
+
+/** `title` names its CSV file. */
+export function result({ columns = [], labels: given, rows: found, total_rows: total = found.length, title, question, topic }, ...foot) {
+  if (!found.length) return [h("p.note", "It found nothing."), h("div.foot", foot)];
+  const labels = found[0].map((_, at) => given?.[at] ?? { text: columns[at]?.includes("(") ? "" : (columns[at] ?? "") });
+  if (found.length === 1 && labels.length === 1) return [figure(found[0][0], labels[0]), h("div.foot", foot)];
+  const rows = inOrder(found);
+  const chart = total === rows.length && chartOf(labels, rows, topic === "trends");
+  const view = h("div.view", chart || table(labels, rows));
   function turn({ target }) {
     target.textContent = chart.isConnected ? "Chart" : "Table";
-    fill(view, chart.isConnected ? table(columns, rows) : chart);
+    fill(view, chart.isConnected ? table(labels, rows) : chart);
   }
-  const keep = () => save("rows.csv", new Blob([csv(columns, rows)], { type: "text/csv" }));
-  const shown = Math.min(rows.length, ROWS_SHOWN);
+  const name = (title ?? question ?? "result").toLowerCase().match(/[\p{L}\p{N}]+/gu)?.join("-").slice(0, 60) ?? "result";
+  const text = () => csv(labels.map((label) => headingOf(label, true)), rows);
+  const keep = () => save(`${name}-${rows.length}-rows.csv`, new Blob([text()], { type: "text/csv" }));
   const controls = h(
     "span.controls",
-    !chart && total > 1 && h("span", shown < total && `${shown} of `, count(total, "row")),
+    !chart && rows.length > ROWS_SHOWN && h("span", `First ${ROWS_SHOWN} shown`),
     chart && button("Table", turn, ".plain"),
-    button(rows.length < total ? `CSV of ${rows.length}` : "CSV", keep, ".plain"),
+    button(`CSV, ${rows.length < total ? `${rows.length} of ` : ""}${count(total, "row")}`, keep, ".plain"),
   );
   return [view, h("div.foot", foot, controls)];
 }
@@ -53,8 +67,22 @@ export function callText({ tool, arguments: given }) {
   return `${tool}(${values.join(", ")})`;
 }
 
+export const toolLink = (source, call) =>
+  link("tools", { source, tool: call.tool, arguments: Object.keys(call.arguments).length > 0 && JSON.stringify(call.arguments) });
+
+/** A stored tool is linked to. Code that was written for one answer has no name worth showing. */
 export function callLink(source, call) {
-  const text = callText(call);
-  if (call.code) return h("details.call", h("summary", text), code(call.code));
-  return h("a.call", { href: link("tools", { source, tool: call.tool }), title: text }, text);
+  if (!call.code) return h("a.call", { href: toolLink(source, call), title: callText(call) }, callText(call));
+  const values = Object.entries(call.arguments).map(([name, value]) => `${name} = ${JSON.stringify(value)}\n`);
+  return h("details.working", h("summary", "Show the query"), code(values.join("") + queryIn(call.code)));
+}
+
+/** The SQL alone, if the code does no more than run it. */
+function queryIn(text) {
+  const [, sql] = /^def .*\n(?: +""".*"""\n)? +return data\.sql\(("(?:\\.|[^"\\])*")(?:, \w+=\w+)*\)\s*$/.exec(text) ?? [];
+  try {
+    return JSON.parse(sql);
+  } catch {
+    return text.replace(/^def \w+/m, "def answer");
+  }
 }

@@ -1,8 +1,9 @@
 // Runs a campaign on the source, and shows findings as they come.
 
 import { get, path, post } from "../api.js";
-import { button, count, empty, field, fill, form, h, problem, select, show, waiting } from "../dom.js";
-import { callLink, result } from "../results.js";
+import { button, count, empty, field, fill, form, h, problem, select, show, waiting, warning } from "../dom.js";
+import { inApp } from "../remedies.js";
+import { callLink, result, toolLink } from "../results.js";
 
 const TOPICS = {
   totals: "At a glance",
@@ -14,11 +15,11 @@ const TOPICS = {
 };
 const POLL_MILLISECONDS = 1500;
 const isActive = (campaign) => ["queued", "running"].includes(campaign?.state);
-const modelName = (name) => (name === "none" ? "None: built-in probes only" : name.split("/").at(-1));
+const modelName = (name) => (name === "none" ? "None: charts only" : name.split("/").at(-1));
 
-export function autoPlan({ server, source, signal }, found) {
+export function autoPlan({ server, source, signal }, found, onEnd) {
   const [status, messages, findings] = [h("div.stack"), h("div.messages"), h("div.findings")];
-  let [cards, campaigns, timer, turn] = [new Map(), [], null, 0];
+  let [cards, campaigns, timer, turn, shownFindings] = [new Map(), [], null, 0, ""];
 
   const model = select(server.models.map((name) => [name, modelName(name)]), { onchange: () => offerBudget() });
   const questions = h("input", { type: "number", min: 1, max: 100_000, value: 12, required: true });
@@ -26,7 +27,7 @@ export function autoPlan({ server, source, signal }, found) {
   const budget = [field("Questions", questions), field("About", goal)];
   const offerBudget = () => budget.forEach((each) => (each.hidden = model.value === "none"));
   const starter = form("form.row.plan", start, field("Model", model), budget, h("button.primary", "Auto-plan"));
-  const purpose = h("p.note", "No question needed: Evolve probes the data and builds tools. A model then asks and solves questions of its own.");
+  const purpose = h("p.note", "No question needed: Evolve builds tools and draws the main charts. A capable model also plans an analysis, follows up on what it finds, and says what matters.");
   const controls = h("details.card", { open: !source.tools }, h("summary", "Auto-plan"), purpose, starter, status, messages);
   offerBudget();
 
@@ -38,7 +39,7 @@ export function autoPlan({ server, source, signal }, found) {
   }
 
   function start() {
-    const order = { source: source.name, model: model.value };
+    const order = { source: source.name, model: model.value, analyse: true };
     if (model.value !== "none") {
       order.goal = goal.value.trim();
       // A campaign's budget covers all its runs, so more questions are added to it.
@@ -51,7 +52,7 @@ export function autoPlan({ server, source, signal }, found) {
   function progress(campaign) {
     const { state, counts, news, error } = campaign;
     const control = (label, action) => button(label, () => act(() => post(path`campaigns/${campaign.id}/${action}`)));
-    const doing = counts.tokens ? "Asking and solving" : "Probing the data";
+    const doing = campaign.progress >= 1 && counts.tokens ? "Writing the analysis" : counts.tokens ? "Asking and solving" : "Probing the data";
     const words = { queued: "Waiting for its turn", running: doing, stopped: "Stopped", done: "Finished", failed: "Failed" }[state];
     const made = [count(counts.tools, "tool"), ...(counts.tokens ? [count(counts.questions, "question"), count(counts.tokens, "token")] : [])];
     return [
@@ -61,29 +62,49 @@ export function autoPlan({ server, source, signal }, found) {
         isActive(campaign) ? control("Stop", "stop") : state !== "done" && control("Resume", "resume"),
       ),
       state === "running" && h("progress", { value: campaign.progress > 0.02 && campaign.progress }),
-      state === "running" && news.length > 0 && h("p.note.news", news.at(-1)),
-      error && (state === "failed" ? problem(error) : h("p.note", error)),
+      state === "running" && news.length > 0 && h("p.note.news", inApp(news.at(-1))),
+      error && (state === "failed" ? problem(error) : h("p.note", inApp(error))),
     ];
   }
 
-  function showFindings(list) {
+  function showFindings(list, summary) {
+    if (shownFindings === (shownFindings = JSON.stringify([list, summary]))) return;
     // Cards are kept, so that a table that someone has opened stays open.
-    const keys = list.map((finding) => JSON.stringify(finding));
-    if (`${keys}` === `${[...cards.keys()]}`) return;
-    cards = new Map(list.map((finding, at) => [keys[at], cards.get(keys[at]) ?? card(finding)]));
-    const sections = Object.entries(TOPICS).map(([topic, title]) => {
-      const own = keys.filter((_, at) => list[at].topic === topic).map((key) => cards.get(key));
-      return own.length > 0 && h("section", h("h2", title), h(`div.grid.${topic}`, own));
-    });
-    fill(findings, sections);
+    const keys = new Map(list.map((finding) => [finding, JSON.stringify(finding)]));
+    cards = new Map([...keys].map(([finding, key]) => [key, cards.get(key) ?? card(finding)]));
+    const section = (title, own, kind) => {
+      const isFigure = (finding) => finding.total_rows === 1 && finding.labels.length === 1;
+      const grid = (some, size) => some.length > 0 && h(`div.grid.${size}`, some.map((finding) => cards.get(keys.get(finding))));
+      return own.length > 0 && h(`section.${kind}`, h("h2", title), grid(own.filter(isFigure), "figures"), grid(own.filter((each) => !isFigure(each)), "charts"));
+    };
+    const on = (topic) => list.filter((finding) => finding.topic === topic);
+    const planned = [...Map.groupBy(on("analysis"), (finding) => finding.section)].map(([title, own]) => section(title, own, "analysis"));
+    const [totals, ...others] = Object.entries(TOPICS).map(([topic, title]) => section(title, on(topic), topic));
+    fill(findings, opening(summary), totals, planned, others);
     found(list);
   }
 
-  function card(finding) {
-    return h("article.card.finding", h("h3", finding.question), result(finding, finding.call && callLink(source.name, finding.call)));
+  function opening({ model: author, sentences, outdated }) {
+    let cited = 0;
+    const proof = (call) => h("a.proof", { href: toolLink(source.name, call), title: `The tool ${call.tool}` }, ++cited);
+    return (
+      sentences.length + outdated > 0 &&
+      h(
+        "section.card.summary",
+        h("h2", "What matters"),
+        h("ul", sentences.map(({ text, calls }) => h("li", text, " ", calls.map(proof)))),
+        outdated > 0 && warning(`The results behind ${count(outdated, "sentence")} have changed, so ${outdated > 1 ? "they are" : "it is"} not shown. Run auto-plan for a new analysis.`),
+        sentences.length > 0 && h("p.note", `Written by ${modelName(author)}. Each figure was checked against the results of the tools that are linked.`),
+      )
+    );
   }
 
-  let shownStatus = "";
+  function card(finding) {
+    const note = finding.note && h("p.note", finding.note);
+    return h("article.card.finding", h("h3", finding.title), note, result(finding, callLink(source.name, finding.call)));
+  }
+
+  let [shownStatus, wasActive] = ["", false];
   async function refresh() {
     clearTimeout(timer);
     const mine = ++turn;
@@ -100,16 +121,18 @@ export function autoPlan({ server, source, signal }, found) {
         source.tools = campaign.counts.tools;
         fill(status, progress(campaign));
       }
-      const list = await get(path`sources/${source.name}/findings`);
+      const [list, summary] = await Promise.all(["findings", "summary"].map((part) => get(path`sources/${source.name}/${part}`)));
       if (!isCurrent()) return;
       // Once there are findings, they matter more than the columns.
       if (list.length && !cards.size) document.querySelector(".reading")?.removeAttribute("open");
-      showFindings(list);
+      showFindings(list, summary);
       if (!list.length) {
-        const advice = "Built-in probes found little to chart here. Ask a question, or run auto-plan with a model.";
+        const advice = "There is little to chart here. Ask a question, or run auto-plan with a model.";
         fill(findings, source.tools > 0 && !isActive(campaign) && empty("No findings yet", advice));
       }
-      if (!isActive(campaign)) return;
+      // A campaign may have learnt views and made proposals, which the rest of the page shows.
+      if (wasActive && !isActive(campaign)) onEnd();
+      if (!(wasActive = isActive(campaign))) return;
     } catch (error) {
       if (!isCurrent()) return;
       // The server may be restarting, and its campaign then goes on.

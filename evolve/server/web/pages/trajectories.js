@@ -1,15 +1,18 @@
 // The solver's searches, each as a tree.
 
 import { get, path } from "../api.js";
-import { count, empty, fill, h, link, paged, svg } from "../dom.js";
-import { callText, code } from "../results.js";
+import { count, empty, fill, h, link, paged, svg, warning } from "../dom.js";
+import { SCORES, verdict as ratingOf } from "../rating.js";
+import { callLink, callText, code, result } from "../results.js";
+import { changer } from "./review.js";
 
 const [COLUMN, LEVEL, RADIUS] = [84, 76, 15];
 const OUTCOMES = { "": "All", success: "With a success", failure: "With a failure" };
 const ACTIONS = new Map([["write_tool", "Writes code"], ["finish", "Answers"], ["give_up", "Gives up"]]);
 
 const actionOf = ({ step }) => (step ? (ACTIONS.get(step.action) ?? "Calls a tool") : "No step");
-const tally = ({ success, failure }) => [
+const tally = ({ success, failure, withheld }) => [
+  withheld && h("span.badge", { title: withheld }, "Not counted"),
   success > 0 && h("span.badge.success", `✓ ${count(success, "success", "successes")}`),
   failure > 0 && h("span.badge.failure", `✕ ${count(failure, "failure")}`),
 ];
@@ -17,10 +20,10 @@ const tally = ({ success, failure }) => [
 export const trajectories = (context) => (context.parameters.id ? oneSearch(context) : searches(context));
 
 async function searches({ source: { name: source }, parameters: { outcome = "" } }) {
-  let found = 0;
+  let [found, paths] = [0, null];
   const list = await paged(async (offset) => {
     const page = await get("trajectories", { source, outcome, offset, limit: 25 });
-    found = page.total;
+    [found, paths] = [page.total, page];
     const item = (each) => h("a.search", { href: link("trajectories", { source, id: each.id }) }, h("span", each.question), h("span.row", tally(each)));
     return [page.searches.map(item), page.total];
   });
@@ -30,15 +33,25 @@ async function searches({ source: { name: source }, parameters: { outcome = "" }
   }
   const filter = ([value, label]) => h("a.chip", { href: link("trajectories", { source, outcome: value }), "aria-current": value === outcome && "true" }, label);
   return [
-    h("div", h("h1", "Trajectories"), h("p.note", count(found, "search", "searches"))),
+    h(
+      "div.heading.wrapping",
+      h("div", h("h1", "Trajectories"), h("p.note", `${count(found, "search", "searches")}. Each path counts as your ratings stand now, here as in the report and the downloads.`)),
+      h("div.row.paths", tally(paths)),
+    ),
     h("div.chips", Object.entries(OUTCOMES).map(filter)),
     found > 0 && list,
   ];
 }
 
-async function oneSearch({ parameters }) {
-  const search = await get(path`trajectories/${parameters.id}`);
+async function oneSearch(context) {
+  const search = await get(path`trajectories/${context.parameters.id}`);
   const { nodes, source } = search;
+  if (source !== context.source.name) return location.replace(link("trajectories", { ...context.parameters, source }));
+  const prompt = h(
+    "details.card.prompt",
+    h("summary", "Prompt", h("span.note", count(search.prompt.length, "message"))),
+    search.prompt.map(({ role, content }) => h("div", h("p.note", role), h("pre", content))),
+  );
   const [picture, steps] = [h("div.scroll.tree"), h("div.stack")];
   function choose(chosen) {
     const way = [];
@@ -47,7 +60,7 @@ async function oneSearch({ parameters }) {
       choose(at);
       picture.querySelector("[aria-pressed=true]").focus();
     }));
-    fill(steps, search.plan && h("div.card", h("h3", "Plan"), h("p.prose", search.plan)), way.map((at, depth) => step(nodes[at], depth)));
+    fill(steps, prompt, search.plan && h("div.card", h("h3", "Plan"), h("p.prose", search.plan)), way.map((at, depth) => step(nodes[at], depth)));
   }
   const success = nodes.findIndex((node) => node.verdict === "success");
   if (nodes.length) choose(success < 0 ? nodes.length - 1 : success);
@@ -58,8 +71,21 @@ async function oneSearch({ parameters }) {
       h("h1", search.question),
       h("p.note", [search.model, count(search.steps, "step"), count(search.tokens, "token")].join(" · ")),
     ),
+    search.withheld && warning(`None of its paths is counted or exported, since ${search.withheld}.`),
+    accepted(context, search),
     h("div.halves.lean", h("div.card.sticky", h("div.row", tally(search)), picture, h("p.note", "Choose a step to read the path to it.")), steps),
   ];
+}
+
+function accepted({ signal, reload }, search) {
+  const { source, call, rating, rows, score } = search;
+  const rated = rating ? ratingOf(rating) : h("span.badge", score ? `${SCORES[score - 1]}, in other words` : "Not rated");
+  const answer = rating ?? { ...search, id: search.question_id };
+  return h(
+    "section.card.accepted",
+    h("div.heading", h("h2", "Accepted answer"), rated, changer(answer, reload, signal, rating ? "Change" : "Rate")),
+    rows.length ? result(search, call && callLink(source, call)) : [h("p.note", "None was accepted."), call && h("div.foot", callLink(source, call))],
+  );
 }
 
 /** Leaves stand side by side, and a parent above the middle of its children. */
