@@ -91,7 +91,7 @@ class _TableCharts:
     def __init__(self, catalog: Catalog, schema: Schema, entity: Entity, rank: int, alone: bool) -> None:
         self._catalog, self._schema, self._entity, self._table = catalog, schema, entity, entity.table
         self._rank, self._alone, self._say = rank, alone, catalog.prompts.text
-        self._things = self._plural_noun()
+        self._things = things_of(catalog, entity)
         additive = [each for each in entity.having("measure") if not each.codes]
         # The main figure of a table is one that adds up, and is usually money.
         additive.sort(key=lambda each: (not self._adds_up(each), not self._is_named(each, "money")))
@@ -167,13 +167,14 @@ class _TableCharts:
         events = [
             (link, each) for link, each in found if link and not self._schema.is_named(link.other_table)
         ]
-        for at, (link, column) in enumerate((own or events)[:_DATES]):
+        dates = own or events
+        for at, (link, column) in enumerate(dates[:_DATES]):
             sql, words = self._column(column, link), in_words(column)
             note = self._say("analysis.dated", date=column.label or column.name, lacking=column.nulls)
             if column.role == "date":
                 period = _period_for(column)
                 sql = f"SUBSTR({as_text(sql, self._schema.dialect)}, 1, {_LENGTHS[period]})"
-                words = period_in_words(self._catalog, period, column)
+                words = period_in_words(self._catalog, period, column if len(dates) > 1 else None)
             yield _Term(words, sql, 1.5 * at, link, note=note)
 
     def _groups(self) -> list[_Term]:
@@ -248,14 +249,15 @@ class _TableCharts:
         values = [str(value) for value in column.examples]
         return all(_LIKE_A_TIME.fullmatch(each) or re.fullmatch(months, each.lower()) for each in values)
 
-    def _plural_noun(self) -> str:
-        """A file is often named after its subject, as `bank.csv` is, and not after what its rows are."""
-        name = spoken(self._table.name)
-        if self._catalog.survey.kind != "workbook" or self._table.label or singular(name) != name:
-            return plural(self._entity.noun)
-        named = [each for each in self._entity.labels if each.distinct == self._table.rows]
-        noun = in_words(named[0]) if len(named) == 1 else ""
-        return plural(noun) if noun and "name" not in noun else self._say("analysis.rows")
+
+def things_of(catalog: Catalog, entity: Entity) -> str:
+    """What its rows are, in the plural. A file is often named after its subject instead, as `bank.csv` is."""
+    table, name = entity.table, spoken(entity.table.name)
+    if catalog.survey.kind != "workbook" or table.label or singular(name) != name:
+        return plural(entity.noun)
+    named = [each for each in entity.labels if each.distinct == table.rows]
+    noun = in_words(named[0]) if len(named) == 1 else ""
+    return plural(noun) if noun and "name" not in noun else catalog.prompts.text("analysis.rows")
 
 
 def _period_for(column: Column) -> str:

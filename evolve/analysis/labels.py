@@ -48,9 +48,9 @@ def as_heading(words: str) -> str:
     return words[:1].upper() + words[1:] if words.partition(" ")[0].islower() else words
 
 
-def period_in_words(catalog: Catalog, period: str, column: Column) -> str:
+def period_in_words(catalog: Catalog, period: str, column: Column | None) -> str:
     """As `month (opened)`. A column that is only called "date" adds nothing to the period's name."""
-    name = in_words(column)
+    name = in_words(column) if column else ""
     is_plain = re.fullmatch(catalog.prompts["analysis.names.dates"], name.lower())
     return catalog.prompts.text(f"analysis.periods.{period}", date="" if is_plain else name)
 

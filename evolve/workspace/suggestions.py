@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from evolve.analysis.charts import plan_charts, things_of, varied
 from evolve.answering.answer import Answer
+from evolve.catalog import Catalog
 from evolve.environment import Environment
+from evolve.language.plurals import plural
+from evolve.query.schema import Schema
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
 from toolstore.records import filled
@@ -18,12 +22,18 @@ _LOOSE_DOMAINS = ("", "number", "text")
 
 @own_errors()
 def next_questions(resources: Resources, answer: Answer, count: int) -> list[str]:
-    """Each has been run, and finds something other than the answer."""
+    """Those of stored tools have been run, and find something new. The standard charts fill up the list."""
     if not count:
         return []
     env = resources.environment(resources.record(answer.source))
     asked, chosen = {answer.question.casefold()}, list[str]()
-    for tool, arguments in islice(_candidates(env, answer, count), _TRIED_FOR_EACH * count):
+    misnamed = _misnamed(env.catalog)
+    candidates = (
+        (tool, arguments)
+        for tool, arguments in _candidates(env, answer, count)
+        if tool.made_by != "builtin" or not any(noun in tool.description for noun in misnamed)
+    )
+    for tool, arguments in islice(candidates, _TRIED_FOR_EACH * count):
         question = filled(tool.description, arguments)
         if question.casefold() in asked:
             continue
@@ -34,7 +44,15 @@ def next_questions(resources: Resources, answer: Answer, count: int) -> list[str
             chosen.append(question)
         if len(chosen) == count:
             break
-    return chosen
+    charts = varied([each for each in plan_charts(env.catalog) if each.kind == "breakdowns"])
+    others = (chart.question for chart in charts if chart.question.casefold() not in asked)
+    return [*chosen, *islice(others, count - len(chosen))]
+
+
+def _misnamed(catalog: Catalog) -> list[str]:
+    """The nouns of built-in tools that a person would not use, as "bank" for the rows of `bank.csv`."""
+    entities = Schema(catalog).entities.values() if catalog.survey.dialect else ()
+    return [each.noun for each in entities if things_of(catalog, each) != plural(each.noun)]
 
 
 def _candidates(env: Environment, answer: Answer, count: int) -> Iterator[tuple[Tool, dict[str, Any]]]:
@@ -52,10 +70,10 @@ def _candidates(env: Environment, answer: Answer, count: int) -> Iterator[tuple[
         domain: value for domain, value in known.items() if value is not None and domain not in _LOOSE_DOMAINS
     }
 
-    def remoteness(tool: Tool) -> tuple[int, bool, int]:
+    def remoteness(tool: Tool) -> tuple[int, bool, bool, int]:
         """A value that neither the question nor its answer has would come from nowhere."""
         strange = sum(parameter.domain not in known for parameter in tool.parameters)
-        return strange, not tool.parameters, len(tool.description)
+        return strange, tool.made_by == "builtin", not tool.parameters, len(tool.description)
 
     for tool in (*deeper, *sorted(near, key=remoteness)):
         if tool and tool != called and tool.examples and tool.description.endswith(("?", "？")):

@@ -5,6 +5,7 @@ import pytest
 from evolve.server.policy import Policy
 from tests.campaign.garden import MODEL, explored_in, garden_in
 from tests.models.endpoint import Endpoint
+from tests.server import scripted
 from tests.server.running import TOKEN, TRIGGER, Gate, Running
 
 
@@ -15,7 +16,7 @@ def garden(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def gate(garden):
-    return Gate(garden.script)
+    return Gate(lambda messages: scripted.reply(messages) or garden.script(messages))
 
 
 @pytest.fixture(scope="session")

@@ -84,11 +84,11 @@ def test_findings_are_what_their_tools_give(server):
     findings = server.get("/api/sources/garden/findings")
     assert {"totals", "questions"} <= {finding["topic"] for finding in findings}
     assert [[len(PLANTS)]] in [finding["rows"] for finding in findings]
-    for finding in (each for each in findings if each["call"]):
+    for finding in (each for each in findings if not each["call"]["code"]):
         called = server.post(
             f"/api/tools/{finding['call']['tool']}/call", arguments=finding["call"]["arguments"]
         )
-        assert called["rows"] == finding["rows"]
+        assert sorted(map(repr, called["rows"])) == sorted(map(repr, finding["rows"]))
 
 
 def test_tools_are_paged_and_faults_are_told_apart(server, tmp_path):

@@ -40,7 +40,7 @@ export function asking({ server, source, sources, signal }) {
 
   function draw() {
     const [last, ...others] = entries().toReversed();
-    input.placeholder = last ? "Ask a follow-up, or a new question" : `Ask about ${source.name}`;
+    input.placeholder = last ? "Follow up, or ask anew" : `Ask about ${source.name}`;
     starters.hidden = Boolean(last);
     const forget = () => {
       keepHistory(source, []);

@@ -46,7 +46,7 @@ export function autoPlan({ server, source, signal }, found, onEnd) {
       const earlier = campaigns.find((each) => each.goal === order.goal && `${each.models}` === order.model && !each.seed);
       order.questions = questions.valueAsNumber + (earlier?.state === "done" ? earlier.questions : 0);
     }
-    act(() => post("campaigns", order));
+    act(() => post("campaigns", order).then(() => (wasActive = true)));
   }
 
   function progress(campaign) {
@@ -81,7 +81,8 @@ export function autoPlan({ server, source, signal }, found, onEnd) {
     const planned = [...Map.groupBy(on("analysis"), (finding) => finding.section)].map(([title, own]) => section(title, own, "analysis"));
     const [totals, ...others] = Object.entries(TOPICS).map(([topic, title]) => section(title, on(topic), topic));
     fill(findings, opening(summary), totals, planned, others);
-    found(list);
+    // A bare total, or the rows of a sheet one by one, is no question that anyone would type.
+    found(list.filter(({ topic, note }) => topic !== "totals" && (topic !== "trends" || note)).map((finding) => finding.question));
   }
 
   function opening({ model: author, sentences, outdated }) {
@@ -101,7 +102,9 @@ export function autoPlan({ server, source, signal }, found, onEnd) {
 
   function card(finding) {
     const note = finding.note && h("p.note", finding.note);
-    return h("article.card.finding", h("h3", finding.title), note, result(finding, callLink(source.name, finding.call)));
+    const { call } = finding;
+    const behind = call.code ? callLink(source.name, call) : h("a.its-tool", { href: toolLink(source.name, call), title: call.tool }, "Its tool");
+    return h("article.card.finding", h("h3", finding.title), note, result(finding, behind));
   }
 
   let [shownStatus, wasActive] = ["", false];
@@ -131,7 +134,10 @@ export function autoPlan({ server, source, signal }, found, onEnd) {
         fill(findings, source.tools > 0 && !isActive(campaign) && empty("No findings yet", advice));
       }
       // A campaign may have learnt views and made proposals, which the rest of the page shows.
-      if (wasActive && !isActive(campaign)) onEnd();
+      if (wasActive && !isActive(campaign)) {
+        controls.open = campaign?.state !== "done" || Boolean(campaign.error) || !list.length;
+        onEnd();
+      }
       if (!(wasActive = isActive(campaign))) return;
     } catch (error) {
       if (!isCurrent()) return;

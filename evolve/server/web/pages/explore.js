@@ -35,7 +35,7 @@ export async function explore(context) {
     const now = (await get("sources").catch(() => [])).find((each) => each.name === source.name);
     if (now && (now.revision !== source.revision || now.proposals !== source.proposals) && !context.signal.aborted) reload();
   }
-  const plan = autoPlan(context, (findings) => questions.offer(findings.map((finding) => finding.question)), afterCampaign);
+  const plan = autoPlan(context, questions.offer, afterCampaign);
   const heading = h(
     "div.heading.wrapping",
     h("div", h("h1", source.name), about, h("p.note", `Read from ${whereIs(source)}`)),

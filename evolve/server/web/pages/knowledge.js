@@ -48,7 +48,7 @@ const changed = ({ reload }, otherwise) => (note) => {
 
 function teaching(context) {
   const { server, source } = context;
-  const input = h("input", { required: true, maxlength: 2000, autocomplete: "off", "aria-label": "A rule or a definition", placeholder: "A rule or a definition, such as: Leave out test orders." });
+  const input = h("input", { required: true, maxlength: 2000, autocomplete: "off", "aria-label": "A rule or a definition", placeholder: "Leave out test orders." });
   const model = modelFor(server, source);
   const controls = h("fieldset.ask", input, submit("Teach"));
   const teach = () =>
@@ -57,7 +57,7 @@ function teaching(context) {
       const note = await post(path`sources/${source.name}/notes`, { text: input.value, model }).finally(() => (controls.disabled = false));
       changed(context, "The note is kept.")(note);
     }, model ? "The model is reading it. This can take a minute" : "Saving");
-  return form("form", teach, controls);
+  return form("form.stack", teach, h("p.note", "Give a rule or a definition, in plain words."), controls);
 }
 
 function noteEntry(context, note, staleBecause, notes) {
