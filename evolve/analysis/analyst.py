@@ -11,12 +11,11 @@ from pydantic import BaseModel, StringConstraints, ValidationError
 from evolve import clock
 from evolve.analysis.figures import unfounded
 from evolve.analysis.findings import Finding, Findings
-from evolve.knowledge.glossary import environment
+from evolve.matching.matcher import Matcher
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Task, complete
-from evolve.notebook import Notebook
 from evolve.prompts.code_blocks import first_object
-from evolve.solver.overview import Overview
+from evolve.solver.policies.choice import Policies
 from evolve.store.analyses import Analysis, Exhibit, Point
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import ProgramError, name_for, quoted, read_program, restated
@@ -68,9 +67,9 @@ class Analyst:
         self._drafts: dict[int, Tool] = {}
         """The unsaved tools of the model's own queries. Only those that it uses are kept."""
 
-    def analyse(self, goal: str) -> Task[Analysis | None]:
-        """None if the model never gives a usable analysis."""
-        messages, rounds, mends, best = self._opening(goal), _ROUNDS, _MENDS, _Move()
+    def analyse(self, goal: str, subjects: list[str]) -> Task[Analysis | None]:
+        """`subjects` are the campaign's plan. It gives None if the model never writes a usable analysis."""
+        messages, rounds, mends, best = self._opening(goal, subjects), _ROUNDS, _MENDS, _Move()
         while True:
             reply = yield from complete(Call("read", tuple(messages)))
             move, faults = self._read(reply.text)
@@ -87,17 +86,17 @@ class Analyst:
                 said = self._prompts.text("analysis.analyst.mend", faults=faults)
             messages += [Message("assistant", reply.text), Message("user", said)]
 
-    def _opening(self, goal: str) -> list[Message]:
+    def _opening(self, goal: str, subjects: list[str]) -> list[Message]:
         env = self._env
-        overview = Overview(env.catalog, Notebook(env.catalog, env.store))
-        notes = [note for note in environment(env.store, env.record) if note.status == "holds"]
+        policy = Policies(env, Matcher(env.catalog, env.tools)).free
         return list(
             self._prompts.messages(
                 "analysis.analyst",
-                overview=overview.full(goal or env.name),
-                api=overview.api,
-                rules=[note.text for note in notes if note.kind == "rule"],
-                terms=[(n.text, getattr(n.form, "tool", "")) for n in notes if n.kind == "definition"],
+                overview=policy.tables_and_rules(goal or env.name, documents=True),
+                definitions=[policy.defined(note) for note in policy.materials.glossary.definitions],
+                notes=[note.text for note in policy.materials.notebook.noted_by_models()],
+                api=policy.materials.overview.api,
+                subjects=subjects,
                 today=clock.today(),
                 goal=goal,
                 results=[self._shown(number) for number in self._results],

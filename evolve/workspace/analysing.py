@@ -6,11 +6,10 @@ from collections.abc import Callable
 from evolve import clock
 from evolve.analysis.analyst import Analyst
 from evolve.analysis.findings import Findings
-from evolve.matching.matcher import Matcher
 from evolve.models.dispatch import Budget
 from evolve.models.tasks import BudgetSpentError
 from evolve.settings import Config
-from evolve.solver.policies.choice import Policies
+from evolve.solver.policies.choice import is_guided
 from evolve.store.lock import sole_campaign
 from evolve.store.records import CampaignRecord
 from evolve.workspace.resources import Resources, own_errors
@@ -27,10 +26,7 @@ def analyse(
             return ""
         env = resources.environment(resources.record(record.source), config)
         gateway = resources.gateway(record.models, env.settings, record.seed)
-        if not gateway.models:
-            return ""
-        policy = Policies(env, Matcher(env.catalog, env.tools)).for_probes(gateway.model(0))
-        if not (policy and policy.capable):
+        if not gateway.models or is_guided(env, gateway.model(0)):
             return ""  # A small model cannot plan, and its prose cannot be trusted.
         gateway.payer, gateway.resumes = campaign, True
         gateway.budget = Budget(
@@ -38,7 +34,9 @@ def analyse(
         )
         try:
             with clock.on(record.today):
-                analysis = gateway.run(Analyst(Findings(env), record.models[0], tell).analyse(record.goal))
+                analysis = gateway.run(
+                    Analyst(Findings(env), record.models[0], tell).analyse(record.goal, record.plan)
+                )
         except BudgetSpentError:
             return "The tokens were spent before the model could write its analysis."
         if analysis is None:

@@ -49,7 +49,7 @@ def env(open_env, tmp_path):
 
 def analysed(env, *moves):
     """Gives the analysis, and the last thing that the model was told before each of its moves."""
-    task, told = Analyst(Findings(env), "openai/test", lambda _: None).analyse("prices"), []
+    task, told = Analyst(Findings(env), "openai/test", lambda _: None).analyse("prices", []), []
     (call,) = next(task)
     with pytest.raises(StopIteration) as end:
         for move in moves:
@@ -62,7 +62,7 @@ def analysed(env, *moves):
 
 def test_errors_are_shown_to_the_model_and_only_the_tools_that_it_uses_are_kept(env):
     number = len(Findings(env).standard()) + 1
-    broken = {"question": "What?", "sql": "SELECT nothing FROM plant"}
+    broken = {"question": "What?", "sql": "SELECT weight FROM plant"}
     made_up = {"question": "How much?", "sql": "SELECT 99"}
     unused = {"question": "What does the cheapest plant cost?", "sql": "SELECT MIN(price) FROM plant"}
     _, told = analysed(

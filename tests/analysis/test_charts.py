@@ -27,10 +27,18 @@ def findings_of(env):
             "Income by month",
             ["January", 900],
         ),
-        ("gauge", ["Date,kWh", *(f"{n}/1/2031,{10 * n}" for n in range(1, 8))], "kWh by date", ["1/1/2031", 10]),
+        (
+            "gauge",
+            ["Date,kWh", *(f"{n}/1/2031,{10 * n}" for n in range(1, 8))],
+            "kWh by date",
+            ["1/1/2031", 10],
+        ),
         (
             "shifts",
-            ["Name,Day,Hours", *(f"{who},2031-03-0{n},{n}" for n, who in enumerate(["Ada", "Bo", "Cy"] * 2, 1))],
+            [
+                "Name,Day,Hours",
+                *(f"{who},2031-03-0{n},{n}" for n, who in enumerate(["Ada", "Bo", "Cy"] * 2, 1)),
+            ],
             "Total hours by name",
             ["Cy", 9],
         ),
@@ -46,7 +54,9 @@ def test_a_small_sheet_gets_charts_with_a_persons_titles(open_env, tmp_path, nam
     (path := tmp_path / f"{name}.csv").write_text("\n".join(lines))
     found = findings_of(open_env(path))
     assert found[title].rows[0] == first
-    assert not any(word in each.lower() for each in found for word in ("account", "household", "total savings"))
+    assert not any(
+        word in each.lower() for each in found for word in ("account", "household", "total savings")
+    )
 
 
 @pytest.fixture(scope="module")

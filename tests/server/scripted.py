@@ -19,9 +19,13 @@ PLAN = {
 }
 FOLLOW_UP = {
     "question": "What share of the height of the pink plants does each have?",
-    "sql": "SELECT name, 100.0 * height / SUM(height) OVER () AS share_percent FROM plant WHERE colour = 'pink'",
+    "sql": "SELECT name, 100.0 * height / SUM(height) OVER () AS share_percent "
+    "FROM plant WHERE colour = 'pink'",
 }
-SOUND = [f"Pink plants are the tallest, at 116.7 on average. {MARKUP}", "Foxglove makes up 43% of their height."]
+SOUND = [
+    f"Pink plants are the tallest, at 116.7 on average. {MARKUP}",
+    "Foxglove makes up 43% of their height.",
+]
 INVENTED = "Growers earn 9,999 a year."
 
 
@@ -37,12 +41,17 @@ def reply(messages):
 
 def _analyst(told):
     """It plans, follows up on the tallest colour, and then insists on one figure that no result holds."""
-    numbers = [re.search(rf"\[(\d+)\] {re.escape(each['question'])}", "\n".join(told)) for each in (PLAN, FOLLOW_UP)]
+    numbers = [
+        re.search(rf"\[(\d+)\] {re.escape(each['question'])}", "\n".join(told)) for each in (PLAN, FOLLOW_UP)
+    ]
     if not all(numbers):
         return {"queries": [FOLLOW_UP if numbers[0] else PLAN]}
     plan, follow_up = (int(each[1]) for each in numbers)
     summary = zip([*SOUND, INVENTED], (plan, follow_up, plan), strict=True)
-    shown = [{"result": plan, "title": "Mean height by colour"}, {"result": follow_up, "title": "The pink plants"}]
+    shown = [
+        {"result": plan, "title": "Mean height by colour"},
+        {"result": follow_up, "title": "The pink plants"},
+    ]
     return {
         "summary": [{"text": text, "results": [number]} for text, number in summary],
         "sections": [{"heading": "Height", "show": shown}],

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from evolve.prompts.steps import Step
 from evolve.models.protocol import Message
+from evolve.prompts.steps import Step
 from evolve.server.signing_in import sign_in_for
 from evolve.store.records import Node, Question, Trajectory
 from tests.campaign.garden import MODEL
@@ -197,8 +197,12 @@ def test_any_result_is_drawn_soundly(page):
     years = [[f"{2020 + n // 12}-{1 + n % 12:02}", n % 7] for n in range(90) if not 30 <= n < 40]
     assert drawn(page, ["Month", "Total#"], years).locator("polyline").count() == 2
     by_town = [[month, town, 3] for month, _ in years[:8] for town in ("York", "Bath")]
-    expect(drawn(page, ["Month", "Town", "Total#"], by_town).locator(".legend span")).to_have_text(["York", "Bath"])
-    months = drawn(page, ["Month", "Rate#"], [["March", 1.0845], ["January", 3169.4700000000003], ["April", 2]])
+    expect(drawn(page, ["Month", "Town", "Total#"], by_town).locator(".legend span")).to_have_text(
+        ["York", "Bath"]
+    )
+    months = drawn(
+        page, ["Month", "Rate#"], [["March", 1.0845], ["January", 3169.4700000000003], ["April", 2]]
+    )
     click(months, "Table")
     expect(months.locator("td")).to_have_text(["January", "3,169.4700", "March", "1.0845", "April", "2.0000"])
     passages = drawn(page, ["Text", "Passage"], [["Open at nine", 4], ["Shut at five", 7]])
@@ -216,9 +220,13 @@ def test_numbers_are_written_and_read_as_people_write_them(page):
     }  # fmt: skip
     script = """async ([written, typed]) => {
         const { formatter, numberIn } = await import("/app/cells.js");
-        return [written.map(([value, unit]) => formatter([value], { unit, amount: true })(value)), typed.map(numberIn)];
+        const write = ([value, unit]) => formatter([value], { unit, amount: true })(value);
+        return [written.map(write), typed.map(numberIn)];
     }"""
-    assert page.evaluate(script, [written, list(read)]) == [[each[2] for each in written], list(read.values())]
+    assert page.evaluate(script, [written, list(read)]) == [
+        [each[2] for each in written],
+        list(read.values()),
+    ]
 
 
 def test_a_capable_model_plans_follows_up_and_opens_with_checked_sentences(page, server):
@@ -271,16 +279,16 @@ def test_an_answer_shows_how_it_was_understood_and_what_to_ask_next(page, server
 
 def test_a_follow_up_is_understood_and_the_history_survives_a_reload(page, server, parcels):
     visit(page, server, "explore", parcels)
-    first = "How many parcels have the courier Ada and a cost over 5?"
-    expect(ask(page, first).locator(".figure")).to_have_text("2")
+    first = "How many parcels have the courier Ada and a cost over 3?"
+    expect(ask(page, first).locator(".figure").first).to_have_text("2")
     page.reload()
-    answer = ask(page, "And over 10?")
-    expect(answer.locator(".figure")).to_have_text("1")
-    expect(answer.locator(".understood")).to_contain_text("Ada")
+    answer = ask(page, "And Bo?")
+    expect(answer.locator(".figure").first).to_have_text("3")
+    expect(answer.locator(".understood")).to_contain_text(re.compile("Bo.*3|3.*Bo"))
     page.reload()
     page.get_by_text("Earlier questions").click()
     page.locator(".history summary", has_text=first).click()
-    expect(page.locator(".past .figure")).to_have_text("2")
+    expect(page.locator(".past .figure").first).to_have_text("2")
     click(page, "Clear the history")
     page.reload()
     expect(page.locator(".chip").first).to_be_visible()
@@ -382,7 +390,12 @@ def test_a_view_has_its_evidence_and_a_column_is_described(page, server, visits)
 
 
 def test_a_model_makes_a_rule_and_a_definition_of_plain_words(page, server):
-    name = add(page, server, "tours", [("stop", "town", "amount"), *zip("ABCD", ["York", "Bath"] * 2, (1, 2, 4, 8), strict=True)])
+    name = add(
+        page,
+        server,
+        "tours",
+        [("stop", "town", "amount"), *zip("ABCD", ["York", "Bath"] * 2, (1, 2, 4, 8), strict=True)],
+    )
     visit(page, server, "knowledge", name)
     for sentence, heading in ((scripted.RULE, "Rules"), (scripted.TERM, "Definitions")):
         page.get_by_label("A rule or a definition").fill(sentence)
@@ -397,37 +410,44 @@ def test_a_model_makes_a_rule_and_a_definition_of_plain_words(page, server):
 
 def test_no_message_names_a_flag_or_a_setting(page):
     said = {
-        "It is gone. If it has moved, run `evolve sources repoint a LOCATION`.": "It is gone. If it has moved, replace its file.",
-        "It would be 4. `evolve notes` shows how to settle it.": "It would be 4. The Knowledge page shows how to settle it.",
-        'a.pin is hidden. To show it, put shown_columns = ["a.pin"] at the top of a --config file.': "a.pin is hidden. Whoever runs this server can change that.",
+        "It is gone. If it has moved, run `evolve sources repoint a LOCATION`.":
+            "It is gone. If it has moved, replace its file.",
+        "It would be 4. `evolve notes` shows how to settle it.":
+            "It would be 4. The Knowledge page shows how to settle it.",
+        'a.pin is hidden. To show it, put shown_columns = ["a.pin"] at the top of a --config file.':
+            "a.pin is hidden. Whoever runs this server can change that.",
         "It keeps the rows where is_test = 0.": "It keeps the rows where is_test = 0.",
     }  # fmt: skip
     script = "async (texts) => texts.map((await import('/app/remedies.js')).inApp)"
     assert page.evaluate(script, list(said)) == list(said.values())
 
 
-def test_a_search_keeps_its_query_in_a_group_and_a_tool_is_run_from_its_form(page, server):
+def test_a_search_covers_all_groups_and_keeps_its_query_in_one(page, server):
     visit(page, server, "tools", "garden")
     page.locator(".groups a", has_text="grower").first.click()
-    expect(page.locator(".groups [aria-current]")).to_contain_text("grower")
+    expect(page.locator(".groups [aria-current]")).to_contain_text("grower", ignore_case=True)
     page.get_by_label("Search the tools").fill("price of a plant")
     page.keyboard.press("Enter")
     expect(page.locator(".groups [aria-current]")).to_have_text("All groups")
     page.locator(".groups a", has_text="plant").first.click()
-    expect(page.locator(".groups [aria-current]")).to_contain_text("plant")
+    expect(page.locator(".groups [aria-current]")).to_contain_text("plant", ignore_case=True)
     expect(page.get_by_label("Search the tools")).to_have_value("price of a plant")
-    page.locator(".list a", has=page.get_by_text("price_of_plant", exact=True)).click()
-    expect(page.locator("pre.code").first).to_contain_text("data.sql")
-    page.get_by_label("plant: str").fill("Peony")
-    click(page, "Run")
-    expect(page.locator(".figure")).to_have_text("18")
+    expect(page.locator(".list a").first).to_contain_text("price")
 
 
 def test_tools_are_filtered_by_origin_retired_and_restored(page, server, parcels, tmp_path):
-    code = 'def dearest(data):\n    """What did the dearest parcel cost?"""\n    return data.sql("SELECT MAX(cost) FROM parcels")\n'
+    code = """def dearest(data, courier: str = "Ada"):
+    "What did a courier's dearest parcel cost?"
+    return data.sql("SELECT MAX(cost) FROM parcels WHERE courier = :courier", courier=courier)
+"""
     (tmp_path / "own.py").write_text(code)
     server.service.workspace.tools.add(tmp_path / "own.py", parcels)
-    answer = {"question": "Dearest?", "source": parcels, "rows": [[15.1]], "calls": [{"tool": "dearest", "arguments": {}}]}
+    answer = {
+        "question": "Dearest?",
+        "source": parcels,
+        "rows": [[12.1]],
+        "calls": [{"tool": "dearest", "arguments": {}}],
+    }
     server.post("/api/ratings", answer=answer, score=5)
     visit(page, server, "tools", parcels)
     page.locator(".chip", has_text="Yours").click()
@@ -442,14 +462,23 @@ def test_tools_are_filtered_by_origin_retired_and_restored(page, server, parcels
     page.locator(".chip", has_text="Retired").click()
     page.locator(".list a", has_text="Retired, as its owner retired it").click()
     click(page, "Restore")
+    expect(page.locator("pre.code").first).to_contain_text("data.sql")
+    page.get_by_label("courier: str").select_option("Bo")
     click(page, "Run")
-    expect(page.locator(".figure")).to_have_text("15.1")
+    expect(page.locator(".figure")).to_have_text("14.1")
 
 
 def to_review(server, source, *answers):
     server.service.resources.store.save(
         *(
-            Question(id=f"{source}{n}", source=source, text=f"{MARKUP} {n}?", status="kept", origin="model", rows=rows)
+            Question(
+                id=f"{source}{n}",
+                source=source,
+                text=f"{MARKUP} {n}?",
+                status="kept",
+                origin="model",
+                rows=rows,
+            )
             for n, rows in enumerate(answers)
         )
     )
@@ -480,7 +509,8 @@ def test_review_needs_only_the_keyboard_and_keeps_every_correction(page, server)
     page.keyboard.press("Enter")
     expect(page.get_by_text("That was the last one")).to_be_visible()
     assert ratings_of(server, source) == {
-        "0": (5, None), "1": (2, None), "2": (1, [["<i>north</i>", 64833.33]]), "3": (1, [["York"], ["Bath"]]),
+        "0": (5, None), "1": (2, None), "2": (1, [["<i>north</i>", 64833.33]]),
+        "3": (1, [["York"], ["Bath"]]),
     }  # fmt: skip
 
 
@@ -490,7 +520,8 @@ def test_a_second_press_rates_nothing_unseen_and_a_rating_is_changed_after_a_rel
     visit(page, server, "review", source)
     again = """() => new MutationObserver((_, observer) => {
         observer.disconnect();
-        setTimeout(() => document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "5", bubbles: true })));
+        const press = new KeyboardEvent("keydown", { key: "5", bubbles: true });
+        setTimeout(() => document.body.dispatchEvent(press));
     }).observe(document.querySelector(".review").parentNode, { childList: true })"""
     expect(page.locator(".review")).to_be_visible()
     page.evaluate(again)
@@ -501,7 +532,9 @@ def test_a_second_press_rates_nothing_unseen_and_a_rating_is_changed_after_a_rel
     expect(page.locator(".review .scores button").first).to_be_enabled()
     assert ratings_of(server, source) == {"0": (5, None), "1": (4, None)}
 
-    asked = server.post("/api/ratings", answer={"question": "Asked?", "source": source, "rows": [[9]]}, score=1)
+    asked = server.post(
+        "/api/ratings", answer={"question": "Asked?", "source": source, "rows": [[9]]}, score=1
+    )
     page.reload()
     for question, score in ((f"{MARKUP} 0?", "Wrong"), ("Asked?", "Partly right")):
         line = page.locator(".list .search", has_text=question)
@@ -567,7 +600,10 @@ def test_the_page_the_report_and_the_downloads_count_alike_after_a_rating(page, 
     for outcome, count in (("success", successes), ("failure", failures)):
         page.get_by_label("Outcome").select_option(outcome)
         name, text = downloaded(page, page.get_by_role("button", name="Download trajectories"))
-        assert re.fullmatch(rf"garden-[\d-]+-messages-{outcome}\.jsonl", name) and len(text.splitlines()) == count
+        assert (
+            re.fullmatch(rf"garden-[\d-]+-messages-{outcome}\.jsonl", name)
+            and len(text.splitlines()) == count
+        )
         expect(page.locator("main .saved")).to_contain_text(f"{name}, with {count} row")
     _, report = downloaded(page, page.get_by_role("button", name="Download report"))
     assert f"<dt>Successful paths</dt><dd>{successes}</dd>" in report
@@ -639,7 +675,9 @@ def expenses(fare):
 
 
 def expect_fare(page, fare):
-    expect(ask(page, "What is the amount of the expense Taxi?").locator(".figure").first).to_have_text(str(fare))
+    expect(ask(page, "What is the amount of the expense Taxi?").locator(".figure").first).to_have_text(
+        str(fare)
+    )
 
 
 def test_a_file_is_replaced_by_its_newer_version_and_removed_once(page, server):

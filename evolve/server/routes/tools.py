@@ -139,9 +139,14 @@ def list_groups(service: Served, source: InSource = None, parent: str = "") -> l
 
 
 @router.get("/tools/{tool}")
-def show_tool(tool: str, service: Served) -> Shown:
+async def show_tool(tool: str, service: Served) -> Shown:
+    return await service.in_turn(lambda: _shown(service, tool))
+
+
+def _shown(service: Service, tool: str) -> Shown:
     with as_missing():
         found = service.workspace.tools.get(tool)
+    found = found if found.retired else service.workspace.tools.with_choices([found])[0]
     versions = service.workspace.tools.versions(tool)
     ratings = service.workspace.ratings.list(found.source)
     return Shown(
@@ -160,7 +165,7 @@ async def retire_tool(tool: str, retiring: Retiring, service: Served) -> Shown:
     with as_missing():
         service.workspace.tools.get(tool)
     await service.in_turn(lambda: service.workspace.tools.retire(tool, retiring.reason))
-    return show_tool(tool, service)
+    return await show_tool(tool, service)
 
 
 @router.post("/tools/{tool}/restore")
@@ -168,7 +173,7 @@ async def restore_tool(tool: str, service: Served) -> Shown:
     with as_missing():
         service.workspace.tools.get(tool)
     await service.in_turn(lambda: service.workspace.tools.restore(tool))
-    return show_tool(tool, service)
+    return await show_tool(tool, service)
 
 
 @router.post("/tools/{tool}/call")

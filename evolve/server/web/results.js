@@ -26,17 +26,25 @@ export function table(headings, rows) {
 }
 
 function figure(cell, label) {
-  const isAmount = isNumber(cell) && label.amount !== false && (label.unit || !mayBeYear(cell));
+  const isKnown = label.amount && !/^(value|result)?$/i.test(label.text);
+  const isAmount = isNumber(cell) && label.amount !== false && (isKnown || !mayBeYear(cell));
   const text = cell == null ? "No value" : formatter([cell], { ...label, amount: Boolean(isAmount) })(cell);
   const kind = text.length > LONGEST_FIGURE ? "p.prose" : isNumber(cell) && text.length <= 11 ? "p.figure" : "p.figure.words";
   const unit = isAmount && label.unit && withUnit("1", label.unit) === "1" && h("small", ` ${label.unit}`);
   return h(kind, { title: isNumber(cell) && exact(cell) }, text, unit);
 }
 
+/** For rows that come with no labels, as another reading's do. A column may be named by its SQL. */
+function labelOf(column) {
+  const [, total, of] = /^(sum|avg|count)[(_]"?(?:\w+\.)?([\w ]*)/i.exec(column) ?? [];
+  if (total) return { text: `${{ sum: "Total", avg: "Average", count: "Count" }[total.toLowerCase()]} ${of.replaceAll("_", " ")}`, amount: true };
+  return { text: column.includes("(") ? "" : column.replaceAll("_", " ") };
+}
+
 /** `title` names its CSV file. */
 export function result({ columns = [], labels: given, rows: found, total_rows: total = found.length, title, question, topic }, ...foot) {
   if (!found.length) return [h("p.note", "It found nothing."), h("div.foot", foot)];
-  const labels = found[0].map((_, at) => given?.[at] ?? { text: columns[at]?.includes("(") ? "" : (columns[at] ?? "") });
+  const labels = found[0].map((_, at) => given?.[at] ?? labelOf(columns[at] ?? ""));
   if (found.length === 1 && labels.length === 1) return [figure(found[0][0], labels[0]), h("div.foot", foot)];
   const rows = inOrder(found);
   const chart = total === rows.length && chartOf(labels, rows, topic === "trends");

@@ -143,6 +143,8 @@ function runner(tool, linked) {
   const inputs = tool.parameters.map((parameter) => {
     const value = linked[parameter.name] ?? tool.examples[0]?.arguments[parameter.name] ?? parameter.default;
     if (parameter.type === "bool") return select(["true", "false"], {}, exact(value));
+    const choices = parameter.choices.map(exact);
+    if (choices.includes(exact(value))) return select(parameter.required ? choices : ["", ...choices], {}, exact(value));
     const text = parameter.type === "any" && value != null && typeof value !== "string" ? JSON.stringify(value) : exact(value);
     return h("input", { value: text, required: parameter.required, placeholder: parameter.description });
   });
