@@ -111,7 +111,9 @@ class _Filler:
                 continue
             if source is not None and source.alias_or_name:
                 column.set("table", _alias(source))
-            elif not isinstance(column.parent, exp.Ordered):
+            elif not isinstance(column.parent, exp.Ordered) and any(
+                e in lacking for e in self._visible(column)
+            ):
                 raise _UnclearError
         return bool(lacking)
 
@@ -326,7 +328,9 @@ class _Filler:
 
     def _has_amounts(self, select: _Select, value: Any) -> bool:
         return any(
-            column.name.lower() == node.name.lower() and column.type in ("integer", "real")
+            column.name.lower() == node.name.lower()
+            and column.type in ("integer", "real")
+            and column.role != "key"
             for node in value.find_all(exp.Column)
             if (table := select.tables.get(self._homes.get(id(node), "")))
             for column in table.columns

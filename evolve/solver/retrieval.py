@@ -1,9 +1,11 @@
 """Chooses the stored tools and the values that the solver is shown for a question."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
+
+from rapidfuzz import fuzz
 
 from evolve.catalog import Catalog
 from evolve.language.words import spoken
@@ -16,11 +18,12 @@ from toolstore.records import filled, masked
 
 _BEAMS = (4, 8, 16)
 _MORE_TOOLS = 12
-_TEXTS_COMPARED = 2_000
+_TEXTS_COMPARED, _TEXTS_RANKED = 2_000, 100
 _FARTHEST_EXAMPLE = 0.3
 # A built-in tool's question is stiff, and its query teaches nothing that the schema does not.
-_TAUGHT_BONUS, _SAME_VALUES_BONUS = 0.2, 0.1
-_EXAMPLE_CHARACTERS = 1_000
+_TAUGHT_BONUS = 0.15
+_LIKENESS, _FAR_BEHIND = 0.2, 0.3
+_EXAMPLE_CHARACTERS, _NEARLY_THE_SAME = 900, 75
 
 Shown = list[tuple[Tool, dict[str, Any]]]
 """Tools, each with the arguments with which it is shown."""
@@ -66,45 +69,58 @@ class Retrieval:
                     chosen.setdefault(tool.name, (tool, arguments))
         return list(chosen.values())
 
-    def examples(self, question: str, without: str, count: int) -> list[Example]:
+    def examples(
+        self, question: str, without: str, count: int, shorten: Callable[[str], str]
+    ) -> list[Example]:
         """The nearest tools that are one query, the best first. Long ones give way, as each token costs."""
         chosen: dict[str, Example] = {}
-        room = _EXAMPLE_CHARACTERS
-        for tool, phrasing, nearness in self._near_phrasings(question)[: 4 * count] if count else ():
+        room, ranked = _EXAMPLE_CHARACTERS, self._near_phrasings(question, without) if count else []
+        for rank, tool, phrasing, nearness in ranked[: 3 * count]:
+            if len(chosen) == count or (chosen and rank < ranked[0][0] - _FAR_BEHIND):
+                break
             arguments = tool.with_defaults(tool.examples[0].arguments if tool.examples else {})
-            sql = essence(self._catalog, tool.code, tool.name, arguments)
-            example = Example(tool, arguments, filled(phrasing, arguments), sql, nearness)
-            is_query, size = re.match(r"(?i)(SELECT|WITH)\b", sql), len(example.question) + len(sql)
-            if (
-                is_query
-                and tool.name != without
-                and sql not in chosen
-                and len(chosen) < count
-                and size <= room
-            ):
-                chosen[sql], room = example, room - size
+            sql, asked = essence(self._catalog, tool.code, tool.name, arguments), filled(phrasing, arguments)
+            if not re.match(r"(?i)(SELECT|WITH)\b", sql):
+                continue
+            size = len(asked + (sql := shorten(sql)))
+            # A model that sees the same query three times copies it whole.
+            if size <= room and all(fuzz.ratio(sql, other) < _NEARLY_THE_SAME for other in chosen):
+                chosen[sql], room = Example(tool, arguments, asked, sql, nearness), room - size
         return list(chosen.values())
 
-    def _near_phrasings(self, question: str) -> list[tuple[Tool, str, float]]:
-        """Each tool's nearest phrasing, with values masked. A tool that takes the same kinds ranks higher."""
-        text, mentions = question, longest(self._matcher.linker.link(question).mentions)
+    def _near_phrasings(self, question: str, without: str) -> list[tuple[float, Tool, str, float]]:
+        """Each tool's best phrasing, with its rank and its cosine. Values are masked on both sides.
+
+        A cosine hardly tells "most" from "never", so the rank also compares cues, words and kinds of value.
+        """
+        lexicon, text = self._catalog.lexicon, question
+        mentions = longest(self._matcher.linker.link(question).mentions)
         for mention in reversed(mentions):
             text = f"{text[: mention.start]}X{text[mention.end :]}"
-        vector, near = self._retriever.embedder.embed([text])[0], dict[str, tuple[Tool, str, float]]()
-        for hit in self._retriever.nearest(vector, _TEXTS_COMPARED, self._catalog.name):
-            if hit.score >= _FARTHEST_EXAMPLE and hit.name not in near and (tool := self.tool(hit.name)):
-                for phrasing in (
-                    each for each in (tool.description, *tool.phrasings) if masked(each) == hit.text
-                ):
-                    near[hit.name] = tool, phrasing, min(1.0, float(hit.score))
+        cues, words = set(lexicon.cues(text)), set(lexicon.stems(text))
 
-        def rank(each: tuple[Tool, str, float]) -> float:
-            domains = [parameter.domain for parameter in each[0].parameters]
+        def likeness(tool: Tool, phrasing: str) -> float:
+            domains, own_words = [each.domain for each in tool.parameters], set(lexicon.stems(phrasing))
             shared = sum(any(domain in mention.values for mention in mentions) for domain in domains)
-            alike = (2 * shared + 1) / (len(domains) + max(shared, len(mentions)) + 1)
-            return each[2] + _TAUGHT_BONUS * (each[0].made_by != "builtin") + _SAME_VALUES_BONUS * alike
+            values = (2 * shared + 1) / (len(domains) + max(shared, len(mentions)) + 1)
+            said = len(words & own_words) / max(1, len(words | own_words))
+            return _LIKENESS * (values + said - len(cues ^ set(lexicon.cues(phrasing))) / 2)
 
-        return sorted(near.values(), key=rank, reverse=True)
+        hits = self._retriever.nearest(
+            self._retriever.embedder.embed([text])[0], _TEXTS_COMPARED, self._catalog.name
+        )
+        near = [
+            (hit.score + _TAUGHT_BONUS * (tool.made_by != "builtin"), tool, hit)
+            for hit in hits
+            if hit.score >= _FARTHEST_EXAMPLE and hit.name != without and (tool := self.tool(hit.name))
+        ]
+        best: dict[str, tuple[float, Tool, str, float]] = {}
+        for score, tool, hit in sorted(near, key=lambda each: -each[0])[:_TEXTS_RANKED]:
+            phrasing = next((p for p in (tool.description, *tool.phrasings) if masked(p) == hit.text), "")
+            rank = float(score) + likeness(tool, hit.text)
+            if phrasing and (tool.name not in best or rank > best[tool.name][0]):
+                best[tool.name] = rank, tool, phrasing, min(1.0, float(hit.score))
+        return sorted(best.values(), key=lambda each: -each[0])
 
     def wider(self, question: str, seen: Collection[str]) -> Iterator[Shown]:
         """Each time, the best tools not yet shown, from twice as many groups as before."""

@@ -6,6 +6,7 @@ from evolve.catalog import Catalog
 from evolve.query.filling import filled_in
 from evolve.query.lookups import find_lookups
 from evolve.query.schema import Schema
+from evolve.query.shortening import shortened
 from evolve.query.ways import Ways
 from tests.knowledge.engines import database  # noqa: F401
 from tests.solver.freight import FREIGHT
@@ -22,8 +23,13 @@ def freight(database):  # noqa: F811
         return filled_in(sql, catalog.survey, fill.lookups, Ways(schema))
 
     fill.lookups = find_lookups(schema)
+    fill.shorten = lambda sql: shortened(sql, catalog.survey, fill.lookups, Ways(schema))
     fill.rows = lambda sql, **values: sorted(map(tuple, source.answer("sql", [sql], values).value), key=repr)
     return fill
+
+
+def test_a_subquery_needs_no_name_to_have_its_joins_filled_in(freight):
+    assert "JOIN driver" in freight("SELECT wage FROM (SELECT wage, distance FROM trip) WHERE distance = 40")
 
 
 def test_a_table_looks_names_up_by_their_role_and_keeps_each_row_once(freight):
@@ -48,6 +54,7 @@ def test_a_table_looks_names_up_by_their_role_and_keeps_each_row_once(freight):
         ("SELECT SUM(weight) FROM parcel WHERE wage > 25", [(7,)]),
         ("SELECT SUM(weight * distance) FROM parcel", [(30 + 80 + 320,)]),
         ("SELECT MAX(wage) FROM parcel", [(30,)]),
+        ("SELECT COUNT(*) FROM (SELECT trip.driver_id FROM parcel GROUP BY trip.driver_id) AS t", [(2,)]),
         ("SELECT COUNT(*) FROM parcel WHERE driver.name = 'Ines'", [(3,)]),
         ("SELECT d.distance FROM driver d JOIN trip t ON t.driver_id = d.id WHERE t.id = 3", [(40,)]),
         ("SELECT x.driver_name FROM (SELECT driver_name FROM trip WHERE id = 3) AS x", [("Omar",)]),
@@ -123,3 +130,25 @@ def test_no_sum_that_is_filled_in_passes_its_column_s_total(freight):
             filled += 1
             assert sum(row[0] or 0 for row in freight.rows(whole)) <= totals[summed], sql
     assert filled > 20
+
+
+@pytest.mark.parametrize(
+    ("sql", "short"),
+    [
+        (
+            "SELECT d.name, SUM(p.weight) FROM driver d JOIN trip t ON t.driver_id = d.id "
+            "JOIN parcel p ON p.trip_id = t.id WHERE t.distance > 5 GROUP BY d.name",
+            "SELECT driver_name, SUM(weight) FROM parcel WHERE trip.distance > 5 GROUP BY driver_name",
+        ),
+        ("SELECT d.bays FROM trip t JOIN depot d ON d.id = t.to_depot", None),
+        (
+            "SELECT d.name, COUNT(t.id) FROM driver d LEFT JOIN trip t ON t.driver_id = d.id GROUP BY d.name",
+            None,
+        ),
+        ("SELECT d.name FROM trip t JOIN driver d ON d.wage = t.distance", None),
+        ("SELECT COUNT(*) FROM trip t JOIN driver d ON d.id = t.driver_id", None),
+    ],
+)
+def test_an_example_loses_only_the_joins_that_would_be_filled_in_again(freight, sql, short):
+    assert freight.shorten(sql) == (short or sql)
+    assert freight.rows(freight(freight.shorten(sql))) == freight.rows(sql)

@@ -32,15 +32,16 @@ def test_the_nearest_taught_tool_is_the_last_example_and_the_shared_part_is_the_
     store_tool(freight, "pay", "What does Ines earn?", "SELECT wage FROM driver WHERE name = 'Ines'")
     question = "What load went on trips shorter than 30?"
 
-    found, model = search(freight, question, LOAD.replace("> 15", "< 30"))
+    found, model = search(freight, question, "SELECT SUM(weight) FROM parcel WHERE trip.distance < 30")
     hidden, _ = search(freight, question, LOAD.replace("> 15", "< 30"), without=found.prompt.tools[0].name)
 
     system, asked = found.prompt.messages
-    assert asked.content.endswith(f"longer than 15?\n```sql\n{LOAD}\n```\n\nQuestion: {question}")
+    short = "SELECT SUM(weight) FROM parcel WHERE trip.distance > 15"
+    assert asked.content.endswith(f"longer than 15?\n```sql\n{short}\n```\n\nQuestion: {question}")
     assert 0.8 < found.prompt.nearness < 1 and len(found.prompt.tools) <= 3
     assert [each.rows for each in found.candidates.values()] == [[[7]]]
     assert not model.requests("solve")[0].pattern
-    assert hidden.prompt.messages[0] == system and LOAD not in hidden.prompt.messages[1].content
+    assert hidden.prompt.messages[0] == system and short not in hidden.prompt.messages[1].content
 
 
 def test_a_query_that_fails_is_corrected_once(freight):

@@ -37,7 +37,7 @@ class Repairer:
 
     def __init__(self, catalog: Catalog, schema: Schema, lookups: Lookups) -> None:
         self._catalog, self._schema, self._lookups = catalog, schema, lookups
-        self._ways = Ways(schema)
+        self.ways = Ways(schema)
         self._steps: list[tuple[str, Callable[[Case], None]]] = [
             ("names", names.respell_names),
             ("names", names.name_tables_once),
@@ -95,7 +95,7 @@ class Repairer:
     def _fill_joins(self, case: Case) -> None:
         survey = self._catalog.survey
         case.query.tree = ParsedQuery(
-            filled_in(case.query.sql(), survey, self._lookups, self._ways), survey
+            filled_in(case.query.sql(), survey, self._lookups, self.ways), survey
         ).tree
 
     def _compiles(self, sql: str) -> bool:

@@ -9,6 +9,7 @@ from evolve.models.tasks import Call, Role, Task
 from evolve.prompts.code_blocks import SQL_OPENING
 from evolve.prompts.steps import WRITE
 from evolve.query.repairs.repairer import Repaired, Repairer
+from evolve.query.shortening import shortened
 from evolve.settings import SolverSettings
 from evolve.solver.actions import Candidate, Effect
 from evolve.solver.overview import literal
@@ -44,7 +45,7 @@ class QueryPolicy(SingleStepPolicy):
         return settings if witnessed or chosen else settings.model_copy(update=_ONE_CORRECTION)
 
     def prompt(self, question: str, without: str, voter: int, remark: str = "") -> Task[Prompt]:
-        examples = self.materials.retrieval.examples(question, without, self.tool_count)
+        examples = self.materials.retrieval.examples(question, without, self.tool_count, self._shortened)
         system = self._system(question, [(each.tool, each.arguments) for each in examples], "code")
         plan, tools = "", [each.tool for each in examples]
         if self.materials.settings.plan != "none":
@@ -107,6 +108,9 @@ class QueryPolicy(SingleStepPolicy):
     def repairer(self) -> Repairer:
         overview = self.materials.overview
         return Repairer(self.catalog, overview.schema, overview.lookups)
+
+    def _shortened(self, sql: str) -> str:
+        return shortened(sql, self.catalog.survey, self.materials.overview.lookups, self.repairer.ways)
 
     def _tips(self, question: str) -> list[str]:
         """How to write the kinds of query that a small model seldom finds by itself."""
