@@ -79,7 +79,7 @@ class Retrieval:
             if len(chosen) == count or (chosen and rank < ranked[0][0] - _FAR_BEHIND):
                 break
             arguments = tool.with_defaults(tool.examples[0].arguments if tool.examples else {})
-            sql, asked = essence(self._catalog, tool.code, tool.name, arguments), filled(phrasing, arguments)
+            sql, asked = self._as_query(tool, arguments), filled(phrasing, arguments)
             if not re.match(r"(?i)(SELECT|WITH)\b", sql):
                 continue
             size = len(asked + (sql := shorten(sql)))
@@ -87,6 +87,14 @@ class Retrieval:
             if size <= room and all(fuzz.ratio(sql, other) < _NEARLY_THE_SAME for other in chosen):
                 chosen[sql], room = Example(tool, arguments, asked, sql, nearness), room - size
         return list(chosen.values())
+
+    def _as_query(self, tool: Tool, arguments: dict[str, Any]) -> str:
+        """A tool that only turns its query's result into a yes or no counts as one query."""
+        code, turned = re.subn(r"(?s)return bool\((data\.sql\(.*\))\[0\]\[0\]\)\s*$", r"return \1", tool.code)
+        sql = essence(self._catalog, code, tool.name, arguments)
+        return (
+            re.sub(r"^SELECT COUNT\(\*\)( AS \w+)? FROM", "SELECT COUNT(*) > 0 FROM", sql) if turned else sql
+        )
 
     def _near_phrasings(self, question: str, without: str) -> list[tuple[float, Tool, str, float]]:
         """Each tool's best phrasing, with its rank and its cosine. Values are masked on both sides.

@@ -68,10 +68,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _batches(sample: dict[Path, list[Question]]) -> Iterator[tuple[Path, list[Question]]]:
-    """Every arm answers a batch before any sees the next, so a run that is cut short has pairs."""
-    for source, questions in sample.items():
-        count = -(-len(questions) // _TOGETHER)
-        yield from ((source, questions[start::count]) for start in range(count))
+    """The sources take turns, and every arm answers a batch, so a run that is cut short has fair pairs."""
+    counts = {source: -(-len(questions) // _TOGETHER) for source, questions in sample.items()}
+    for turn in range(max(counts.values(), default=0)):
+        for source, questions in sample.items():
+            if turn < counts[source]:
+                yield source, questions[turn :: counts[source]]
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from evolve.prompts.formats import FORMATS
 from evolve.solver.dfsdt import Problem
 from evolve.solver.solve import Solver
 from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import read_program
 from tests.solver.freight import FREIGHT
 from tests.solver.scripted import Scripted, gateway, learnt, store_tool
 from tests.sources.databases import make_database
@@ -42,6 +43,16 @@ def test_the_nearest_taught_tool_is_the_last_example_and_the_shared_part_is_the_
     assert [each.rows for each in found.candidates.values()] == [[[7]]]
     assert not model.requests("solve")[0].pattern
     assert hidden.prompt.messages[0] == system and short not in hidden.prompt.messages[1].content
+
+
+def test_a_tool_that_says_yes_or_no_is_shown_as_its_query(freight):
+    maker, asked = ToolMaker(freight.runner), "Did any trip go over 70?"
+    code = "def far(data):\n    return bool(data.sql('SELECT COUNT(*) FROM trip WHERE distance > 70')[0][0])"
+    maker.admit(*maker.draft(read_program(code), "earlier", asked), [asked])
+    _, model = search(
+        freight, "Did any trip go over 50?", "SELECT COUNT(*) > 0 FROM trip WHERE distance > 50"
+    )
+    assert "SELECT COUNT(*) > 0 FROM trip WHERE distance > 70" in model.prompts()[0]
 
 
 def test_a_query_that_fails_is_corrected_once(freight):
