@@ -6,10 +6,12 @@ from typing import Any
 
 from sqlglot import exp
 
+from evolve.language.words import locate
 from evolve.linking.periods import Period
 from evolve.linking.values import Mention
 from evolve.query.repairs.case import TYPO, Case
-from evolve.sources.protocol import Column
+from evolve.sources.dialects import quote
+from evolve.sources.protocol import Column, QueryError, Table
 
 _PERIODS = {"year": r"\d{4}", "month": r"\d{4}-\d\d", "date": r"\d{4}-\d\d-\d\d"}
 
@@ -25,8 +27,9 @@ def respell_values(case: Case) -> None:
         if name in case.catalog.values.columns_holding(literal.name) or column.type in ("date", "datetime"):
             continue
         if not (meant := _meant(case, literal.name)):
-            continue
-        if held := next((key for key in (name, column.domain) if key in meant.values), ""):
+            if whole := _in_full(case, literal.name, *place):
+                literal.replace(exp.Literal.string(whole))
+        elif held := next((key for key in (name, column.domain) if key in meant.values), ""):
             literal.replace(exp.convert(meant.values[held]))
         elif isinstance(test, exp.EQ) and (other := _other_column(case, column, meant)):
             test.set("this", case.column(test.parent_select, *case.place(other)))
@@ -65,6 +68,23 @@ def _meant(case: Case, text: str) -> Mention | None:
         and text.casefold() in case.question[each.start : each.end].casefold()
     )
     return next(whole, None) or next(longer, None)
+
+
+def _in_full(case: Case, text: str, table: Table, column: Column) -> str:
+    """The one value that starts with these words of the question, as a long title is cut short in speech."""
+    if (
+        column.type != "text"
+        or re.search(r"[\d%_]", text)
+        or not (text.strip() and locate(text, case.question))
+    ):
+        return ""
+    name, rows = (quote(each.name, case.schema.dialect) for each in (column, table))
+    query = f"SELECT DISTINCT {name} FROM {rows} WHERE LOWER({name}) LIKE :start LIMIT 2"
+    with suppress(QueryError):
+        found = case.catalog.source.answer("sql", [query], {"start": f"{text.lower()}%"}).value
+        if len(found) == 1 and re.match(r"[ :,(]", found[0][0][len(text) :]):
+            return str(found[0][0])
+    return ""
 
 
 def _other_column(case: Case, column: Column, meant: Mention) -> str:
