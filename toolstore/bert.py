@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
 
-_TOKENS_AT_ONCE = 1024
+_FEW_TOKENS, _TOKENS_AT_ONCE = 64, 1024
 # So many rows of activations stay in the processor's cache through all the steps of GELU.
 _ROWS_IN_CACHE = 32
 # The normal distribution's tail to within 7.5e-8, from Abramowitz and Stegun, formula 26.2.17.
@@ -86,8 +86,10 @@ class Bert:
         return attended
 
     def _dense(self, name: str, x: Vectors) -> Vectors:
-        y: Vectors = x @ self._weights[f"{name}.weight"].T
-        y += self._weights[f"{name}.bias"]
+        weight = self._weights[f"{name}.weight"]
+        # For one question, OpenBLAS takes a third less time with the weights on the left.
+        product = (weight @ x.T).T if len(x) < _FEW_TOKENS else x @ weight.T
+        y: Vectors = np.add(product, self._weights[f"{name}.bias"], order="C")
         return y
 
     def _norm(self, name: str, x: Vectors) -> Vectors:

@@ -1,6 +1,6 @@
 """What a process holds while it works on a batch, and what it hands back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -19,8 +19,10 @@ from evolve.models.tasks import PromptRefusedError, Task
 from evolve.solver.outcome import Outcome
 from evolve.solver.policies.choice import is_guided
 from evolve.solver.solve import Solver
+from evolve.sources.engines.deadline import TimeUpError, seconds_left
 from evolve.store.records import CampaignRecord, Finding, Note, Provenance, Question, key_of
 from evolve.tools.maker import ToolMaker
+from toolstore.records import masked
 
 
 @dataclass
@@ -87,6 +89,22 @@ class Batch:
             self.result.plan = agent.plan or [self.catalog.prompts["explorer.agent.any_subject"]]
         return drafts
 
+    def embed_ahead(self, drafts: Sequence[Draft]) -> None:
+        """Embed what the filters, the solver and the commit will need of drafts that come with their words.
+
+        Together they cost less than half as much, and the models do not wait for them at the commit.
+        """
+        matcher, maker, texts = self._worker.matcher, self._worker.maker, list[str]()
+        for draft in drafts:
+            if draft.paraphrases is not None and not draft.rejection:
+                texts += [draft.intent, *matcher.to_embed(matcher.linker.link(draft.intent))]
+                if tool := draft.finding.probe:
+                    phrasings = (
+                        maker.phrasing(each, draft.arguments) for each in (draft.intent, *draft.paraphrases)
+                    )
+                    texts += map(masked, filter(None, (tool.description, *phrasings)))
+        self.catalog.embed(texts)
+
     def explorer(self, number: int) -> Explorer:
         worker, voter = self._worker, self._prober(number)
         return Explorer(
@@ -102,6 +120,7 @@ class Batch:
 
     def admits(self, draft: Draft) -> bool:
         """Whether the draft is worth wording. One that has failed, or that was made before, is recorded."""
+        seconds_left()  # This ends the batch if there are none.
         key = draft.finding.key
         if not draft.rejection and (key in self._findings or key in self._worker.history.findings):
             draft.rejection = ("duplicate", "this probe was made before")
@@ -147,6 +166,18 @@ class Batch:
             draft = subject if isinstance(subject, Draft) else unwritten
             draft.rejection = ("refused", str(error))
             self._add_rejected(draft)
+
+    @contextmanager
+    def solving(self, question: Question) -> Iterator[None]:
+        """If the time runs out in this block, the question stays as it was, for the next run."""
+        before = dict(vars(question))
+        try:
+            seconds_left()
+            with self.catching_refusal(Unit(question)):
+                yield
+        except TimeUpError:
+            vars(question).update(before)
+            raise
 
     def _add_rejected(self, draft: Draft) -> None:
         campaign = self.campaign

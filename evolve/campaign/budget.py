@@ -3,17 +3,25 @@
 import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from evolve.models.dispatch import Budget
+from evolve.sources.engines.deadline import TimeUpError, until
 from evolve.sources.protocol import Survey
 from evolve.store.records import CampaignRecord
 from evolve.store.store import Store
 
 USUAL_BATCH = 24
 _SMALLEST_BATCH = 6
+TIME_IS_SPENT = "the time is spent. A larger --minutes goes on"
 _BARREN_BATCHES = 3
+# A campaign of up to a few times this many questions is not split any finer for the sake of its rounds.
+_MODEST_BATCH = 64
+# The rest of the time is kept for the last commit and curation.
+_BEFORE_CURATION = 0.95
+GRACE_SECONDS = 2.0
+"""How long work that is under way may go on once the time is spent."""
 _MOST_WORTH = 200
 """Above this a source earns no more, so that a huge one does not starve the others."""
 
@@ -36,6 +44,13 @@ class Allowance:
             self.seconds * worths[place] / sum(worths),
             self.rounds,
         )
+
+
+@contextmanager
+def at_most(seconds: float) -> Iterator[None]:
+    """End the block at its first query, or in the middle of one, once so much time has passed."""
+    with suppress(TimeUpError), until(time.monotonic() + seconds):
+        yield
 
 
 def spent(store: Store, campaigns: Iterable[str]) -> Allowance:
@@ -74,7 +89,9 @@ class Spending:
     def __init__(self, allowance: Allowance, record: CampaignRecord, tokens_spent: int) -> None:
         self._allowance, self._record = allowance, record
         self._began = time.monotonic() - record.seconds
-        self.calls = Budget(allowance.tokens, self._began + allowance.seconds, spent=tokens_spent)
+        self.calls = Budget(
+            allowance.tokens, self._began + _BEFORE_CURATION * allowance.seconds, spent=tokens_spent
+        )
         """The gateway holds the models' calls to this."""
 
     @property
@@ -87,7 +104,7 @@ class Spending:
 
     @property
     def seconds_left(self) -> float:
-        return self._allowance.seconds - self.seconds
+        return max(0.0, self._allowance.seconds - self.seconds)
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:
@@ -116,7 +133,7 @@ class Spending:
         if self.questions_left <= 0:
             return f"{self._record.worked_on:,} questions were worked on. A larger --questions goes on"
         if self.calls.late:
-            return "the time is spent. A larger --minutes goes on"
+            return TIME_IS_SPENT
         if self.calls.refused:
             return "the next call might pass the budget of tokens. A larger --tokens goes on"
         if self._record.barren >= _BARREN_BATCHES:
@@ -132,7 +149,9 @@ class Spending:
         """
         record, allowed, done = self._record, self._allowance, self.done()
         if record.worked_on:
-            fitting = record.worked_on * (1 - done) / done if done else full
+            whole = record.worked_on / done if done else math.inf
+            # Each round must see a batch end, and a budget that runs out cuts only a small part short.
+            fitting = min(whole - record.worked_on, max(whole / (allowed.rounds + 1), _MODEST_BATCH))
         else:
             # The first batch has no parents to evolve, so even a small budget should see a second.
             fitting = min(

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import Protocol
 
 from evolve.campaign.batch import BatchResult, Worker, merged
-from evolve.campaign.budget import USUAL_BATCH, Allowance, Spending
+from evolve.campaign.budget import GRACE_SECONDS, USUAL_BATCH, Allowance, Spending, at_most
 from evolve.curation.curator import Curator
 from evolve.environment import Environment
+from evolve.explorer.assignments import PROBES_PER_CALL
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.plan import Planner, Prober, Unit
 from evolve.matching import calibration
@@ -77,15 +78,12 @@ class Campaign:
 
     def follow(self, learning: Iterable[list[Tool]]) -> None:
         """Report built-in tools as they are made, while there is time. A model is left half of that time."""
-        made, reserved = 0, self._spending.seconds_left / 2 if self._gateway.models else 0
-        for tools in filter(None, learning):
-            if not made:
-                self.tell(
-                    *(f"tool {tool.name}: {tool.description}" for tool in tools[:: -(-len(tools) // 4)])
-                )
-            made += len(tools)
-            if self._spending.seconds_left < reserved:
-                break
+        made = 0
+        with at_most(self._spending.calls.seconds_left / (2 if self._gateway.models else 1)):
+            for tools in filter(None, learning):
+                for tool in [] if made else tools[:: -(-len(tools) // 4)]:
+                    self.tell(f"tool {tool.name}: {tool.description}")
+                made += len(tools)
         if made:
             self.tell(f"{made:,} tools from built-in probes")
 
@@ -93,6 +91,8 @@ class Campaign:
         """Each batch's worker, units and quota of questions. Questions that wait come before new ones."""
         env, record, spending = self.env, self.record, self._spending
         if not self._gateway.models:
+            if spending.calls.late:
+                self._tell_why_stopped()
             return
         while not spending.why_stopped:
             # A batch that is resumed must find the tools as they were, or its calls would not be cached.
@@ -157,15 +157,23 @@ class Campaign:
 
     @property
     def _full_batch(self) -> int:
-        """Slots sit idle while a batch finishes, so it is much larger than the endpoints' concurrency."""
+        """Slots sit idle while a batch finishes, so it is much larger than the endpoints' concurrency.
+
+        A capable model starts a batch by writing its probes, and those few long calls must fill the slots.
+        """
+        each = PROBES_PER_CALL if self._prober == "capable" else _UNITS_PER_SLOT
         slots = sum(model.batch_size for model in self._gateway.models if not model.weights_known)
         workers = self._cluster.size if self._cluster else 1
-        return self.env.settings.explorer.wave or workers * max(USUAL_BATCH, _UNITS_PER_SLOT * slots)
+        return self.env.settings.explorer.wave or workers * max(USUAL_BATCH, each * slots)
 
     def _end_round(self, round: int) -> None:
         """Curate the tools, and train if there is anything new to train on. Round 0 is before the first."""
-        record = self.record
-        if changes := Counter(each.action for each in Curator(self.env, self._gateway).between_rounds()):
+        record, changes = self.record, None
+        with at_most(self._spending.seconds_left + GRACE_SECONDS):
+            changes = Counter(each.action for each in Curator(self.env, self._gateway).between_rounds())
+        if changes is None:
+            self.tell("no time was left to curate the tools. `evolve tools curate` does that")
+        elif changes:
             self.tell("curated: " + ", ".join(f"{count:,} {action}" for action, count in changes.items()))
         if round and self.train and record.trained_after != record.batches:
             with self._spending.off_the_clock():

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from evolve.campaign.batch import Batch, BatchResult, Worker
+from evolve.campaign.budget import GRACE_SECONDS, at_most
 from evolve.campaign.campaign import Campaign
 from evolve.explorer.agent import Assignment, Evolving
 from evolve.explorer.draft import Draft
@@ -30,7 +31,7 @@ def run(campaign: Campaign) -> None:
 def work(worker: Worker, campaign: CampaignRecord, units: Iterable[Unit], quota: int) -> BatchResult:
     """Do a batch's units, here or on a cluster's worker. Nothing is written but the cache of calls."""
     batch = Batch(worker, campaign, quota)
-    with worker.env.runner.remembering():
+    with at_most(worker.gateway.budget.seconds_left + GRACE_SECONDS), worker.env.runner.remembering():
         worker.gateway.run_each(_do(batch, unit) for unit in units)
     return batch.result
 
@@ -41,6 +42,7 @@ def _do(batch: Batch, unit: Unit) -> Task[None]:
         match unit.subject:
             case Assignment() as assignment:
                 drafts = yield from batch.assign(assignment, unit.number)
+                batch.embed_ahead(drafts)
             case Topic() as topic:
                 drafts = yield from batch.explorer(unit.number).explore(topic, batch.campaign.goal)
             case Evolving(parent, operation):
@@ -66,6 +68,6 @@ def _ask(batch: Batch, draft: Draft, number: int) -> Task[None]:
 
 def _solve(batch: Batch, question: Question, wordings: list[str]) -> Task[None]:
     if batch.takes_one_more():
-        with batch.catching_refusal(Unit(question)):
+        with batch.solving(question):
             solution = yield from batch.solver.solve(question)
             batch.settle((yield from vote(batch.solver, question, solution, wordings)))

@@ -55,8 +55,12 @@ class Budget:
         self.uncounted_seconds += seconds
 
     @property
+    def seconds_left(self) -> float:
+        return max(0.0, self.deadline - time.monotonic())
+
+    @property
     def late(self) -> bool:
-        return time.monotonic() >= self.deadline
+        return not self.seconds_left
 
 
 @dataclass(eq=False)
@@ -72,7 +76,7 @@ class Ticket:
 
 
 class Dispatcher:
-    """Collect tickets in the order in which they were sent. The budget then decides alike in every run."""
+    """Collect tickets in an order that timing does not affect. The budget then decides alike in every run."""
 
     def __init__(self, payer: str, budget: Budget, on_reply: Callable[[], None]) -> None:
         self._payer, self._budget, self._on_reply = payer, budget, on_reply
@@ -99,6 +103,10 @@ class Dispatcher:
         """None if the budget does not cover it."""
         if self._unpaid.get(ticket.key) is ticket:
             self._release()
+            # What earlier calls have reserved, and will not spend, may make room for this one.
+            while ticket.pending is None and (first := next(iter(self._unpaid.values()))) is not ticket:
+                self.collect(first)
+                self._release()
             if ticket.pending is None:
                 self._held.remove(ticket)
             else:

@@ -17,7 +17,7 @@ from evolve.models.devices import Placement, place
 from evolve.models.engine import Engine, Job
 from evolve.models.openvino_engine import OpenVinoEngine
 from evolve.models.prefixes import BLOCK_TOKENS, PrefixLedger
-from evolve.models.protocol import Model, ModelError, Pending, Reply, Request
+from evolve.models.protocol import LONGEST_WAIT_SECONDS, Model, ModelError, Pending, Reply, Request
 from evolve.models.settings import ModelSettings
 from evolve.models.tokenizer import ChatTokenizer
 from evolve.models.weights import (
@@ -87,7 +87,10 @@ class EmbeddedModel(Model):
         return list(jobs)
 
     def wait(self, pending: Collection[Pending]) -> None:
+        ends = time.monotonic() + LONGEST_WAIT_SECONDS
         while not any(each.done() for each in pending):
+            if time.monotonic() > ends:
+                return
             with self._lock:
                 if self._jobs.keys().isdisjoint(pending):
                     break

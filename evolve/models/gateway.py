@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from itertools import count
+from typing import Generic
 
 from evolve.models.dispatch import Budget, CallCache, Dispatcher, MemoryCache, Ticket
 from evolve.models.protocol import Model, ModelError, Reply, Request, Sampling
@@ -29,8 +30,27 @@ _ROOM_TO_THINK = 1_500
 _QUEUE_DEPTH = 3
 # Up to this many slots, their number changes nothing but the speed.
 _USUAL_SLOTS = 64
+# The room, in tokens, of a call that takes several times as long as the others.
+_LONG_REPLY = 1_000
 # An endpoint that refuses this many different prompts, and answers none, is taken to refuse them all.
 _MOST_REFUSALS = 5
+
+
+class _Turns(Generic[T]):
+    """Tasks that wait for replies, in the order in which they asked."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[int, Task[T], list[Ticket]]] = deque()
+        self.calls = 0
+        """A task that only lets the others go first counts as one."""
+
+    def add(self, number: int, task: Task[T], tickets: list[Ticket]) -> None:
+        self._waiting.append((number, task, tickets))
+        self.calls += len(tickets) or 1
+
+    def take(self) -> tuple[int, Task[T], list[Ticket]]:
+        self.calls -= len(self._waiting[0][2]) or 1
+        return self._waiting.popleft()
 
 
 class Gateway:
@@ -65,10 +85,12 @@ class Gateway:
         """Tasks start as the models have room. One that is cut short or refused gives None.
 
         They resume in the order in which they asked, not that in which replies arrive, so a run repeats.
+        Those that asked for long replies wait apart, and resume only when other calls run short. So a slow
+        reply holds nothing up, and the work that one brings is finished before the next is taken up.
         """
         results: dict[int, T] = {}
         answering: set[Model] = set()
-        turns: deque[tuple[int, Task[T], list[Ticket]]] = deque()
+        turns, long_turns = _Turns[T](), _Turns[T]()
         depth = _QUEUE_DEPTH * max(_USUAL_SLOTS, sum(model.batch_size for model in self.models))
         upcoming, numbers = iter(tasks), count()
         dispatcher = Dispatcher(self.payer, self.budget, self.on_reply)
@@ -81,7 +103,8 @@ class Gateway:
             except (BudgetSpentError, PromptRefusedError):
                 pass
             else:
-                turns.append((number, task, dispatcher.send(map(self._ticket, calls))))
+                queue = long_turns if any(call.room >= _LONG_REPLY for call in calls) else turns
+                queue.add(number, task, dispatcher.send(map(self._ticket, calls)))
 
         def collect(ticket: Ticket) -> Reply | None:
             reply = dispatcher.collect(ticket)
@@ -93,10 +116,11 @@ class Gateway:
 
         with closing(dispatcher):
             while True:
-                if len(turns) <= depth and (task := next(upcoming, None)):
+                if turns.calls + long_turns.calls <= depth and (task := next(upcoming, None)):
                     advance(next(numbers), task, None)
-                elif turns:
-                    number, task, tickets = turns.popleft()
+                elif turns.calls or long_turns.calls:
+                    is_short = turns.calls > depth or not long_turns.calls
+                    number, task, tickets = (turns if is_short else long_turns).take()
                     advance(number, task, list(map(collect, tickets)))
                 else:
                     self._stop_if_all_are_refused(answering)

@@ -7,6 +7,9 @@ from typing import Literal, Protocol
 
 from evolve.errors import EvolveError
 
+LONGEST_WAIT_SECONDS = 0.5
+"""Whoever waits for a reply looks at its deadline this often."""
+
 
 class ModelError(EvolveError):
     """The engine or endpoint failed. Never recorded as a failure of the model's reasoning."""
@@ -95,7 +98,7 @@ class Model(Protocol):
 
     def wait(self, pending: Collection[Pending]) -> None:
         """Return once one is done, or sooner. A model that has no thread of its own computes here."""
-        futures.wait(pending, timeout=0.5, return_when=futures.FIRST_COMPLETED)
+        futures.wait(pending, timeout=LONGEST_WAIT_SECONDS, return_when=futures.FIRST_COMPLETED)
 
     def cancel(self, pending: Sequence[Pending]) -> None:
         # Last first, or each cancelled request would hand its slot to a waiting one.

@@ -15,7 +15,7 @@ from typing import Any, get_args
 from evolve import clock
 from evolve.cache import cache_folder
 from evolve.campaign.batch import set_up
-from evolve.campaign.budget import Allowance, spent, worth
+from evolve.campaign.budget import GRACE_SECONDS, TIME_IS_SPENT, Allowance, Spending, at_most, spent, worth
 from evolve.campaign.campaign import Campaign, Progress
 from evolve.campaign.estimate import Cost, estimate
 from evolve.campaign.loop import run
@@ -23,7 +23,6 @@ from evolve.curation.retesting import retest
 from evolve.errors import InputError
 from evolve.explorer.learn import STUDIES
 from evolve.files import checked_text
-from evolve.models.dispatch import Budget
 from evolve.models.providers import DEFAULT_MODEL
 from evolve.notebook import note_of, read_procedures
 from evolve.prompts import Language
@@ -95,8 +94,8 @@ def explore(
             source.models, source.own_server = order.models, bool(os.environ.get("OPENAI_BASE_URL"))
         # The first campaign may already hold values that it borrowed from the others.
         resources.store.save(*(source for source, _ in registered))
-        _study(resources, order, registered)
-        _run_campaigns(resources, order, registered)
+        if _study(resources, order, registered):
+            _run_campaigns(resources, order, registered)
 
 
 def estimate_cost(
@@ -148,16 +147,44 @@ def _checked(
     return Allowance(limits[0], limits[1], 60 * limits[2], rounds)
 
 
-def _study(resources: Resources, order: Order, registered: list[tuple[SourceRecord, Settings]]) -> None:
-    """Learn the knowledge of all sources first, so that every probe of every campaign obeys it."""
+def _study(resources: Resources, order: Order, registered: list[tuple[SourceRecord, Settings]]) -> bool:
+    """Learn the knowledge of all sources first, so that every probe of every campaign obeys it.
+
+    The models get half of the time that is left. It gives False if the whole of it was not enough.
+    """
     campaigns = [order.campaign_id(source) for source, _ in registered]
-    for study, (source, settings) in product(STUDIES, registered):
-        gateway = resources.gateway(order.models, settings, order.seed)
+    gateways = [resources.gateway(order.models, settings, order.seed) for _, settings in registered]
+    for gateway, (source, settings) in zip(gateways, registered, strict=True):
+        set_up(resources.environment(source, settings), gateway)
         gateway.payer, gateway.resumes = order.campaign_id(source), True
-        gateway.budget = Budget(order.allowance.tokens, spent=int(spent(resources.store, campaigns).tokens))
-        set_up(env := resources.environment(source, settings), gateway)
-        if news := list(study(env, gateway)):
-            order.progress(Progress(source.id, 0.0, gateway.budget.spent, news))
+    worths = [worth(resources.sources.get(source, settings).survey()) for source, settings in registered]
+    before = spent(resources.store, campaigns)
+    together = CampaignRecord(id="", source="", models=order.models, seed=order.seed, seconds=before.seconds)
+    spending, is_done = Spending(order.allowance, together, int(before.tokens)), False
+    spending.calls.deadline -= spending.calls.seconds_left / 2 if order.allowance.seconds < math.inf else 0
+    with at_most(spending.seconds_left + GRACE_SECONDS):
+        for study, (gateway, (source, settings)) in product(STUDIES, zip(gateways, registered, strict=True)):
+            gateway.budget = spending.calls
+            if news := list(study(resources.environment(source, settings), gateway)):
+                order.progress(Progress(source.id, 0.0, gateway.budget.spent, news))
+        for source, settings in registered:
+            if retested := retest(resources.environment(source, settings)):
+                order.progress(Progress(source.id, 0.0, 0, [retested]))
+        is_done = True
+    for (source, _), its_worth in zip(registered, worths, strict=True):
+        record = _record(resources, order, source)
+        record.seconds += (spending.seconds - before.seconds) * its_worth / sum(worths)
+        resources.store.save(record)
+        if not is_done:
+            order.progress(Progress(source.id, 1.0, spending.calls.spent, [f"stopped: {TIME_IS_SPENT}"]))
+    return is_done
+
+
+def _record(resources: Resources, order: Order, source: SourceRecord) -> CampaignRecord:
+    key = order.campaign_id(source)
+    return resources.store.get(CampaignRecord, key) or CampaignRecord(
+        id=key, source=source.id, models=order.models, seed=order.seed, goal=order.goal
+    )
 
 
 def _run_campaigns(
@@ -165,12 +192,7 @@ def _run_campaigns(
 ) -> None:
     worths = [worth(resources.sources.get(source, settings).survey()) for source, settings in registered]
     for place, (source, settings) in enumerate(registered):
-        env, key = resources.environment(source, settings), order.campaign_id(source)
-        if retested := retest(env):
-            order.progress(Progress(source.id, 0.0, 0, [retested]))
-        record = env.store.get(CampaignRecord, key) or CampaignRecord(
-            id=key, source=source.id, models=order.models, seed=order.seed, goal=order.goal
-        )
+        env, record = resources.environment(source, settings), _record(resources, order, source)
         record.today = str(order.today or record.today or clock.today())
         notes = [
             note_of(source.id, "procedure", text, "user", title) for title, text in order.procedures.items()

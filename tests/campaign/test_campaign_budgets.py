@@ -4,13 +4,16 @@ import subprocess
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 import evolve
+from evolve.solver import outcome
 from evolve.store.records import Trajectory
 from evolve.store.store import Store
+from evolve.workspace import exploring
 from tests.campaign.garden import MODEL, QUESTIONS, contents, query, repeated, run
 from tests.models.endpoint import HttpReply
 
@@ -57,23 +60,55 @@ def test_a_budget_of_tokens_is_never_passed(garden, endpoint, tmp_path):
     assert done.json["questions"] > 0 and not repeated(endpoint.requests)
 
 
+def use_clock(monkeypatch, monotonic):
+    for module in ("campaign.budget", "models.dispatch", "cli.progress", "sources.engines.deadline"):
+        monkeypatch.setattr(f"evolve.{module}.time", SimpleNamespace(monotonic=monotonic))
+
+
 def test_a_budget_of_minutes_ends_the_campaign(garden, endpoint, tmp_path, monkeypatch):
     """Each request takes a minute of a clock that otherwise stands still."""
-
-    class Clock:
-        @staticmethod
-        def monotonic():
-            return 60.0 * len(endpoint.requests)
-
-    for module in ("evolve.campaign.budget", "evolve.models.dispatch", "evolve.cli.progress"):
-        monkeypatch.setattr(f"{module}.time", Clock)
+    use_clock(monkeypatch, lambda: 60.0 * len(endpoint.requests))
     store = garden.fresh(tmp_path)
     done = run(*garden.explore(store, "--minutes", 30))
     asked = len(endpoint.requests)
-    assert 30 <= asked < 45 and done.json["seconds"] >= 30 * 60
+    assert 29 <= asked < 45 and done.json["seconds"] >= 29 * 60
     assert "min left" in done.err and "A larger --minutes" in done.err
     assert run(*garden.explore(store, "--minutes", 30)).status == 0
     assert len(endpoint.requests) == asked
+
+
+def test_learning_knowledge_counts_against_the_minutes(garden, endpoint, tmp_path, monkeypatch):
+    now, store = [0.0], garden.fresh(tmp_path)
+
+    def slow_study(env, gateway):
+        now[0] += 600
+        yield str(env.catalog.source.answer("sql", ["SELECT 'in' || ' time'"], {}).value)
+
+    use_clock(monkeypatch, lambda: now[0])
+    monkeypatch.setattr(exploring, "STUDIES", [slow_study])
+    before = run("status", "--store", store, "--json").json["seconds"]
+    cut = run(*garden.explore(store, "--minutes", 5))
+    assert "A larger --minutes" in cut.err and "in time" not in cut.err
+    assert (round(cut.json["seconds"] - before), endpoint.requests) == (600, [])
+    done = run(*garden.explore(store, "--minutes", 60, "--questions", 1))
+    assert "in time" in done.err and (round(done.json["seconds"] - before), done.json["questions"]) == (1_200, 1)
+
+
+def test_time_that_runs_out_in_a_batch_keeps_what_was_solved(garden, tmp_path, monkeypatch):
+    """It runs out while the third question is being settled."""
+    store, settled, choose = garden.fresh(tmp_path), [], outcome._choose_tool
+
+    def counted(maker, *rest):
+        settled.append(None)
+        maker.runner.catalog.source.answer("sql", ["SELECT 1"], {})
+        return choose(maker, *rest)
+
+    use_clock(monkeypatch, lambda: 3_600.0 * (len(settled) >= 3))
+    monkeypatch.setattr(outcome, "_choose_tool", counted)
+    assert run(*garden.explore(store, "--minutes", 30)).json["questions"] == 2
+    with evolve.open(store) as workspace:
+        assert [bool(each.tool) for each in workspace.questions.list("kept")] == [True, True]
+        assert workspace.questions.list("open")
 
 
 @pytest.mark.parametrize(("share", "how"), [(0.1, "ctrl-c"), (0.9, "ctrl-c"), (0.6, "outage")])

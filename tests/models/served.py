@@ -48,3 +48,8 @@ def serve(monkeypatch):
             return endpoint, stack.enter_context(closing(open_model(name, ModelSettings(**settings))))
 
         yield start
+
+
+def until_one_is_done(model, pending):
+    while not any(each.done() for each in pending):
+        model.wait(pending)

@@ -15,6 +15,7 @@ from evolve.models.protocol import Message, ModelError, Request, Sampling
 from evolve.models.providers import ModelSettings, open_model, silence_telemetry
 from evolve.models.signal_stack import signal_stack_kept
 from evolve.models.weights import converted_folder
+from tests.models.served import until_one_is_done
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RULES = Message("system", "You answer briefly and politely. " * 14)
@@ -132,15 +133,15 @@ def test_closing_the_iterator_cancels_the_rest(model):
 
 def test_a_late_request_joins_the_running_batch_within_its_bound(model):
     slow, quick = model.submit([ask("Count.", 900, pattern="[0-9 ]{900}"), ask("Hi.", 1)])
-    model.wait([slow, quick])
+    until_one_is_done(model, [slow, quick])
     assert quick.done()
     request = ask("What is the capital of France?")
     (most,), (late,) = model.most_tokens([request]), model.submit([request])
-    model.wait([slow, late])
+    until_one_is_done(model, [slow, late])
     assert "Paris" in late.result(0).text
     assert late.result().computed_tokens <= most < late.result().prompt_tokens
     assert slow.cancel()
-    model.wait([slow])
+    until_one_is_done(model, [slow])
     model.wait([])
     replies(model, ask("Hi.", 1))
     assert not model._engine._running
@@ -155,10 +156,10 @@ def test_cancelling_in_the_middle_of_a_prompt_spares_the_others(model):
             ask("What is the capital of France?", system=system),
         ]
     )
-    model.wait([quick])
+    until_one_is_done(model, [quick])
     assert [job.output for job in model._engine._running] == [[]]
     model.cancel([dropped])
-    model.wait([kept])
+    until_one_is_done(model, [kept])
     assert "Paris" in kept.result().text and kept.result().cached_tokens == 256
     assert dropped.cancelled() and not model._engine._running
 
@@ -185,7 +186,7 @@ def test_a_failed_step_fails_every_request(model, monkeypatch):
 
     pending = model.submit([ask("Hi."), ask("Hello.")])
     monkeypatch.setattr(model._engine, "step", fail)
-    model.wait(pending[:1])
+    until_one_is_done(model, pending[:1])
     assert [str(each.exception(0)) for each in pending] == [f"{model.name} failed: out of blocks"] * 2
     assert model._engine is None
 

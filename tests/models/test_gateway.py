@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from evolve.models.dispatch import Budget
 from evolve.models.gateway import Gateway
 from evolve.models.protocol import Message, Model, Pending, Reply
-from evolve.models.tasks import Call, complete
+from evolve.models.tasks import Call, complete, together
 
 
 class Cache(dict):
@@ -41,8 +41,10 @@ class Shuffling(Model):
 
 
 def saying(texts, heard):
+    """A text that starts with "bb" asks for a long reply."""
     for text in texts:
-        heard.append((yield from complete(Call("judge", (Message("user", text),)))).text)
+        call = Call("judge", (Message("user", text),), room=5_000 * text.startswith("bb"))
+        heard.append((yield from complete(call)).text)
     return len(texts)
 
 
@@ -77,6 +79,17 @@ def test_a_task_goes_on_while_later_calls_are_out_and_tasks_start_as_there_is_ro
 
     assert Gateway([model], Cache()).run_each(map(task, range(1_000))) == [1] * 1_000
     assert min(queued) >= 3 * model.batch_size and model.most_queued < 250
+
+
+def test_what_long_replies_bring_is_finished_before_the_last_is_taken_up():
+    heard = []
+
+    def task(number):
+        yield from saying([f"bb{number}"], heard)
+        yield from together(saying([f"a{number} {part}", f"c{number} {part}"], heard) for part in range(20))
+
+    Gateway([Shuffling([])], Cache()).run_each(map(task, range(64)))
+    assert len(heard) == 64 * 41 and heard.index("c30 19") < heard.index("bb63")
 
 
 def test_a_reply_is_saved_while_a_task_is_still_busy():

@@ -15,6 +15,7 @@ from evolve.models.protocol import Message, ModelError, Request, Sampling
 from evolve.models.providers import ModelSettings, open_model
 from evolve.models.torch_engine import TorchEngine, choose_tokens
 from evolve.models.weights import original_folder
+from tests.models.served import until_one_is_done
 from toolstore.embedding import hide_broken_torchvision
 
 hide_broken_torchvision()
@@ -81,7 +82,7 @@ def test_each_request_in_a_batch_keeps_its_own_stop_prefill_and_pattern(model):
 
 def test_a_bad_pattern_fails_its_own_request_alone(model):
     bad, good = model.submit([ask("Hi.", pattern="(unclosed"), ask("Hi.", 1)])
-    model.wait([good])
+    until_one_is_done(model, [good])
     assert good.result().output_tokens == 1
     with pytest.raises(ModelError, match=r"\A[^\n]+pattern[^\n]+\Z"):
         bad.result(0)
