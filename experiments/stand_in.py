@@ -4,12 +4,14 @@ It serves to measure the machinery around the model. No figure of accuracy comes
 """
 
 import json
+import math
 import random
 import re
 import sqlite3
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -19,7 +21,6 @@ from typing import Any
 
 import evolve
 from evolve.prompts import Prompts
-from toolstore.records import filled
 
 MODEL = "openai/stand-in"
 _THINGS = ("barge", "crane", "depot", "ferry", "kiln", "loom", "mill", "pump", "tram", "vault")
@@ -32,6 +33,15 @@ _KINDS = {
 _AGGREGATES = {"total": "SUM", "average": "AVG", "highest": "MAX", "lowest": "MIN"}
 _OPERATORS = {"plus": "+", "less": "-", "times": "*", "over": "/"}
 _ASKED = re.compile(r"What is the (\w+) of (\w+) (\w+) (\w+) for a (\w+) with (\w+) (\w+)\?")
+STALL_SECONDS = 3
+_HEAD = b"HTTP/1.1 %d -\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
+_FAULTS = {
+    "dropped": b"",
+    "stalled": b"",
+    "cut": _HEAD % (200, 100) + b'{"choices": [',
+    "malformed": _HEAD % (200, 2) + b"{}",
+    **{str(status): _HEAD % (status, 0) for status in (429, 500, 503)},
+}
 
 
 def source_and_store(runs: Path, things: int, probes: int | None = None) -> tuple[Path, Path]:
@@ -57,64 +67,62 @@ def source_and_store(runs: Path, things: int, probes: int | None = None) -> tupl
 
 
 class Player:
-    """It writes probes that the grammar lacks, solves those and the stored ones, and errs on one in four."""
+    """It writes the tools that it is asked for, solves their questions, and errs at first on one in four."""
 
-    def __init__(self, store: Path, things: int) -> None:
-        self._things, self._prompts = _THINGS[:things], Prompts()
-        self._programs = {}
-        with evolve.open(store) as workspace:
-            for tool in workspace.tools.list():
-                arguments = tool.examples[0].arguments
-                defaults = "".join(f", {name}={value!r}" for name, value in arguments.items())
-                code = f"def answer(data{defaults}):\n{tool.code.rstrip().splitlines()[-1]}"
-                self._programs[filled(tool.description, arguments)] = f"```python\n{code}\n```"
+    def __init__(self, things: int) -> None:
+        self._things, self._judge = _THINGS[:things], Prompts().text("solver.judge.system")
 
     def __call__(self, request: dict[str, Any]) -> str:
-        prompts, turns = self._prompts, [turn["content"] for turn in request["messages"]]
-        if turns[0] == prompts["explorer.word.system"]:
-            return f"1. {turns[-1].partition(': ')[2]}"
-        if turns[0] == prompts.text("solver.judge.system"):
+        turns = [turn["content"] for turn in request["messages"]]
+        if turns[0] == self._judge:
             return "yes"
         if "building a library" in turns[0]:
             return self._explore(turns[1], random.Random(json.dumps([turns, request.get("seed")])))
         if found := re.search(r"Observation: (\[\[.*\]\])", turns[-1]):
             return f"Answer: {found[1]}"
-        asked = re.findall(r"(?m)^Question: (.*)", turns[-1])
-        if not asked or not (program := self._program(asked[-1])):
+        asked = [found for turn in turns[1:] for found in re.findall(r"(?m)^Question: (.*)", turn)]
+        if not asked or not (found := _ASKED.fullmatch(asked[-1])):
             return "Give up."
-        errs = random.Random(asked[-1]).random() < 0.25 and "This failed" not in turns[-1]
-        return _block(f"SELECT name FROM {self._things[0]} LIMIT 1") if errs else program
+        if random.Random(asked[-1]).random() < 0.25 and len(turns) == 2 and "This failed" not in turns[-1]:
+            return _block("answer(data)", "data.sql('SELECT mistake FROM nowhere')")
+        *parts, value = found.groups()
+        return _block("answer(data)", f"data.sql({_query(*parts, repr(value))!r})")
 
     def _explore(self, asked: str, chance: random.Random) -> str:
         if "Write no questions yet" in asked:
-            return "Subject: Amounts: totals and extremes"
+            return "\n".join(f"Subject: {thing.title()}: totals and extremes" for thing in self._things)
         wanted = re.search(r"Write (\d+) new", asked)
-        lines = []
-        for number in range(1, 1 + (int(wanted[1]) if wanted else len(re.findall(r"(?m)^\d+\. ", asked)))):
-            kind, (left, right) = chance.choice(list(_KINDS)), chance.sample(_MEASURES, 2)
-            aggregate, operator = (chance.choice(list(each.values())) for each in (_AGGREGATES, _OPERATORS))
-            thing = chance.choice(self._things)
-            question = _question(aggregate, left, operator, right, thing, kind, chance.choice(_KINDS[kind]))
-            lines += [f"Question {number}: {question}", self._program(question)]
-        return "\n".join(lines)
+        count = int(wanted[1]) if wanted else len(re.findall(r"(?m)^\d+\. ", asked))
+        return "\n".join(self._probe(number, chance) for number in range(1, count + 1))
 
-    def _program(self, question: str) -> str:
-        if not (found := _ASKED.fullmatch(question)):
-            return self._programs.get(question, "")
-        aggregate, left, operator, right, thing, kind, value = found.groups()
-        sum_ = f"{_AGGREGATES[aggregate]}({left} {_OPERATORS[operator]} {right})"
-        return _block(f"SELECT {sum_} FROM {thing} WHERE {kind} = '{value}'")
+    def _probe(self, number: int, chance: random.Random) -> str:
+        kind, (left, right) = chance.choice(list(_KINDS)), chance.sample(_MEASURES, 2)
+        aggregate, operator, thing = (
+            chance.choice(list(of)) for of in (_AGGREGATES, _OPERATORS, self._things)
+        )
+        value, amount = chance.choice(_KINDS[kind]), f"{left} {operator} {right}"
+        query = _query(aggregate, left, operator, right, thing, kind, f":{kind}")
+        tool = _block(
+            f"{aggregate}_{thing}_{amount.replace(' ', '_')}_by_{kind}(data, {kind}={value!r})",
+            f"data.sql({query!r}, {kind}={kind})",
+            f"The {aggregate} of {amount} among the {thing}s of a {kind}.",
+        )
+        return (
+            f"Subject: {thing.title()}\n"
+            f"Question {number}: What is the {aggregate} of {amount} for a {thing} with {kind} {value}?\n"
+            f"Also: Give the {aggregate} {amount} where a {thing}'s {kind} is {value}\n"
+            f"Also: For {thing}s of {kind} {value}, what is the {aggregate} {amount}?\n{tool}"
+        )
 
 
-def _question(aggregate: str, left: str, operator: str, right: str, thing: str, kind: str, value: str) -> str:
-    said = {symbol: word for word, symbol in (_AGGREGATES | _OPERATORS).items()}
-    return (
-        f"What is the {said[aggregate]} of {left} {said[operator]} {right} for a {thing} with {kind} {value}?"
-    )
+def _query(aggregate: str, left: str, operator: str, right: str, thing: str, kind: str, value: str) -> str:
+    amount = f"{_AGGREGATES[aggregate]}({left} {_OPERATORS[operator]} {right})"
+    return f"SELECT {amount} FROM {thing} WHERE {kind} = {value}"
 
 
-def _block(sql: str) -> str:
-    return f"```python\ndef answer(data):\n    return data.sql({sql!r})\n```"
+def _block(head: str, result: str, description: str = "") -> str:
+    docstring = f'    """{description}"""\n' if description else ""
+    return f"```python\ndef {head}:\n{docstring}    return {result}\n```"
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,14 +133,22 @@ class Served:
 
 
 class Endpoint(ThreadingHTTPServer):
-    """It holds each call for `seconds`, and refuses one that finds no free slot."""
+    """It holds each call for `seconds`, and refuses one that finds no free slot.
+
+    With a `rate`, a call also takes the time to write its reply at so many tokens a second.
+    """
 
     request_queue_size = 1_024
 
-    def __init__(self, player: Player, seconds: float, slots: int) -> None:
+    def __init__(self, player: Player, seconds: float, slots: int, rate: float = math.inf) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.player, self.seconds, self.slots = player, seconds, threading.Semaphore(slots)
+        self.rate = rate
         self.served: list[Served] = []
+        self.faulty_share = 0.0
+        """The share of requests that meet one of the faults."""
+        self.faults = Counter[str]()
+        self.chance = random.Random(0)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -147,12 +163,19 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body, began = self.rfile.read(int(self.headers["Content-Length"])), time.monotonic()
         request = json.loads(body)
-        if not self.server.slots.acquire(blocking=False):
+        server = self.server
+        if server.chance.random() < server.faulty_share:
+            server.faults[fault := server.chance.choice(list(_FAULTS))] += 1
+            time.sleep(STALL_SECONDS * (fault == "stalled"))
+            self.close_connection = True
+            self.wfile.write(_FAULTS[fault])
+            return None
+        if not server.slots.acquire(blocking=False):
             return self.send_error(429)
-        text = self.server.player(request)
-        time.sleep(max(0.0, began + self.server.seconds - time.monotonic()))
-        self.server.served.append(Served(hash(body), began, time.monotonic()))
-        self.server.slots.release()
+        text = server.player(request)
+        time.sleep(max(0.0, began + server.seconds + len(text) / 3 / server.rate - time.monotonic()))
+        server.served.append(Served(hash(body), began, time.monotonic()))
+        server.slots.release()
         usage = {"prompt_tokens": len(body) // 3, "completion_tokens": len(text) // 3 + 1}
         choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
         reply = json.dumps({"choices": [choice], "usage": usage}).encode()
@@ -168,8 +191,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(player: Player, seconds: float, slots: int) -> Iterator[Endpoint]:
-    with Endpoint(player, seconds, slots) as endpoint:
+def serving(player: Player, seconds: float, slots: int, rate: float = math.inf) -> Iterator[Endpoint]:
+    with Endpoint(player, seconds, slots, rate) as endpoint:
         threading.Thread(target=endpoint.serve_forever, daemon=True).start()
         try:
             yield endpoint
@@ -178,12 +201,11 @@ def serving(player: Player, seconds: float, slots: int) -> Iterator[Endpoint]:
 
 
 def explore_command(
-    source: Path, store: Path, endpoint: Endpoint, slots: int, *flags: object, **sections: dict[str, Any]
-) -> list[str]:
-    sections[f'models."{MODEL}"'] = {
-        "base_url": f"http://127.0.0.1:{endpoint.server_port}/v1",
-        "concurrency": slots,
-    }
+    source: Path, store: Path, endpoint: Endpoint, settings: dict[str, Any], *flags: object,
+    **sections: dict[str, Any],
+) -> list[str]:  # fmt: skip
+    """`settings` are the model's."""
+    sections[f'models."{MODEL}"'] = {"base_url": f"http://127.0.0.1:{endpoint.server_port}/v1", **settings}
     config = store.with_suffix(".toml")
     lines = (
         line
