@@ -24,6 +24,10 @@ def note_of(source: str, kind: NoteKind, text: str, author: str, title: str = ""
     return Note(id=key, source=source, kind=kind, text=text, title=title, author=author)
 
 
+def is_rule(note: Note) -> bool:
+    return note.kind == "rule" and note.status == "holds" and note.form is not None
+
+
 def read_procedures(path: str | Path) -> dict[str, str]:
     """Markdown, with a heading for each procedure. A file with no headings is one procedure."""
     from markdown_it import MarkdownIt
@@ -76,7 +80,7 @@ class Notebook:
 
     def rules(self) -> list[Note]:
         """The owner's filters and conversions, which the tables already obey."""
-        return [note for note in self.notes if note.kind == "rule" and note.status == "holds" and note.form]
+        return list(filter(is_rule, self.notes))
 
     def _without_rules(self, fact: Note) -> Note:
         """A model that was told to convert would do it a second time."""

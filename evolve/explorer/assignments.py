@@ -49,6 +49,7 @@ class Assignments:
                 near,
                 count=count,
                 subjects=subjects,
+                computes=not self._catalog.kind.documents or bool(self._catalog.kind.tables),
                 gaps=chance.sample(gaps, min(len(gaps), _GAPS_NAMED)) if self._own or place else [],
                 unsettled=[] if place else unsettled[-_UNSETTLED_SHOWN:],
                 angles=chance.sample(self._catalog.prompts["explorer.angles"], 3),
@@ -86,7 +87,7 @@ class Assignments:
             document = documents.pop()
             text = str(self._catalog.source.answer("read", [document.name], {}).value)
             start = self._chance.randrange(max(1, len(text) - _TEXT_SHOWN))
-            parts.append(f"# {document.title}\n{text[start : start + room]}")
+            parts.append(f"[{document.name}]\n{text[start : start + room]}")
             room -= len(text)
         return "\n\n".join(parts)
 

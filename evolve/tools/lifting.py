@@ -21,14 +21,24 @@ _PERIODS = {"year": r"\d{4}", "month": r"\d{4}-\d\d", "date": r"\d{4}-\d\d-\d\d"
 
 
 def lift(
-    runner: Runner, program: Program, question: str | None, read_prose: bool = False
+    runner: Runner,
+    program: Program,
+    question: str | None,
+    read_prose: bool = False,
+    is_designed: bool = False,
 ) -> tuple[Program, list[Parameter]]:
-    """With a question, only the values that it names are lifted: any other is part of what the tool means."""
-    return _Lifter(runner, program, question, read_prose).lift()
+    """With a question, only the values that it names are lifted: any other is part of what the tool means.
+
+    A program that `is_designed` keeps its own parameters, which only gain their domains.
+    """
+    return _Lifter(runner, program, question, read_prose, is_designed).lift()
 
 
 class _Lifter:
-    def __init__(self, runner: Runner, program: Program, question: str | None, read_prose: bool) -> None:
+    def __init__(
+        self, runner: Runner, program: Program, question: str | None, read_prose: bool, is_designed: bool
+    ) -> None:
+        self._is_designed = is_designed
         self._runner = runner
         self._read_prose = read_prose
         self._question = question
@@ -53,7 +63,7 @@ class _Lifter:
                 self._lift_sparql(call, first)
             elif method == "function":
                 self._lift_keywords(call, self._arguments_of(str(first), call))
-            elif self._read_prose:
+            elif self._read_prose and not self._is_designed:
                 self._lift_name(call)
             elif method == "call" and (tool := self._runner.tools.get(str(first))):
                 self._lift_keywords(call, {parameter.name: parameter for parameter in tool.parameters})
@@ -103,7 +113,7 @@ class _Lifter:
         if not isinstance(value, str | int | float) or value in (0, 1) or self._read_prose:
             return None
         parameter = self._by_value(value) if isinstance(value, str) else free_parameter("n", value)
-        return parameter if parameter and self._is_named(value) else None
+        return parameter if parameter and self._is_lifted(value) else None
 
     def _lift_sql(self, call: ast.Call, query: ParsedQuery) -> None:
         compared = list(query.compared())
@@ -141,7 +151,7 @@ class _Lifter:
         else:
             parameter = _for_column(place, bare, value) if place else free_parameter("n", value)
         # A flag, as in `is_test = 0`, is part of what the tool means. No question names its value.
-        if not self._is_named(value) or (
+        if not self._is_lifted(value) or (
             value in (0, 1) and place and place[1].distinct <= 2 and self._question is None
         ):
             return False
@@ -161,7 +171,7 @@ class _Lifter:
             match keyword.value, expected.get(keyword.arg or ""):
                 case ast.Name(name), Parameter() as parameter if name in self._parameters:
                     self._parameters[name] = parameter.model_copy(update={"name": name})
-                case ast.Constant(value), Parameter() as parameter if self._is_named(value):
+                case ast.Constant(value), Parameter() as parameter if self._is_lifted(value):
                     keyword.value = ast.Name(self._add(parameter, value))
 
     def _lift_sparql(self, call: ast.Call, query: str) -> None:
@@ -215,6 +225,9 @@ class _Lifter:
             (t, c) for t in runner.catalog.survey.tables for c in t.columns if f"{t.name}.{c.name}" in holders
         ]
         return _for_column(places[0], True, value) if len({c.domain for _, c in places}) == 1 else None
+
+    def _is_lifted(self, value: Any) -> bool:
+        return not self._is_designed and self._is_named(value)
 
     def _is_named(self, value: Any) -> bool:
         if value is None or not str(value).strip():

@@ -57,8 +57,10 @@ class ToolMaker:
             raise ProgramError("its result does not come from the data, so it returns a constant")
         # In a search of prose, only the question can tell which words are its subject.
         named_by = question if original.read_prose or (question and not every_value) else None
-        lifted, parameters = lift(runner, program, named_by, original.read_prose)
         described = ast.get_docstring(function_named(parse(program.code), program.function)) or ""
+        # A model that describes its tool has chosen its parameters. One more would belie its words.
+        is_designed = bool(described) and origin != "user"
+        lifted, parameters = lift(runner, program, named_by, original.read_prose, is_designed)
         tool = Tool(
             name=lifted.function, code=lifted.code, source=runner.catalog.name, parameters=parameters,
             description=" ".join(described.partition("\n\n")[0].split()), origin=origin,
@@ -136,7 +138,12 @@ class ToolMaker:
             free = (p for p in places if p and not any(p[0] < end and start < p[1] for start, end in spans))
             if (place := next(free, None)) is None:
                 return None
-            spans[place] = name
+            # A mention takes in the "'s" after its value, which the phrasing must keep.
+            start, end = place
+            is_possessive = question[start:end].endswith(("'s", "’s")) and not str(value).endswith(
+                ("'s", "’s")
+            )
+            spans[start, end - 2 * is_possessive] = name
         for (start, end), name in sorted(spans.items(), reverse=True):
             question = f"{question[:start]}{{{name}}}{question[end:]}"
         return question
@@ -205,7 +212,7 @@ class ToolMaker:
 
     def _others(self, tool: Tool, arguments: dict[str, Any]) -> list[dict[str, Any]]:
         """A parameter whose values are not known keeps the one that it has."""
-        varied = [each for each in tool.parameters if self.trials.can_draw(each)]
+        varied = [each for each in tool.parameters if self.trials.can_draw(each, arguments[each.name])]
         drawn = self.trials.arguments(varied, tool.code, _TRIALS)
         return [other for each in drawn if (other := {**arguments, **each}) != arguments]
 
@@ -226,10 +233,10 @@ class ToolMaker:
             strange = [-1, 10**9, 0] if isinstance(value, int | float) else [_STRANGE]
             values = [*(other[name] for other in others[:3]), *strange]
             changed = (self.runner.call(tool, {**arguments, name: each}) for each in values)
-            # A search of text may well find the same passage without one of its words.
+            # A search of text may well find the same passage, and a yes or no may well stay the same.
             if name in required and all(
                 other.accesses == result.accesses and other.rows == result.rows
-                if result.read_prose
+                if result.read_prose or result.rows in ([[True]], [[False]])
                 else other.rows == result.rows
                 for other in changed
             ):

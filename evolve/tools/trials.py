@@ -13,7 +13,7 @@ from evolve.sources.protocol import Cell, QueryError
 from toolstore import Parameter
 
 _ROWS_DRAWN_FROM = 400
-_LONGEST_TEXT = 60
+_LONGEST_TEXT, _LARGEST_COUNT = 60, 100
 # The first rows may all be of the first period, which has none before it to compare with.
 _LATEST_TRY = 3
 
@@ -24,11 +24,12 @@ class Trials:
         self._rows = cache(self._read_rows)
         self._tables = {f"{t.name}.{c.name}": t.name for t in catalog.survey.tables for c in t.columns}
 
-    def can_draw(self, parameter: Parameter) -> bool:
-        """A free number that the question does not name, such as a threshold, has no values to draw."""
-        return parameter.column in self._tables or (
-            parameter.required and self._free(parameter, random.Random(0)) is not None
-        )
+    def can_draw(self, parameter: Parameter, usual: object) -> bool:
+        """Other values are known for a column, a document's name and a small count, but not for a year."""
+        if parameter.column in self._tables:
+            return True
+        is_count = isinstance(usual, int) and 0 < usual <= _LARGEST_COUNT
+        return is_count if parameter.domain == "number" else parameter.domain == "name"
 
     def arguments(self, parameters: Sequence[Parameter], seed: str, count: int) -> Iterator[dict[str, Any]]:
         """Up to `count` different sets."""

@@ -12,6 +12,7 @@ from evolve.explorer.replies import read_reply
 from evolve.prompts import Prompts
 from evolve.solver.keep import keep
 from evolve.store.records import CampaignRecord, Trajectory
+from evolve.tools.maker import ToolMaker
 from tests.solver.scripted import Scripted, call, finish, gateway, learnt, question_of, sql, store_tool
 
 HERBS = "SELECT COUNT(*) FROM plant WHERE kind = 'herb'"
@@ -107,6 +108,40 @@ def ratio(data, kind="herb"):
     assert "ZeroDivisionError" in told and "shrub" in told and "[[3]]" in told
     assert [each.status for each in result.questions] == ["open", "open"]
     assert "count != 5" in result.questions[1].finding.probe.code
+
+
+@pytest.mark.parametrize(
+    ("question", "query", "defaults", "parameters"),
+    [
+        (
+            "Is any herb extinct?",
+            "SELECT COUNT(*) < 0 FROM plant WHERE kind = :kind",
+            "kind='herb'",
+            ["kind"],
+        ),
+        ("How many plants are herbs?", HERBS, "", []),
+    ],
+    ids=["a no that stays no", "no parameter is added"],
+)
+def test_a_described_tool_has_the_parameters_that_its_author_gave_it(
+    nursery, question, query, defaults, parameters
+):
+    result, _ = explored(nursery, [asks(question, query, "own", defaults)], quota=0)
+    assert [each.name for each in result.questions[0].finding.probe.parameters] == parameters
+
+
+def test_a_phrasing_keeps_a_possessive(nursery):
+    phrasing = ToolMaker(nursery.runner).phrasing("What is Anwar Teague's pay?", {"who": "Anwar Teague"})
+    assert phrasing == "What is {who}'s pay?"
+
+
+def test_a_year_is_not_tried_as_if_it_were_a_count(nursery):
+    code = """def since(data, year=2024):
+    return data.sql("SELECT COUNT(*) FROM plant")[0][0] / max(0, year - 2000)"""
+    result, model = explored(
+        nursery, [f"Question: How many a year by 2024?\n```python\n{code}\n```"], quota=0
+    )
+    assert (result.questions[0].status, len(model.requests())) == ("open", 1)
 
 
 def test_a_fault_that_is_not_mended_is_told_once_and_recorded(nursery):

@@ -7,7 +7,7 @@ from evolve.knowledge.glossary import Glossary, environment
 from evolve.matching.matcher import Matcher
 from evolve.models.protocol import Model
 from evolve.models.trained import trained
-from evolve.notebook import Notebook
+from evolve.notebook import Notebook, is_rule
 from evolve.prompts.templates import SOLVER, STUDENT
 from evolve.solver.overview import Overview
 from evolve.solver.policies.browse import BrowsePolicy
@@ -29,9 +29,11 @@ class Policies:
         catalog, self._env = env.catalog, env
         self.notebook = Notebook(catalog, env.store)
         overview, retrieval = Overview(catalog, self.notebook), Retrieval(catalog, matcher, env.retriever)
+        notes, tables = environment(env.store, env.record), {table.name for table in catalog.survey.tables}
+        lent = (n for n in notes if n.source != env.name and getattr(n.form, "table", "") in tables)
         self._materials = Materials(
             catalog, env.settings.solver, self.notebook, overview, retrieval, env.record.advice,
-            Glossary(catalog, environment(env.store, env.record)),
+            Glossary(catalog, notes), [*self.notebook.rules(), *filter(is_rule, lent)],
         )  # fmt: skip
         self._template = cache(partial(_template_for, env))
         self.free = Policy(self._materials)

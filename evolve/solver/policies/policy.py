@@ -57,6 +57,8 @@ class Materials:
     retrieval: Retrieval
     advice: str
     glossary: Glossary
+    rules: Sequence[Note]
+    """The owner's rules that hold for its tables, those that it borrows included."""
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,7 @@ class Policy:
 
     def tables_and_rules(self, subject: str, reads: Sequence[str] = (), documents: bool = False) -> str:
         """The overview, and the owner's rules, so that no model filters or converts a second time."""
-        beside, rules = self.catalog.beside, self.materials.notebook.rules()
+        beside, rules = self.catalog.beside, self.materials.rules
         documents = documents and self.reader == "coder" and bool(beside)
         told = self.prompts.text(
             "knowledge.solver.standing",
@@ -200,7 +202,7 @@ class Policy:
         """The definitions that the question touches, those that they need, and passages of long documents."""
         glossary, beside, is_coder = self.materials.glossary, self.catalog.beside, self.reader == "coder"
         touched, near = glossary.touched(question), glossary.near(question)
-        usual = [note for note in near if glossary.usual_rows(note)]
+        usual = [note for note in (glossary.definitions if is_coder else near) if glossary.usual_rows(note)]
         notes = glossary.with_needs([*touched, *(near[:_NEAR_DEFINITIONS] if is_coder else []), *usual])
         told = self.defined(notes, shown=shown, coded=max(1, len(touched)))
         sections = (
