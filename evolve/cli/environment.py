@@ -29,7 +29,9 @@ def environment(
             try:
                 match json.loads(line):
                     case {"method": str(name), **arguments} if name in methods:
-                        reply = {"result": methods[name](**arguments)}
+                        reply = {
+                            "result": methods[name](**{str(key): value for key, value in arguments.items()})
+                        }
                     case _:
                         reply = {"error": f"A request is an object whose method is {', '.join(methods)}."}
             except (ValueError, evolve.InputError) as error:

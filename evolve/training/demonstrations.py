@@ -164,7 +164,8 @@ class Demonstrator:
     def _unrelated(self, tool: Tool, chance: random.Random, count: int) -> Shown:
         """Tools that lack something which the answer is read from."""
         needed, drawn = set(tool.reads), chance.sample(self.tools, min(50, len(self.tools)))
-        return [(other, {}) for other in drawn if other.reads and not needed <= set(other.reads)][:count]
+        unfit = [other for other in drawn if other.reads and not needed <= set(other.reads)]
+        return [(other, {}) for other in unfit[:count]]
 
 
 def _is_code(node: Node) -> bool:

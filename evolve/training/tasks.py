@@ -134,7 +134,7 @@ class TaskSet:
     def _rows(self, question: Question, family: str, is_given: bool) -> Iterator[Row]:
         """None for a question that a guess could win, or whose answer the data no longer gives."""
         env, today = self._env, self._wordings.day_of(question)
-        key = Key(question=question.text, rows=question.witness if is_given else question.rows)
+        key = Key(question=question.text, rows=(is_given and question.witness) or question.rows)
         with clock.on(today):
             if stored := env.tools.get(question.tool) if question.tool else None:
                 tool, key.arguments = env.tools.resolve(stored, question.arguments)
