@@ -18,8 +18,8 @@ from evolve.solver.policies.choice import Policies
 from evolve.solver.policies.policy import Policy
 from evolve.solver.retrieval import Shown
 from evolve.store.records import Failure, Node, Question, Trajectory, key_of
-from evolve.tools.results import spelt
-from evolve.tools.showing import plain_sentence, unit_of
+from evolve.tools.results import Result, spelt
+from evolve.tools.showing import unit_of
 from evolve.training.acting import taken, writing_briefly
 from evolve.training.trees import DEMONSTRATION, Tree, is_taught, tool_steps, up_to_the_fault
 from evolve.training.wordings import Asked, Wordings
@@ -29,7 +29,7 @@ _GIVING_UP = 0.08
 _WRITING = 0.5
 # Retrieval mostly puts the right tool first. Were it always first, a model would learn nothing else.
 _FIRST = 0.5
-_ROWS_SAID = 5
+_MOST_SAID = 20
 
 
 class Demonstrator:
@@ -64,7 +64,13 @@ class Demonstrator:
             if (effect := next(filter(None, effects), None)) is None:
                 return []
             told = [
-                self._trajectory(question, STUDENT, form, shown, self._nodes(effect, wrong[:1], form))
+                self._trajectory(
+                    question,
+                    STUDENT,
+                    form,
+                    shown,
+                    self._nodes(effect, wrong[:1], form, policy.limits.rows_shown),
+                )
                 for form in self._forms
             ]
         model = {"model": won.trajectory.model}
@@ -102,7 +108,7 @@ class Demonstrator:
                     shown.insert(place, (tool, question.arguments))
                 if (effect := self._checked(policy, question, step)) is None:
                     return None
-                nodes = self._nodes(effect, wrong[:1], form)
+                nodes = self._nodes(effect, wrong[:1], form, policy.limits.rows_shown)
             trajectory = self._trajectory(question, name, form, shown, nodes)
         language = self._env.record.language
         return Tree(trajectory, question, tool, language, DEMONSTRATION, name, answer=question.rows)
@@ -113,28 +119,33 @@ class Demonstrator:
         rows = effect.result.rows
         if effect.failure or effect.doubts or not self._env.catalog.agree(rows, question.rows):
             return None
-        # The summary counts different values, which a cut list with repeats does not show.
-        is_countable = len(rows) <= policy.limits.rows_shown or len(set(map(tuple, rows))) == len(rows)
-        texts = (cell for row in rows[:_ROWS_SAID] for cell in row if isinstance(cell, str))
-        is_shown = all(json.dumps(text, ensure_ascii=False) in effect.observation for text in texts)
-        return effect if is_countable and is_shown else None
+        # A student must also learn the queries of long lists. Its summary counts the rest, so none may repeat.
+        shown = rows[: policy.limits.rows_shown]
+        may_cut = policy is self._policies.get(STUDENT) and len(set(map(tuple, rows))) == len(rows)
+        texts = (
+            json.dumps(cell, ensure_ascii=False) for row in shown for cell in row if isinstance(cell, str)
+        )
+        is_whole = all(text in effect.observation for text in texts) and (may_cut or len(shown) == len(rows))
+        return effect if is_whole and (may_cut or len(rows) <= _MOST_SAID) else None
 
-    def _nodes(self, effect: Effect, wrong: Sequence[Step], form: FormatName) -> list[Node]:
-        catalog = self._env.catalog
-        rows = [
-            [f"{spelt(row[:1])} ({', '.join(spelt([cell]) for cell in row[1:])})"] if row[1:] else row
-            for row in effect.result.rows
-        ]
-        unit = unit_of(catalog, effect.result) if len(effect.result.rows[0]) == 1 else ""
-        # The values stand alone. A sentence that is made from a free wording often reads badly.
-        opening = catalog.prompts["source.sentences"][-1][1].partition("{answer}")[0]
-        said = plain_sentence(catalog, "", rows, unit).removeprefix(opening)
-        summary = Step(action=FINISH, arguments={"answer": said})
+    def _nodes(self, effect: Effect, wrong: Sequence[Step], form: FormatName, rows_shown: int) -> list[Node]:
+        summary = Step(action=FINISH, arguments={"answer": self._summary(effect.result, rows_shown)})
         return [
             _node(effect.step, form, observation=effect.observation),
             _node(summary, form, parent=0, verdict="success"),
             *(_node(step, form, verdict="failure", failure=Failure.OUTVOTED) for step in wrong),
         ]
+
+    def _summary(self, result: Result, rows_shown: int) -> str:
+        """The values stand alone, as a sentence that is made from a free wording often reads badly."""
+        catalog, rows = self._env.catalog, [[spelt([cell]) for cell in row] for row in result.rows]
+        if len(rows) == 1:
+            unit = unit_of(catalog, result) if len(rows[0]) == 1 else ""
+            return f"{', '.join(rows[0])} {unit}".strip()
+        said = list(dict.fromkeys(f"{first} ({', '.join(rest)})" if rest else first for first, *rest in rows))
+        listed = ", ".join(said[:rows_shown])
+        rest = len(said) - rows_shown
+        return catalog.prompts.text("source.more", shown=listed, rest=rest) if rest > 0 else listed
 
     def _trajectory(
         self, question: Question, template: str, form: FormatName, shown: Shown, nodes: list[Node]

@@ -91,8 +91,6 @@ class Wordings:
         for each in kept:
             question, tool = each.question, each.tool
             texts = [question.text, *others[question.finding.key]]
-            if not self._is_built_in(tool) and self._phrasing(question.text, question):
-                texts += [filled(phrasing, question.arguments) for phrasing in tool.phrasings]
             yield from (_Wording(each, text, self._phrasing(text, question)) for text in dict.fromkeys(texts))
 
     def _phrasing(self, text: str, question: Question) -> str:
@@ -102,8 +100,10 @@ class Wordings:
     def _is_as_sound_as(self, question: Question, wording: _Wording) -> bool:
         """The round trip's objection is passed over only where the solver has overruled the same one."""
         kept, tool = wording.kept.question, wording.kept.tool
-        if PLACEHOLDER.search(question.text) or (len(kept.rows) == 1 and _distinct(question.rows) > 1):
+        if len(kept.rows) == 1 and _distinct(question.rows) > 1:
             return False  # "Which is the tallest" has met a tie.
+        if _has_negatives(question.rows) and not _has_negatives(kept.rows):
+            return False  # "How much more" takes for granted which is larger.
         fault = self._round_trip.fault(question)
         if self._is_built_in(tool) and wording.text != kept.text:
             return not (fault or self._fits_another(question))
@@ -140,7 +140,9 @@ class Wordings:
         if len(parameters) < len(named):
             return []
         drawn = self._maker.trials.arguments(parameters, str(chance.random()), _ARGUMENTS_TRIED)
-        return [(filled(phrasing, arguments), arguments) for arguments in drawn]
+        vague = set(self._env.catalog.prompts["training.vague_values"])
+        plain = (each for each in drawn if vague.isdisjoint(str(value).casefold() for value in each.values()))
+        return [(filled(phrasing, arguments), arguments) for arguments in plain]
 
     def _run(
         self, like: Question, tool: Tool, text: str, given: dict[str, Any], seen: set[str]
@@ -181,6 +183,10 @@ def _is_idle(rows: Rows, tool: Tool) -> bool:
     """Whether nobody would ask for this: a long listing, the values of a flag, or all that tie for first."""
     is_tie = bool({"max", "min"} & set(tool.operations)) and _distinct(rows) > 1
     return is_tie or len(rows) > _LONGEST_LIST or all(cell in (0, 1) for row in rows for cell in row)
+
+
+def _has_negatives(rows: Rows) -> bool:
+    return any(isinstance(cell, int | float) and cell < 0 for row in rows for cell in row)
 
 
 def _distinct(rows: Rows) -> int:
