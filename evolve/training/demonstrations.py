@@ -119,7 +119,7 @@ class Demonstrator:
         rows = effect.result.rows
         if effect.failure or effect.doubts or not self._env.catalog.agree(rows, question.rows):
             return None
-        # A student must also learn the queries of long lists. Its summary counts the rest, so none may repeat.
+        # A student also learns the queries of long lists. Its summary counts the rest, so none may repeat.
         shown = rows[: policy.limits.rows_shown]
         may_cut = policy is self._policies.get(STUDENT) and len(set(map(tuple, rows))) == len(rows)
         texts = (

@@ -66,7 +66,7 @@ def test_a_retry_sees_its_failed_sibling_and_the_whole_tree_is_stored(nursery):
     assert tree(nursery) == [(None, None), (0, "failure"), (None, None), (2, "success")]
     first, _, retry, after = model.prompts()
     assert "3916" in causes(nursery)[1] and causes(nursery)[1] in retry
-    assert ["salary / 12" in prompt for prompt in (first, retry, after)] == [False, True, False]
+    assert ["salary / 12" in prompt for prompt in (first, retry, after)] == [False, True, True]
     assert (question.solved, question.attempt.first_claim) == (True, False)
     (trajectory,) = nursery.store.all(Trajectory)
     assert (trajectory.question, trajectory.tokens) == (question.id, 400)
@@ -304,7 +304,7 @@ def reflect_on(env, names, helped):
 def test_a_lesson_that_keeps_helping_becomes_a_principle_for_later_questions(with_solver):
     env = with_solver(reflect=True)
     models = reflect_on(env, ["Pavel Lund", "Greta Sole"], helped=True)
-    assert [LESSON in prompt for prompt in models[1].prompts()] == [False, False, True, False]
+    assert [LESSON in prompt for prompt in models[1].prompts()] == [False, False, True, True]
     assert [(note.kind, note.text) for note in env.store.all(Note)] == [("lesson", LESSON)]
 
     _, later = reflect_on(env, ["Tomas Reed", "Mirela Voss"], helped=True)
