@@ -112,7 +112,7 @@ class Asker:
         assert best is not None
         if own := next((each.sentence for each in verdict.agreeing if each.sentence), ""):
             return own
-        if [type(cell) for row in best.rows[:2] for cell in row] == [bool]:
+        if best.is_yes_or_no:
             return str(say["answering.yes" if best.rows[0][0] else "answering.no"])
         if say.language != catalog.prompts.language:
             return say.text("answering.is", answer=said(best.result, say))

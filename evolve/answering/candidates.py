@@ -61,6 +61,10 @@ class Candidate:
         return self.result.rows
 
     @property
+    def is_yes_or_no(self) -> bool:
+        return [type(cell) for row in self.rows[:2] for cell in row] == [bool]
+
+    @property
     def voice(self) -> tuple[Origin, int]:
         """Candidates of one voice are one maker's alternatives, so their agreement proves nothing."""
         return self.origin, self.voter

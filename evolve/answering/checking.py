@@ -28,17 +28,27 @@ class Checker:
 
     def check(self, question: str, candidate: Candidate, say: Prompts) -> None:
         """Add the candidate's faults and doubts."""
-        if not candidate.result.found or candidate.result.read_prose or not self._catalog.kind.tables:
-            return
         linked = self._linker.link(question)
         queries = [ParsedQuery(sql, self._catalog.survey) for sql in candidate.result.queries]
         reads = {name for query in queries for name in query.reads()}
         reads |= {name for call in candidate.calls for name in self._reads_of(call.tool)}
+        candidate.faults += self._of_dropped_words(candidate, reads, say)
+        if not candidate.result.found or candidate.result.read_prose or not self._catalog.kind.tables:
+            return
         if misfits := list(self._of_shape(question, candidate, queries, say)):
             candidate.faults, candidate.is_misshapen = [*misfits, *candidate.faults], True
         self._note_typos(linked, candidate, say)
         if reads and not is_foreign(self._catalog, question):
             candidate.doubts += self._of_words(linked, candidate, reads, say)
+
+    def _of_dropped_words(self, candidate: Candidate, reads: set[str], say: Prompts) -> Iterator[str]:
+        """Those that the matcher or the composer had no place for, but for the unit of a column read."""
+        names, match = self._catalog.names, candidate.match
+        units = names.units & {word.key for name in reads for word in self._words_of(name)}
+        idle = units | names.stems_of(say["answering.idle"].split())
+        if match and (dropped := [word for word in match.ignored if names.word(word).key not in idle]):
+            yield say.text("answering.doubts.no_place", words=dropped)
+            yield from [say["answering.doubts.value_left"]] if match.features.get("left_value") else []
 
     def _of_shape(
         self, question: str, candidate: Candidate, queries: list[ParsedQuery], say: Prompts
@@ -101,14 +111,15 @@ class Checker:
         # The check of its shape has dealt with these.
         computed = re.search(say["answering.asks.computed"], question.text.casefold())
         known |= names.stems_of([computed[0]] if computed else [])
-        for term in linker.without_background(question):
+        units = [term for term in linker.terms(question) if term.key in names.units]
+        for term in (*linker.without_background(question), *units):
             if term.kind != "word" or term.key in known | names.subject or term.text in ignored:
                 continue
             if term.is_in(question.mentions) or self._is_idle(question.text, term):
                 continue
             if any((names.by_spelling(term, word) or 0) >= _SPELT_ALIKE for word in read):
                 continue
-            if term.key in names.stems or self._is_taught(term, reads):
+            if term.key in names.stems - names.units or self._is_taught(term, reads):
                 continue
             likeness, word = max(
                 ((linker.likeness(term, word).amount, word.text) for word in read), default=(0, "")

@@ -73,13 +73,15 @@ class Verdict:
 def weigh(candidates: Sequence[Candidate], agree: Callable[[Rows, Rows], bool]) -> Verdict:
     if not (groups := _grouped(candidates, agree)):
         return Verdict()
+    for group in groups:
+        group.odds = _pooled([each for each in group.members if each.rank == Rank.GUESS])
+    _share_with_rivals(groups)
     # Those of a lower rank may support the others, but have no say against them.
     rank = max(group.rank for group in groups)
     groups = [group for group in groups if group.rank == rank]
     for group in groups:
-        group.odds = _odds(group)
-    if rank == Rank.GUESS:
-        _share_with_rivals(groups)
+        group.odds = _pooled([each for each in group.members if each.rank > Rank.GUESS], group.odds)
+        group.odds *= _RATED_WRONG if group.first.is_rated_wrong else 1
     groups.sort(key=lambda group: -group.odds)
     best, *others = groups
     rivals = [each for group in others if (each := _rival_in(group, best))]
@@ -89,6 +91,8 @@ def weigh(candidates: Sequence[Candidate], agree: Callable[[Rows, Rows], bool]) 
 
 def _grouped(candidates: Sequence[Candidate], agree: Callable[[Rows, Rows], bool]) -> list[Group]:
     def is_same(one: Candidate, other: Candidate) -> bool:
+        if not any(each.result.found or each.result.error for each in (one, other)):
+            return one.origin == other.origin
         # The owner may have corrected an answer by only removing its repeated rows.
         return one.is_rated_wrong == other.is_rated_wrong and agree(one.rows, other.rows)
 
@@ -118,13 +122,12 @@ def _strength(candidate: Candidate) -> float:
     return candidate.odds * _FAULT ** len(candidate.faults) * _MISSHAPEN**candidate.is_misshapen
 
 
-def _odds(group: Group) -> float:
+def _pooled(agreeing: Sequence[Candidate], so_far: float = 0.0) -> float:
+    """The odds of candidates that give the same rows, with those that others have given them so far."""
     # Built-in tools and the composer link words in the same way, so they err together.
-    makers = {each.voice if each.origin not in ("builtin", "composed") else "rules" for each in group.members}
-    is_yes_or_no = [type(cell) for row in group.first.rows[:2] for cell in row] == [bool]
-    agreement = (_AGREEMENT_ON_YES_OR_NO if is_yes_or_no else _AGREEMENT) ** (len(makers) - 1)
-    odds = sum(map(_strength, group.members)) * agreement
-    return odds * _RATED_WRONG if group.first.is_rated_wrong else odds
+    makers = {"rules" if each.origin in ("builtin", "composed") else each.voice for each in agreeing}
+    agreement = _AGREEMENT_ON_YES_OR_NO if agreeing and agreeing[0].is_yes_or_no else _AGREEMENT
+    return (so_far + sum(map(_strength, agreeing))) * agreement ** max(0, len(makers) + bool(so_far) - 1)
 
 
 def _share_with_rivals(groups: list[Group]) -> None:

@@ -41,11 +41,15 @@ class Guesser:
                 for each in stored
                 if each.result.read_prose
                 or not kind.tables
-                or (each.odds >= _SURE_OF_A_TABLE and not each.faults)
+                or (
+                    each.odds >= _SURE_OF_A_TABLE
+                    and not each.faults
+                    and not (each.match and each.match.ignored)
+                )
             ]
         if any(each.rank and each.result.found for each in stored):
             return stored
-        return [*stored, *self._composed(question, say)]
+        return [*stored, *self._composed(question)]
 
     def nearest_sentence(self, question: str, say: Prompts) -> list[Candidate]:
         """The last resort on documents."""
@@ -66,7 +70,7 @@ class Guesser:
         if env.settings.solver.compose:
             guesses += filter(None, [best_chain(env.runner, self._matcher, question, "", guesses)])
         for guess in guesses:
-            candidate = self._candidate(guess, say)
+            candidate = self._candidate(guess)
             candidate.odds = calibrated_odds(guess.odds, env.record.calibration)
             if rank := _rank(question, guess):
                 candidate.rank, candidate.odds = rank, max(candidate.odds, _FOR_THIS_QUESTION)
@@ -77,22 +81,19 @@ class Guesser:
                     candidate.doubts.append(say["answering.doubts.unasked"])
             yield candidate
 
-    def _composed(self, question: str, say: Prompts) -> Iterator[Candidate]:
+    def _composed(self, question: str) -> Iterator[Candidate]:
         runner = self._env.runner
         for guess in tried(runner, self._composer.compose(question)) if self._composer else []:
-            yield (candidate := self._candidate(guess, say))
+            yield (candidate := self._candidate(guess))
             for share, match in guess.match.rivals if guess.result.found else []:
                 if (result := runner.call(match.tool, match.arguments)).found:
-                    rival = self._candidate(Guess(match, result, 0.0), say)
+                    rival = self._candidate(Guess(match, result, 0.0))
                     yield replace(rival, rival_of=candidate, share=share)
 
-    def _candidate(self, guess: Guess, say: Prompts) -> Candidate:
+    def _candidate(self, guess: Guess) -> Candidate:
         match, result = guess.match, guess.result
         tool = match.tool
         own = ToolCall(tool=tool.name, arguments=match.arguments, code=tool.code * (tool.origin == COMPOSED))
-        ignored = [word for word in match.ignored if word not in say["answering.idle"].split()]
-        faults = [say.text("answering.doubts.no_place", words=ignored)] if ignored else []
-        faults += [say["answering.doubts.value_left"]] if ignored and match.features.get("left_value") else []
         return Candidate(
             _origin(tool),
             result,
@@ -101,7 +102,7 @@ class Guesser:
             calls=stored_calls(result) if tool.name == CHAIN else [own],
             statement=filled(tool.description, tool.with_defaults(match.arguments)),
             citations=citations(result, result.rows),
-            faults=[*faults, *match.doubts],
+            faults=list(match.doubts),
         )
 
     @cached_property

@@ -67,6 +67,14 @@ ANSWERS = {
     "Show each plant name and its height.": "SELECT name, height FROM plant",
     "Who is the manager of Ashgate?": "SELECT 'Odile Marsh'",
     "What are the name and salary of the manager of Millbrook?": "SELECT 'Tomas Reed', 38500",
+    "What percentage of the plants are herbs?": "SELECT 100.0 * SUM(kind = 'herb') / COUNT(*) FROM plant",
+    "What is the difference in height between Rowan and Sage?": (
+        "SELECT r.height - s.height FROM plant r, plant s WHERE r.name = 'Rowan' AND s.name = 'Sage'"
+    ),
+    "Which plant is the tallest of each kind?": (
+        "SELECT kind, name FROM plant p WHERE height = (SELECT MAX(height) FROM plant WHERE kind = p.kind)"
+    ),
+    "Does Ashgate stock Lavender?": "SELECT TRUE",
     # A join would count each branch once for each of its sales.
     "What is the total area of the branches that have sales?": "SELECT SUM(area) FROM branch WHERE id < 6",
     "What is the area of the branches whose manager is Ines O'Hara?": "VALUES (2300), (1750)",

@@ -41,6 +41,19 @@ def test_the_openai_client_gets_answers(server):
             client.chat.completions.create(**chat | {"model": "another"})
 
 
+def test_a_chat_reads_its_conversation_and_does_not_search_a_clients_own_tasks(server):
+    def reply(*texts):
+        messages = [{"role": "user", "content": text} for text in texts]
+        return server.post("/v1/chat/completions", model="evolve/garden", messages=messages)
+
+    assert reply(PRICE, "And Lupin?")["answer"]["rewritten"] == PRICE.replace("Peony", "Lupin")
+    titled = reply(f'### Task:\nReply as {{"title": ""}}.\n<chat_history>\nUSER: {PRICE}\n</chat_history>')
+    assert (titled["answer"], json.loads(titled["choices"][0]["message"]["content"])) == (
+        None,
+        {"title": PRICE},
+    )
+
+
 def test_a_question_whose_client_has_left_is_not_worked_on(server, gate):
     def give_up_on(question):
         with pytest.raises(httpx2.ReadTimeout):

@@ -90,16 +90,17 @@ class Forms:
         if how in words["all"] or how in words["most"]:
             yield Form(counted, partial(_nearly_all, how in words["all"]))
             return
-        yield Form(counted, _any)
-        terms = self._linker.terms(linked)
+        terms, bounds = self._linker.terms(linked), []
         for cue, following in pairwise(terms):
             number = next((m for m in linked.mentions if following.is_in([m]) and "number" in m.values), None)
             if cue.kind == "cue" and cue.key in _COMPARISONS and number and not number.is_converted:
                 figures = partial(_bounded, _COMPARISONS[cue.key], Value(number.values["number"]))
                 if cue is terms[0]:
-                    yield Form(f"{words['count']}{rest[number.end :]}", figures)
-                elif terms[-1].is_in([number]):
-                    yield Form(f"{words['value']} {rest[: cue.start]}", figures)
+                    bounds.append(Form(f"{words['count']}{rest[number.end :]}", figures))
+                elif terms[0].kind == "cue" and terms[-1].is_in([number]):
+                    bounds.append(Form(f"{words['value']} {rest[: cue.start]}", figures))
+        # "Is the average above 3?" compares one figure. "Is any width above 3?" looks for a row.
+        yield from bounds or [Form(counted, _any)]
 
     def _compared(self, kind: str, query: Query) -> Iterator[Figure]:
         """Of two amounts, or of one amount under each of two conditions."""
@@ -171,10 +172,10 @@ def _ranked(groups: int, descending: bool, most: int, select: exp.Select) -> exp
     return best.where(exp.column("place") <= most).order_by(*names[:groups])
 
 
-def _tests(query: Query) -> list[Condition]:
+def _tests(query: Query, *wanted: str) -> list[Condition]:
     """The conditions of a lone count or total, in the question's order. Naming a table is no condition."""
     match query.select:
-        case (Aggregate("count" | "sum"),) if not query.groups:
+        case (Aggregate(function),) if function in wanted and not query.groups:
             return [each for each in query.where if not isinstance(each, Related) or each.conditions]
     return []
 
@@ -187,7 +188,7 @@ def _shares(
     schema: Schema, is_percent: bool, is_fronted: bool, whole_last: bool, query: Query
 ) -> Iterator[Figure]:
     """The last condition picks the part, and those before it the whole. Or they may all pick the part."""
-    if not (tests := _tests(query)) or any(map(is_ranking, tests)):
+    if not (tests := _tests(query, "count", "sum")) or any(map(is_ranking, tests)):
         return
     # A period holds of the whole too, unless it is all that there is.
     if not is_fronted:
@@ -201,7 +202,7 @@ def _shares(
 
 
 def _any(query: Query) -> Iterator[Figure]:
-    if not (tests := _tests(query)):
+    if not (tests := _tests(query, "count")):
         return
     # In "Is the widest shelf empty?", the widest is not sought among the empty ones.
     filters = [each for each in tests if not is_ranking(each)]
@@ -215,7 +216,7 @@ def _any(query: Query) -> Iterator[Figure]:
 
 
 def _nearly_all(is_all: bool, query: Query) -> Iterator[Figure]:
-    if (tests := _tests(query)) and not any(map(is_ranking, tests)):
+    if (tests := _tests(query, "count")) and not any(map(is_ranking, tests)):
         test = _equals if is_all else _is_over_half
         yield _of_values(query, [query, _without(query, tests[-1:])], test, "")
 

@@ -22,7 +22,7 @@ def rivals(
 ) -> Iterator[tuple[float, Parse]]:
     """Each rival of a parse, with the share of the odds that it deserves."""
     found = (
-        *_group_for_row(schema, parse, query),
+        *_group_for_row(schema, words, parse, query),
         *_sum_for_count(schema, prompts, words, parse, query),
         *_sum_for_list(schema, words, parse, query),
     )
@@ -30,7 +30,9 @@ def rivals(
         yield share, tuple(new if part is old else part for part in parse)
 
 
-def _group_for_row(schema: Schema, parse: Parse, query: Query) -> Iterator[tuple[float, Part, Part]]:
+def _group_for_row(
+    schema: Schema, words: list[Word], parse: Parse, query: Query
+) -> Iterator[tuple[float, Part, Part]]:
     """The shop with the highest takings is not that of the one best sale, unless the question says "sale"."""
     shown = [each for each in query.select if isinstance(each, Place)]
     for rank in (part for part in parse if part.kind == "rank" and "implied" not in part.features):
@@ -38,6 +40,7 @@ def _group_for_row(schema: Schema, parse: Parse, query: Query) -> Iterator[tuple
         names_the_row = any(
             p.kind == "thing" and p.table == rank.table and p.first < rank.first for p in parse
         )
+        names_the_row |= any(singular(w.text) == singular(spoken(rank.table)) for w in words[: rank.first])
         others = [place for place in shown if place != rank.place]
         are_groups = others and all(has_many(schema, place, rank.table) for place in others)
         if are_groups and schema.adds_up(rank.place) and not names_the_row:

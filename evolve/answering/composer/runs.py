@@ -93,6 +93,9 @@ class RunFinder:
                 said = self._words(without_unit(name, (e.name for e in columns if e is not column)))
                 own = tuple(term for term in said if not any(is_short_for(term, noun) for noun in nouns))
                 yield _Target(place, own or said, nouns if own else (), doubt + (0 if own else 0.1))
+                # "Length (pages)" is also asked about as "pages".
+                if unit := tuple(term for term in self._words(name) if term not in said):
+                    yield _Target(place, unit, nouns, doubt + _ALIAS)
             if column.role == "date":
                 for period, word in self._catalog.prompts["readings.periods"].items():
                     yield _Target(replace(place, period=period), self._words(word), said, 0.2)
