@@ -35,6 +35,8 @@ class Candidate:
     rank: Rank = Rank.GUESS
     voter: int = 0
     """Which search found it."""
+    examples: frozenset[str] = frozenset()
+    """The stored tools that the search was shown, and may have copied."""
     match: Match | None = None
     """The tool and its arguments, unless a search wrote the code or the owner typed the rows."""
     calls: list[ToolCall] = field(default_factory=list)
@@ -66,5 +68,10 @@ class Candidate:
 
     @property
     def voice(self) -> tuple[Origin, int]:
-        """Candidates of one voice are one maker's alternatives, so their agreement proves nothing."""
+        """Candidates of one voice are alternatives, whose odds can be compared."""
         return self.origin, self.voter
+
+    @property
+    def maker(self) -> tuple[Origin, int]:
+        """Built-in tools and the composer link words in the same way, so they count as one."""
+        return ("builtin", 0) if self.origin == "composed" else self.voice

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from evolve.answering.candidates import Candidate
 from evolve.answering.languages import is_foreign
+from evolve.answering.slips import slips
 from evolve.catalog import Catalog
 from evolve.language.words import EXTREMES, Term, tokens
 from evolve.linking.linker import RELATED, Linked
@@ -40,6 +41,9 @@ class Checker:
         self._note_typos(linked, candidate, say)
         if reads and not is_foreign(self._catalog, question):
             candidate.doubts += self._of_words(linked, candidate, reads, say)
+            candidate.doubts += self._of_result(linked, queries, say) if not candidate.doubts else []
+            if candidate.match is None and len(queries) == 1 and queries[0].is_parsed:
+                candidate.faults += slips(self._catalog, linked, queries[0], say)
 
     def _of_dropped_words(self, candidate: Candidate, reads: set[str], say: Prompts) -> Iterator[str]:
         """Those that the matcher or the composer had no place for, but for the unit of a column read."""
@@ -128,6 +132,32 @@ class Checker:
                 yield say.text("answering.doubts.stand_in", word=term.text, name=word)
             else:
                 yield say.text("answering.doubts.no_place", words=[term.text])
+
+    def _of_result(self, question: Linked, queries: list[ParsedQuery], say: Prompts) -> Iterator[str]:
+        """A total of a column that the question does not name, or bare keys that it does not ask for."""
+        names, words = self._catalog.names, _words(question.text)
+        said = [names.word(word) for word in words]
+        light = names.stems_of(self._catalog.prompts["composing"].get("light", "").split())
+
+        def is_said(word: Term) -> bool:
+            return any((names.by_spelling(each, word) or 0) >= _SPELT_ALIKE for each in said)
+
+        for query, shown in ((q, each.unalias()) for q in queries if q.is_parsed for each in q.tree.selects):
+            column = shown.find(exp.Column)
+            if not (column and (place := query.place(column))):
+                continue
+            table, name = place[0].name, f"{place[0].name}.{place[1].name}"
+            if isinstance(shown, exp.Sum | exp.Avg):
+                own = [word for word in self._words_of(name) if word.key not in light]
+                is_implied = any(w in self._catalog.lexicon.dimensions for w in words)
+                is_taught = any(name in self._taught.get(each.key, ()) for each in said)
+                if own and not (is_implied or is_taught or any(map(is_said, own))):
+                    yield say.text("answering.doubts.unsaid_column", name=place[1].name)
+            elif shown is column and place[1].role == "key" and len(query.tree.selects) == 1:
+                own_name = " ".join(word.key for word in names.words(table))
+                is_named = own_name in " ".join(each.key for each in said)
+                if not (is_named or all(map(is_said, names.words(place[1].name)))):
+                    yield say.text("answering.doubts.unasked_column", name=name)
 
     def _is_idle(self, question: str, term: Term) -> bool:
         """Whether the word only asks, compares, or says how two things are related."""

@@ -2,7 +2,7 @@
 
 Candidates that give the same rows form a group. A group's odds are those of its candidates together, and
 higher where makers that worked apart agree. Its confidence is its share of all the odds, in which "none of
-them is right" has odds of 1. `experiments/confidence.py` shows how well the constants are calibrated.
+them is right" has odds of 1. `experiments/no_model.py` shows how well the constants are calibrated.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,8 +16,8 @@ SURE = 0.6
 _IN_DOUBT = 0.55
 """The most that an answer in doubt gets. It is below SURE."""
 
-_FAULT, _MISSHAPEN, _RATED_WRONG = 0.3, 0.2, 0.001
-_AGREEMENT = 4.0
+_FAULT, _MISSHAPEN, _RATED_WRONG = 0.25, 0.2, 0.001
+_AGREEMENT, _COPIED = 4.0, 0.5
 # Two answers of yes or no agree by chance half of the time.
 _AGREEMENT_ON_YES_OR_NO = 2.0
 # Another reading is a rival if it has this share of the best one's odds: in all, or with one maker of both.
@@ -74,13 +74,15 @@ def weigh(candidates: Sequence[Candidate], agree: Callable[[Rows, Rows], bool]) 
     if not (groups := _grouped(candidates, agree)):
         return Verdict()
     for group in groups:
-        group.odds = _pooled([each for each in group.members if each.rank == Rank.GUESS])
+        group.odds = _pooled([each for each in group.members if each.rank == Rank.GUESS], candidates)
     _share_with_rivals(groups)
     # Those of a lower rank may support the others, but have no say against them.
     rank = max(group.rank for group in groups)
     groups = [group for group in groups if group.rank == rank]
     for group in groups:
-        group.odds = _pooled([each for each in group.members if each.rank > Rank.GUESS], group.odds)
+        group.odds = _pooled(
+            [each for each in group.members if each.rank > Rank.GUESS], candidates, group.odds
+        )
         group.odds *= _RATED_WRONG if group.first.is_rated_wrong else 1
     groups.sort(key=lambda group: -group.odds)
     best, *others = groups
@@ -122,12 +124,20 @@ def _strength(candidate: Candidate) -> float:
     return candidate.odds * _FAULT ** len(candidate.faults) * _MISSHAPEN**candidate.is_misshapen
 
 
-def _pooled(agreeing: Sequence[Candidate], so_far: float = 0.0) -> float:
-    """The odds of candidates that give the same rows, with those that others have given them so far."""
-    # Built-in tools and the composer link words in the same way, so they err together.
-    makers = {"rules" if each.origin in ("builtin", "composed") else each.voice for each in agreeing}
+def _pooled(agreeing: Sequence[Candidate], everyone: Sequence[Candidate], so_far: float = 0.0) -> float:
+    """The odds of candidates that give the same rows, with those that others have given them so far.
+
+    A maker's agreement counts in full if this is its first choice, and was not shown to it as an example.
+    """
+    tools = {each.match.tool.name for each in agreeing if each.match}
+    support: dict[object, float] = {"so far": 1.0} if so_far else {}
+    for each in agreeing:
+        first_choice = max(_strength(other) for other in everyone if other.maker == each.maker)
+        own = _strength(each.rival_of or each) / first_choice * (_COPIED if each.examples & tools else 1)
+        support[each.maker] = max(own, support.get(each.maker, 0.0))
     agreement = _AGREEMENT_ON_YES_OR_NO if agreeing and agreeing[0].is_yes_or_no else _AGREEMENT
-    return (so_far + sum(map(_strength, agreeing))) * agreement ** max(0, len(makers) + bool(so_far) - 1)
+    further = sum(sorted(support.values())[:-1])
+    return float((so_far + sum(map(_strength, agreeing))) * agreement**further)
 
 
 def _share_with_rivals(groups: list[Group]) -> None:

@@ -99,6 +99,7 @@ class Searcher:
                 odds,
                 Rank.FINAL if result.side_effects else rank,
                 voter,
+                frozenset() if is_capable else frozenset(tool.name for tool in search.prompt.tools),
                 calls=stored_calls(result) if found.effect.call else [own, *stored_calls(result)],
                 sentence=found.sentence,
                 citations=citations(result, found.rows if found.is_span else result.rows),

@@ -78,8 +78,16 @@ def _sum_for_count(
                 following.kind == "test" and following.first == count.after and "bare" in following.features
             )
             meant = quantities if is_noun and not any(_goes_on(following, part) for part in parse) else []
+            # A row of "visits" may itself hold a "number of visits".
+            counted = {singular(word.text) for word in words[following.first : following.after]}
+            meant = meant or [each for each in amounts if _is_number_of(prompts, each, counted)]
         for place in meant[:2]:
             yield _LIKELIER, count, replace(count, kind="total", place=place, function="sum")
+
+
+def _is_number_of(prompts: Prompts, place: Place, things: set[str]) -> bool:
+    own = {singular(word) for word in spoken(place.column).split()}
+    return bool(own & things) and not own.isdisjoint(prompts["composing.numbering"].split())
 
 
 def _goes_on(value: Part, part: Part) -> bool:
