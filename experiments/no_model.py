@@ -6,7 +6,8 @@ It uses only the public API, so that this one file also measures an earlier rele
 import argparse
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -19,6 +20,7 @@ import evolve
 FIELD_SETS = ("bird/dev", "kaggledbqa/dev", "defog/dev", "databench/dev")
 SETS = (*FIELD_SETS, "spider/dev", "geoquery/dev", "geoquery/train")
 _KEPT_OF_AN_ANSWER = ("question", "right", "status", "confidence", "sentence", "doubts")
+_BANDS = (0, 0.2, 0.4, 0.6, 0.8, 0.9, math.inf)
 _YES_OR_NO = {"true": "true", "yes": "true", "y": "true", "false": "false", "no": "false", "n": "false"}
 
 Question = dict[str, Any]
@@ -107,6 +109,16 @@ def table_row(title: str, sets: Sequence[Outcomes], earlier: Sequence[Outcomes] 
     return f"| {' | '.join([*cells, gain(sets, earlier)] if earlier else cells)} |"
 
 
+def calibration(sets: Sequence[Outcomes]) -> Iterator[str]:
+    """A table of how often the answers in each band of confidence are right."""
+    pooled = [outcome for outcomes in sets for outcome in outcomes.values() if outcome["confidence"]]
+    yield "\n| Confidence | Answers | Their mean confidence | Right |\n|---|---|---|---|"
+    for low, high in pairwise(_BANDS):
+        if band := [each for each in pooled if low <= each["confidence"] < high]:
+            means = (fmean(each[key] for each in band) for key in ("confidence", "right"))
+            yield f"| From {low} | {len(band)} | {' | '.join(f'{mean:.0%}' for mean in means)} |"
+
+
 def gain(sets: Sequence[Outcomes], earlier: Sequence[Outcomes]) -> str:
     """The gain in points of accuracy, with a 95% paired bootstrap interval."""
     if any(now.keys() != then.keys() for now, then in zip(sets, earlier, strict=True)):
@@ -142,6 +154,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         show(name, [name])
     if found.keys() >= set(FIELD_SETS):
         show("The field sets", FIELD_SETS)
+        print(*calibration([found[name] for name in FIELD_SETS]), sep="\n")
 
 
 if __name__ == "__main__":
