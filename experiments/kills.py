@@ -1,13 +1,19 @@
 """Does a campaign end in the same store as an unbroken one, if it is killed and its endpoint fails?"""
 
 import argparse
+import math
 import multiprocessing
 import os
 import random
+import signal
 import sqlite3
 import sys
+import threading
 import time
-from contextlib import closing
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,17 +21,21 @@ from typing import Any
 import psutil
 
 from experiments.common import save
-from experiments.stand_in import STALL_SECONDS, Endpoint, Player, explore_command, serving, source_and_store
+from experiments.stand_in import STALL_SECONDS, Endpoint, Player, explore_command, make_source, serving
 
-THINGS, PROBES, SLOTS, QUESTIONS = 2, 40, 8, 100
+THINGS, PROBES, SLOTS, QUESTIONS = 2, 40, 8, 40
 SECONDS, FAULTY_SHARE = 0.05, 0.1
+# A run is killed within this share of the processor time that the unbroken campaign took.
+LONGEST_LIFE = 0.35
 _MODEL = {"concurrency": SLOTS, "timeout_seconds": STALL_SECONDS - 1, "backoff_seconds": 0.02, "retries": 12}
 _PRELOADED = [
     *("evolve.cli", "evolve.workspace.workspace", "evolve.models.openai_client", "evolve.models.remote"),
     *("alembic.script", "docker", "faiss", "httpcore2", "huggingface_hub.constants", "tokenizers"),
+    *("evolve.cli.progress", "sandbox.docker", "sandbox.pool", "sqlglot.optimizer", "typeguard"),
 ]
 _TABLES = {
-    **dict.fromkeys(("sources", "probes", "questions", "trajectories", "notes", "tools"), "record"),
+    **dict.fromkeys(("probes", "questions", "trajectories", "notes", "tools"), "record"),
+    "sources": "json_remove(record, '$.store')",
     "campaigns": "json_remove(record, '$.seconds')",
     "tool_versions": "*",
     "tool_vectors": "name, text",
@@ -37,6 +47,7 @@ def explore(command: list[str]) -> None:
     from evolve.cli import main
 
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    os.dup2(os.open(f"{command[command.index('--store') + 1]}.log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
     sys.argv = command[2:]
     main()
 
@@ -48,72 +59,91 @@ def contents(store: Path) -> dict[str, list[Any]]:
         }
 
 
-def repeats(endpoint: Endpoint) -> int:
-    return len(endpoint.served) - len({call.request for call in endpoint.served})
+class Killer:
+    """Runs campaigns on one source and one endpoint, and counts what becomes of them."""
+
+    def __init__(self, source: Path, folder: Path, endpoint: Endpoint) -> None:
+        self._source, self._folder, self._endpoint = source, folder, endpoint
+        # With the libraries loaded beforehand, kills fall on the campaign and not on Python's imports.
+        self._processes = multiprocessing.get_context("forkserver")
+        self._processes.set_forkserver_preload(_PRELOADED)
+        self._starting = threading.Lock()
+        self.counts = Counter(dict.fromkeys(("kills", "kills_in_a_write", "processes_left_running"), 0))
+
+    def run(self, name: str, seconds: float = math.inf) -> float | None:
+        """Kill it after so much processor time. If it ends first, give the time that it took."""
+        store, explorer = self._folder / f"{name}.db", {"probes": PROBES, "wave": 8}
+        command = explore_command(
+            self._source, store, self._endpoint, _MODEL, "--questions", QUESTIONS, explorer=explorer
+        )
+        with self._starting:
+            (process := self._processes.Process(target=explore, args=(command,))).start()
+        used, children = 0.0, []
+        with suppress(psutil.NoSuchProcess):
+            watched = psutil.Process(process.pid)
+            while (used := sum(watched.cpu_times()[:2])) < seconds:
+                time.sleep(0.03)
+            children = watched.children(recursive=True)
+            watched.kill()
+        process.join()
+        if process.exitcode == 0:
+            return used
+        assert process.exitcode == -signal.SIGKILL, Path(f"{store}.log").read_text(encoding="utf-8")
+        self.counts["kills"] += 1
+        self.counts["kills_in_a_write"] += Path(f"{store}-journal").exists()
+        for child in psutil.wait_procs(children, timeout=5)[1]:
+            with suppress(psutil.NoSuchProcess):
+                self.counts["processes_left_running"] += child.status() != psutil.STATUS_ZOMBIE
+        return None
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=Path, default=Path("runs"))
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="campaigns that run at once")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    source, _ = source_and_store(given.runs / "machinery", THINGS, PROBES)
-    # With the libraries loaded beforehand, kills fall on the campaign and not on Python's imports.
-    processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(_PRELOADED)
-    chance, left_running = random.Random(given.seed), 0
-    with TemporaryDirectory() as folder, serving(Player(THINGS), SECONDS, 2 * SLOTS) as endpoint:
-
-        def start(name: str) -> Any:
-            explorer = {"probes": PROBES, "wave": 8}
-            command = explore_command(
-                source, Path(folder, name), endpoint, _MODEL, "--questions", QUESTIONS, explorer=explorer
-            )
-            (process := processes.Process(target=explore, args=(command,))).start()
-            return process
-
-        began = time.monotonic()
-        start("unbroken.db").join()
-        calls, opening = len(endpoint.served), endpoint.served[0].began - began
-        endpoint.served.clear()
+    source = make_source(given.runs / "machinery", THINGS)
+    with TemporaryDirectory() as folder, serving(Player(THINGS), SECONDS, 2 * SLOTS * given.jobs) as endpoint:
+        killer, numbers, differing = Killer(source, Path(folder), endpoint), count(), []
+        longest = LONGEST_LIFE * (killer.run("unbroken") or 0)
+        unbroken, calls = contents(Path(folder, "unbroken.db")), len(endpoint.served)
         endpoint.faulty_share = FAULTY_SHARE
-        # Kills follow the progress, or the last would find nothing left to do. Those at 0 fall on the probes.
-        marks = sorted(max(0, chance.randrange(-calls // 8, calls)) for _ in range(given.kills))
-        killed, failed = 0, 0
-        for mark in marks:
-            process = start("broken.db")
-            while process.is_alive() and len(endpoint.served) - repeats(endpoint) < mark:
-                time.sleep(0.01)
-            process.join(chance.uniform(0, 0.5 if mark else opening / 2))
-            if process.is_alive():
-                children = psutil.Process(process.pid).children(recursive=True)
-                process.kill()
-                process.join()
-                killed += 1
-                alive = psutil.wait_procs(children, timeout=5)[1]
-                left_running += sum(each.status() != psutil.STATUS_ZOMBIE for each in alive)
-            else:
-                failed += bool(process.exitcode)
-        start("broken.db").join()
-        unbroken, broken = (contents(Path(folder, name)) for name in ("unbroken.db", "broken.db"))
+
+        def break_campaigns() -> None:
+            while killer.counts["kills"] < given.kills:
+                chance = random.Random(name := f"{given.seed}-{next(numbers)}")
+                while not killer.run(
+                    name, chance.uniform(0, longest) if killer.counts["kills"] < given.kills else math.inf
+                ):
+                    pass
+                broken = contents(Path(folder, f"{name}.db"))
+                differing.append(
+                    {table: sorted({*rows} ^ {*broken[table]}) for table, rows in unbroken.items()}
+                )
+                print(
+                    name,
+                    dict(killer.counts),
+                    {table: rows[:2] for table, rows in differing[-1].items() if rows},
+                )
+
+        with ThreadPoolExecutor(given.jobs) as jobs:
+            for job in [jobs.submit(break_campaigns) for _ in range(given.jobs)]:
+                job.result()
     result = {
-        "kills": killed,
+        **killer.counts,
         "faults": endpoint.faults,
-        "runs_that_failed": failed,
+        "campaigns": len(differing),
+        "campaigns_that_differ": sum(any(each.values()) for each in differing),
         "slots": SLOTS,
-        "calls": calls,
-        "calls_paid_again": repeats(endpoint),
-        "processes_left_running": left_running,
-        "rows": {name: len(rows) for name, rows in unbroken.items()},
-        "rows_that_differ": {name: len(set(rows) ^ set(broken[name])) for name, rows in unbroken.items()},
+        "calls_of_a_campaign": calls,
+        "calls_paid_again": len(endpoint.served) - calls * (1 + len(differing)),
+        "rows": {table: len(rows) for table, rows in unbroken.items()},
     }
     print(result)
-    for name, rows in unbroken.items():
-        for row in sorted(set(rows) ^ set(broken[name]))[:2]:
-            print(name, row)
     save("kills", result)
-    sys.exit(unbroken != broken or failed > 0)
+    sys.exit(result["campaigns_that_differ"] + result["processes_left_running"])
 
 
 if __name__ == "__main__":

@@ -44,9 +44,8 @@ _FAULTS = {
 }
 
 
-def source_and_store(runs: Path, things: int, probes: int | None = None) -> tuple[Path, Path]:
-    """A database, and a store with its built-in tools."""
-    source, store = (runs / f"yard{things}.{suffix}" for suffix in ("sqlite", "db"))
+def make_source(runs: Path, things: int) -> Path:
+    source = runs / f"yard{things}.sqlite"
     runs.mkdir(parents=True, exist_ok=True)
     if not source.exists():
         chance = random.Random(0)
@@ -59,7 +58,13 @@ def source_and_store(runs: Path, things: int, probes: int | None = None) -> tupl
                     row += [chance.choice(values) for values in _KINDS.values()]
                     row += [round(chance.uniform(1, 900), 1) for _ in _MEASURES]
                     database.execute(f"INSERT INTO {thing} VALUES ({', '.join('?' * len(row))})", row)
-    if not store.exists():
+    return source
+
+
+def source_and_store(runs: Path, things: int, probes: int | None = None) -> tuple[Path, Path]:
+    """A database, and a store with its built-in tools."""
+    source = make_source(runs, things)
+    if not (store := source.with_suffix(".db")).exists():
         with evolve.open(partial := store.with_suffix(".partial")) as workspace:
             workspace.explore(source, model="none", config={"explorer": {"probes": probes}})
         partial.rename(store)

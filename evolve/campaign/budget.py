@@ -157,6 +157,5 @@ class Spending:
             fitting = min(
                 allowed.tokens / cost, allowed.seconds / 15, max(allowed.questions / 4, USUAL_BATCH)
             )
-        return int(
-            min(full, max(fitting, _SMALLEST_BATCH), max(spare * self.questions_left, _SMALLEST_BATCH))
-        )
+        wanted = max(spare * self.questions_left, _SMALLEST_BATCH if spare > 1 else 1)
+        return int(min(full, max(fitting, _SMALLEST_BATCH), wanted))
