@@ -160,7 +160,8 @@ class Analyst:
             return self._prompts.text("analysis.faults.uncited", text=text)
         cited = [self._results[number] for number in numbers]
         cells = [cell for found in cited for row in found.rows for cell in row]
-        cells += [cell for found in cited for cell in (found.total_rows, *found.call.arguments.values())]
+        cells += [found.total_rows for found in cited]
+        cells += [value for found in cited if found.call for value in found.call.arguments.values()]
         # A question may name a year, but the model must not lend itself a figure by asking with it.
         cells += [year for found in cited for year in re.findall(r"\b(?:19|20)\d\d\b", found.question)]
         spelt = re.findall(self._prompts["analysis.names.figures"], text.lower())
@@ -194,17 +195,20 @@ class Analyst:
 
     def _exhibit(self, number: int, section: str, title: str) -> Exhibit | None:
         found = self._results[number]
-        name, arguments, draft = found.call.tool, found.call.arguments, self._drafts.get(number)
-        if found.call.code:  # A standard chart becomes a tool, so that a sentence can link to it.
+        if found.call:
+            name, arguments = found.call.tool, found.call.arguments
+            name = self._saved(self._drafts[number], found, arguments) if number in self._drafts else name
+        else:  # A standard chart becomes a tool, so that a sentence can link to it.
             try:
-                draft, arguments = self._maker.draft(read_program(found.call.code), "builtin", found.question)
+                draft, arguments = self._maker.draft(read_program(found.code), "builtin", found.question)
             except ProgramError:
                 return None
+            name = self._saved(draft, found, arguments)
         return Exhibit(
             section=section,
             title=title,
             question=found.question,
-            tool=self._saved(draft, found, arguments) if draft else name,
+            tool=name,
             arguments=arguments,
             digest=found.digest,
             answer_of=found.answer_of,

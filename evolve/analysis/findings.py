@@ -41,8 +41,9 @@ class Finding(BaseModel):
     columns: list[str]
     labels: list[Label]
     total_rows: int
-    call: ToolCall
-    """It has `code` if no stored tool gives this."""
+    call: ToolCall | None
+    code: str = ""
+    """The program of a chart that no stored tool gives. Its `call` is then null."""
     digest: str = Field(default="", exclude=True)
     answer_of: str = Field(default="", exclude=True)
 
@@ -94,9 +95,13 @@ class Findings:
         if (analysis := self._analysis()) is None:
             return Summary()
         now = [self._of_exhibit(each) for each in analysis.exhibits]
-        holding = {at: f for at, f in enumerate(now) if f and f.digest == analysis.exhibits[at].digest}
+        holding = {
+            at: f.call
+            for at, f in enumerate(now)
+            if f and f.call and f.digest == analysis.exhibits[at].digest
+        }
         sentences = [
-            Sentence(text=point.text, calls=[holding[at].call for at in point.exhibits])
+            Sentence(text=point.text, calls=[holding[at] for at in point.exhibits])
             for point in analysis.points
             if holding.keys() >= set(point.exhibits)
         ]
@@ -125,7 +130,6 @@ class Findings:
         code = tool_source("chart", [], chart.question, f"return data.sql({quoted(chart.sql)})")
         stored = plain.get((digest(result.rows), frozenset(query.reads()), _totals(query.operations())))
         call = ToolCall(tool=stored.name, arguments={}) if stored else None
-        call = call or ToolCall(tool="chart", arguments={}, code=code)
         finding = self._finding(chart.kind, chart.question, call, code, result)
         return finding.model_copy(update={"title": chart.title, "note": chart.note})
 
@@ -162,7 +166,9 @@ class Findings:
                 if found := self.of_tool("examples", filled(tool.description, arguments), tool, arguments):
                     yield found
 
-    def _finding(self, topic: Topic, question: str, call: ToolCall, code: str, result: Result) -> Finding:
+    def _finding(
+        self, topic: Topic, question: str, call: ToolCall | None, code: str, result: Result
+    ) -> Finding:
         rows = result.rows[:_ROWS_SHOWN]
         labels = labels_of(self.env.catalog, code, result.columns, rows)
         for label in labels if result.read_prose else []:
@@ -178,6 +184,7 @@ class Findings:
             labels=labels,
             total_rows=len(result.rows),
             call=call,
+            code="" if call else code,
             digest=digest(result.rows),
         )
 

@@ -97,7 +97,7 @@ def test_findings_are_what_their_tools_give(server):
     findings = server.get("/api/sources/garden/findings")
     assert {"totals", "questions"} <= {finding["topic"] for finding in findings}
     assert [[len(PLANTS)]] in [finding["rows"] for finding in findings]
-    for finding in (each for each in findings if not each["call"]["code"]):
+    for finding in (each for each in findings if each["call"]):
         called = server.post(
             f"/api/tools/{finding['call']['tool']}/call", arguments=finding["call"]["arguments"]
         )

@@ -81,8 +81,12 @@ export const toolLink = (source, call) =>
 /** A stored tool is linked to. Code that was written for one answer has no name worth showing. */
 export function callLink(source, call) {
   if (!call.code) return h("a.call", { href: toolLink(source, call), title: callText(call) }, callText(call));
-  const values = Object.entries(call.arguments).map(([name, value]) => `${name} = ${JSON.stringify(value)}\n`);
-  return h("details.working", h("summary", "Show the query"), code(values.join("") + queryIn(call.code)));
+  return working(call.code, call.arguments);
+}
+
+export function working(text, given = {}) {
+  const values = Object.entries(given).map(([name, value]) => `${name} = ${JSON.stringify(value)}\n`);
+  return h("details.working", h("summary", "Show the query"), code(values.join("") + queryIn(text)));
 }
 
 /** The SQL alone, if the code does no more than run it. */

@@ -3,7 +3,7 @@
 import { get, path, post } from "../api.js";
 import { button, count, empty, field, fill, form, h, problem, select, show, waiting, warning } from "../dom.js";
 import { inApp } from "../remedies.js";
-import { callLink, result, toolLink } from "../results.js";
+import { result, toolLink, working } from "../results.js";
 
 const TOPICS = {
   totals: "At a glance",
@@ -103,7 +103,7 @@ export function autoPlan({ server, source, signal }, found, onEnd) {
   function card(finding) {
     const note = finding.note && h("p.note", finding.note);
     const { call } = finding;
-    const behind = call.code ? callLink(source.name, call) : h("a.its-tool", { href: toolLink(source.name, call), title: call.tool }, "Its tool");
+    const behind = call ? h("a.its-tool", { href: toolLink(source.name, call), title: call.tool }, "Its tool") : working(finding.code);
     return h("article.card.finding", h("h3", finding.title), note, result(finding, behind));
   }
 
