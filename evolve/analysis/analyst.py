@@ -180,7 +180,8 @@ class Analyst:
                 if len(placed) < _MOST_EXHIBITS:
                     placed.setdefault(each.result, (section.heading, title))
         for number in (number for sentence in sentences for number in sentence.results):
-            placed.setdefault(number, (self._prompts.text("analysis.cited"), self._results[number].title))
+            section_of_rest = self._prompts.text("analysis.cited") if number in self._drafts else ""
+            placed.setdefault(number, (section_of_rest, self._results[number].title))
         with self._env.store.transaction():
             exhibits = {n: made for n, place in placed.items() if (made := self._exhibit(n, *place))}
         places = {number: at for at, number in enumerate(exhibits)}

@@ -92,10 +92,14 @@ class _TableCharts:
         self._catalog, self._schema, self._entity, self._table = catalog, schema, entity, entity.table
         self._rank, self._alone, self._say = rank, alone, catalog.prompts.text
         self._things = things_of(catalog, entity)
-        additive = [each for each in entity.having("measure") if not each.codes]
+        measures = [each for each in entity.having("measure") if not each.codes]
         # The main figure of a table is one that adds up, and is usually money.
-        additive.sort(key=lambda each: (not self._adds_up(each), not self._is_named(each, "money")))
-        self._measures = additive[:_MEASURES]
+        measures.sort(key=lambda each: (not self._adds_up(each), not self._is_named(each, "money")))
+        varying = [each for each in self._table.columns if each.distinct > 1]
+        self._currency = next((each for each in varying if self._is_named(each, "currency")), None)
+        # Amounts in several currencies can only be totalled for each currency.
+        self._mixed = [each for each in measures if self._currency and self._is_named(each, "money")]
+        self._measures = [each for each in measures if each not in self._mixed][:_MEASURES]
 
     def __iter__(self) -> Iterator[Chart]:
         amounts = [self._amount(each, at / 2) for at, each in enumerate(self._measures)]
@@ -108,6 +112,9 @@ class _TableCharts:
                 for amount in (*amounts, counted):
                     yield self._grouped("trends" if kind == "trends" else "breakdowns", amount, group)
         yield from self._row_by_row()
+        if currency := self._currency:
+            group = _Term(in_words(currency), self._column(currency))
+            yield from (self._grouped("breakdowns", self._amount(each, 0), group) for each in self._mixed)
 
     def _grouped(self, kind: Kind, amount: _Term, group: _Term) -> Chart:
         known = f" WHERE {group.sql} IS NOT NULL" if kind == "trends" else ""
@@ -235,7 +242,8 @@ class _TableCharts:
         return quote(name, self._schema.dialect)
 
     def _adds_up(self, measure: Column) -> bool:
-        if measure.unit == "%" or self._is_named(measure, "averaged"):
+        is_level = self._is_named(measure, "averaged") and not self._is_named(measure, "total")
+        if measure.unit == "%" or is_level:
             return False
         return self._is_named(measure, "summed") or self._schema.adds_up(
             Place(self._table.name, measure.name)

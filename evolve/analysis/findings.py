@@ -73,7 +73,8 @@ class Findings:
     def all(self) -> list[Finding]:
         """The model's analysis comes first, and nothing is shown twice."""
         analysis = self._analysis()
-        planned = filter(None, map(self._of_exhibit, analysis.exhibits if analysis else []))
+        placed = [each for each in analysis.exhibits if each.section] if analysis else []
+        planned = filter(None, map(self._of_exhibit, placed))
         found: dict[tuple[str, str], Finding] = {}
         for each in (*planned, *self.standard()):
             found.setdefault((each.digest, "" if each.total_rows > 1 else each.question), each)

@@ -21,6 +21,7 @@ _PERIODS = {"year": r"\d{4}", "month": r"\d{4}-\d\d", "day": r"\d{4}-\d\d-\d\d"}
 _PERCENT = re.compile(r"(?i)[ _]*\b(in )?(percent(age)?|pct)$|percent|pct\b|%")
 _NAMES_A_THING = re.compile(r"(?i)(\b(id|year|passage|page|line|code|zip|no)|(?<=\w )number)$")
 _UNITS = frozenset(("km", "cm", "mm", "kg", "ms", "kwh", "mw", "usd", "eur", "gbp"))
+_MOST_DECIMALS = 4
 _MADE_UP = re.compile(r"amount|value|period|(group|value)_\d+")
 
 
@@ -31,6 +32,8 @@ class Label(BaseModel):
     unit: str = ""
     amount: bool = False
     """It holds quantities, which may be charted. Identifiers, years and passage numbers are none."""
+    decimals: int = 2
+    """The fewest to which a mean is rounded: its column's own, so that a mean of 1.0845 is not 1.08."""
     codes: dict[str, str] = Field(default={}, exclude=True)
 
 
@@ -109,7 +112,8 @@ def _of_expression(catalog: Catalog, query: ParsedQuery, selected: Any, cells: l
         times_100 = any(each.name in ("100", "100.0") for each in value.find_all(exp.Literal))
         unit = "%" if times_100 and value.find(exp.Div) and value.find(exp.Mul) else ""
         label = Label(text=say("analysis.percent" if unit else "analysis.result"), unit=unit, amount=True)
-    if selected.alias and not _MADE_UP.fullmatch(selected.alias):
+    # The query writer's own aliases say less than the column does.
+    if selected.alias and not (_MADE_UP.fullmatch(selected.alias) and label.text != say("analysis.result")):
         named = _of_name(selected.alias)
         label.text, label.unit = named.text, named.unit or label.unit
         label.amount &= named.amount or bool(value.find(exp.AggFunc))
@@ -119,7 +123,9 @@ def _of_expression(catalog: Catalog, query: ParsedQuery, selected: Any, cells: l
 def _of_column(column: Column, function: str) -> Label:
     is_amount = column.role not in ("key", "code", "year", "date", "label") and not column.codes
     codes = {} if function else column.codes
-    return Label(text=in_words(column), unit=column.unit, amount=is_amount, codes=codes)
+    places = [len(f"{each:.10g}".partition(".")[2]) for each in column.examples if isinstance(each, float)]
+    decimals = min(_MOST_DECIMALS, max([2, *places]))
+    return Label(text=in_words(column), unit=column.unit, amount=is_amount, decimals=decimals, codes=codes)
 
 
 def _period(catalog: Catalog, query: ParsedQuery, value: Any, cells: list[Any]) -> str:

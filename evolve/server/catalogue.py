@@ -12,7 +12,7 @@ from evolve.server.errors import RefusedError
 from evolve.server.policy import Policy
 from evolve.settings import load_settings
 from evolve.sources import hidden_names
-from evolve.store.records import Question, SourceRecord
+from evolve.store.records import Note, Question, SourceRecord
 from evolve.workspace.identity import move
 from evolve.workspace.workspace import Workspace
 from toolstore.private import private_file, private_folder, scratch_folder
@@ -110,8 +110,11 @@ class Catalogue:
 
     def is_unused_upload(self, record: SourceRecord) -> bool:
         resources = self._resources
+        is_taught = any(note.author == "user" for note in resources.store.each(Note, record.id))
         return self.is_upload(record) and not (
-            resources.store.count(Question, record.id) or resources.tools(record).all(record.id, retired=True)
+            is_taught
+            or resources.store.count(Question, record.id)
+            or resources.tools(record).all(record.id, retired=True)
         )
 
     def repoint(self, name: str, location: str) -> SourceRecord:

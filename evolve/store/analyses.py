@@ -10,6 +10,7 @@ class Exhibit(BaseModel):
     """One result that an analysis shows or cites."""
 
     section: str
+    """Empty for a chart or a kept question that is only cited, and stays in its usual place."""
     title: str
     question: str
     tool: str

@@ -95,6 +95,14 @@ def test_a_trend_names_its_date_and_says_what_it_leaves_out(ferries):
     assert trend.note.endswith(f"not shown: {sum(each[4] is None for each in crossings)}.")
 
 
+def test_amounts_in_several_currencies_are_never_added_together(open_env, tmp_path):
+    rows = (f"{'ab'[n % 2]},{['EUR', 'JPY', 'USD'][n % 3]},{n}.5" for n in range(12))
+    (path := tmp_path / "invoices.csv").write_text("\n".join(["kind,currency,amount", *rows]))
+    assert [title for title in findings_of(open_env(path)) if "amount" in title] == [
+        "Total amount by currency"
+    ]
+
+
 def test_columns_are_labelled_from_their_query(ferries):
     sql = "SELECT pier_id, ROUND(AVG(revenue), 1), 100.0 * COUNT(*) / 60, 7 AS late_percent FROM crossing"
     code = f"def f(data):\n    return data.sql({sql!r})"

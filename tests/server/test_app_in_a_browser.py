@@ -212,7 +212,7 @@ def test_any_result_is_drawn_soundly(page):
 def test_numbers_are_written_and_read_as_people_write_them(page):
     written = [
         (1.0845, "", "1.0845"), (16, "%", "16%"), (100 / 3, "%", "33.3%"), (-1200.5, "$", "-$1,200.50"),
-        (0.1 + 0.2, "", "0.3"), (194500 / 3, "", "64,833.33"), (0.00001234567891, "", "0.000012346"),
+        (0.1 + 0.2, "", "0.3"), (194500 / 3, "", "64,833.33"), (0.00001234567891, "", "0.0000123"),
     ]  # fmt: skip
     read = {
         "64,833.33": 64833.33, "$1,200": 1200, "-£5.50": -5.5, "1.200,50 €": 1200.5, "16%": 16, "0": 0,
@@ -416,6 +416,8 @@ def test_no_message_names_a_flag_or_a_setting(page):
             "It would be 4. The Knowledge page shows how to settle it.",
         'a.pin is hidden. To show it, put shown_columns = ["a.pin"] at the top of a --config file.':
             "a.pin is hidden. Whoever runs this server can change that.",
+        "openai/x has no key: set OPENAI_API_KEY.":
+            "openai/x has no key. Whoever runs this server can change that.",
         "It keeps the rows where is_test = 0.": "It keeps the rows where is_test = 0.",
     }  # fmt: skip
     script = "async (texts) => texts.map((await import('/app/remedies.js')).inApp)"

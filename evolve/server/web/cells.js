@@ -15,12 +15,12 @@ function tidy(number) {
 
 export const exact = (cell) => (cell == null ? "" : String(isNumber(cell) ? tidy(cell) : (cell.rawJSON ?? cell)));
 
-/** All the decimals of a value that has few. One that goes on, as a mean does, keeps five digits. */
-function decimalsOf(number, unit) {
+/** All the decimals of a value that has few. One that goes on, as a mean does, keeps at least three digits. */
+function decimalsOf(number, unit, fewest) {
   const value = tidy(number);
   const own = [...Array(MOST_DECIMALS + 1).keys()].find((places) => Number(value.toFixed(places)) === value);
   const whole = Math.floor(Math.log10(Math.abs(value))) + 1;
-  const wanted = own ?? Math.min(20, Math.max(unit === "%" ? 1 : 2, (unit === "%" || CURRENCY.test(unit) ? 3 : 5) - whole));
+  const wanted = own ?? Math.min(20, unit === "%" && whole > 0 ? 1 : Math.max(fewest, 3 - whole));
   return wanted === 1 && CURRENCY.test(unit) ? 2 : wanted;
 }
 
@@ -30,8 +30,8 @@ export function withUnit(text, unit = "") {
 }
 
 /** Gives the function that writes a column's cells, all with the same decimals. */
-export function formatter(cells, { unit = "", amount } = {}) {
-  const places = cells.filter(isNumber).reduce((most, cell) => Math.max(most, decimalsOf(cell, unit)), 0);
+export function formatter(cells, { unit = "", amount, decimals = 2 } = {}) {
+  const places = cells.filter(isNumber).reduce((most, cell) => Math.max(most, decimalsOf(cell, unit, decimals)), 0);
   const digits = new Intl.NumberFormat("en", { minimumFractionDigits: places, maximumFractionDigits: places });
   // Identifiers and years are numbers too, and are given as they are.
   const isPlain = amount === false || (amount == null && !places);

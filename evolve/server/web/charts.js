@@ -7,7 +7,7 @@ import { timeline } from "./periods.js";
 const [MOST_BARS, MOST_LINES, MOST_COLUMNS, FEWEST_IN_A_LINE, LONGEST_LABEL] = [10, 5, 62, 5, 80];
 export const BLANK = "(blank)";
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
-const named = (cells) => cells.map((cell) => exact(cell).trim() || BLANK).join(" ");
+const named = (cells) => cells.map((cell) => exact(cell).trim() || BLANK).join(" · ");
 
 /** `isSeries` says that the rows follow each other in time, whatever their labels look like. */
 export function chartOf(labels, rows, isSeries = false) {

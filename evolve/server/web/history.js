@@ -10,7 +10,11 @@ const keyOf = ({ name, location }) => `history ${JSON.stringify([name, location]
 const whole = new Map();
 
 /** The oldest first. */
-export const historyOf = (source) => whole.get(keyOf(source)) ?? parse(sessionStorage.getItem(keyOf(source)) ?? "[]");
+export function historyOf(source) {
+  const key = keyOf(source);
+  if (!whole.has(key)) whole.set(key, parse(sessionStorage.getItem(key) ?? "[]"));
+  return whole.get(key);
+}
 
 export function keepHistory(source, entries) {
   let kept = entries.slice(-MOST_ENTRIES);

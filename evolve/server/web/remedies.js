@@ -8,16 +8,19 @@ const IN_THE_APP = [
   [/([Rr]un|next) `evolve explore`/g, "$1 auto-plan"],
   [/, or add --demonstrations/g, ", or ask for demonstrations"],
   [/, which \w+ under \[\w+\] overrides| \(override: [^()]*\)/g, ""],
+  [/^[\w.]+: Value error, /g, ""],
   [/^This server may not read that place\..*/g, "This server may not read that place. Upload the file instead."],
   [/^the Knowledge|(?<=\. )the Knowledge/g, "The Knowledge"],
 ];
-const FOR_OPERATORS = /`evolve |(?:^|[\s`])--[a-z]{2}|\b[a-z]+(?:_[a-z]+)+ = [["]|`[a-z_]+ = (?:true|false)|\b(?:hidden|shown)_columns\b|\b(?:solver|explorer|reading|sandbox)\.[a-z_]{4}|\b[A-Z]+_(?:API_KEY|BASE_URL|TOKEN|DATABASE_PASSWORD)\b/;
+const FOR_OPERATORS = /`evolve |(?:^|[\s`])--[a-z]{2}|`[a-z_]+ = (?:true|false)|\b(?:hidden|shown)_columns\b|\b(?:base_url|own_endpoints|solver\.[a-z])|\b[A-Z]+_(?:API_KEY|BASE_URL|TOKEN|DATABASE_PASSWORD)\b/;
 
-/** A sentence that only the server's operator can act on gives way to one that says so. */
+/** What is wrong is kept, and a remedy that only the server's operator can apply is left to them. */
 export function inApp(message) {
   const text = IN_THE_APP.reduce((said, [pattern, words]) => said.replace(pattern, words), message);
-  const sentences = text.split(/(?<=[.?!])\s+(?=[A-Z`])/);
-  const kept = sentences.filter((sentence) => !FOR_OPERATORS.test(sentence));
-  if (kept.length === sentences.length) return text;
-  return kept.length ? `${kept.join(" ")} Whoever runs this server can change that.` : "The server is not set up for this. Whoever runs it can change that.";
+  if (!FOR_OPERATORS.test(text)) return text;
+  const [first, ...others] = text.split(/(?<=[.?!])\s+(?=[A-Z`])/);
+  const clauses = first.split(/(?=[:;,] )/);
+  const cut = clauses.findIndex((clause) => FOR_OPERATORS.test(clause));
+  const opening = cut < 0 ? first : `${clauses.slice(0, cut).join("") || "The server is not set up for this"}.`;
+  return [opening, ...others.filter((sentence) => !FOR_OPERATORS.test(sentence)), "Whoever runs this server can change that."].join(" ");
 }

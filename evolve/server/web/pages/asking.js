@@ -109,10 +109,7 @@ export function asking({ server, source, sources, signal }) {
   };
   const speak = server.speech && microphone(heard, messages, signal);
   const box = form("form.ask", () => ask(input.value, said()), input, speak, h("button.primary", "Ask"));
-  function offer(questions) {
-    const spread = questions.filter((_, place) => place % Math.ceil(questions.length / SUGGESTIONS) === 0);
-    fill(starters, spread.map(chip));
-  }
+  const offer = (questions) => fill(starters, questions.slice(0, SUGGESTIONS).map(chip));
   draw();
   return { element: h("section.stack", box, messages, starters, latest, earlier), offer };
 }

@@ -81,8 +81,9 @@ export function autoPlan({ server, source, signal }, found, onEnd) {
     const planned = [...Map.groupBy(on("analysis"), (finding) => finding.section)].map(([title, own]) => section(title, own, "analysis"));
     const [totals, ...others] = Object.entries(TOPICS).map(([topic, title]) => section(title, on(topic), topic));
     fill(findings, opening(summary), totals, planned, others);
-    // A bare total, or the rows of a sheet one by one, is no question that anyone would type.
-    found(list.filter(({ topic, note }) => topic !== "totals" && (topic !== "trends" || note)).map((finding) => finding.question));
+    // A model's questions are the most natural. A sheet's rows, one by one, are no question at all.
+    const starters = [...on("analysis"), ...on("questions"), ...on("trends").filter(({ note }) => note).slice(0, 1), ...on("breakdowns"), ...on("examples")];
+    found(starters.map((finding) => finding.question));
   }
 
   function opening({ model: author, sentences, outdated }) {

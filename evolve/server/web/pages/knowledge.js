@@ -32,6 +32,7 @@ export async function knowledge(context) {
     "div.stack.knowledge",
     h("div", h("h1", "Knowledge"), h("p.note", `What Evolve has learnt of ${source.name}. What you change here holds from the next answer on.`)),
     teaching(context),
+    !source.tools && !notes.length && h("p.note", h("a", { href: link("explore", { source: source.name }) }, "Auto-plan"), " learns more: joins, traps in values and, with a model, what columns mean."),
     proposed.length > 0 && section("Open proposals", "The data suggests these. None changes an answer until you accept it.", h("div.list.proposals", proposed.map(entry))),
     KINDS.map(([title, about, kinds]) => of(kinds).length > 0 && section(title, about, h("div.list", of(kinds).map(entry)))),
     tables.length > 0 && section("Columns", "What each holds, and the words by which a question can name it.", tables.map((each, at) => columns(context, each, at, of(["column"])))),
