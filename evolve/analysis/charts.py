@@ -9,7 +9,7 @@ from typing import Literal
 
 from sqlglot import parse_one
 
-from evolve.analysis.labels import as_heading, in_words, period_in_words
+from evolve.analysis.labels import amount_in_words, as_heading, in_words, period_in_words
 from evolve.catalog import Catalog
 from evolve.language.plurals import plural, singular
 from evolve.language.words import spoken
@@ -162,9 +162,7 @@ class _TableCharts:
 
     def _amount(self, measure: Column, cost: float) -> _Term:
         function = "sum" if self._adds_up(measure) else "avg"
-        words = in_words(measure)
-        is_said = function == "sum" and self._is_named(measure, "total")
-        words = words if is_said else self._say(f"analysis.amounts.{function}", of=words)
+        words = amount_in_words(self._catalog, function, in_words(measure))
         return _Term(words, f"{function.upper()}({self._number(measure)})", cost)
 
     def _times(self) -> Iterator[_Term]:

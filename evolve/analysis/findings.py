@@ -162,7 +162,8 @@ class Findings:
         probes = [each for each in self.env.store.each(ProbeRecord, self.env.name) if not each.query]
         probes.sort(key=lambda each: each.cost)
         for probe in probes[: _TRIED_FOR_EACH * _EXAMPLES]:
-            if (tool := tools.get(probe.id)) and tool.examples:
+            # A description with a full stop in it was cut from running text, and makes a poor title.
+            if (tool := tools.get(probe.id)) and tool.examples and ". " not in tool.description:
                 arguments = tool.examples[0].arguments
                 if found := self.of_tool("examples", filled(tool.description, arguments), tool, arguments):
                     yield found

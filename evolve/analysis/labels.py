@@ -51,6 +51,12 @@ def as_heading(words: str) -> str:
     return words[:1].upper() + words[1:] if words.partition(" ")[0].islower() else words
 
 
+def amount_in_words(catalog: Catalog, function: str, words: str) -> str:
+    """As `total price`. A column that is called a total already is not called one twice."""
+    is_said = function == "sum" and re.search(catalog.prompts["analysis.names.total"], words.lower())
+    return words if is_said else catalog.prompts.text(f"analysis.amounts.{function}", of=words)
+
+
 def period_in_words(catalog: Catalog, period: str, column: Column | None) -> str:
     """As `month (opened)`. A column that is only called "date" adds nothing to the period's name."""
     name = in_words(column) if column else ""
@@ -101,7 +107,7 @@ def _of_expression(catalog: Catalog, query: ParsedQuery, selected: Any, cells: l
         label = _of_column(place[1], function)
         if label.text == "name" and len(catalog.survey.tables) > 1:
             label.text = singular(in_words(place[0]))
-        label.text = say(f"analysis.amounts.{function}", of=label.text) if function else label.text
+        label.text = amount_in_words(catalog, function, label.text) if function else label.text
     elif isinstance(inner, exp.Column):
         label = _of_name(inner.name)
     elif isinstance(value, exp.Count):

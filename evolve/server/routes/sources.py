@@ -39,7 +39,7 @@ class Source(BaseModel):
     models: list[str]
     """Those of its latest campaign."""
     removable: bool
-    """It is an upload with no tools, questions or notes of the owner's, so its removal needs no confirmation."""
+    """It is an upload that was neither explored nor taught, so removing it needs no confirmation."""
     location: str
     """An absolute path, or a URL without its password."""
     upload: bool
