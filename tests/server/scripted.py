@@ -1,4 +1,4 @@
-"""What the server's scripted model says beyond a campaign: it reads two notes, and analyses the garden."""
+"""What the server's scripted model says beyond a campaign: it reads notes, and analyses the garden."""
 
 import json
 import re
@@ -33,6 +33,8 @@ def reply(messages):
     """None for any other prompt."""
     if "You are the analyst" in messages[0]["content"]:
         return json.dumps(_analyst([each["content"] for each in messages if each["role"] == "user"]))
+    if messages[0]["content"].startswith("Rewrite the last question"):
+        return messages[-1]["content"].rpartition("Last: ")[2]
     shown = "".join(each["content"].partition("The owner wrote:")[2] for each in messages[1:2])
     if entries := [entry for entry in ENTRIES if entry["sentence"] in shown]:
         return f"```json\n{json.dumps(entries)}\n```" + f"\n```python\n{HAUL}\n```" * (TERM in shown)

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from collections import defaultdict
 from pathlib import Path
 
 import httpx2
@@ -35,7 +36,7 @@ def operations(server):
             yield (
                 method.upper(),
                 path,
-                path.format(source="garden", campaign="a", tool="plants", trajectory="a", filename="a.csv"),
+                path.format_map(defaultdict(lambda: "a", source="garden", tool="plants", filename="a.csv")),
             )
 
 

@@ -30,9 +30,9 @@ class SheetReading(BaseModel):
 
     @field_validator("encoding")
     @classmethod
-    def _is_a_codec(cls, name: str) -> str:
+    def _is_a_codec(cls, name: str | None) -> str | None:
         try:
-            "a".encode(name)
+            "a".encode("utf-8" if name is None else name)
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding") from None
         return name
