@@ -8,9 +8,10 @@ from sqlglot import exp
 
 from evolve.answering.candidates import Candidate
 from evolve.answering.languages import is_foreign
+from evolve.answering.shapes import asks, is_a_tie, misfits
 from evolve.answering.slips import slips
 from evolve.catalog import Catalog
-from evolve.language.words import EXTREMES, Term, tokens
+from evolve.language.words import Term, tokens
 from evolve.linking.linker import RELATED, Linked
 from evolve.linking.names import names_of
 from evolve.matching.matcher import Matcher
@@ -19,6 +20,9 @@ from evolve.tools.queries import ParsedQuery
 
 _SURELY_THE_VALUE = 0.3
 _SPELT_ALIKE = 0.75
+_ORDERED = ("measure", "date", "year")
+_IDLE_LISTS = ("empty", "light", "tails", "quantities", "dates", "whole_name", "narrowing", "fronting")
+"""The composer's lists of words that name nothing."""
 
 
 class Checker:
@@ -36,8 +40,10 @@ class Checker:
         candidate.faults += self._of_dropped_words(candidate, reads, say)
         if not candidate.result.found or candidate.result.read_prose or not self._catalog.kind.tables:
             return
-        if misfits := list(self._of_shape(question, candidate, queries, say)):
-            candidate.faults, candidate.is_misshapen = [*misfits, *candidate.faults], True
+        if faults := list(misfits(self._catalog, question, candidate.rows, queries, say)):
+            candidate.faults, candidate.is_misshapen = [*faults, *candidate.faults], True
+        elif is_a_tie(self._catalog, question, candidate.rows, queries, say):
+            candidate.doubts.append(say["answering.doubts.tie"])
         self._note_typos(linked, candidate, say)
         if reads and not is_foreign(self._catalog, question):
             candidate.doubts += self._of_words(linked, candidate, reads, say)
@@ -49,42 +55,11 @@ class Checker:
         """Those that the matcher or the composer had no place for, but for the unit of a column read."""
         names, match = self._catalog.names, candidate.match
         units = names.units & {word.key for name in reads for word in self._words_of(name)}
-        idle = units | names.stems_of(say["answering.idle"].split())
+        idle = units | (names.stems_of(say["answering.idle"].split()) - names.stems)
+        idle = units if match and match.features.get("left_value") else idle
         if match and (dropped := [word for word in match.ignored if names.word(word).key not in idle]):
             yield say.text("answering.doubts.no_place", words=dropped)
             yield from [say["answering.doubts.value_left"]] if match.features.get("left_value") else []
-
-    def _of_shape(
-        self, question: str, candidate: Candidate, queries: list[ParsedQuery], say: Prompts
-    ) -> Iterator[str]:
-        def asks(what: str) -> bool:
-            return bool(re.search(say[f"answering.asks.{what}"], question.casefold()))
-
-        rows = candidate.rows
-        cells = [cell for row in rows[:2] for cell in row]
-        if asks("computed") and queries and not any(map(self._works_out, queries)):
-            yield say["answering.doubts.not_worked_out"]
-        if asks("yes_or_no"):
-            words = f"{say['words.yes']} {say['words.no']}".split()
-            is_count = cells[0] is not bool(cells[0]) and any(query.tree.find(exp.Count) for query in queries)
-            if len(cells) > 1 or is_count or str(cells[0]).casefold() not in words:
-                yield say["answering.doubts.yes_or_no"]
-        elif asks("figure") and not asks("several"):
-            if len({tuple(row) for row in rows}) > 1 or not any(isinstance(c, int | float) for c in cells):
-                yield say["answering.doubts.one_figure"]
-        elif len({tuple(row) for row in rows}) > 1 and self._ranks(question, queries) and not asks("several"):
-            candidate.doubts += [] if asks("plural") else [say["answering.doubts.tie"]]
-
-    def _works_out(self, query: ParsedQuery) -> bool:
-        """Whether it divides or subtracts, or reads a column that already holds a share or a ratio."""
-        words = " ".join(word.text for name in query.reads() for word in self._words_of(name))
-        is_held = set(words.split()) & set(self._catalog.prompts["answering.computed_columns"].split())
-        units = [self._catalog.columns[name].unit for name in query.reads() & self._catalog.columns.keys()]
-        return bool(query.tree.find(exp.Div, exp.Sub) or is_held or "%" in units)
-
-    def _ranks(self, question: str, queries: list[ParsedQuery]) -> bool:
-        is_cut = any(query.tree.find(exp.Limit) for query in queries)
-        return not is_cut and not set(EXTREMES).isdisjoint(self._catalog.lexicon.cues(question))
 
     def _note_typos(self, question: Linked, candidate: Candidate, say: Prompts) -> None:
         """A name that the data lacks may be a typo of another, or somebody else's."""
@@ -107,14 +82,18 @@ class Checker:
     ) -> Iterator[str]:
         """The words that nothing in the query accounts for. One that is only like a column is a stand-in."""
         names, linker = self._catalog.names, self._linker
-        read = {word: name for name in sorted(reads) for word in self._words_of(name)}
+        read = [word for name in sorted(reads) for word in self._words_of(name)]
         own = candidate.match.tool.texts() if candidate.match else []
         known = {term.key for text in own for term in names.terms(text)}
         known |= set() if own else names.stems_of(say["readings.periods"].values())
         ignored = candidate.match.ignored if candidate.match else []
+        if any(key.name in reads for keys in self._catalog.roles.groups for key in keys):
+            known |= names.stems_of(said for _, said in self._catalog.prompts["words.roles.synonyms"])
         # The check of its shape has dealt with these.
-        computed = re.search(say["answering.asks.computed"], question.text.casefold())
-        known |= names.stems_of([computed[0]] if computed else [])
+        known |= names.stems_of([asks("computed", question.text, say)])
+        # "Big" and "old" are about some quantity or date.
+        if any(self._catalog.columns[n].role in _ORDERED for n in reads & self._catalog.columns.keys()):
+            known |= names.stems_of(self._catalog.lexicon.dimensions)
         units = [term for term in linker.terms(question) if term.key in names.units]
         for term in (*linker.without_background(question), *units):
             if term.kind != "word" or term.key in known | names.subject or term.text in ignored:
@@ -161,8 +140,8 @@ class Checker:
 
     def _is_idle(self, question: str, term: Term) -> bool:
         """Whether the word only asks, compares, or says how two things are related."""
-        lexicon, prompts = self._catalog.lexicon, self._catalog.prompts
-        if term.pointed_at or term.text in lexicon.dimensions or term.text in self._idle:
+        prompts = self._catalog.prompts
+        if term.pointed_at or term.text in self._idle:
             return True
         before = [word for word, _, _ in tokens(question[: term.start])][-1:]
         is_noun = any(word in prompts["answering.before_a_noun"].split() for word in before)
@@ -200,9 +179,6 @@ class Checker:
 
     def _reads_of(self, tool: str) -> list[str]:
         return self._matcher.tools[tool].reads if tool in self._matcher.tools else []
-
-
-_IDLE_LISTS = ("empty", "light", "tails", "quantities", "dates", "whole_name", "narrowing", "fronting")
 
 
 def _words(text: str) -> list[str]:

@@ -18,6 +18,8 @@ _IN_DOUBT = 0.55
 
 _FAULT, _MISSHAPEN, _RATED_WRONG = 0.25, 0.2, 0.001
 _AGREEMENT, _COPIED = 4.0, 0.5
+_IDLE_GUESS = 0.25
+"""A maker whose first choice has lower odds than this has understood little, so it counts for less."""
 # Two answers of yes or no agree by chance half of the time.
 _AGREEMENT_ON_YES_OR_NO = 2.0
 # Another reading is a rival if it has this share of the best one's odds: in all, or with one maker of both.
@@ -132,7 +134,9 @@ def _pooled(agreeing: Sequence[Candidate], everyone: Sequence[Candidate], so_far
     tools = {each.match.tool.name for each in agreeing if each.match}
     support: dict[object, float] = {"so far": 1.0} if so_far else {}
     for each in agreeing:
-        first_choice = max(_strength(other) for other in everyone if other.maker == each.maker)
+        first_choice = max(
+            _IDLE_GUESS, *(_strength(other) for other in everyone if other.maker == each.maker)
+        )
         own = _strength(each.rival_of or each) / first_choice * (_COPIED if each.examples & tools else 1)
         support[each.maker] = max(own, support.get(each.maker, 0.0))
     agreement = _AGREEMENT_ON_YES_OR_NO if agreeing and agreeing[0].is_yes_or_no else _AGREEMENT

@@ -51,13 +51,12 @@ def test_the_least_checked_answers_come_first_and_leave_once_rated(workspace):
 
 def test_rating_again_replaces_the_rating_wherever_the_answer_is_met(workspace):
     (question,) = stored(workspace, RATIO, "kept")
-    unrated = workspace.tools.get(question.tool)
+    unrated, answer = workspace.tools.get(question.tool), workspace.ask(RATIO, mode="fast")
     workspace.ratings.rate(question.id, 1)
     low = workspace.tools.get(question.tool)
     assert (ratings_of(workspace, low.name), len(low.disputed)) == ((0, 1), 1)
     assert workspace.status()["funnel"]["rejected"]["review"] == 1
 
-    answer = workspace.ask(RATIO, mode="fast")
     for _ in range(2):
         workspace.ratings.rate_answer(answer, 4)
     high = workspace.tools.get(question.tool)

@@ -298,11 +298,17 @@ class Phraser:
             return
         assert cue
         word, function = self._words[cue.first], slots["function"].operator if "function" in slots else ""
+        is_after = "field" in slots and slots["field"].first < cue.first
+        if is_after and (self._starting[cue.after, "sum"] or self._starting[cue.after, "avg"]):
+            return  # In "which shelf has the highest total", it is the total that is highest.
         for place, features in self._ordered(slots, cue):
+            # "The most loans" are not the latest.
+            if self._words[cue.after - 1].text in self._lexicon.counting and self._schema.is_time(place):
+                continue
             own = {
                 "rank_early": word.heading and word.asking and "field" in slots and "number" not in slots,
                 "comparative": "comparison" in slots,
-                "rank_after": "field" in slots and slots["field"].first < cue.first,
+                "rank_after": is_after,
                 "ranked_by_total": "field" in slots
                 and not function
                 and self._is_called_total(slots["field"]),
