@@ -34,6 +34,7 @@ def test_a_question_is_answered_from_its_parts(asker, nursery_sql, question):
     "question",
     [
         "What is the median height of the plants?",
+        "What is the ratio of revenue to quantity for each branch?",
         "Which plant has the second highest height?",
         "What is the name and colour of each plant?",
         "Which gardeners have twice the salary of Greta Sole?",

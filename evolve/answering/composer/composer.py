@@ -118,7 +118,10 @@ class Composer:
                 late = sum("shown_late" in part.features for part in whole if part not in parse)
                 features = summed({**features, "each_unheeded": 0}, {"shown_late": -late})
             for figure in form.figures(query):
-                yield _Plan(pieces, whole, parse, form, query, figure, features)
+                # One figure is not one for each of something.
+                is_lone = bool(figure.heading) and any(part.operator == "each" for part in pieces.parts)
+                own = {**features, "each_unheeded": 1} if is_lone else features
+                yield _Plan(pieces, whole, parse, form, query, figure, own)
 
     def _rivals(self, match: Match, plan: _Plan) -> Iterator[tuple[float, Match]]:
         """They have a place for the same words, and so the same faults."""
