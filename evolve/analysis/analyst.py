@@ -93,7 +93,7 @@ class Analyst:
             self._prompts.messages(
                 "analysis.analyst",
                 overview=policy.tables_and_rules(goal or env.name, documents=True),
-                definitions=[policy.defined(note) for note in policy.materials.glossary.definitions],
+                definitions=policy.defined(policy.materials.glossary.definitions),
                 notes=[note.text for note in policy.materials.notebook.noted_by_models()],
                 api=policy.materials.overview.api,
                 subjects=subjects,

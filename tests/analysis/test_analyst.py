@@ -10,7 +10,7 @@ from evolve.analysis.analyst import Analyst
 from evolve.analysis.figures import unfounded
 from evolve.analysis.findings import Findings
 from evolve.models.protocol import Reply
-from evolve.store.records import CampaignRecord
+from evolve.store.records import CampaignRecord, Note
 from tests.campaign.garden import make_garden, query
 from toolstore import Tool
 
@@ -87,6 +87,15 @@ def test_a_sentence_is_withheld_once_its_result_changes(env, open_env, tmp_path)
     findings = Findings(open_env(later, copy_of=env))
     assert (findings.summary().sentences, findings.summary().outdated) == ([], 1)
     assert findings.all()[0].rows == [[20]]
+
+
+def test_the_model_is_told_the_owners_terms(env):
+    term = "A bargain is a plant under 3 pounds."
+    env.store.save(
+        Note(id="term", source=env.name, kind="definition", title="bargain", text=term, author="user")
+    )
+    (call,) = next(Analyst(Findings(env), "openai/test", lambda _: None).analyse("", ["Bargains"]))
+    assert term in call.messages[0].content and "Bargains" in call.messages[1].content
 
 
 def test_a_model_that_never_finishes_is_stopped(env):
