@@ -11,7 +11,7 @@ from evolve.query.lookups import Lookups, find_lookups
 from evolve.query.schema import Schema
 from evolve.solver.selection import Selection
 from evolve.sources.dialects import quote
-from evolve.sources.protocol import Cell, Column, Table
+from evolve.sources.protocol import Column, Table
 from evolve.store.records import Note
 from evolve.tools.results import preview
 
@@ -196,7 +196,7 @@ def _remark(column: Column, longest: int, count: int, longest_value: int) -> str
     return "; ".join(filter(None, [_meaning(column, longest), _cut(column.unit, longest), values]))
 
 
-def literal(value: Cell, longest: int) -> str:
+def literal(value: object, longest: int) -> str:
     if isinstance(value, str):
         return "'" + _cut(value, longest).replace("'", "''") + "'"
     return f"{value:.10g}" if isinstance(value, float) else str(value)
