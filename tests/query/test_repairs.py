@@ -71,6 +71,8 @@ def repair(database):  # noqa: F811
         ("SELECT COUNT(*) FROM driver WHERE name = 'Ines'", "How many drivers are called Ines?", [(1,)]),
         ("SELECT COUNT(id) * 100 / COUNT(*) FROM trip WHERE distance > 50",
          "What percentage of trips are over 50?", [(25,)]),
+        ("SELECT 100.0 * COUNT(DISTINCT id) / COUNT(DISTINCT id) FROM trip WHERE driver_name = 'Ines'",
+         "What percentage of trips did Ines make?", [(50,)]),
         ("SELECT COUNT(driver_id) * 100 / COUNT(*) FROM trip WHERE distance > 30",
          "What percentage of the trips over 30 have a driver?", [(50,)]),
         ("SELECT name FROM driver WHERE id = 3", "Who drove trip ID 3?", [("Omar",)]),

@@ -61,9 +61,13 @@ def take_share_of_whole(case: Case) -> None:
     counts = [each for each in case.all(exp.Count) if each.parent_select is select]
     if not (where and len(conjuncts(where.this)) == 1 and len(counts) == 2) or select.args.get("group"):
         return
-    is_plain = all(isinstance(each.this, exp.Star | exp.Column) for each in counts)
     division = next((each for each in select.find_all(exp.Div) if each.expression.find(exp.Count)), None)
-    if is_plain and division and (part := division.this.find(exp.Count)):
+    if not (division and (part := division.this.find(exp.Count))):
+        return
+    if counts[0] == counts[1] and isinstance(part.this, exp.Distinct) and len(part.this.expressions) == 1:
+        counted = part.this.expressions[0]
+        counted.replace(exp.case().when(where.pop().this, counted.copy()))
+    elif all(isinstance(each.this, exp.Star | exp.Column) for each in counts):
         columns = [case.query.place(each.this) for each in counts if isinstance(each.this, exp.Column)]
         if not any(place and place[1].nulls for place in columns):
             part.set("this", exp.case().when(where.pop().this, exp.Literal.number(1)))
