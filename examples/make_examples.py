@@ -1,4 +1,4 @@
-"""Write the records of an invented bicycle hire firm, and the daily load of an invented power grid.
+"""Write the records of an invented bicycle hire firm and coffee roastery, and the load of a power grid.
 
 Run `python examples/make_examples.py [FOLDER]`. The seed is fixed, so the values are always the same.
 """
@@ -9,7 +9,7 @@ import random
 import sqlite3
 import sys
 from contextlib import closing
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from openpyxl import Workbook
@@ -49,6 +49,38 @@ CREATE TABLE rides (
     fare REAL NOT NULL
 );
 """
+ROASTERY = """
+CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, city TEXT, is_test INTEGER);
+CREATE TABLE coffees (id INTEGER PRIMARY KEY, name TEXT, origin TEXT, price_cents INTEGER);
+CREATE TABLE orders (
+    id INTEGER PRIMARY KEY,
+    customer_id INTEGER REFERENCES customers (id),
+    coffee_id INTEGER REFERENCES coffees (id),
+    placed_at INTEGER,
+    status TEXT,
+    bags INTEGER,
+    total_cents INTEGER
+);
+"""
+CAFES = [
+    (1, "Blue Door", "Ghent", 0),
+    (2, "Corner Cup", "Utrecht", 0),
+    (3, "Dockside Deli", "Ghent", 0),
+    (4, "Early Bird", "Lille", 0),
+    (5, "Fig and Fern", "Utrecht", 0),
+    (6, "Green Bench", "Aachen", 0),
+    (7, "Harbour Books", "Lille", 0),
+    (8, "Ink Spot", "Aachen", 0),
+    (9, "Juniper Hall", "Ghent", 0),
+    (10, "Checkout Check", "Ghent", 1),
+]
+COFFEES = [
+    (1, "Morning Light", "Ethiopia", 1450),
+    (2, "Night Shift", "Brazil", 1100),
+    (3, "Red Earth", "Kenya", 1675),
+    (4, "High Road", "Colombia", 1325),
+    (5, "Slow River", "Brazil", 990),
+]
 STATIONS = [
     (1, "Ferry Terminal", "Harbour", 32, 2016),
     (2, "Market Square", "Old Town", 24, 2016),
@@ -144,6 +176,22 @@ def write_workbook(path: Path, chance: random.Random) -> None:
     book.save(path)
 
 
+def write_roastery(path: Path, chance: random.Random) -> None:
+    """It has a real database's traps: a test account, cents, epoch seconds, and statuses spelt many ways."""
+    orders = []
+    for day in some_days(chance, 400):
+        customer = chance.choices(CAFES, weights=[9, 7, 6, 5, 4, 3, 2, 2, 1, 14])[0]
+        coffee, bags = chance.choice(COFFEES), chance.randint(1, 12)
+        status = chance.choices(["paid", "Paid", "PAID ", "refunded", "cancelled"], [12, 4, 2, 1, 2])[0]
+        placed = datetime(day.year, day.month, day.day, chance.randint(7, 17), tzinfo=UTC).timestamp()
+        orders.append((len(orders) + 1, customer[0], coffee[0], int(placed), status, bags, bags * coffee[3]))
+    path.unlink(missing_ok=True)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript(ROASTERY)
+        for table, rows in (("customers", CAFES), ("coffees", COFFEES), ("orders", orders)):
+            database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+
+
 def write_power_load(path: Path, chance: random.Random) -> None:
     """As Excel saves it in China: in GBK, with a title, and with dates in words."""
     with path.open("w", encoding="gbk", newline="") as file:
@@ -163,3 +211,5 @@ if __name__ == "__main__":
     write_database(folder / "bikes.sqlite", random.Random(1))
     write_workbook(folder / "repairs.xlsx", random.Random(2))
     write_power_load(folder / "power_load.csv", random.Random(3))
+    (folder / "roastery").mkdir(exist_ok=True)
+    write_roastery(folder / "roastery" / "roastery.sqlite", random.Random(3))
