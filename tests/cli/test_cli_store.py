@@ -184,7 +184,9 @@ def test_export_writes_one_conversation_for_each_leaf(outcome):
         assert roles == ["system", *["user", "assistant"] * (len(roles) // 2)]
         assert line["question"] in line["messages"][1]["content"]
         assert (line["outcome"], bool(line["cause"])) == (outcome, outcome == "failure")
-    assert any("FROM grower LIMIT 1" in str(line["messages"]) for line in lines) == (outcome == "failure")
+    assert any("FROM grower LIMIT 1" in str(line["messages"][2::2]) for line in lines) == (
+        outcome == "failure"
+    )
 
 
 def test_export_destroys_nothing(garden, tmp_path):
