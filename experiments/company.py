@@ -1,4 +1,4 @@
-"""Explores a company's database, workbook and glossary together, and asks the questions that stand alone.
+"""Explores a company's database, workbook and glossary together, and asks its questions.
 
 Run it again to resume: the campaign goes on where it stopped, and saved answers are not asked again.
 """
@@ -54,7 +54,9 @@ def main() -> None:
     if given.probes is not None:
         config["explorer"] = {**config.get("explorer", {}), "probes": given.probes}
     lines = map(json.loads, (folder / "questions.jsonl").read_text(encoding="utf-8").splitlines())
-    known = {line["id"]: line for line in lines if "follows" not in line}
+    known = {line["id"]: line for line in lines}
+    for line in known.values():
+        line["history"] = [known[line["follows"]]["question"]] if "follows" in line else []
     asked, saved = run / "questions.jsonl", run / f"answers_{given.mode}.jsonl"
     with evolve.open(run / "store.db") as workspace:
         status = workspace.explore(

@@ -14,11 +14,7 @@ def main() -> None:
     given = parser_for(__doc__).parse_args()
     store = builtin_store(given.runs, given.data / GEOQUERY)
     with evolve.open(store) as workspace:
-        # A guided model can confirm only a guess with no doubts, so it is asked about no other.
-        answers = [
-            workspace.ask(each.question, model=given.model) if each.rows and not each.doubts else each
-            for each in list(workspace.ask_file(_UNANSWERABLE, mode="fast"))
-        ]
+        answers = list(workspace.ask_file(_UNANSWERABLE, model=given.model))
     splits = [json.loads(line)["split"] for line in _UNANSWERABLE.read_text(encoding="utf-8").splitlines()]
     answered = [
         (split, a.question) for split, a in zip(splits, answers, strict=True) if a.status == "answered"

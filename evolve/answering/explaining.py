@@ -140,7 +140,12 @@ class _Explainer:
     def _tests(self, *nodes: Any) -> list[str]:
         """A test that a value is there only guards the others, unless it stands alone."""
         tests = [each for node in nodes for each in (node.flatten() if isinstance(node, exp.And) else [node])]
-        return list(dict.fromkeys(map(self.said, [each for each in tests if not _is_guard(each)] or tests)))
+        said = []
+        for test in [each for each in tests if not _is_guard(each)] or tests:
+            # A test of linked rows is said as their conditions.
+            inner = _bare(test.args.get("query")) if isinstance(test, exp.In) else None
+            said += (isinstance(inner, exp.Select) and self._conditions(inner)) or [self.said(test)]
+        return list(dict.fromkeys(said))
 
     def _things(self, select: exp.Select) -> str:
         """The table whose rows a count would count: of those joined, the one with the most rows."""

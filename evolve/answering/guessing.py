@@ -10,6 +10,7 @@ from evolve.answering.answer import ToolCall, citations, stored_calls
 from evolve.answering.candidates import Candidate, Origin, Rank
 from evolve.answering.composer.composer import COMPOSED, Composer
 from evolve.environment import Environment
+from evolve.language.words import spoken
 from evolve.matching.calibration import calibrated_odds
 from evolve.matching.chaining import CHAIN
 from evolve.matching.fast import Guess, best_chain, tried
@@ -18,7 +19,7 @@ from evolve.matching.misreadings import misreadings
 from evolve.prompts import Prompts
 from evolve.tools.programs import starter_name
 from toolstore import Tool
-from toolstore.records import filled
+from toolstore.records import Arguments, filled
 
 _SURE_OF_A_TABLE = 9.0
 """The odds from which a table beside prose has a say on a question that seems to be about the prose."""
@@ -100,7 +101,7 @@ class Guesser:
             guess.odds,
             match=match,
             calls=stored_calls(result) if tool.name == CHAIN else [own],
-            statement=filled(tool.description, tool.with_defaults(match.arguments)),
+            statement=_statement(tool, match.arguments),
             citations=citations(result, result.rows),
             faults=list(match.doubts),
         )
@@ -109,6 +110,17 @@ class Guesser:
     def _composer(self) -> Composer | None:
         wanted = self._env.settings.solver.compose and Composer.serves(self._env.catalog)
         return Composer(self._env.catalog, self._matcher.linker) if wanted else None
+
+
+def _statement(tool: Tool, arguments: Arguments) -> str:
+    """The tool's description, with the values that it has no place for after it."""
+    rest = [
+        f"{spoken(name)}: {value}"
+        for name, value in arguments.items()
+        if f"{{{name}}}" not in tool.description
+    ]
+    said = filled(tool.description, tool.with_defaults(arguments))
+    return f"{said} ({', '.join(rest)})" if said and rest else said
 
 
 def _origin(tool: Tool) -> Origin:

@@ -22,6 +22,8 @@ from evolve.tools.results import Result, preview
 _PRIOR_CLAIMS, _PRIOR_OF_A_CAPABLE, _PRIOR_OF_A_WEAK = 10, 0.8, 0.65
 _MOST_FOR_A_WEAK = 0.5
 """A weak model copies what a campaign shows it, so its record flatters it. It is never sure on one word."""
+# Its odds rise by up to this share, as the cosine with the nearest checked example goes from far to near.
+_FOR_A_NEAR_EXAMPLE, _FAR, _NEAR = 0.4, 0.5, 0.9
 
 
 class Searcher:
@@ -114,7 +116,8 @@ class Searcher:
         record = (sum(claims) + prior * _PRIOR_CLAIMS) / (len(claims) + _PRIOR_CLAIMS)
         # For a weak model, what no stored tool answers is about as hard as two of a campaign's questions.
         chance = record if is_capable else min(record**2, _MOST_FOR_A_WEAK)
-        return chance / (1 - chance)
+        nearness = 0 if is_capable else min(1.0, max(0.0, search.prompt.nearness - _FAR) / (_NEAR - _FAR))
+        return chance / (1 - chance) * (1 + _FOR_A_NEAR_EXAMPLE * nearness)
 
 
 def _answers_of(search: Search) -> Sequence[actions.Candidate]:
