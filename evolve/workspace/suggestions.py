@@ -10,6 +10,7 @@ from evolve.catalog import Catalog
 from evolve.environment import Environment
 from evolve.language.plurals import plural
 from evolve.query.schema import Schema
+from evolve.sources.protocol import QueryError
 from evolve.workspace.resources import Resources, own_errors
 from toolstore import Tool
 from toolstore.records import filled
@@ -22,7 +23,7 @@ _LOOSE_DOMAINS = ("", "number", "text")
 
 @own_errors()
 def next_questions(resources: Resources, answer: Answer, count: int) -> list[str]:
-    """Those of stored tools have been run, and find something new. The standard charts fill up the list."""
+    """Each has been run, and finds something other than the answer. The standard charts fill up the list."""
     if not count:
         return []
     env = resources.environment(resources.record(answer.source))
@@ -45,8 +46,18 @@ def next_questions(resources: Resources, answer: Answer, count: int) -> list[str
         if len(chosen) == count:
             break
     charts = varied([each for each in plan_charts(env.catalog) if each.kind == "breakdowns"])
-    others = (chart.question for chart in charts if chart.question.casefold() not in asked)
+    tried = islice(
+        (each for each in charts if each.question.casefold() not in asked), _TRIED_FOR_EACH * count
+    )
+    others = (chart.question for chart in tried if _finds_news(env.catalog, chart.sql, answer))
     return [*chosen, *islice(others, count - len(chosen))]
+
+
+def _finds_news(catalog: Catalog, sql: str, answer: Answer) -> bool:
+    try:
+        return not catalog.agree(catalog.source.answer("sql", [sql], {}).value, answer.rows)
+    except QueryError:
+        return False
 
 
 def _misnamed(catalog: Catalog) -> list[str]:

@@ -64,6 +64,8 @@ export function asking({ server, source, sources, signal }) {
     const verdict = { answered: sure, unsure: `A guess, ${sure}`, unanswered: "No answer" }[status];
     const search = () => ask(question, entry.history, { mode: "auto", model }, entry);
     const settle = (doubt) => source.proposals > 0 && doubt.includes("`evolve notes") && h("a", { href: link("knowledge", { source: source.name }) }, "Settle it");
+    // A doubt that only names another reading is said by the list of readings.
+    const doubts = answer.doubts.filter((doubt) => !answer.readings.some((each) => each.understood && doubt.endsWith(each.understood)));
     const { rate, element: rating } = ratingOf(entry);
     return h(
       `article.card.${kind}`,
@@ -76,7 +78,7 @@ export function asking({ server, source, sources, signal }) {
             result(answer, answer.calls.map((call) => callLink(source.name, call))),
           ],
       sources.length > 1 && status !== "unanswered" && h("p.note", `Answered from ${source.name}: ${whereIs(source)}`),
-      answer.doubts.map((doubt) => warning(doubt, settle(doubt))),
+      doubts.map((doubt) => warning(doubt, settle(doubt))),
       answer.citations.map((each) => h("blockquote", each.text, h("cite", `${each.document}, passage ${each.passage}`))),
       answer.readings.length > 0 && h("div.stack.readings", h("p.note", "It could also mean"), answer.readings.map((each) => otherReading(each, rate))),
       status !== "answered" && answer.path === "fast" && model && h("div.row", button("Search with the model", once(search))),
