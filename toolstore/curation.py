@@ -77,13 +77,15 @@ def _fault(tool: Tool, harness: Harness) -> str:
     for number, example in enumerate(tried):
         if examples and number >= len(tool.examples):
             break
+        # Only an example that shows its rows is worth a run on all the data.
+        on_sample = None if example.rows else harness.on_sample(tool)
         try:
-            rows, runs = harness.run(tool, example.arguments), True
+            rows, runs = (on_sample or harness.run)(tool, example.arguments), True
         except ToolError as error:
             errors.append(str(error))
             continue
         if any(cell is not None for row in rows for cell in row):
-            examples.append(Example.of(example.arguments, rows, example.question))
+            examples.append(Example.of(example.arguments, rows, example.question, sampled=bool(on_sample)))
     if errors and not runs:
         return f"every call fails: {errors[0]}"
     cases, evidence = list(harness.cases(tool)), tool.evidence

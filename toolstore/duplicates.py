@@ -103,7 +103,8 @@ def _behave_alike(pair: _Pair, harness: Harness) -> bool:
         if arguments.keys() >= set(forward.renamed.values())
     ]
     trials = list({repr(each): each for each in drawn}.values()) or ([] if tool.parameters else [{}])
-    if not (today := agreed(harness.run, trials)):
+    on_sample = harness.on_sample(tool)
+    if not (today := agreed(on_sample or harness.run, trials)):
         return False
     results = [rows for _, rows in today]
     fruitful = [arguments for arguments, _ in today[:_TRIED_ON_OTHER_DATA]]
@@ -120,7 +121,10 @@ def _behave_alike(pair: _Pair, harness: Harness) -> bool:
     is_telling = len(set(map(repr, results))) >= _TELLING_RESULTS or (
         bool(tool.reads) and tool.reads == other.reads
     )
-    return is_telling and _treat_nulls_alike(pair, harness, fruitful[:_TRIED_WITH_NULLS])
+    if not (is_telling and _treat_nulls_alike(pair, harness, fruitful[:_TRIED_WITH_NULLS])):
+        return False
+    # They may differ in rows that are too rare for a sample.
+    return not on_sample or bool(agreed(harness.run, fruitful))
 
 
 def _treat_nulls_alike(pair: _Pair, harness: Harness, trials: list[Arguments]) -> bool:
@@ -130,7 +134,7 @@ def _treat_nulls_alike(pair: _Pair, harness: Harness, trials: list[Arguments]) -
         return True
     # A lenient comparison would not see where nulls are sorted.
     exact = replace(pair, same=_exactly(pair.tool, pair.other))
-    if exact.agreed(harness.run, trials):
+    if exact.agreed(harness.on_sample(pair.tool) or harness.run, trials):
         pair = exact
     agree_on = cache(lambda run: pair.agreed(run, trials))
     views = harness.with_nulls(pair.tool, pair.other)

@@ -19,6 +19,10 @@ class Harness(ABC):
     def run(self, tool: Tool, arguments: Arguments) -> Rows:
         """Raise `ToolError` if the tool fails. Any other error stops curation, and changes nothing."""
 
+    def on_sample(self, tool: Tool) -> Run | None:
+        """A cheaper way to try a tool that reads much data. The rows that it gives are no answer."""
+        return None
+
     def trials(self, tool: Tool) -> Sequence[Arguments]:
         """Arguments to compare it on, besides those of its examples."""
         return []

@@ -53,7 +53,9 @@ class Example(BaseModel):
     """It ran only on a sample of a large table. Those rows are no answer, so it has no rows and no digest."""
 
     @classmethod
-    def of(cls, arguments: Arguments, rows: Rows, question: str = "") -> "Example":
+    def of(cls, arguments: Arguments, rows: Rows, question: str = "", sampled: bool = False) -> "Example":
+        if sampled:
+            return cls(arguments=arguments, question=question, sampled=True)
         first = [[shortened(cell) for cell in row] for row in rows[:EXAMPLE_ROWS]]
         return cls(arguments=arguments, question=question, rows=first, digest=digest(rows))
 

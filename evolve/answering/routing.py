@@ -8,6 +8,7 @@ from evolve.answering.confidence import Verdict
 from evolve.answers import same_rows
 from evolve.knowledge.statements import names_table
 from evolve.sources.dialects import mentions
+from evolve.sources.engines.repeats import without_repeats
 from evolve.store.records import Note
 
 _FIGURE_CUES = {"count", "sum", "avg", "share", "ratio", "max", "min", "each", "change"}
@@ -42,7 +43,8 @@ class Route:
 
 def routes(askers: list[Asker], question: str) -> list[Route]:
     """The sources that are worth a search, the best first."""
-    tried = [Route(asker, asker.poll(question)) for asker in askers]
+    with without_repeats():
+        tried = [Route(asker, asker.poll(question)) for asker in askers]
     if len(tried) == 1:
         return tried
     for route in tried:
@@ -104,7 +106,7 @@ def _with_documents_in_place(tried: list[Route], question: str) -> list[Route]:
         catalog = route.asker.env.catalog
         if catalog.beside and _asks_figure(route.asker, question):
             defines = bool(_own_terms(route.asker, question))
-            for name in catalog.beside.sources.keys() & kept.keys():
+            for name in catalog.beside.sources.keys() & kept.keys() - {catalog.name}:
                 if kept[name].poll.verdict.is_final:
                     continue
                 if defines and not kept[name].asker.env.catalog.kind.tables:

@@ -52,14 +52,13 @@ class Examiner(SourceHarness):
                 yield self.runner.catalog.agree(self.result(tool, question.arguments).rows, rows)
 
     def enrich(self, tool: Tool) -> None:
+        runner = self.runner.for_trials(*tool.reads)
+        run = (
+            partial(self.result, tool) if runner is self.runner else partial(runner.run, tool.code, tool.name)
+        )
         if not tool.result:
-            self._maker.describe(tool, self.result(tool, tool.examples[0].arguments))
-        self._maker.note_errors(tool, partial(self.result, tool))
-
-    def kind(self, tool: Tool) -> str:
-        names = self.runner.catalog.prompts["source.kinds"]
-        found = (name for name, shown_by in _KINDS.items() if shown_by.intersection(tool.operations))
-        return str(names[next(found, "look_ups")]) if tool.reads else ""
+            self._maker.describe(tool, run(tool.examples[0].arguments))
+        self._maker.note_errors(tool, run)
 
     def descriptions(self, tool: Tool) -> Iterable[str]:
         return self.offered.get(tool.name, [])

@@ -99,7 +99,8 @@ class _Retester:
                 reason = f'it was written before "{term}" was defined as it is now'
                 yield tool.model_copy(update={"retired": Retirement(cause="outdated", reason=reason)})
             elif self._is_reached(tool) and self._catalog.is_usable(tool):
-                results = [(each, self._runner.call(tool, each.arguments)) for each in tool.examples]
+                shown = (each for each in tool.examples if not each.sampled)
+                results = [(each, self._runner.call(tool, each.arguments)) for each in shown]
                 examples = [
                     Example.of(each.arguments, r.rows, each.question) for each, r in results if not r.error
                 ]

@@ -12,11 +12,16 @@ from evolve.query.schema import Schema
 from evolve.query.tree import Query
 from evolve.query.writer import write
 from evolve.query.written import WrittenQuery
+from evolve.sources.engines.deadline import TimeUpError
+from evolve.sources.engines.results import Limits
 from evolve.sources.protocol import QueryError
+from evolve.sources.sampling import DRAWN_ROWS
+from evolve.sources.survey.profiles import LARGE_ROWS
 from evolve.store.records import ProbeRecord
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import name_for, tool_source
 from evolve.tools.results import Access, Result
+from evolve.tools.runner import Runner
 from toolstore import Example, Tool
 from toolstore.records import filled
 
@@ -61,23 +66,30 @@ class BuiltinProbes:
         by_body = {_body(t): t for t in stored if not (t.retired and t.retired.cause == "outdated")}
         needless = env.catalog.prompts["words.needless_in_names"].split()
         for start in range(0, len(sampled), _COMMITTED_TOGETHER):
-            tools, probes = {}, []
-            for cost, query in sampled[start : start + _COMMITTED_TOGETHER]:
-                if (finding := self.find(query)) is None or self._is_borrowed(finding.tool):
-                    continue
-                tool = by_body.setdefault(_body(finding.tool), finding.tool)
-                if tool is finding.tool:
-                    name = name_for(tool.description, needless, taken)
-                    tool.code, tool.name = tool.code.replace("def probe(", f"def {name}(", 1), name
-                    taken.add(name)
-                    probes.append(ProbeRecord(id=name, source=env.name, query=query.to_json(), cost=cost))
-                elif set(finding.tool.phrasings) <= set(tool.phrasings):
-                    continue
-                tool.phrasings = list(dict.fromkeys([*tool.phrasings, *finding.tool.phrasings]))
-                tools[tool.name] = tool
+            tools, probes, stop = {}, [], None
+            try:
+                for cost, query in sampled[start : start + _COMMITTED_TOGETHER]:
+                    if (finding := self._tried(query, None)) is None or self._is_borrowed(
+                        found := finding.tool
+                    ):
+                        continue
+                    tool = by_body.setdefault(_body(found), found)
+                    if tool is found:
+                        name = name_for(tool.description, needless, taken)
+                        tool.code, tool.name = tool.code.replace("def probe(", f"def {name}(", 1), name
+                        taken.add(name)
+                        probes.append(ProbeRecord(id=name, source=env.name, query=query.to_json(), cost=cost))
+                    elif set(found.phrasings) <= set(tool.phrasings):
+                        continue
+                    tool.phrasings = list(dict.fromkeys([*tool.phrasings, *found.phrasings]))
+                    tools[tool.name] = tool
+            except (TimeUpError, KeyboardInterrupt) as error:
+                stop = error  # What was found until then is kept.
             with env.store.transaction():
                 env.tools.save(*tools.values())
-                env.store.save(*probes)
+                env.store.save(*(probe for probe in probes if probe.id in tools))
+            if stop:
+                raise stop
             yield list(tools.values())
 
     def _sample(self) -> list[tuple[float, Query]]:
@@ -107,12 +119,15 @@ class BuiltinProbes:
     def _renew(self, tool: Tool, written: WrittenQuery) -> bool:
         if {each.name for each in written.parameters} != {each.name for each in tool.parameters}:
             return False
-        results = [self._run(written.sql, example.arguments) for example in tool.examples]
+        runner = self._env.runner.for_trials(written.sql)
+        results = [_run(runner, written.sql, example.arguments) for example in tool.examples]
         if any(result.error for result in results):
             return False
         tool.code = tool_source(tool.name, tool.parameters, tool.description, written.body)
         for at, (example, result) in enumerate(zip(tool.examples, results, strict=True)):
-            tool.examples[at] = Example.of(example.arguments, result.rows, example.question)
+            tool.examples[at] = Example.of(
+                example.arguments, result.rows, example.question, runner is not self._env.runner
+            )
             self._maker.describe(tool, result)
         return True
 
@@ -131,21 +146,33 @@ class BuiltinProbes:
         return next((other for other in self._env.tools.like(tool) if _body(other) == _body(tool)), None)
 
     def find(self, query: Query, preferred: dict[str, Any] | None = None) -> Found | None:
-        """The probe as an unsaved tool, with arguments for which it finds something."""
+        """The probe as an unsaved tool, with arguments for which it finds something, and the true rows."""
+        found = self._tried(query, preferred)
+        if found is None or not (example := found.tool.examples[0]).sampled:
+            return found
+        result = self.run(query, found.arguments)
+        found.tool.examples = [Example.of(found.arguments, result.rows, example.question)]
+        return Found(found.tool, found.arguments, result.rows) if result.found else None
+
+    def _tried(self, query: Query, preferred: dict[str, Any] | None) -> Found | None:
+        """As `find`, but large tables are sampled. The example then says so, and the rows are no answer."""
         if (written := self._written(query)) is None:
             return None
         env, sql = self._env, written.sql
+        runner = env.runner.for_trials(sql)
         drawn = list(self._maker.trials.arguments(written.parameters, sql, _ARGUMENTS_TRIED))
         inherited = [
             {name: (preferred or {}).get(name, value) for name, value in each.items()} for each in drawn
         ]
         inherited = [each for each in inherited if preferred and len(set(each.values())) == len(each)]
         for arguments in (*inherited, *drawn):
-            if (result := self._run(sql, arguments)).error:
+            if (result := _run(runner, sql, arguments)).error:
                 return None
             if result.found and result.rows != [[0]]:
                 break
         else:
+            return None
+        if (is_sampled := runner is not env.runner) and self._lists_too_many(query, result):
             return None
         phrasings = statements(query, written, env.catalog.prompts)
         question = filled(phrasings[0], arguments)
@@ -156,19 +183,28 @@ class BuiltinProbes:
             source=env.name,
             parameters=written.parameters,
             phrasings=phrasings,
-            examples=[Example.of(arguments, result.rows, question)],
+            examples=[Example.of(arguments, result.rows, question, is_sampled)],
             group=query.table,
             origin="builtin",
         )
         self._maker.describe(tool, result)
-        self._maker.note_errors(tool, partial(self._run, sql))
+        self._maker.note_errors(tool, partial(_run, runner, sql))
         return Found(tool, arguments, result.rows)
+
+    def _lists_too_many(self, query: Query, of_sample: Result) -> bool:
+        """Whether the whole table would give more rows than a result may have."""
+        rows, table = of_sample.rows, self.grammar.schema.tables[query.table]
+        scale = table.rows / DRAWN_ROWS if table.rows > LARGE_ROWS else 1
+        is_merged = query.limit or (
+            len(rows) < DRAWN_ROWS / 2 and (query.groups or "DISTINCT" in of_sample.queries[0])
+        )
+        return len(rows) > 1 and not is_merged and len(rows) * scale > Limits.rows
 
     def run(self, query: Query, arguments: dict[str, Any]) -> Result:
         """The result is an error if the source no longer has what the query names."""
         written = self._written(query)
         return (
-            self._run(written.sql, arguments)
+            _run(self._env.runner, written.sql, arguments)
             if written
             else Result(error="the probe does not fit the source")
         )
@@ -179,13 +215,14 @@ class BuiltinProbes:
         except LookupError:
             return None
 
-    def _run(self, sql: str, arguments: dict[str, Any]) -> Result:
-        """The grammar wrote this query, not a model, so it needs no sandbox."""
-        try:
-            answer = self._env.catalog.source.answer("sql", [sql], arguments)
-        except QueryError as error:
-            return Result(error=str(error))
-        return Result(answer.value, list(answer.columns), accesses=[Access("sql", [sql], arguments)])
+
+def _run(runner: Runner, sql: str, arguments: dict[str, Any]) -> Result:
+    """The grammar wrote this query, not a model, so it needs no sandbox."""
+    try:
+        answer = runner.catalog.source.answer("sql", [sql], arguments)
+    except QueryError as error:
+        return Result(error=str(error))
+    return Result(answer.value, list(answer.columns), accesses=[Access("sql", [sql], arguments)])
 
 
 def _body(tool: Tool) -> str:

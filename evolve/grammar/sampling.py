@@ -30,6 +30,7 @@ _PAIRED_CONDITIONS = 60
 _HIGHEST_COST, _HIGHEST_SPARING_COST = 7, 4.2
 # Each further probe of one shape costs this much more, so that rare shapes get their turn.
 _REPEAT_COST = 0.04
+_FEWEST_TABLES, _FEWEST_OF_A_TABLE = 40, 12
 _PLAIN_OPERATORS = {"equals", "related", "unrelated", "highest", "lowest", "most", "fewest"}
 
 Shape = tuple[tuple[str, "Shape"], ...]
@@ -116,10 +117,14 @@ class Grammar:
 
     def sample(self, budget: int, seed: int, sparing: bool = False) -> list[Costed[Query]]:
         """About `budget` probes, shared among the tables. `sparing` leaves the composer what it does well."""
-        quota = max(4, (3 if sparing else 2) * budget // max(1, len(self.entities)))
+        # Of hundreds of tables, only those with the most relations and rows are probed.
+        ranked = sorted(self.entities.values(), key=lambda each: (-len(each.relations), -each.table.rows))
+        probed = {each.table.name for each in ranked[: max(_FEWEST_TABLES, budget // _FEWEST_OF_A_TABLE)]}
+        quota = max(4, (3 if sparing else 2) * budget // max(1, len(probed)))
         chosen = [
             probe
             for entity in self.entities.values()
+            if entity.table.name in probed
             for probe in self._cheapest(entity, quota, seed, sparing)
         ]
         worthwhile = [probe for probe in chosen if not sparing or probe[0] <= _HIGHEST_SPARING_COST]

@@ -44,13 +44,16 @@ class Watch:
             variant = _code(), engine.file, servers.identity(source)
             engine.memory.open(copy.path, variant, engine.dialect, renew or source.kind == "workbook")
         if self._path:
-            engine.memory.stamps = _stamps(catalog, {table.name: digest(self.state) for table in catalog})
+            engine.memory.stamp(
+                _stamps(catalog, dict.fromkeys((t.name for t in catalog), digest(self.state)))
+            )
             return
         self._database, self._writes = source, _writes(engine.state, catalog)
         # No table is hashed again while nothing at all has been written to the server.
-        engine.memory.stamps = {"server": ["", self._writes or str(time.time())]}
+        engine.memory.stamp({"server": ["", self._writes or str(time.time())]})
         hashes = engine.memory.recall("hashes", "server", lambda: servers.hashes(engine, catalog))
-        self.state = engine.memory.stamps = _stamps(catalog, hashes)
+        self.state = stamps = _stamps(catalog, hashes)
+        engine.memory.stamp(stamps)
 
     def has_changed(self) -> bool:
         """New rows in a server's large tables do not count. They leave its memory of those behind."""

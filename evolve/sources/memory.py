@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import sqlite3
 import threading
 import time
@@ -35,6 +36,7 @@ class Memory:
 
     def __init__(self) -> None:
         self.stamps: Mapping[str, Stamp] = {}
+        self._by_word: dict[str, list[str]] = {}
         self.behind: set[str] = set()
         self._database: sqlite3.Connection | None = None
         self._lock = threading.Lock()
@@ -56,6 +58,12 @@ class Memory:
                     self._database.executescript(_SCHEMA)
         self._large = {name for (name,) in self._execute("SELECT name FROM large")}
         self._execute("DELETE FROM learnt WHERE saved < ?", time.time() - 30 * _LONGEST_BEHIND)
+
+    def stamp(self, stamps: Mapping[str, Stamp]) -> None:
+        """Say how the tables are now."""
+        self.stamps, self._by_word = stamps, {}
+        for name in stamps:
+            self._by_word.setdefault(max(_words(_bare(name)), key=len), []).append(name)
 
     def hide(self, columns: Collection[str], with_secrets: Collection[str]) -> None:
         """Wipe what was learnt while other columns were hidden. Keep nothing of tables `with_secrets`."""
@@ -88,7 +96,7 @@ class Memory:
         if self._database is None:
             return read()
         key, now = digest([self._variant, self._hidden, what]), time.time()
-        stamps = {name: stamp for name, stamp in self.stamps.items() if self._names(sql, name)}
+        stamps = {name: self.stamps[name] for name in self._named_in(sql)}
         entry = self._execute("SELECT stamps, saved, failed, value FROM learnt WHERE key = ?", key)
         for then, saved, failed, value in entry:
             earlier, age = json.loads(then), now - saved
@@ -120,8 +128,9 @@ class Memory:
         self.behind |= changed
         return True
 
-    def _names(self, sql: str, table: str) -> bool:
-        return mentions(sql, table.rpartition(".")[2], self._dialect)
+    def _named_in(self, sql: str) -> list[str]:
+        likely = (name for word in set(_words(sql)) for name in self._by_word.get(word, ()))
+        return [name for name in likely if mentions(sql, _bare(name), self._dialect)]
 
     def _execute(self, statement: str, *values: object) -> list[Any]:
         with self._lock, suppress(sqlite3.Error):
@@ -131,6 +140,14 @@ class Memory:
 
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:20]
+
+
+def _bare(table: str) -> str:
+    return table.rpartition(".")[2]
+
+
+def _words(text: str) -> list[str]:
+    return ["", *re.findall(r"\w+", text.casefold())]
 
 
 def _holds_a_secret(value: object) -> bool:

@@ -19,12 +19,12 @@ from evolve.sources.protocol import Cell, Join, QueryError
 from evolve.sources.references import NamedTables, edited, query_of_view
 from evolve.sources.survey.profiles import spread
 
-_DRAWN = 2_000
+DRAWN_ROWS = 2_000
 _MOST_ROWS = 10_000
 """Of one table, with those that the other tables' samples refer to."""
 _OF_WHOLE_PAGES = 20
 """PostgreSQL gives whole pages, so it is asked for this many times the rows, which are then thinned."""
-_LIMITS = Limits(seconds=20, rows=4 * _OF_WHOLE_PAGES * _DRAWN, bytes=1 << 26)
+_LIMITS = Limits(seconds=20, rows=4 * _OF_WHOLE_PAGES * DRAWN_ROWS, bytes=1 << 26)
 
 _Address = tuple[Cell, ...]
 
@@ -77,7 +77,7 @@ class Sampler:
                 self._samples[table.name] = self._at(table, columns, drawn)
                 found = list(dict.fromkeys([*self._referred_to(table, columns), *drawn]))
                 return self._tried(self._at(table, columns, found[:_MOST_ROWS]))
-        return f"{self._whole(table)} LIMIT {_DRAWN}"
+        return f"{self._whole(table)} LIMIT {DRAWN_ROWS}"
 
     def _addresses(self, table: Declaration) -> list[list[str]]:
         """The sets of columns by which the engine may fetch a row without a scan."""
@@ -87,13 +87,13 @@ class Sampler:
         return [each for each in (own, [quote(name, self._dialect) for name in table.primary_key]) if each]
 
     def _drawn(self, table: Declaration, columns: list[str]) -> list[_Address]:
-        size = _DRAWN * (_OF_WHOLE_PAGES if self._dialect == "postgres" else 1)
+        size = DRAWN_ROWS * (_OF_WHOLE_PAGES if self._dialect == "postgres" else 1)
         rows = self._large[table.name]
         clause = spread(self._engine, table, min(size, rows), rows, by_pages=True)
         found = self._read(f"SELECT {', '.join(columns)} FROM {self._path(table)} {clause} LIMIT {4 * size}")
         if not found:
             raise QueryError("no row was drawn")
-        return random.Random(0).sample(found, min(len(found), _DRAWN))
+        return random.Random(0).sample(found, min(len(found), DRAWN_ROWS))
 
     def _referred_to(self, table: Declaration, columns: list[str]) -> list[_Address]:
         joins = [join for join in self._joins if join.target_table == table.name]
@@ -104,7 +104,7 @@ class Sampler:
                 for side in zip(*join.pairs(), strict=True)
             )
             referring = self._samples.get(join.table) or self._whole(self._tables[join.table])
-            share = max(100, (_MOST_ROWS - _DRAWN) // len(joins))
+            share = max(100, (_MOST_ROWS - DRAWN_ROWS) // len(joins))
             keys = f"SELECT DISTINCT {own} FROM (SELECT * FROM ({referring}) AS a LIMIT {_MOST_ROWS}) AS b"
             with suppress(QueryError):
                 found += self._read(
@@ -127,7 +127,7 @@ class Sampler:
         """A view of large tables is worked out from their samples."""
         table = self._tables[name]
         if name in self._large and name not in self._samples:
-            self._samples[name] = f"{self._whole(table)} LIMIT {_DRAWN}"
+            self._samples[name] = f"{self._whole(table)} LIMIT {DRAWN_ROWS}"
             with suppress(QueryError):
                 sql = query_of_view(table, self._dialect)
                 named = NamedTables(sql, list(self._tables.values()), self._dialect)

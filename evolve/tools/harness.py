@@ -44,6 +44,11 @@ class SourceHarness(Harness):
             self._results[key] = self.runner.run(tool.code, tool.name, arguments)
         return self._results[key]
 
+    def on_sample(self, tool: Tool) -> Run | None:
+        if (runner := self.runner.for_trials(*tool.reads)) is self.runner:
+            return None
+        return lambda tried, given: _rows(runner.run(tried.code, tried.name, given))
+
     def trials(self, tool: Tool) -> Sequence[Arguments]:
         # Tools that take the same columns get the same values, so that comparisons share their runs.
         seed = " ".join(parameter.column for parameter in tool.parameters)
@@ -109,7 +114,10 @@ class SourceHarness(Harness):
                 raise QueryError("the query cannot be tried on other data")
             return query.over(rows_of)
 
-        return lambda tool, given: _rows(self.runner.run(tool.code, tool.name, given, view=rewritten))
+        def run(tool: Tool, given: Arguments) -> Rows:
+            return _rows(self.runner.for_trials(*tool.reads).run(tool.code, tool.name, given, view=rewritten))
+
+        return run
 
 
 def _nullable(survey: Survey, *tools: Tool) -> dict[str, list[str]]:

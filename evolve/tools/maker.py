@@ -75,12 +75,13 @@ class ToolMaker:
             raise ProgramError("it reads no table, so it returns a constant")
         tool.examples = [Example.of(lifted.arguments, result.rows)]
         self._try_out(tool, lifted.arguments, result)
-        self.note_errors(tool, partial(runner.call, tool))
+        self.note_errors(tool, partial(runner.for_trials(*tool.reads).call, tool))
         return tool, lifted.arguments
 
     def failures(self, tool: Tool, arguments: dict[str, Any]) -> list[str]:
         """How it fails on other values that the data holds, in words for its author."""
-        tried = ((other, self.runner.call(tool, other)) for other in self._others(tool, arguments))
+        runner = self.runner.for_trials(*tool.reads)
+        tried = ((other, runner.call(tool, other)) for other in self._others(tool, arguments))
         return [f"with {other} it fails: {each.error[:300]}" for other, each in tried if each.error]
 
     def describe(self, tool: Tool, result: Result) -> None:
@@ -217,22 +218,27 @@ class ToolMaker:
         return [other for each in drawn if (other := {**arguments, **each}) != arguments]
 
     def _try_out(self, tool: Tool, arguments: dict[str, Any], result: Result) -> None:
-        others = self._others(tool, arguments)
-        tried = [self.runner.call(tool, other) for other in others]
+        others, runner = self._others(tool, arguments), self.runner.for_trials(*tool.reads)
+        tried = [runner.call(tool, other) for other in others]
         if len(tried) > 1 and all(each.error for each in tried):
             raise ProgramError(f"it fails on other arguments, such as {others[0]}: {tried[0].error[:300]}")
         found = [(other, each) for other, each in zip(others, tried, strict=True) if each.found]
-        tool.examples += [Example.of(other, each.rows) for other, each in found[:1]]
+        is_sampled = runner is not self.runner
+        tool.examples += [Example.of(other, each.rows, sampled=is_sampled) for other, each in found[:1]]
+        if is_sampled and found:
+            arguments, result = found[0]
+        else:
+            runner = self.runner
         required = {each.name for each in tool.parameters if each.required}
         for name, value in arguments.items():
             if isinstance(value, str):
-                queries = self.runner.call(tool, {**arguments, name: _STRANGE}).queries
+                queries = runner.call(tool, {**arguments, name: _STRANGE}).queries
                 if any(_STRANGE in query for query in queries):
                     raise ProgramError(f"it pastes {name} into its query, where a quote would be read as SQL")
             # The last resort is a value that no data holds.
             strange = [-1, 10**9, 0] if isinstance(value, int | float) else [_STRANGE]
             values = [*(other[name] for other in others[:3]), *strange]
-            changed = (self.runner.call(tool, {**arguments, name: each}) for each in values)
+            changed = (runner.call(tool, {**arguments, name: each}) for each in values)
             # A search of text may well find the same passage, and a yes or no may well stay the same.
             if name in required and all(
                 other.accesses == result.accesses and other.rows == result.rows

@@ -48,12 +48,15 @@ class Runner:
             return self
         catalog = copy.copy(self.catalog)
         catalog.source = sample
-        return Runner(catalog, self.tools, self.sandbox)
+        runner = Runner(catalog, self.tools, self.sandbox)
+        runner.checker = self.checker  # A value that the sample lacks may well be in the data.
+        return runner
 
-    def for_trials(self, code: str) -> "Runner":
-        """The runner on which to try this code or SQL: `on_sample` if it reads a large table."""
+    def for_trials(self, *names: str) -> "Runner":
+        """`on_sample` if these queries, or the names that a tool reads, reach a large table. Else itself."""
         source = self.catalog.source
-        return self.on_sample if isinstance(source, DatabaseSource) and source.is_costly(code) else self
+        is_costly = isinstance(source, DatabaseSource) and source.is_costly(" ".join(names))
+        return self.on_sample if is_costly else self
 
     @contextmanager
     def remembering(self) -> Iterator[None]:
@@ -171,11 +174,10 @@ class Runner:
             result.needs_more |= result.is_heavy and outcome.status in ("timeout", "memory")
             result.error = outcome.error.removeprefix("DataError: ")
             return
-        result.rows, result.columns = as_rows(outcome.value), outcome.columns or result.columns
+        result.rows = as_rows(outcome.value)
+        result.columns = outcome.columns or _headings(result)
         if heavy and not depth and len(result.rows) > Limits.rows:
             result.rows, result.error = [], f"{TOO_LARGE[0]} {Limits.rows:,} rows: return a summary of them"
-        if result.rows and len(result.columns) != (width := len(result.rows[0])):
-            result.columns = ["value"] if width == 1 else [f"value_{n + 1}" for n in range(width)]
 
     def _call_stored(
         self, args: list[Any], kwargs: dict[str, Any], depth: int, view: View, acts: bool
@@ -191,6 +193,27 @@ class Runner:
         except InputError as error:
             raise QueryError(str(error)) from None
         return self.call(tool, arguments, depth + 1, view, acts)
+
+
+def _headings(result: Result) -> list[str]:
+    """A column keeps the last query's name only if its values came from that column, rounded or not."""
+    if not result.rows:
+        return result.columns
+    width, last = len(result.rows[0]), result.accesses[-1] if result.accesses else None
+    plain = ["value"] if width == 1 else [f"value_{n + 1}" for n in range(width)]
+    if len(result.columns) != width:
+        return plain
+    if not last or last.method not in ("sql", "call") or last.value == result.rows:
+        return result.columns
+
+    def cells(rows: list[list[Cell]], at: int) -> set[Cell]:
+        return {round(c, 2) if isinstance(c, float) else c for row in rows for c in row[at : at + 1]}
+
+    read = [row for each in result.accesses if each.subject == last.subject for row in each.value or []]
+    return [
+        name if cells(result.rows, at) <= cells(read, at) else plain[at]
+        for at, name in enumerate(result.columns)
+    ]
 
 
 def _is_one_query(code: str) -> bool:

@@ -11,8 +11,10 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from evolve.explorer import builtin
 from evolve.knowledge.applying import obeying
 from evolve.knowledge.traps.finding import TrapFinder
+from evolve.query.tree import Aggregate, Place, Query
 from evolve.sources import database as database_module
 from evolve.sources import sampling
 from evolve.sources.access import AccessSettings
@@ -22,9 +24,12 @@ from evolve.sources.opening import open_source
 from evolve.sources.protocol import QueryError
 from evolve.sources.survey import profiles
 from evolve.store.forms import Filter
+from evolve.tools.maker import ToolMaker
+from evolve.tools.programs import Program
 from tests.knowledge.engines import database, note  # noqa: F401
 from tests.postgres import postgres_url  # noqa: F401
 from tests.sources.databases import make_database, sql
+from toolstore import Example
 
 NUMBERS = "WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99)"
 FARM = f"""
@@ -48,7 +53,7 @@ def farm(database, monkeypatch):  # noqa: F811
         monkeypatch.setattr(module, "LARGE_ROWS", 2_000)
     monkeypatch.setattr(profiles, "SAMPLE_ROWS", 300)
     monkeypatch.setattr(profiles, "COUNTED_CELLS", 0)
-    monkeypatch.setattr(sampling, "_DRAWN", 100)
+    monkeypatch.setattr(sampling, "DRAWN_ROWS", 100)
     return database(FARM)
 
 
@@ -159,3 +164,35 @@ def test_duckdbs_plain_pivot_runs(tmp_path, hidden):
         query = """WITH big AS (SELECT farm, tons FROM crop WHERE tons > :least)
             SELECT * FROM (PIVOT big ON farm USING SUM(tons))"""
         assert sql(source, query, least=1) == [[4, 2]]
+
+
+def test_probes_run_on_the_sample_and_show_none_of_its_figures(open_env, tmp_path, monkeypatch):
+    for module in (database_module, profiles, builtin):
+        monkeypatch.setattr(module, "LARGE_ROWS", 5_000)
+    monkeypatch.setattr(sampling, "DRAWN_ROWS", 200)
+    env = open_env(make_database(tmp_path, "sqlite", FARM), explorer={"probes": 40})
+    whole, answer = [], env.catalog.source.answer
+    env.runner.on_sample  # noqa: B018 (it copies the source, so it is made before the source is watched)
+    probes = builtin.BuiltinProbes(env, maker := ToolMaker(env.runner))
+    for table in env.catalog.survey.tables:
+        maker.trials._rows(table.name)
+    monkeypatch.setattr(
+        env.catalog.source, "answer", lambda *asked: whole.append(asked[1][0]) or answer(*asked)
+    )
+    tools = [tool for batch in probes.make_tools() for tool in batch]
+    assert whole
+    assert not [query for query in whole if "harvest" in query]
+    for tool in tools:
+        is_large = not {"harvest", "yields"}.isdisjoint(tool.reads)
+        assert (tool.examples[0].sampled, bool(tool.examples[0].rows)) == (is_large, not is_large)
+    found = probes.find(Query("harvest", (Aggregate("count", Place("harvest")),)))
+    assert found.rows == found.tool.examples[0].rows == [[10_000]]
+    code = "def answer(data):\n    return data.sql(\"SELECT COUNT(*) FROM harvest WHERE grade = 'Plain'\")"
+    tool, _ = maker.draft(Program(code, "answer"), "model")
+    assert [each.rows for each in tool.examples if not each.sampled] == [[[4_999]]]
+
+
+def test_an_example_shortens_a_huge_cell():
+    example = Example.of({}, [["x" * 1_000_000]])
+    assert example.rows == [["x" * 1_000 + "… (1,000,000 characters)"]]
+    assert example.digest != Example.of({}, [["x" * 999_999 + "y"]]).digest

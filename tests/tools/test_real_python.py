@@ -40,3 +40,8 @@ def test_many_rows_may_be_read_but_not_returned(nursery):
     assert run(nursery, "return sum(i for (i,) in data.call('many'))").rows == total
     for method in ("sql", "frame"):
         assert "more than 10,000 rows" in run(nursery, f"return data.{method}({MANY!r})").error
+
+
+def test_a_computed_column_does_not_take_the_name_of_the_querys(nursery):
+    code = "def tool(data):\n    return [(a, b * 7) for a, b in data.sql('SELECT 1 AS kind, 2 AS revenue')]"
+    assert nursery.runner.run(code, "tool", {}).columns == ["kind", "value_2"]

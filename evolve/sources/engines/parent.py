@@ -19,6 +19,7 @@ from evolve.sources.copies import Copy
 from evolve.sources.engines.budget import ServerBudget
 from evolve.sources.engines.deadline import seconds_left
 from evolve.sources.engines.protocol import Declaration
+from evolve.sources.engines.repeats import reply_to
 from evolve.sources.engines.results import Limits, Screen
 from evolve.sources.memory import Memory
 from evolve.sources.parameters import qualify
@@ -119,6 +120,8 @@ class ChildEngine:
             request["screen"] = vars(screen)
         if limits.remember:
             reply = self.memory.recall(request, query, lambda: self._exchange(request, limits), _is_failure)
+        elif self.budget:
+            reply = reply_to([self._location, request], lambda: self._exchange(request, limits))
         else:
             reply = self._exchange(request, limits)
         if _is_failure(reply):
