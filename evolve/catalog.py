@@ -23,7 +23,7 @@ class Catalog:
         beside: DocumentsBeside | None = None,
     ) -> None:  # fmt: skip
         self.name = name
-        self.beside = beside or DocumentsBeside()
+        self.beside = DocumentsBeside() if beside is None else beside
         self.source = source
         self.survey = source.survey()
         self.prompts = Prompts(language)

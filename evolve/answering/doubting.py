@@ -18,7 +18,7 @@ from evolve.knowledge.proposals import names_in, open_proposals
 from evolve.knowledge.statements import Statement, says
 from evolve.notebook import Notebook
 from evolve.prompts import Prompts
-from evolve.sources.database import DatabaseSource
+from evolve.sources.tabular import tables_of
 from evolve.store.forms import Definition, DerivedTable, Filter, Rewrite
 from evolve.store.records import Note, Question
 from evolve.tools.results import Result, spelt
@@ -144,7 +144,7 @@ class Doubter:
 
     @property
     def _has_tables(self) -> bool:
-        return isinstance(self._env.catalog.source, DatabaseSource)
+        return tables_of(self._env.catalog.source) is not None
 
     def _runner(self, notes: Sequence[Note]) -> Runner:
         if (key := tuple(note.id for note in notes)) not in self._runners:

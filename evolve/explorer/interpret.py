@@ -19,7 +19,7 @@ from evolve.models.gateway import Gateway
 from evolve.models.tasks import BudgetSpentError, PromptRefusedError
 from evolve.solver.policies.choice import Policies, is_guided
 from evolve.solver.policies.policy import Policy
-from evolve.sources.database import DatabaseSource
+from evolve.sources.tabular import tables_of
 from evolve.store.forms import Citation, Definition
 from evolve.store.masking import MASK
 from evolve.store.records import Note, Reader, key_of
@@ -47,7 +47,7 @@ class Text:
 
 def read_owners_words(env: Environment, gateway: Gateway, only_unread: bool = False) -> Iterator[str]:
     """Read what is new or has changed, and what only a weaker model has read. Gives the news."""
-    if not isinstance(env.catalog.source, DatabaseSource):
+    if not tables_of(env.catalog.source):
         return
     yield from _forget_lost_documents(env)
     keys, reader = [text.note.id for text in _texts(env)], None

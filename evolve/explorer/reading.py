@@ -8,7 +8,7 @@ from evolve.knowledge.applying import as_if, with_notes
 from evolve.knowledge.checking import check_among
 from evolve.knowledge.glossary import subset_of
 from evolve.knowledge.statements import bare, note_for, says
-from evolve.sources.database import DatabaseSource
+from evolve.sources.tabular import tables_of
 from evolve.store.forms import Citation, DerivedTable, Form, Rewrite
 from evolve.store.records import Note, Reader
 from toolstore import Tool
@@ -35,8 +35,8 @@ class Reading:
             form.refers = {join.column: (join.target_table, join.target_column) for join in joins}
         note = note_for(self.env.catalog, form, citation, self.author, term)
         note.read_by, note.status = self.reader, "proposed" if proposed else "holds"
-        source = self.env.catalog.source
-        assert isinstance(source, DatabaseSource)
+        source = tables_of(self.env.catalog.source)
+        assert source
         notes = with_notes(self.env, [*self._in_force, note])
         if earlier := next(
             (each for each in notes if each.id != note.id and _converts_twice(each, note)), None

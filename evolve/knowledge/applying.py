@@ -18,7 +18,7 @@ from evolve.sources.engines.results import Limits
 from evolve.sources.parameters import one_part
 from evolve.sources.protocol import QueryError, Source, Stale
 from evolve.sources.references import query_of_view
-from evolve.sources.text.source import TextSource
+from evolve.sources.tabular import tables_of, with_tables
 from evolve.sources.views import VERDICT, Views
 from evolve.store.forms import Definition, DerivedTable, Filter, Key, Meaning, Reference, Rewrite
 from evolve.store.masking import MASK
@@ -43,12 +43,11 @@ def holding(store: Store, source: str) -> list[Note]:
 
 def obeying(source: Source, notes: Sequence[Note]) -> Source:
     """The source as these notes, and no others, show it. Its survey lists the notes that are stale."""
-    if isinstance(source, TextSource) and source.tables:
-        tables = obeying(source.tables, notes)
-        assert isinstance(tables, DatabaseSource)
-        return source.with_tables(tables)
-    if not isinstance(source, DatabaseSource):
-        return source
+    tables = tables_of(source)
+    return with_tables(source, _obeying(tables, notes)) if tables else source
+
+
+def _obeying(source: DatabaseSource, notes: Sequence[Note]) -> DatabaseSource:
     if not (notes or any(VERDICT in table.columns for table in source.as_stored.views.tables.values())):
         return source.as_stored
     seen = through(source, notes)
@@ -81,7 +80,9 @@ def through(source: DatabaseSource, notes: Sequence[Note], *, on_all_rows: bool 
         except QueryError as error:
             table = note.form.name if isinstance(note.form, DerivedTable) else getattr(note.form, "table", "")
             stale.append(Stale(note=note.id, kind=note.kind, text=note.text, table=table, reason=str(error)))
-    return stored.through(views, stale, partial(describe, [note for note in notes if note.id in applied]))
+    return stored.through(
+        views, stale, partial(describe, [n for n in notes if n.id in applied], views.dialect)
+    )
 
 
 def with_notes(env: Environment, notes: Iterable[Note]) -> list[Note]:
@@ -101,8 +102,8 @@ def as_if(env: Environment, *notes: Note, surveyed: bool = False) -> Environment
         catalog = Catalog(env.name, seen, env.record.language, env.tools.embedder, env.catalog.beside)
     else:
         catalog = copy.copy(env.catalog)
-        if isinstance(source, DatabaseSource):
-            catalog.source = through(source, with_notes(env, notes))
+        if tables := tables_of(source):
+            catalog.source = with_tables(source, through(tables, with_notes(env, notes)))
     return replace(env, catalog=catalog, runner=Runner(catalog, env.tools, env.runner.sandbox))
 
 
@@ -197,6 +198,8 @@ def _tried(stored: DatabaseSource, views: Views, note: Note, on_all_rows: bool) 
     if isinstance(form, DerivedTable):
         table = _declared(stored, views, form, sql)
         after = views.with_table(table, sql)
+        for key in table.foreign_keys[:1] if form.splits else ():
+            after = after.with_lists(key.target_table, form.splits)
     elif isinstance(form, Filter):
         table = _table(views, form.table)
         after = views.with_filter(table.name, sql, form.cascades)

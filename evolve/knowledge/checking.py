@@ -8,6 +8,7 @@ from evolve.sources.database import DatabaseSource
 from evolve.sources.dialects import as_text, mentions, quote
 from evolve.sources.parameters import one_part
 from evolve.sources.protocol import Cell, QueryError
+from evolve.sources.tabular import tables_of
 from evolve.sources.views import Views
 from evolve.store.forms import Definition, DerivedTable, Filter, Key, Meaning, Reference, Rewrite
 from evolve.store.records import Note
@@ -24,8 +25,8 @@ def check(env: Environment, note: Note) -> str:
     """
     if note.form is None or isinstance(note.form, Definition):
         return ""
-    if not isinstance(source := env.catalog.source, DatabaseSource):
-        raise InputError(f"{env.name} is not a database or a workbook, so the note cannot run on it.")
+    if not (source := tables_of(env.catalog.source)):
+        raise InputError(f"{env.name} has no tables, so the note cannot run on it.")
     return check_among(source, with_notes(env, [note]), note)
 
 

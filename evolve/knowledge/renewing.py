@@ -8,9 +8,8 @@ from evolve.knowledge.comments import COMMENT, comment_notes
 from evolve.knowledge.outdating import retire_outdated, yielding_to_the_owner
 from evolve.knowledge.traps.finding import TrapFinder
 from evolve.sources.database import DatabaseSource
-from evolve.sources.protocol import Source
 from evolve.sources.sheets.settings import Reading
-from evolve.sources.text.source import TextSource
+from evolve.sources.tabular import tables_of
 from evolve.store.forms import DerivedTable, Meaning, Rewrite
 from evolve.store.records import Note
 from evolve.store.store import Store
@@ -26,11 +25,8 @@ def read_comments(env: Environment, _: object = None) -> list[str]:
 
 
 def mend_traps(env: Environment, _: object = None) -> list[str]:
-    source: Source | None = env.catalog.source
     logs = {pattern.name for pattern in env.catalog.survey.patterns}
-    if isinstance(source, TextSource):
-        source = source.tables
-    if not isinstance(source, DatabaseSource):
+    if not (source := tables_of(env.catalog.source)):
         return []
     others = [note.form for note in holding(env.store, env.name) if note.author != PROBE]
     rewritten = {(form.table.lower(), form.column.lower()) for form in others if isinstance(form, Rewrite)}

@@ -15,7 +15,7 @@ from evolve.sources.protocol import Column, Table
 from evolve.store.records import Note
 from evolve.tools.results import preview
 
-_DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL", "mysql": "MariaDB"}
+_DIALECTS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgres": "PostgreSQL", "mysql": "MySQL"}
 _LONGEST_DOCUMENTATION = 16_000
 _FULL_COLUMNS, _BRIEF_COLUMNS = 600, 150
 # What is chosen for one question is computed for that question alone, so a small model gets less of it.

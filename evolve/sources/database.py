@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from evolve.errors import InputError
 from evolve.sources.borrowing import MOST_ROWS, BorrowingEngine, Loan, loan_of
@@ -24,6 +24,9 @@ from evolve.sources.survey.column_types import as_number
 from evolve.sources.survey.profiles import LARGE_ROWS, TableProfile, profile_table
 from evolve.sources.survey.tables import Surveyed, survey_tables
 from evolve.sources.views import VERDICT, ViewedEngine, Views
+
+if TYPE_CHECKING:
+    from evolve.sources.text.documents import Text
 
 T = TypeVar("T")
 
@@ -68,6 +71,8 @@ class DatabaseSource:
         self._stored: DatabaseSource | None = None
         self._describe: Callable[[Sequence[Table]], None] = lambda _: None
         self.stale: list[Stale] = []
+        self.documents: dict[str, Text] = {}
+        """Those that lie in a folder of tables, by name."""
         try:
             self._catalog = self._read_catalog()
         except BaseException:

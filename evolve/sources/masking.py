@@ -1,6 +1,7 @@
 """Masks secrets in the sources that have no columns to hide: documents, logs, sites, graphs and functions."""
 
 import hmac
+import re
 import threading
 from collections import Counter
 from typing import Any
@@ -8,9 +9,12 @@ from typing import Any
 from evolve.sources.copies import fingerprint
 from evolve.sources.secret_names import kind_by_name
 from evolve.sources.secret_shapes import find_secrets
+from evolve.sources.survey.names import words
 
 _APART = "\n\0\n"
 """Stands between values that are searched as one text. No shape runs across it."""
+_TABLE = re.compile(r"(?m)^(.*\|.*\n)([ |:]*-[-| :]*\r?\n)((?:.*\|.*(?:\n|\Z))+)")
+_CELL_EDGE = re.compile(r"(?<!\\)\|")
 
 
 class Masker:
@@ -40,6 +44,21 @@ class Masker:
                 pieces += [text[done:start], self._mask(text[start:end], kind)]
             done = max(done, end)
         return "".join([*pieces, text[done:]])
+
+    def document(self, text: str) -> str:
+        """As `text`, and also the cells under a secret's name in a table. Rich documents come as Markdown."""
+        return self.text(_TABLE.sub(self._table, text) if self.enabled and "|" in text else text)
+
+    def _table(self, table: re.Match[str]) -> str:
+        names, rows = _CELL_EDGE.split(table[1]), [_CELL_EDGE.split(line) for line in table[3].split("\n")]
+        context = {word for name in names for word in words(name)}
+        for at, name in enumerate(names):
+            filled = [row for row in rows if at < len(row) and row[at].strip()]
+            cells = list(dict.fromkeys(row[at].strip() for row in filled))
+            if cells and name.strip() and (kind := kind_by_name(name.strip(" *`\r\n"), cells, context)):
+                for row in filled:
+                    row[at] = f" {self._mask(row[at].strip(), kind)} "
+        return table[1] + table[2] + "\n".join(map("|".join, rows))
 
     def field(self, name: str, values: list[Any]) -> list[Any]:
         """The plain values of one field, which its name may show to be secret as a whole."""

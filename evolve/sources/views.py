@@ -88,6 +88,9 @@ class Views:
         """A key that the source declares stays."""
         return self._redeclared(table, primary_key=self.tables[table].primary_key or columns)
 
+    def with_lists(self, table: str, column: str) -> "Views":
+        return self._redeclared(table, lists=[*self.tables[table].lists, column])
+
     def with_join(self, table: str, key: ForeignKey) -> "Views":
         """The survey takes it as declared, and filters cascade along it."""
         views = self._redeclared(table, foreign_keys=[*self.tables[table].foreign_keys, key])

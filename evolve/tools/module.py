@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from evolve.sources.database import DatabaseSource
 from evolve.sources.protocol import QueryError
+from evolve.sources.tabular import tables_of
 from evolve.tools.programs import function_named, parse
 from evolve.tools.runner import Runner, View
 from toolstore import Tool
@@ -94,7 +94,7 @@ class Module:
 def module_of(runner: Runner, tools: Iterable[Tool]) -> Module:
     """Each function is run as it is written there, and must give what the stored tool gives."""
     module, source = Module(), runner.catalog.source
-    under_views = source.views.apply if isinstance(source, DatabaseSource) else str
+    under_views = tables.views.apply if (tables := tables_of(source)) else str
     for tool in tools:
         code = _self_contained(tool, under_views)
         results = [runner.run(_FUTURE + code, tool.name, example.arguments) for example in tool.examples]

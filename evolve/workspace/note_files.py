@@ -24,7 +24,7 @@ from evolve.knowledge.imported import HOLDS_A_SECRET, Imported, Secrets, cause_o
 from evolve.knowledge.proposals import is_settled, names_in
 from evolve.knowledge.statements import in_words
 from evolve.knowledge.withdrawing import made_from, withdraw
-from evolve.sources.database import DatabaseSource
+from evolve.sources.tabular import tables_of
 from evolve.store.forms import Citation, Definition, Meaning
 from evolve.store.masking import MASK, texts_of
 from evolve.store.records import Note, SourceRecord, key_of
@@ -224,8 +224,8 @@ class NoteFiles:
 
     def _check(self, changed: list[_Filed], gone: list[Note], path: Path) -> None:
         """Try each note among all that would hold after the import."""
-        source, running = self._env.catalog.source, [each for each in changed if each.note.form]
-        if not isinstance(source, DatabaseSource):
+        source, running = tables_of(self._env.catalog.source), [each for each in changed if each.note.form]
+        if not source:
             if running:
                 raise _fault(running[0].place, f"{self._env.name} has no tables that it could run on")
             return

@@ -19,7 +19,7 @@ from evolve.knowledge.statements import bearing, in_words
 from evolve.knowledge.withdrawing import made_from, withdraw
 from evolve.models.protocol import ModelError
 from evolve.notebook import LONGEST_PROCEDURE, note_of
-from evolve.sources.database import DatabaseSource
+from evolve.sources.tabular import tables_of
 from evolve.store.forms import Citation, Definition, Form, Rewrite
 from evolve.store.records import Note, SourceRecord
 from evolve.store.store import payer_of
@@ -156,7 +156,7 @@ class Notes:
             env = resources.environment(record)
         except UnavailableError:
             return self._keep_unread(note, record, instead_of, interpret.WAITS)
-        if not isinstance(env.catalog.source, DatabaseSource):
+        if not tables_of(env.catalog.source):
             return self._keep_unread(note, record, instead_of, "")
         # A model that was named must work. The campaign's may well be out of reach.
         gateway = resources.gateway(listed(model) or ["none"], env.settings)

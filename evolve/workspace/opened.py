@@ -131,11 +131,13 @@ class OpenSources:
             records = self._store().all(SourceRecord) if record.companions else []
             names = {each.id for each in records if each.location in record.companions}
             texts = {
-                name: opened.source
+                name: opened.source.prose()
                 for (name, _), opened in sorted(self._opened.items())
                 if name in names and isinstance(opened.source, TextSource)
             }
-        return DocumentsBeside(texts if isinstance(source, DatabaseSource) else None)
+        if not isinstance(source, DatabaseSource):
+            return DocumentsBeside()
+        return DocumentsBeside({record.id: source.documents} | texts)
 
     def screen(self, records: Iterable[SourceRecord]) -> None:
         """Before what was learnt is handed out, open each source that may have more to hide than it knows."""

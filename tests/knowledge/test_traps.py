@@ -204,3 +204,22 @@ def test_a_column_with_too_many_values_to_read_loses_none_unseen(tmp_path):
         IF(range = 29999, 'waived', '$' || range) AS odd FROM range(30000)"""
     with closing(open_source(str(make_database(tmp_path, "duckdb", script)))) as stored:
         assert [note.form.column for note in mended(stored)[1] if note.status == "holds"] == ["clean"]
+
+
+def test_the_items_of_a_list_are_not_joined_to_the_list(tmp_path):
+    cells = ["red,tan", "tan,blue", "red", "tan", "blue", "blue,red", "tan,red,blue", "red,blue"]
+    rows = ", ".join(f"({number}, '{cell}')" for number, cell in enumerate(cells))
+    script = f"CREATE TABLE kite (kite_id INTEGER PRIMARY KEY, hues TEXT); INSERT INTO kite VALUES {rows}"
+    with closing(open_source(str(make_database(tmp_path, "sqlite", script)))) as stored:
+        survey = obeying(stored, list(TrapFinder("kites", stored).notes())).survey()
+    assert [(join.table, join.column, join.target_column) for join in survey.joins] == [
+        ("hues", "kite_id", "kite_id")
+    ]
+
+
+def test_text_that_is_not_utf8_can_be_filtered_on(tmp_path):
+    script = """CREATE TABLE stop (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO stop VALUES
+        (1, CAST(X'436166E9' AS TEXT)), (2, CAST(X'436166E8' AS TEXT)), (3, 'Gäste')"""
+    with closing(open_source(str(make_database(tmp_path, "sqlite", script)))) as stored:
+        seen = obeying(stored, list(TrapFinder("stops", stored).notes()))
+        assert sql(seen, "SELECT id FROM stop WHERE name IN ('Café', 'Gäste')") == [[1], [3]]

@@ -210,3 +210,20 @@ def test_tables_of_one_layout_do_not_refer_to_each_other(tmp_path):
     survey = surveyed(tmp_path, "sqlite", script)
     assert survey.joins == []
     assert [table.column("fruit").role for table in survey.tables] == ["label", "label"]
+
+
+def test_short_keys_that_share_a_name_are_joined(tmp_path):
+    script = """CREATE TABLE ship (name TEXT, sid INT); CREATE TABLE voyage (miles INT, sid INT);
+        CREATE TABLE payment (note TEXT, paid INT); CREATE TABLE fine (paid INT);
+        INSERT INTO ship VALUES ('Tern', 1), ('Gull', 2), ('Skua', 3);
+        INSERT INTO voyage VALUES (70, 1), (80, 1), (95, 3);
+        INSERT INTO payment VALUES ('a', 100), ('b', 250), ('c', 900);
+        INSERT INTO fine VALUES (100), (250), (100)"""
+    assert list(joins(surveyed(tmp_path, "sqlite", script))) == ["voyage.sid > ship.sid"]
+
+
+def test_an_empty_column_of_dates_is_no_text(tmp_path):
+    script = """CREATE TABLE lease (id INT, ends DATE, end_date TEXT, cancelled_at, remark TEXT);
+        INSERT INTO lease VALUES (1, '', NULL, NULL, NULL), (2, NULL, NULL, NULL, NULL)"""
+    columns = surveyed(tmp_path, "sqlite", script).table("lease").columns
+    assert [column.type for column in columns] == ["integer", "date", "date", "date", "text"]

@@ -10,7 +10,7 @@ from functools import partial
 from evolve.errors import InputError
 from evolve.knowledge.applying import PROBE, through
 from evolve.knowledge.checking import check_among
-from evolve.knowledge.traps.cells import Cells, Mend, is_nothing
+from evolve.knowledge.traps.cells import Cells, Mend, is_nothing, some
 from evolve.knowledge.traps.dates import mend_dates, settled_order
 from evolve.knowledge.traps.lists import split_lists
 from evolve.knowledge.traps.numbers import mend_numbers
@@ -27,6 +27,7 @@ _MOST_VALUES = 20_000
 _READ_OF_MORE = 5_000
 _LIMITS = Limits(seconds=60, rows=_MOST_VALUES + 1, bytes=32_000_000)
 _OF_THE_FIRST_ROWS = f" That is of its first {_READ_OF_MORE:,} values."
+_MOST_RECODED = 2_000
 _SMALLEST_COUNTED_DATE = 20_000
 
 
@@ -127,6 +128,10 @@ class TrapFinder:
         if place in self._targets:
             return
         mends: list[Mend] = []
+        is_garbled = self._dialect == "sqlite" and "\N{REPLACEMENT CHARACTER}" in str(cells.counts)
+        if is_garbled and (recoded := self._of_bad_bytes(cells)):
+            yield recoded
+            return
         if place in self._references:
             if cells.column.type == "text":
                 mends = list(mend_spellings(cells, self._values(*self._references[place])))
@@ -142,6 +147,29 @@ class TrapFinder:
             and [place[1]] != cells.table.primary_key
         ):
             yield from filter(None, (self._checked(cells, mend, []) for mend in mend_spellings(cells)))
+
+    def _of_bad_bytes(self, cells: Cells) -> Note | None:
+        """Text that is not UTF-8 is shown with marks for its bad bytes, by which no filter would find it."""
+        query = f"SELECT DISTINCT HEX({cells.name}) FROM {quote(cells.table.name, 'sqlite')}"
+        with suppress(InputError, QueryError):
+            rows = self._source.run(f"{query} WHERE TYPEOF({cells.name}) = 'text'", _LIMITS).value
+            stored = {code: bytes.fromhex(code) for (code,) in rows}
+            bad = {code: raw for code, raw in stored.items() if raw.decode(errors="ignore").encode() != raw}
+            if 0 < len(bad) <= _MOST_RECODED:
+                read = {code: raw.decode("cp1252", "backslashreplace") for code, raw in bad.items()}
+                whens = " ".join(f"WHEN '{code}' THEN {cells.literal(text)}" for code, text in read.items())
+                sql = f"CASE HEX({cells.name}) {whens} ELSE {cells.name} END"
+                text = f"{cells.path} has text that is not UTF-8. "
+                text += f"It is read as Windows-1252: {some([*read.values()])}."
+                note = self._note(
+                    cells,
+                    "encoding",
+                    text,
+                    Rewrite(table=cells.table.name, column=cells.column.name, sql=sql),
+                )
+                note.evidence = check_among(self._source, [note], note)
+                return note
+        return None
 
     def _of_lists(self, cells: Cells) -> list[Note]:
         if not (items := split_lists(cells, self._declared(cells.table, cells.column), self._taken)):

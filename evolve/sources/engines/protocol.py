@@ -43,6 +43,8 @@ class Declaration(BaseModel):
     """What a server's statistics say of the writes to it. They may lag by some seconds."""
     required: list[str] = []
     """The columns that a server keeps from being NULL."""
+    lists: list[str] = []
+    """The columns of lists that a note has split into a table. No join is inferred for them."""
     primary_key: list[str] = []
     foreign_keys: list[ForeignKey] = []
 

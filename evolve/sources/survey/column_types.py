@@ -44,7 +44,7 @@ def column_type(declaration: str, values: Collection[Cell]) -> ColumnType:
     declared: ColumnType = next((kind for pattern, kind in _DECLARED if pattern.search(declaration)), "text")
     present = [value for value in values if not is_missing(value)]
     if not present:
-        return "text" if values else declared
+        return "text" if values and declared not in ("date", "datetime") else declared
     if declared == "other" or any(isinstance(value, str) and value.startswith("\\x") for value in present):
         return "other"
     if all(isinstance(value, bool) or (declared == "boolean" and value in (0, 1)) for value in present):

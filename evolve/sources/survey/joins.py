@@ -9,7 +9,7 @@ from evolve.sources.engines.protocol import Engine
 from evolve.sources.protocol import Cell, QueryError
 from evolve.sources.survey.names import IDENTIFYING, NUMBERING, entity, names_entity, words
 from evolve.sources.survey.profiles import REMEMBERED, Profile, TableProfile
-from evolve.sources.survey.roles import is_name_part, is_own_name
+from evolve.sources.survey.roles import is_name_part, is_own_name, is_short_key
 
 References = dict[Profile, Profile]
 Key = tuple[tuple[Profile, Profile], ...]
@@ -116,7 +116,7 @@ def _best_target(
 
 
 def _can_be_target(column: Profile) -> bool:
-    if column.table.view or is_name_part(column):
+    if column.table.view or is_name_part(column) or column.name in column.table.lists:
         return False
     if column.type == "text":
         return column.role == "label" or (column.role != "constant" and column.uniqueness >= 0.95)
@@ -125,7 +125,7 @@ def _can_be_target(column: Profile) -> bool:
 
 def _can_refer(column: Profile) -> bool:
     if column.type == "text":
-        return bool(column.counts) and not is_name_part(column)
+        return bool(column.counts) and not is_name_part(column) and column.name not in column.table.lists
     # Exports turn integers into floats where some are missing.
     numbered = column.type == "integer" or (column.type == "real" and column.role == "key")
     return numbered and bool(column.counts) and column.role != "year"
@@ -148,7 +148,12 @@ def _is_home(column: Profile) -> bool:
     """Whether this is the table that the column's entity is named for."""
     said = words(column.name)
     qualifier = tuple(word for word in said if word not in _GENERIC)
-    return not qualifier or names_entity(qualifier, column.table.name) or is_own_name(column)
+    return (
+        not qualifier
+        or names_entity(qualifier, column.table.name)
+        or is_own_name(column)
+        or is_short_key(column)
+    )
 
 
 def _standing(column: Profile) -> tuple[bool, bool, bool, int, bool, int, int, str]:

@@ -1,6 +1,7 @@
 """Reads a table, or a sample of a large one, and counts what each column holds."""
 
 import random
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from evolve.sources.engines.protocol import Declaration, Engine
 from evolve.sources.engines.results import Limits, Rows
 from evolve.sources.protocol import Cell, ColumnType, QueryError, Role
 from evolve.sources.survey.column_types import as_number, column_type, is_missing
+from evolve.sources.survey.names import words
 from evolve.sources.views import ViewedEngine
 
 LARGE_ROWS = 50_000
@@ -23,6 +25,7 @@ COUNTED_ROWS = 10_000_000
 CLIP = 300
 SURVEY_LIMITS = Limits(seconds=20, rows=SAMPLE_ROWS, bytes=4 * CLIP * SAMPLE_CELLS, clip=CLIP)
 REMEMBERED = replace(SURVEY_LIMITS, remember=True)
+_EMPTY_DATE = re.compile(r"\bdate$|^date\b|ed (?:at|on)$")
 _FEW_VALUES = 100
 _MOST_RARE_ROWS = 1_000
 
@@ -211,6 +214,8 @@ def _profile(table: Declaration, name: str, cells: list[Cell], rows: int) -> Pro
     counts = Counter(cells)
     del counts[None]
     kind = column_type(table.columns[name], counts)
+    if kind == "text" and all(map(is_missing, counts)) and _EMPTY_DATE.search(" ".join(words(name))):
+        kind = "date"  # An empty column of a file or a view has only its name to go by.
     numeric = kind in ("integer", "real")
     if numeric or kind in ("date", "datetime"):
         counts = Counter({value: count for value, count in counts.items() if not is_missing(value)})

@@ -135,7 +135,20 @@ def _is_identifier(column: Profile) -> bool:
     joined = stem != said[-1] and (
         names_entity((stem,), column.table.name) or (len(stem) >= 4 and column.type == "integer")
     )
-    return said[-1] in IDENTIFYING or said[0] == "id" or joined
+    return said[-1] in IDENTIFYING or said[0] == "id" or joined or is_short_key(column)
+
+
+def is_short_key(column: Profile) -> bool:
+    """Whether it is its table's own id under the table's first letters, as `sid` is in `ship`."""
+    said, thing = words(column.name), entity(column.table.name)
+    stem = said[-1].removesuffix("id")
+    is_short = stem == "".join(word[0] for word in thing) or (len(thing) == 1 and thing[0].startswith(stem))
+    if len(said) > 1 or stem in ("", said[-1]) or not is_short or column.uniqueness < 1:
+        return False
+    # The `paid` of payments would pass for one, but for its values.
+    low, high = column.low, column.high
+    counts_up = isinstance(low, int) and isinstance(high, int) and high - low < 2 * column.rows
+    return counts_up or column.is_primary_key or column.name == next(iter(column.table.columns))
 
 
 @dataclass(frozen=True)

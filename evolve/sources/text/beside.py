@@ -27,8 +27,8 @@ class Section:
 class DocumentsBeside:
     """Serves `data.search` and `data.read` beside `data.sql`, and picks the passages for a prompt."""
 
-    def __init__(self, sources: dict[str, TextSource] | None = None) -> None:
-        """The sources go by their names in the store. Their logs are left out."""
+    def __init__(self, sources: dict[str, dict[str, Text]] | None = None) -> None:
+        """Each source's documents, by its name in the store and then by their own."""
         self.sources = sources or {}
 
     def __bool__(self) -> bool:
@@ -57,8 +57,8 @@ class DocumentsBeside:
     @cached_property
     def _texts(self) -> dict[str, tuple[str, Text]]:
         texts: dict[str, tuple[str, Text]] = {}
-        for key, source in self.sources.items():
-            for name, text in source.prose().items():
+        for key, documents in self.sources.items():
+            for name, text in documents.items():
                 texts[f"{key}/{name}" if name in texts else name] = (key, text)
         return texts
 

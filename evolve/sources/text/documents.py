@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -47,10 +48,16 @@ def as_text(body: str, suffix: str, untitled: str) -> Text:
     return Text(title, body, passages, plain=not marked)
 
 
-def read_documents(path: Path, masker: Masker) -> tuple[dict[str, Text], list[str]]:
-    """Read a file or a folder. Returns each text by its relative path, and warnings about the reading."""
+def read_documents(
+    path: Path, masker: Masker, only: Collection[str] = ()
+) -> tuple[dict[str, Text], list[str]]:
+    """Read a file or a folder. Returns each text by its relative path, and warnings about the reading.
+
+    With suffixes in `only`, the other files are left to another reader.
+    """
     root = path if path.is_dir() else path.parent
     found = files_under(path) if path.is_dir() else [path]
+    found = [file for file in found if not only or suffix_of(file) in only]
     files = [file for file in found if file == path or suffix_of(file) in TEXT_SUFFIXES | RICH_SUFFIXES]
     names = {file: file.relative_to(root).as_posix() for file in files}
     rich = {file: name for file, name in names.items() if suffix_of(file) in RICH_SUFFIXES}
@@ -63,7 +70,7 @@ def read_documents(path: Path, masker: Masker) -> tuple[dict[str, Text], list[st
         body = converted.get(name) if file in rich else _plain(file, name, warnings)
         if body is None:
             continue
-        if (text := as_text(masker.text(_COLOUR.sub("", body)), suffix_of(file), file.stem)).passages:
+        if (text := as_text(masker.document(_COLOUR.sub("", body)), suffix_of(file), file.stem)).passages:
             documents[name] = text
         else:
             warnings.append(f"{name} is left out: it is empty.")

@@ -114,8 +114,9 @@ class TextSource:
             survey.joins = [join for join in parsed.joins if logs.isdisjoint([join.table, join.target_table])]
             for table in survey.tables:
                 for column in table.columns:
-                    column.description = self.tables.views.tables[table.name].comments.get(column.name, "")
-                    column.unit = column.unit or unit_of(column.description)
+                    comment = self.tables.views.tables[table.name].comments.get(column.name, "")
+                    column.description = column.description or comment
+                    column.unit = column.unit or unit_of(comment)
         return survey
 
     @cached_property

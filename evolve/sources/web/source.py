@@ -45,7 +45,7 @@ class WebSource(TextSource):
             texts = {
                 page.url: text
                 for page in self._pages
-                if (text := as_text(masker.text(page.text), ".md", page.url)).passages
+                if (text := as_text(masker.document(page.text), ".md", page.url)).passages
             }
             if not texts:
                 raise InputError(f"{start} has no text. A page that only its scripts fill cannot be read.")
