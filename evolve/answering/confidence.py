@@ -90,7 +90,10 @@ def weigh(candidates: Sequence[Candidate], agree: Callable[[Rows, Rows], bool]) 
     best, *others = groups
     rivals = [each for group in others if (each := _rival_in(group, best))]
     chance = best.odds / (1 + sum(group.odds for group in groups))
-    return Verdict(best.first, best.members, chance, rivals, [*best.first.faults, *best.first.doubts])
+    # Among guesses, one that has no doubt clears the others. What any trusted search says still stands.
+    speakers = [each for each in best.members if each.origin == "search" and each.rank == rank > Rank.GUESS]
+    doubts = [doubt for each in (best.first, *speakers) for doubt in (*each.faults, *each.doubts)]
+    return Verdict(best.first, best.members, chance, rivals, list(dict.fromkeys(doubts)))
 
 
 def _grouped(candidates: Sequence[Candidate], agree: Callable[[Rows, Rows], bool]) -> list[Group]:

@@ -44,6 +44,8 @@ class _Explainer:
     def said(self, node: Any) -> str:
         node = _bare(node)
         match node:
+            case None:
+                return ""
             case exp.Select():
                 return self._select(node)
             case exp.Union():
@@ -101,14 +103,18 @@ class _Explainer:
                 return self._words["like"].format(self.said(node.this), text)
             case exp.Exists() if isinstance(inner := _bare(node.this), exp.Select):
                 return self._words["exists"].format(self._rows(inner))
-        if node.key in self._words and isinstance(node, exp.Binary | exp.Unary | exp.AggFunc):
-            return self._fill(node.key, *filter(None, (node.this, node.args.get("expression"))))
+        parts = [each for each in (node.this, node.args.get("expression")) if each]
+        is_plain = isinstance(node, exp.Binary | exp.Unary | exp.AggFunc) and not node.expressions
+        if is_plain and parts and self._words.get(node.key, "").count("{") == len(parts):
+            return self._fill(node.key, *parts)
         return self._query.sql(node)
 
     def _select(self, select: exp.Select) -> str:
         source = _bare(select.args["from_"].this) if select.args.get("from_") else None
         if isinstance(source, exp.Union):
             return self.said(source)
+        if not select.selects:
+            return self._query.sql(select)
         shown = self._listed([each for each in select.selects if not isinstance(_bare(each), exp.Literal)])
         if source is None:
             is_test = isinstance(_bare(select.selects[0]), exp.Predicate | exp.Not)
@@ -120,13 +126,13 @@ class _Explainer:
         else:
             parts = [self._words["of"].format(shown, rows)]
         group = select.args.get("group")
-        if group and any(each.find(exp.AggFunc) for each in select.selects):
+        if group and group.expressions and any(each.find(exp.AggFunc) for each in select.selects):
             parts.append(self._fill("each", group.expressions[0]))
         parts += [
             self._fill("descending" if key.args.get("desc") else "ascending", key.this)
             for key in (order.expressions[:1] if order else [])
         ]
-        parts += [self._fill("limit", limit.expression)] if limit else []
+        parts += [self._fill("limit", limit.args.get("count") or limit.expression)] if limit else []
         return self._words["comma"].join(parts)
 
     def _rows(self, select: exp.Select) -> str:

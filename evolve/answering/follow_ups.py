@@ -46,7 +46,7 @@ def _swapped(linker: Linker, earlier: str, question: str, say: Prompts) -> str:
     labels |= linker.names.stems_of(say["answering.follow_up.idle"].split())
     if not (earlier and new) or any(not term.is_in(new) and term.key not in labels for term in terms):
         return ""
-    old, swaps, added = longest(linker.link(earlier).mentions), {}, []
+    old, swaps, added = longest(linker.link(earlier).mentions), dict[int, str](), []
     for mention in new:
         alike = [at for at, each in enumerate(old) if _kinds(each) & _kinds(mention)]
         said = question[mention.start : mention.end]

@@ -9,7 +9,7 @@ from evolve.answering.candidates import Candidate, Rank
 from evolve.environment import Environment
 from evolve.linking.linker import Linker
 from evolve.prompts import Prompts
-from evolve.store.ratings import ROWS_KEPT, Rating, answer_id, same_in_full
+from evolve.store.ratings import ROWS_KEPT, Rating, answer_id, program_id, same_in_full
 from evolve.tools.results import Result
 
 _BEYOND_DOUBT = 999.0
@@ -39,17 +39,20 @@ class OwnersWord:
         return [] if is_withdrawn else [found]
 
     def judge(self, question: str, candidates: Sequence[Candidate], say: Prompts) -> None:
-        """Mark those whose rows the owner has rated. Rows that have changed since are a new answer."""
+        """Mark those that the owner has rated. A program that was right stays so when the data changes."""
         ratings = self._of(question)
+        latest = next((each for each in ratings if each.correction or each.usable), None)
+        confirmed = latest if latest and latest.usable else None
         for candidate in (each for each in candidates if each.calls and each.rows):
-            if not (rating := next((each for each in ratings if self._is_about(each, candidate)), None)):
-                continue
-            if not rating.usable:
+            rating = next((each for each in ratings if self._is_about(each, candidate)), None)
+            if rating and not rating.usable:
                 candidate.is_rated_wrong = True
                 candidate.doubts.insert(0, say["answering.doubts.rated_wrong"])
-            elif not any(each.correction for each in ratings[: ratings.index(rating)]):
+            elif confirmed and (rating or confirmed.program == program_id(candidate.calls)):
                 candidate.rank, candidate.odds, candidate.is_withheld = Rank.FINAL, _BEYOND_DOUBT, False
                 candidate.faults, candidate.doubts = [], []
+            elif confirmed and confirmed.program and candidate.rank == Rank.GUESS:
+                candidate.doubts.append(say["answering.doubts.another_was_right"])
 
     def rated_wrong(self, question: str) -> list[Rating]:
         return [each for each in self._of(question) if each.rows and not each.usable]

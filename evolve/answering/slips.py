@@ -56,7 +56,8 @@ def _unread_names(catalog: Catalog, terms: list[Term], query: ParsedQuery) -> It
     tables = [
         t for t in catalog.survey.tables if t.name in reads | {c.domain.partition(".")[0] for c in columns}
     ]
-    read = catalog.names.stems_of(name for each in (*columns, *tables) for name in names_of(each))
+    named = [*map(names_of, columns), *map(names_of, tables)]
+    read = catalog.names.stems_of(name for names in named for name in names)
     if not any(each.is_star for each in query.tree.selects):
         idle = catalog.names.stems_of(catalog.prompts["composing"].get("light", "").split())
         yield from (

@@ -1,5 +1,6 @@
 """A person's verdict on an answer."""
 
+from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -28,6 +29,8 @@ class Rating(Record):
     rows: list[list[Cell]] = Field(default_factory=list)
     """The first rows of the answer that was rated."""
     columns: list[str] = Field(default_factory=list)
+    program: str = ""
+    """The `program_id` of the calls that gave the answer."""
     today: date | None = None
     """The day from which its question's period was counted, if it has one such as "last month"."""
     correction: list[list[Cell]] | None = None
@@ -50,6 +53,10 @@ class Rating(Record):
 
 def answer_id(source: str, question: str, rows: Rows) -> str:
     return key_of(source, question.casefold(), digest(rows))
+
+
+def program_id(calls: Sequence[BaseModel]) -> str:
+    return key_of([call.model_dump() for call in calls]) if calls else ""
 
 
 def same_in_full(rows: Rows, others: Rows, ordered: bool = False) -> bool:

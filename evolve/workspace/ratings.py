@@ -19,7 +19,16 @@ from evolve.errors import InputError
 from evolve.files import checked_text, question_line
 from evolve.solver.outcome import WITNESS_ROWS
 from evolve.sources.protocol import Cell
-from evolve.store.ratings import LEAST_USABLE, ROWS_KEPT, SCORES, Call, Rating, answer_id, same_in_full
+from evolve.store.ratings import (
+    LEAST_USABLE,
+    ROWS_KEPT,
+    SCORES,
+    Call,
+    Rating,
+    answer_id,
+    program_id,
+    same_in_full,
+)
 from evolve.store.records import Question
 from evolve.store.tables import RECORDS
 from evolve.training.trees import tool_of
@@ -99,6 +108,7 @@ class Ratings:
         key = stored.id if stored else answer_id(record.id, text, answer.rows)
         rating = _rating(key, record.id, text, answer.rows, score, correction)
         rating.columns, rating.today = answer.columns, clock.checked(answer.today or None)
+        rating.program = program_id(answer.calls)
         tools = self._resources.tools(record)
         calls = [
             Call(tool=call.tool, arguments=call.arguments)
@@ -125,6 +135,7 @@ class Ratings:
         """A new verdict on an answer that `ask` gave, of which only the rating has a record."""
         rating = _rating(earlier.id, earlier.source, earlier.question, earlier.rows, score, correction)
         rating.calls, rating.columns, rating.today = earlier.calls, earlier.columns, earlier.today
+        rating.program = earlier.program
         confirmed = None
         if rating.usable and not is_empty(rating.rows) and len(rating.rows) < ROWS_KEPT:
             confirmed = Question(

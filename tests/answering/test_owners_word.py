@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 import evolve
+from evolve.answering.answer import ToolCall
 from evolve.answering.follow_ups import rewritten
 from evolve.prompts import Prompts
 from tests.solver.scripted import Scripted, gateway
@@ -44,6 +45,19 @@ def test_an_answer_that_is_rated_right_has_no_rivals(workspace):
     workspace.ratings.rate_answer(workspace.ask("Which stall has the highest revenue?"), 5)
     answer = workspace.ask("Which stall has the highest revenue?")
     assert (answer.status, answer.rows, answer.readings) == ("answered", [["Mill"]], [])
+
+
+def test_a_guess_is_not_sure_against_an_answer_that_was_rated_right(workspace):
+    of_a_model = {"rows": [[344]], "calls": [ToolCall(tool="answer", arguments={}, code="...")]}
+    workspace.ratings.rate_answer(workspace.ask(TOTAL).model_copy(update=of_a_model), 5)
+    assert workspace.ask(TOTAL).status == "unsure"
+
+
+def test_a_query_that_was_rated_right_stays_so_when_its_rows_change(workspace):
+    earlier = workspace.ask("Which stall has the highest revenue?").model_copy(update={"rows": [["Heath"]]})
+    workspace.ratings.rate_answer(earlier, 5)
+    answer = workspace.ask(earlier.question)
+    assert (answer.status, answer.rows) == ("answered", [["Mill"]])
 
 
 def test_a_correction_may_only_remove_repeated_rows(workspace):

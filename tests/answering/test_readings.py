@@ -3,8 +3,10 @@
 import pytest
 
 from evolve.answering.asker import Asker
+from evolve.answering.explaining import explained
 from evolve.answers import same_rows
-from evolve.tools.results import Result
+from evolve.prompts import Prompts
+from evolve.tools.results import Access, Result
 
 
 @pytest.mark.parametrize(
@@ -91,3 +93,21 @@ def test_a_breakdown_remarks_its_partial_period(asker):
 def test_a_query_is_put_into_words(asker):
     answer, _ = asker.fast("What is the average quantity of the orders with a revenue above 50?")
     assert answer.understood == "The average quantity of orders records where revenue is above 50."
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT stall, SUM(revenue) FROM orders GROUP BY ALL ORDER BY 2 DESC FETCH FIRST 2 ROWS ONLY",
+        "WITH a AS (SELECT * FROM orders) SELECT COUNT(*) FILTER (revenue > 1), -MAX(revenue, 2) FROM a",
+        "SELECT stall FROM orders INTERSECT SELECT fruit FROM orders WHERE fruit NOT LIKE '{0}%'",
+        "SELECT CASE stall WHEN 'Mill' THEN 1 END, YEAR(placed), stall || '!' FROM orders LIMIT 10%",
+        "SELECT * FROM (VALUES (1)) v, (SELECT stall FROM orders UNION SELECT fruit FROM orders) u",
+        "SELECT NOT EXISTS (SELECT 1 FROM orders WHERE stall IN ('Mill', :x) AND revenue BETWEEN 1 AND 2)",
+        "FROM orders",
+    ],
+)
+def test_any_query_of_a_models_can_be_put_into_words(asker, query, language):
+    result = Result([[1]], accesses=[Access("sql", [query], {"x": "Quay"})])
+    assert explained(asker.env.catalog, result, Prompts(language)).endswith((".", "。"))

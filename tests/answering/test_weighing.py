@@ -71,6 +71,15 @@ def test_a_chinese_question_is_left_to_the_model_and_answered_in_chinese(market)
     assert answer.understood == "Orders 记录的 quantity 的合计。"
 
 
+def test_one_searchs_caveat_holds_though_another_agrees_without_it():
+    found = [
+        Candidate("search", Result([[4]]), 4, Rank.TRUSTED, voter, doubts=doubts)
+        for voter, doubts in enumerate([[], ["By the day of shipping it is 3."]])
+    ]
+    verdict = weigh(found, same_rows)
+    assert (verdict.is_sure, verdict.doubts) == (False, ["By the day of shipping it is 3."])
+
+
 candidates = st.builds(
     Candidate,
     origin=st.sampled_from(["checked", "search", "builtin", "composed"]),

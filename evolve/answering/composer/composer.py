@@ -87,7 +87,7 @@ class Composer:
         """The likeliest come first."""
         if len(tokens(question)) > _MOST_WORDS or re.match(self._prompts["composing.beyond"], question):
             return []
-        plans = []
+        plans: list[_Plan] = []
         for form in self._forms.of(question):
             pieces = self._finder.find(form.plain)
             parts = Phraser(self._catalog, self._schema, self._finder.runs, pieces).parts()
