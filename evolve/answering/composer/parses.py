@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from evolve.answering.composer.focus import remoteness_from
 from evolve.answering.composer.parts import WEIGHTS, Part, score
 from evolve.answering.composer.pieces import Pieces
 from evolve.query.schema import Schema
@@ -12,6 +13,7 @@ from evolve.query.schema import Schema
 Parse = tuple[Part, ...]
 """Parts that do not overlap, in the order of the question."""
 
+_FEW_TABLES = 10
 _BEAM = 100
 _PARTS_FROM_A_WORD = 60
 
@@ -25,7 +27,12 @@ class _Partial:
 
 def parses(schema: Schema, pieces: Pieces, parts: Iterable[Part]) -> list[Parse]:
     starting: dict[int, dict[object, tuple[float, Part]]] = defaultdict(dict)
-    for worth, part in sorted(((_worth(part), part) for part in parts), key=lambda each: -each[0]):
+    remoteness, valued = remoteness_from(schema, pieces.parts), [(_worth(part), part) for part in parts]
+    if len(schema.tables) > _FEW_TABLES:
+        valued.sort(key=lambda each: (remoteness(each[1]), -each[0]))
+    else:
+        valued.sort(key=lambda each: -each[0])
+    for worth, part in valued:
         meaning = (
             part.kind,
             part.after,

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from evolve.answering.composer.focus import remoteness_from
 from evolve.answering.composer.parts import Kind, Part, summed
 from evolve.answering.composer.roles import with_roles
 from evolve.answering.composer.runs import RunFinder
@@ -59,7 +60,7 @@ class Finder:
             if schema.column(place).role == "category" or schema.column(place).distinct <= _FEW_VALUES
             for value in schema.column(place).examples
             if isinstance(value, str) and re.fullmatch(r"[^\W\d_][^\d_]{0,24}", value)
-        ][:_MOST_CATEGORIES]
+        ]
 
     def find(self, question: str) -> Pieces:
         words = self._splitter.split(question)
@@ -71,6 +72,7 @@ class Finder:
             words,
             taken={at for part in meant for at in range(part.first, part.after)},
             counted={part.after for part in parts if part.operator == "count"},
+            values=[part for part in meant if part.kind == "value"],
         )
         # The "last" of "last month" ranks nothing, and its "month" is no column.
         periods = [mention for mention in mentions if mention.reckoned]
@@ -84,7 +86,7 @@ class Finder:
             self._catalog.roles,
             self._schema,
             words,
-            [*parts, *self._guessed(words, left), *_sought(question, words, parts)],
+            [*parts, *self._guessed(words, left, parts), *_sought(question, words, parts)],
         )
         runs = (
             (m, [at for at, word in enumerate(words) if word.term.is_in([m])]) for m in mentions if m.unit
@@ -142,19 +144,23 @@ class Finder:
             kind: Kind = "text" if domain in ("text", "name") else "number"
             yield Part(kind, first, after, operator=domain, values=(mention.values[domain],))
 
-    def _guessed(self, words: list[Word], left: list[str]) -> Iterator[Part]:
+    def _guessed(self, words: list[Word], left: list[str], parts: list[Part]) -> Iterator[Part]:
         """A word that the data lacks may stand for a category: "Danish" for Denmark, or "large" for L."""
         strange = [
             at
             for at, feature in enumerate(left)
             if feature in ("left_proper", "left_modifier", "left_unknown", "left_asked")
         ]
+        categories = self._categories if strange else []
+        if len(categories) > _MOST_CATEGORIES:
+            remoteness = remoteness_from(self._schema, parts)
+            categories = sorted(categories, key=lambda each: remoteness(each[0]))[:_MOST_CATEGORIES]
         adjective = self._catalog.prompts["composing.adjective"]
         needed = any(re.fullmatch(adjective, words[at].text) for at in strange)
-        vectors = self._linker.vectors(v.casefold() for _, v in self._categories if needed)
+        vectors = self._linker.vectors(v.casefold() for _, v in categories if needed)
         for at in strange:
             term = words[at].term
-            for place, value in self._categories:
+            for place, value in categories:
                 if len(value) == 1:
                     coded = value.casefold() == term.text[0] and self.runs.likeness(term, place) >= _CODED
                     likeness = _SAME_AS_CODE * coded

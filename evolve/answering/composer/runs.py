@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from evolve.answering.composer.focus import remoteness_from
 from evolve.answering.composer.parts import Features, Kind, Part, score, summed
 from evolve.answering.composer.sentence import Word
 from evolve.catalog import Catalog
@@ -61,7 +62,9 @@ class RunFinder:
                 self._by_word[term].append(target)
         self.stems = {term.key for term in self._by_word}
 
-    def find(self, words: list[Word], taken: Collection[int], counted: Collection[int]) -> list[Part]:
+    def find(
+        self, words: list[Word], taken: Collection[int], counted: Collection[int], values: list[Part]
+    ) -> list[Part]:
         """`taken` holds the places of cues and values, and `counted` those of words after "how many"."""
         self._linker.vectors([*(w.text for w in words if not w.empty), *(t.text for t in self._by_word)])
         links = [self._links(word, at in taken) for at, word in enumerate(words)]
@@ -70,8 +73,12 @@ class RunFinder:
             p for t in targets for first in range(len(words)) for p in self._runs(words, links, t, first)
         ]
         runs: dict[tuple[int, int], dict[Place | None, Part]] = defaultdict(dict)
-        for part in sorted([*found, *self._initials(words), *self._by_role(words)], key=_unlikeliness):
-            if len(rivals := runs[part.first, part.after]) < _PLACES_OF_A_RUN:
+        found += [*self._initials(words), *self._by_role(words)]
+        remoteness = remoteness_from(self._schema, [*found, *values])
+        for part in sorted(found, key=lambda each: (_unlikeliness(each), remoteness(each))):
+            # Many tables may have a column of this name. Those that the question is about always have a say.
+            rivals = runs[part.first, part.after]
+            if len(rivals) < _PLACES_OF_A_RUN * (1 + (remoteness(part) == 0 and part.kind != "thing")):
                 rivals.setdefault(part.place, part)
         things = [part for each in runs.values() for part in each.values() if part.kind == "thing"]
         things = [t for t in things if t.features.get("loose", 0) <= 1 - MISSPELT and t.first not in counted]
