@@ -1,7 +1,8 @@
 FROM python:3.11-slim
 RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap && rm -rf /var/lib/apt/lists/*
 COPY . /source
-RUN pip install --no-cache-dir '/source[cluster]' && useradd --create-home evolve
+RUN pip install --no-cache-dir --constraint /source/requirements.lock '/source[cluster]' \
+    && useradd --create-home evolve
 USER evolve
 WORKDIR /home/evolve
 # The containers have no way out, so the embedder is fetched now.

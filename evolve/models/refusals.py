@@ -20,6 +20,7 @@ _UNKNOWN_MODEL = re.compile(
 )
 # llama.cpp's slots share one cache, and all fail when it is full.
 _CROWDED = re.compile(r"context size has been exceeded", re.IGNORECASE)
+TIMED_OUT = "seconds (timeout_seconds)"
 FILTERED = "its content filter stopped it"
 # Faults of one prompt or its reply. The server's own words are not repeated, as they may quote either.
 _OF_ONE_PROMPT = {
@@ -56,7 +57,10 @@ class RefusalError(Exception):
     @property
     def is_crowded(self) -> bool:
         """Whether fewer requests at once might have been answered."""
-        return self.may_pass and (self.status in (429, 503, 529) or bool(_CROWDED.search(self.body)))
+        is_late = self.status is None and self.body.endswith(TIMED_OUT)
+        return is_late or (
+            self.may_pass and (self.status in (429, 503, 529) or bool(_CROWDED.search(self.body)))
+        )
 
     @property
     def is_about_request(self) -> bool:

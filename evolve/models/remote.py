@@ -19,7 +19,7 @@ from evolve.models.access import Access
 from evolve.models.completions import Completion, Dialect
 from evolve.models.concurrency import Level, Slots, Timeouts
 from evolve.models.protocol import Model, ModelError, Pending, Reply, Request
-from evolve.models.refusals import FILTERED, RefusalError
+from evolve.models.refusals import FILTERED, TIMED_OUT, RefusalError
 from evolve.models.settings import ModelSettings
 
 log = logging.getLogger(__name__)
@@ -222,7 +222,7 @@ class RemoteModel(Model):
         try:
             return await session.timeouts.within(request)
         except TimeoutError:
-            reason = f"no reply in {self._settings.timeout_seconds:g} seconds (timeout_seconds)"
+            reason = f"no reply in {self._settings.timeout_seconds:g} {TIMED_OUT}"
             raise RefusalError(None, reason) from None
 
     def _retrying(self, retries: int) -> AsyncRetrying:

@@ -166,6 +166,7 @@ def test_a_silent_server_times_out(serve, flavour):
     release = threading.Event()
     _, model = serve(flavour, lambda messages: str(release.wait()), timeout_seconds=0.05)
     assert "no reply in 0.05 seconds" in failure(model)
+    assert model.level.now == 1
     release.set()
 
 
