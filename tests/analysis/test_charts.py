@@ -8,6 +8,7 @@ from evolve.analysis.charts import plan_charts
 from evolve.analysis.findings import Findings
 from evolve.analysis.labels import labels_of
 from tests.campaign.garden import make_database
+from tests.composing.test_composing_on_servers import mariadb, postgres
 from toolstore import Tool
 
 MONTHS = ["January", "February", "March", "April", "May", "June"]
@@ -101,6 +102,19 @@ def test_amounts_in_several_currencies_are_never_added_together(open_env, tmp_pa
     assert [title for title in findings_of(open_env(path)) if "amount" in title] == [
         "Total amount by currency"
     ]
+
+
+@pytest.mark.parametrize("server", [postgres, mariadb])
+def test_charts_run_on_servers(server, open_env):
+    with server() as (cursor, url):
+        cursor.execute(
+            "CREATE TABLE toll (id INTEGER PRIMARY KEY, lane TEXT, paid TIMESTAMP, fee NUMERIC(6, 2))"
+        )
+        rows = [(n, "ab"[n % 2], f"2031-0{1 + n % 4}-1{n % 9} 09:30:00", n + 0.5) for n in range(12)]
+        cursor.executemany("INSERT INTO toll VALUES (%s, %s, %s, %s)", rows)
+        found = findings_of(open_env(url))
+    assert found["Total fee by month"].rows[0] == ["2031-01", 13.5]
+    assert found["Total fee by lane"].rows == [["b", 39], ["a", 33]]
 
 
 def test_columns_are_labelled_from_their_query(ferries):
