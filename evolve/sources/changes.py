@@ -51,7 +51,9 @@ class Watch:
         self._database, self._writes = source, _writes(engine.state, catalog)
         # No table is hashed again while nothing at all has been written to the server.
         engine.memory.stamp({"server": ["", self._writes or str(time.time())]})
-        hashes = engine.memory.recall("hashes", "server", lambda: servers.hashes(engine, catalog))
+        hashes = engine.memory.recall(
+            "hashes", "server", lambda: servers.hashes(engine, catalog), has_values=False
+        )
         self.state = stamps = _stamps(catalog, hashes)
         engine.memory.stamp(stamps)
 

@@ -221,7 +221,7 @@ class DatabaseSource:
     def recall(self, what: object, table: str, read: Callable[[], T]) -> T:
         """What `read` gives of a table as it is seen here. It is stored until the table changes."""
         sql = self._sql_of(table, self.views)
-        return self.memory.recall([what, self._with_loans(sql)], sql, read)
+        return read() if self.is_sample else self.memory.recall([what, self._with_loans(sql)], sql, read)
 
     def _surveyed(self) -> Surveyed:
         views = self.views

@@ -87,13 +87,15 @@ class Memory:
         return self._tolerates(self.stamps, stamps)
 
     def recall(
-        self, what: object, sql: str, read: Callable[[], T], is_failure: Callable[[T], bool] = lambda _: False
-    ) -> T:
+        self, what: object, sql: str, read: Callable[[], T],
+        is_failure: Callable[[T], bool] = lambda _: False,
+        has_values: bool = True,
+    ) -> T:  # fmt: skip
         """What `read` gave when the tables that `sql` names were as they are now. It must be plain JSON.
 
-        A failure may pass, so it is kept only for some minutes.
+        A failure may pass, so it is kept only for some minutes. No value is kept before `hide` is called.
         """
-        if self._database is None:
+        if self._database is None or (has_values and not self._hidden):
             return read()
         key, now = digest([self._variant, self._hidden, what]), time.time()
         stamps = {name: self.stamps[name] for name in self._named_in(sql)}

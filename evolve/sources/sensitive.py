@@ -30,11 +30,13 @@ def sensitive_columns(source: Source) -> dict[str, str]:
     if not isinstance(source, DatabaseSource):
         return {}
     engine, catalog = source.whole
-    found = {}
+    found: dict[str, str] = {}
     for table in catalog:
         try:
             what, relation = ["sensitive", table.name], quote(table.name, engine.dialect)
-            reasons = engine.memory.recall(what, relation, partial(_of_table, engine, table))
+            reasons = engine.memory.recall(
+                what, relation, partial(_of_table, engine, table), has_values=False
+            )
         except QueryError:  # It is then judged by its names, and is read again next time.
             reasons = _reasons(engine, table, [], 0)
         found |= {f"{table.name}.{column}": reason for column, reason in reasons.items()}

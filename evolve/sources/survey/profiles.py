@@ -81,7 +81,7 @@ class TableProfile:
             Profile(**each | {"table": table, "counts": Counter(dict(each["counts"]))})
             for each in kept["columns"]
         ]
-        return cls(**kept | {"declaration": table, "columns": columns})
+        return cls(table, kept["rows"], kept["sample"], columns, kept["estimated"])
 
 
 def read_sample(engine: Engine, table: Declaration, limits: Limits = SURVEY_LIMITS) -> tuple[Rows, int]:
