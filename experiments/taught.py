@@ -8,7 +8,6 @@ import json
 import random
 from collections import Counter
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import evolve
@@ -16,13 +15,16 @@ import evolve
 Row = dict[str, Any]
 
 
-def exported(store: Path, demonstrations: int, seed: int) -> tuple[list[Row], Counter[str]]:
+def exported(store: Path, folder: Path, demonstrations: int, seed: int) -> tuple[list[Row], Counter[str]]:
     """The rows, and how many of the searches' successes took each number of tool steps."""
-    with evolve.open(store) as workspace, TemporaryDirectory() as folder:
-        out = Path(folder, "rows.jsonl")
-        steps = Counter(workspace.export_with_card(out)["spread"]["steps"])
-        workspace.export(out, demonstrations=demonstrations, seed=seed)
-        return [json.loads(line) for line in out.read_text(encoding="utf-8").splitlines()], steps
+    searches, both = folder / f"{store.stem}-searches.jsonl", folder / f"{store.stem}-{seed}.jsonl"
+    if not both.exists():
+        with evolve.open(store) as workspace:
+            workspace.export(searches)
+            workspace.export(both, demonstrations=demonstrations, seed=seed)
+    card = json.loads(Path(f"{searches}.card.json").read_text(encoding="utf-8"))
+    rows = [json.loads(line) for line in both.read_text(encoding="utf-8").splitlines()]
+    return rows, Counter(card["spread"]["steps"])
 
 
 def page(rows: list[Row]) -> str:
@@ -50,10 +52,12 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="the page for the reader")
     parser.add_argument("--rows", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--runs", type=Path, default=Path("runs/taught"), help="exports to resume from")
     given = parser.parse_args()
+    given.runs.mkdir(parents=True, exist_ok=True)
     rows, steps = list[Row](), Counter[str]()
     for store in given.stores:
-        own, counted = exported(store, given.rows, given.seed)
+        own, counted = exported(store, given.runs, given.rows, given.seed)
         rows += own
         steps += counted
     drawn = random.Random(given.seed).sample(rows, min(given.rows, len(rows)))

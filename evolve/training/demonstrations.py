@@ -29,6 +29,7 @@ _GIVING_UP = 0.08
 _WRITING = 0.5
 # Retrieval mostly puts the right tool first. Were it always first, a model would learn nothing else.
 _FIRST = 0.5
+_SPARE = 3
 _MOST_SAID = 20
 
 
@@ -162,7 +163,8 @@ class Demonstrator:
         """What retrieval offers beside the question's tool, less what is right too; and the wrong calls."""
         env, shown, wrong = self._env, Shown(), []
         tool = env.tools.get(own) if own else None
-        for other, arguments in policy.tools([question.text], own):
+        wanted = count + _SPARE  # A short list would give away that the right tools were taken out.
+        for other, arguments in policy.materials.retrieval.nearest([question.text], own, wanted, wanted):
             if len(shown) >= count:
                 break
             result = env.runner.call(other, arguments)

@@ -6,6 +6,8 @@ from evolve.prompts.steps import FormatName
 from evolve.prompts.templates import format_instructions
 from evolve.solver.policies.policy import Limits, Policy, Prompt, function_list
 from evolve.solver.retrieval import Shown
+from evolve.tools.programs import signature
+from evolve.tools.showing import essence
 
 
 class StudentPolicy(Policy):
@@ -30,7 +32,8 @@ class StudentPolicy(Policy):
         how = "" if form == "code" else format_instructions(self.prompts, form)
         asked = say(
             "training.student.user",
-            tools=self._described(tools),
+            tools=[f"{tool.name}({signature(tool.parameters)}): {tool.description}" for tool in shown],
+            query=next((essence(self.catalog, tool.code, tool.name, given) for tool, given in tools), ""),
             notes=self._owners_words(question),
             values=[
                 (repr(value), columns) for value, columns in self.materials.retrieval.values(question, 2)
