@@ -91,7 +91,10 @@ def test_learning_knowledge_counts_against_the_minutes(garden, endpoint, tmp_pat
     assert "A larger --minutes" in cut.err and "in time" not in cut.err
     assert (round(cut.json["seconds"] - before), endpoint.requests) == (600, [])
     done = run(*garden.explore(store, "--minutes", 60, "--questions", 1))
-    assert "in time" in done.err and (round(done.json["seconds"] - before), done.json["questions"]) == (1_200, 1)
+    assert "in time" in done.err and (round(done.json["seconds"] - before), done.json["questions"]) == (
+        1_200,
+        1,
+    )
 
 
 def test_time_that_runs_out_in_a_batch_keeps_what_was_solved(garden, tmp_path, monkeypatch):
