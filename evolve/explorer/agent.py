@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from evolve.answering.ties import cuts_a_tie
 from evolve.explorer.draft import Draft
 from evolve.explorer.explore import probed
 from evolve.explorer.replies import Probe, Written, read_reply
@@ -120,6 +121,8 @@ class Agent:
             draft, faults = self._draft(probe), []
             if tool := draft.finding.probe:
                 faults = self._maker.failures(tool, draft.arguments)
+                if cuts_a_tie(self._catalog, self._maker.runner.call(tool, draft.arguments)):
+                    faults.append(self._catalog.prompts["explorer.agent.tie"])
                 tool.group = _title(probe.subject) or tool.group
         except ProgramError as error:
             finding = Finding(key=key_of(self._catalog.name, probe.question, probe.code))

@@ -152,7 +152,7 @@ def _with_terms(reading: Reading, text: Text) -> Reading:
     ]
     for statement in text.statements:
         for term, sentence in terms(catalog, statement):
-            if stems_of(catalog, term) not in coded and not any(sentence == each for each in cited):
+            if stems_of(catalog, term) not in coded and not any(sentence in each for each in cited):
                 reading.add(None, Citation(origin=statement.origin, sentence=sentence), term)
     return reading
 

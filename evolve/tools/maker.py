@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any
 
@@ -168,7 +168,7 @@ class ToolMaker:
             taken = runner.tools.names()
             needless = runner.catalog.prompts["words.needless_in_names"].split()
             generic = tool.name in _GENERIC_NAMES
-            name = name_for(description, needless, taken) if generic else identifier(tool.name, taken)
+            name = name_for(description, needless, taken) if generic else _free_name(tool, taken)
             tool.description = tool.description or description
             tool.code, tool.name = restated(tool.code, tool.name, name, tool.description), name
         else:
@@ -247,6 +247,15 @@ class ToolMaker:
                 for other in changed
             ):
                 raise ProgramError(f"it ignores its parameter {name}")
+
+
+def _free_name(tool: Tool, taken: Collection[str]) -> str:
+    """Its author's name for it. If that is taken, a parameter tells it apart better than a number does."""
+    own = identifier(tool.name, ())
+    # `identifier` parts letters from digits, which "top10" does not need.
+    own = tool.name if own.replace("_", "") == tool.name.replace("_", "") else own
+    names = (own, *(f"{own}_by_{each.name}" for each in tool.parameters if each.name not in own))
+    return next((name for name in names if name not in taken), identifier(own, taken))
 
 
 def _flat(groups: Iterable[Iterable[str]]) -> list[str]:

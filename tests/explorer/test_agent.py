@@ -135,6 +135,24 @@ def test_a_phrasing_keeps_a_possessive(nursery):
     assert phrasing == "What is {who}'s pay?"
 
 
+def test_the_author_is_told_of_a_tie_and_its_tools_name_is_kept(nursery):
+    store_tool(nursery, "top1_plant", "Who are the gardeners?", "SELECT name FROM gardener")
+    tied = asks(
+        "Which plant has the first kind?", "SELECT name FROM plant ORDER BY kind LIMIT 1", "top1_plant"
+    )
+    query = "SELECT name FROM plant WHERE kind = :kind ORDER BY id LIMIT 1"
+    mended = asks("Which herb came first?", query, "top1_plant", "kind='herb'")
+
+    result, model = explored(
+        nursery, [tied, mended], [sql(query.replace(":kind", "'herb'")), finish("That.")]
+    )
+
+    assert "cuts through a tie" in model.prompts("explore")[1]
+    assert [(each.text, each.tool) for each in result.questions] == [
+        ("Which herb came first?", "top1_plant_by_kind")
+    ]
+
+
 def test_a_year_is_not_tried_as_if_it_were_a_count(nursery):
     code = """def since(data, year=2024):
     return data.sql("SELECT COUNT(*) FROM plant")[0][0] / max(0, year - 2000)"""
