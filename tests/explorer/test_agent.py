@@ -138,7 +138,9 @@ def test_a_phrasing_keeps_a_possessive(nursery):
 def test_the_author_is_told_of_a_tie_and_its_tools_name_is_kept(nursery):
     store_tool(nursery, "top1_plant", "Who are the gardeners?", "SELECT name FROM gardener")
     tied = asks(
-        "Which plant has the first kind?", "SELECT name FROM plant ORDER BY kind LIMIT 1", "top1_plant"
+        "Which plant has the first kind?",
+        "SELECT name FROM plant ORDER BY kind <> 'herb' LIMIT 1",
+        "top1_plant",
     )
     query = "SELECT name FROM plant WHERE kind = :kind ORDER BY id LIMIT 1"
     mended = asks("Which herb came first?", query, "top1_plant", "kind='herb'")
