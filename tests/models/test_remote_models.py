@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from evolve.errors import InputError
 from evolve.models.completions import Completion
+from evolve.models.concurrency import Timeouts
 from evolve.models.protocol import Message, ModelError, Reply, Request, Sampling
 from evolve.models.providers import ModelSettings, open_model
 from evolve.models.refusals import RefusalError
@@ -166,7 +167,15 @@ def test_a_silent_server_times_out(serve, flavour):
     release = threading.Event()
     _, model = serve(flavour, lambda messages: str(release.wait()), timeout_seconds=0.05)
     assert "no reply in 0.05 seconds" in failure(model)
-    assert model.level.now == 1
+    release.set()
+
+
+def test_a_timeout_lowers_the_level(serve):
+    release = threading.Event()
+    _, model = serve("openai", lambda messages: str(release.wait()), retries=0)
+    model.prepare()
+    model._session.timeouts = Timeouts(0.05)
+    assert "timeout_seconds" in failure(model) and model.level.now == 1
     release.set()
 
 
