@@ -9,9 +9,10 @@ from itertools import chain
 from pathlib import Path
 
 import evolve
-from evolve.models.providers import DEFAULT_MODEL
 from tests.campaign.garden import make_garden, query, run
 
+# It takes the same path as the default model, in two thirds of the time and half of the download.
+MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 GUIDED = re.compile(r"(?s)```sql\n((?:SELECT|WITH)\b.+)\n```")
 
 
@@ -20,9 +21,11 @@ def test_explore_ask_and_export(tmp_path, monkeypatch):
     garden = make_garden(tmp_path / "garden.sqlite")
     Path("few_probes.toml").write_text("[explorer]\nprobes = 60\n")
 
-    explored = run("explore", garden, "--questions", 4, "--config", "few_probes.toml", "--json")
+    explored = run(
+        "explore", garden, "--model", MODEL, "--questions", 4, "--config", "few_probes.toml", "--json"
+    )
     status = explored.json
-    assert f"Loading {DEFAULT_MODEL.removeprefix('local/')}" in explored.err
+    assert f"Loading {MODEL.removeprefix('local/')}" in explored.err
     assert status["questions"] == 4 and status["funnel"]["solved"] >= 1
     assert all(status["tokens_by_role"][role] > 0 for role in ("explore", "word", "judge", "solve"))
 
@@ -32,7 +35,7 @@ def test_explore_ask_and_export(tmp_path, monkeypatch):
 
     assert run("export", "--format", "messages", "--out", "out.jsonl").status == 0
     rows = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
-    assert rows and {(row["model"], row["outcome"]) for row in rows} == {(DEFAULT_MODEL, "success")}
+    assert rows and {(row["model"], row["outcome"]) for row in rows} == {(MODEL, "success")}
     with evolve.open() as workspace:
         answers = {question.id: question.rows for question in workspace.questions.list("kept")}
     for row in rows:

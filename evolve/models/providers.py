@@ -10,7 +10,7 @@ from evolve.models.settings import ModelSettings
 
 __all__ = ["DEFAULT_MODEL", "ModelSettings", "open_model", "silence_telemetry"]
 
-DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM3-3B"
 
 
 def open_model(
