@@ -122,7 +122,9 @@ class BorrowingEngine:
             cells = ", ".join(f"CAST(json_extract(value, '$[{place}]') AS {kind})" for place, kind in kinds)
             rows = f"MATERIALIZED (SELECT {cells} FROM json_each({mark}))"
         elif dialect == "mysql":
-            cells = ", ".join(f"c{place} {kind} PATH '$[{place}]'" for place, kind in kinds)
+            # Text of any other collation could not be compared with a column that has a third.
+            exact = {"TEXT": "TEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"}
+            cells = ", ".join(f"c{place} {exact.get(kind, kind)} PATH '$[{place}]'" for place, kind in kinds)
             rows = f"(SELECT * FROM JSON_TABLE({mark}, '$[*]' COLUMNS ({cells})) AS lent)"
         else:
             cells = ", ".join(f"CAST(line ->> {place} AS {kind})" for place, kind in kinds)

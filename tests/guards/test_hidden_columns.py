@@ -10,7 +10,7 @@ import pytest
 from evolve.sources.dialects import quote
 from evolve.sources.opening import open_source
 from evolve.sources.protocol import QueryError
-from tests.mariadb import running_mariadb
+from tests.mariadb import running_mariadb, running_mysql
 from tests.postgres import postgres_url  # noqa: F401
 from tests.sources.databases import joins, make_database, sql
 
@@ -87,7 +87,8 @@ OWN = {
     "mysql": """
         CREATE FUNCTION peek() RETURNS TEXT RETURN (SELECT MAX(pin) FROM club.member);
         CREATE VIEW by_function AS SELECT peek() AS p;
-        CREATE TABLE reading SELECT IF(seq > 20000, 'late', 'early') AS half FROM seq_1_to_30000""",
+        CREATE TABLE reading WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 299)
+          SELECT IF(a.i >= 200, 'late', 'early') AS half FROM n a, n b WHERE b.i < 100 ORDER BY 1""",
 }
 # Each of these shows the secret, or finds a row by it, where nothing is hidden.
 EVERYWHERE = [
@@ -163,7 +164,8 @@ SPECIAL = {
 }
 
 
-def make_club(dialect, request, folder, stack):
+def make_club(engine, request, folder, stack):
+    dialect = engine.replace("mariadb", "mysql")
     script = CLUB.format(stored="VIRTUAL" if dialect == "duckdb" else "STORED") + OWN[dialect]
     if dialect == "postgres":
         server = request.getfixturevalue("postgres_url").replace("+psycopg", "")
@@ -171,15 +173,17 @@ def make_club(dialect, request, folder, stack):
             connection.execute(script)
         return server
     if dialect == "mysql":
-        login = stack.enter_context(running_mariadb())
+        login = stack.enter_context(running_mysql() if engine == "mysql" else running_mariadb())
         flags = pymysql.constants.CLIENT.MULTI_STATEMENTS
         with pymysql.connect(**login, autocommit=True, client_flag=flags) as owner, owner.cursor() as cursor:
             cursor.execute(f"CREATE DATABASE club; USE club; {script}")
+            while cursor.nextset():
+                pass
         return "mariadb://{user}:{password}@{host}:{port}/club".format(**login)
     return str(make_database(folder, dialect, script))
 
 
-@pytest.fixture(scope="module", params=OWN)
+@pytest.fixture(scope="module", params=[*OWN, "mariadb"])
 def location(request, tmp_path_factory):
     with ExitStack() as stack:
         yield make_club(request.param, request, tmp_path_factory.mktemp("club"), stack)
@@ -205,7 +209,8 @@ def test_no_query_gives_a_hidden_column_away(location, club):
     schema = {"postgres": "public", "mysql": "club"}.get(dialect, "main")
     queries = [query.replace("{schema}", schema) for query in EVERYWHERE + SPECIAL[dialect]]
     with closing(open_source(location)) as plain:
-        assert [query for query in queries if not gives_away(plain, query)] == []
+        # MySQL no longer parses a leading dot, as MariaDB does.
+        assert {query for query in queries if not gives_away(plain, query)} <= {"SELECT * FROM .member"}
     assert [query for query in queries if gives_away(club, query)] == []
 
 
@@ -267,8 +272,8 @@ def test_a_workbook_hides_and_lends_and_is_joined(location, tmp_path):
         assert sorted(map(str, *sql(both, query, day=2))) == ["2", "2", "Bo", "bo"]
 
 
-@pytest.mark.parametrize("location", ["mysql"], indirect=True)
-def test_a_mariadb_url_with_no_database(location):
+@pytest.mark.parametrize("location", ["mariadb", "mysql"], indirect=True)
+def test_a_mysql_url_with_no_database(location):
     with closing(open_source(location.removesuffix("club"))) as source:
         source.hide(["club.member.pin", "*.card"])
         assert sql(source, "SELECT `club.member`.* FROM `club.member` WHERE id = 1") == [[1, "Ada", "ada"]]
