@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Any
 
 from evolve import clock
 from evolve.environment import Environment
+from evolve.language.words import spoken
 from evolve.matching.matcher import Matcher
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, FormatName, Step
@@ -140,11 +142,21 @@ class Demonstrator:
     def _summary(self, result: Result, rows_shown: int) -> str:
         """The values stand alone, as a sentence that is made from a free wording often reads badly."""
         catalog, rows = self._env.catalog, [[spelt([cell]) for cell in row] for row in result.rows]
-        if len(rows) == 1:
-            unit = unit_of(catalog, result) if len(rows[0]) == 1 else ""
-            return f"{', '.join(rows[0])} {unit}".strip()
-        said = list(dict.fromkeys(f"{first} ({', '.join(rest)})" if rest else first for first, *rest in rows))
-        listed = ", ".join(said[:rows_shown])
+        if len(rows) == len(rows[0]) == 1:
+            if isinstance(truth := result.rows[0][0], bool):
+                return str(catalog.prompts["training.truths"][truth])
+            return f"{rows[0][0]} {unit_of(catalog, result)}".strip()
+        is_named = all(re.fullmatch(r"(?!value)\w+", name) for name in result.columns)
+        others = result.rows[0][1:]
+        if len(others) == 1 and isinstance(others[0], int | float) and len(rows) > 1:
+            texts = [f"{label} ({amount})" for label, amount in rows]
+        elif others and is_named and len(result.columns) == len(rows[0]):
+            names = list(map(spoken, result.columns))
+            texts = [", ".join(map(": ".join, zip(names, row, strict=False))) for row in rows]
+        else:
+            texts = list(map(", ".join, rows))
+        said = list(dict.fromkeys(texts))
+        listed = ("; " if others else ", ").join(said[:rows_shown])
         rest = len(said) - rows_shown
         return catalog.prompts.text("source.more", shown=listed, rest=rest) if rest > 0 else listed
 

@@ -95,6 +95,10 @@ class Wordings:
 
     def _phrasing(self, text: str, question: Question) -> str:
         phrasing = self._maker.phrasing(text, question.arguments) or ""
+        texts = (name for name, value in question.arguments.items() if isinstance(value, str))
+        leaning = self._env.catalog.prompts["training.leans_on_its_value"]
+        if any(re.search(leaning.replace("NAME", re.escape(name)), phrasing) for name in texts):
+            return ""
         return phrasing if filled(phrasing, question.arguments).casefold() == text.casefold() else ""
 
     def _is_as_sound_as(self, question: Question, wording: _Wording) -> bool:
