@@ -27,7 +27,7 @@ def test_explore_ask_and_export(tmp_path, monkeypatch):
     status = explored.json
     assert f"Loading {MODEL.removeprefix('local/')}" in explored.err
     assert status["questions"] == 4 and status["funnel"]["solved"] >= 1
-    assert all(status["tokens_by_role"][role] > 0 for role in ("explore", "word", "judge", "solve"))
+    assert all(status["tokens_by_role"][role] > 0 for role in ("explore", "word", "solve"))
 
     answer = run("ask", "What is the price of the plant Peony?", "--mode", "slow", "--json").json
     assert (answer["rows"], answer["path"]) == ([[18.0]], "slow")

@@ -119,6 +119,7 @@ class Agent:
         """The question, what its code found, and what is wrong with it. A second try replaces the first."""
         try:
             draft, faults = self._draft(probe), []
+            draft.finding.is_one_off = probe.is_one_off
             if tool := draft.finding.probe:
                 faults = self._maker.failures(tool, draft.arguments)
                 if cuts_a_tie(self._catalog, self._maker.runner.call(tool, draft.arguments)):

@@ -21,6 +21,7 @@ class Probe:
     paraphrases: list[str] = field(default_factory=list)
     code: str = ""
     span: str = ""
+    is_one_off: bool = False
 
 
 @dataclass
@@ -47,8 +48,9 @@ def read_reply(prompts: Prompts, text: str) -> Written:
             kind, said = leads[lead.casefold()], rest.strip().strip("*").strip()
             if not said:
                 continue
-            if kind == "question":
+            if kind in ("question", "one_off"):
                 probe = Probe(said, int(number) if number else None, "".join(written.subjects[-1:]))
+                probe.is_one_off = kind == "one_off"
                 written.probes.append(probe)
             elif kind == "paraphrase" and written.probes:
                 written.probes[-1].paraphrases.append(said)

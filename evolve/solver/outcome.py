@@ -84,11 +84,11 @@ def settle(
     question.rows = (question.witness or count.winners[0].rows)[:WITNESS_ROWS]
     _prefer_stored_tool(maker, question, count)
     # A tool that its author has described is not given up for shorter code.
-    is_final = bool(
-        question.finding.probe and question.finding.probe.description and question.origin == "model"
-    )
+    probe = question.finding.probe
+    is_final = question.finding.is_one_off or bool(probe and probe.description and question.origin == "model")
     draft, refusal = drafted(maker, solution, count) if verified and not is_final else (None, "")
-    _choose_tool(maker, outcome, draft, count)
+    if question.tool or not question.finding.is_one_off:
+        _choose_tool(maker, outcome, draft, count)
     question.reason = "" if outcome.tool else refusal
     catalog = maker.runner.catalog
     question.answer = count.sentence or plain_sentence(catalog, question.finding.statement, question.rows)

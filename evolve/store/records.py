@@ -165,6 +165,8 @@ class Finding(BaseModel):
     """The grammar's query, as JSON."""
     probe: Tool | None = None
     """The program, where it is not a stored tool."""
+    is_one_off: bool = False
+    """Its author expects nobody to call the probe again, so it does not join the library."""
     document: str = ""
 
 

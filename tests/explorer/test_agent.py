@@ -155,6 +155,13 @@ def test_the_author_is_told_of_a_tie_and_its_tools_name_is_kept(nursery):
     ]
 
 
+def test_a_one_off_question_is_kept_and_its_tool_is_not(nursery):
+    reply = asks("How many plants are herbs?", HERBS, "herbs").replace("Question:", "One-off:")
+    result, _ = explored(nursery, [reply], [sql(HERBS), finish("Three.")])
+    assert [(each.status, each.solved, each.rows) for each in result.questions] == [("kept", True, [[3]])]
+    assert nursery.tools.all() == []
+
+
 def test_a_year_is_not_tried_as_if_it_were_a_count(nursery):
     code = """def since(data, year=2024):
     return data.sql("SELECT COUNT(*) FROM plant")[0][0] / max(0, year - 2000)"""

@@ -19,7 +19,7 @@ from evolve.solver.policies.student import StudentPolicy
 from evolve.solver.policies.template import TemplatePolicy
 from evolve.solver.retrieval import Retrieval
 
-_GUIDED = (ReadPolicy, CallPolicy, BrowsePolicy)
+_GUIDED: tuple[type[Policy], ...] = (ReadPolicy, CallPolicy, BrowsePolicy)
 
 
 class Policies:
@@ -38,7 +38,8 @@ class Policies:
         self._template = cache(partial(_template_for, env))
         self.free = Policy(self._materials)
         self.query = QueryPolicy(self._materials)
-        self._guided = {self.query.name: self.query, **{each.name: each(self._materials) for each in _GUIDED}}
+        guided: list[Policy] = [self.query, *(each(self._materials) for each in _GUIDED)]
+        self._guided = {each.name: each for each in guided}
 
     def for_search(self, model: Model, question: str) -> Policy:
         if (template := self._template(model)) is None:
