@@ -57,6 +57,9 @@ class Checker:
         units = names.units & {word.key for name in reads for word in self._words_of(name)}
         idle = units | (names.stems_of(say["answering.idle"].split()) - names.stems)
         idle = units if match and match.features.get("left_value") else idle
+        # "Who" is read as "person", and any name answers it.
+        if any(isinstance(cell, str) for row in candidate.rows[:1] for cell in row):
+            idle = idle | (names.stems_of([self._catalog.prompts["readings.person"]]) - names.stems)
         if match and (dropped := [word for word in match.ignored if names.word(word).key not in idle]):
             yield say.text("answering.doubts.no_place", words=dropped)
             yield from [say["answering.doubts.value_left"]] if match.features.get("left_value") else []
@@ -108,6 +111,9 @@ class Checker:
                 ((linker.likeness(term, word).amount, word.text) for word in read), default=(0, "")
             )
             if likeness >= RELATED:
+                # If it is all that is asked about, the data lacks the answer. Rows have many nouns, though.
+                others = [t for t in linker.terms(question) if t != term and t.key not in ("sum", "avg")]
+                candidate.is_withheld |= not others
                 yield say.text("answering.doubts.stand_in", word=term.text, name=word)
             else:
                 yield say.text("answering.doubts.no_place", words=[term.text])

@@ -1,5 +1,6 @@
 """Says in words what a query does, so that a person can see how their question was read."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,6 +32,7 @@ def explained(catalog: Catalog, result: Result, say: Prompts) -> str:
     if len(asked) != 1 or not (query := ParsedQuery(asked[0].subject, catalog.survey)).is_parsed:
         return ""
     text = _Explainer(query, asked[0].kwargs, say).said(query.tree)
+    text = re.sub(r"\b(total|average) \1\b", r"\1", text)  # A column may be called "total".
     return say.text("answering.explain.whole", text=text[:1].upper() + text[1:])
 
 

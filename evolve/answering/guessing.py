@@ -11,6 +11,7 @@ from evolve.answering.candidates import Candidate, Origin, Rank
 from evolve.answering.composer.composer import COMPOSED, Composer
 from evolve.environment import Environment
 from evolve.language.words import spoken
+from evolve.linking.periods import Period
 from evolve.matching.calibration import calibrated_odds
 from evolve.matching.chaining import CHAIN
 from evolve.matching.fast import Guess, best_chain, tried
@@ -114,6 +115,8 @@ class Guesser:
 
 def _statement(tool: Tool, arguments: Arguments) -> str:
     """The tool's description, with the values that it has no place for after it."""
+    periods = {p.name for p in tool.parameters if p.domain == "period" and "/" in str(arguments.get(p.name))}
+    arguments = {**arguments, **{name: Period.of("period", arguments[name]) for name in periods}}
     rest = [
         f"{spoken(name)}: {value}"
         for name, value in arguments.items()

@@ -65,7 +65,7 @@ def test_two_dates_are_rivals_only_where_they_give_other_rows(asker):
 
 def test_no_column_stands_in_for_one_that_the_data_lacks(asker):
     answer, _ = asker.fast("What is the total profit?")
-    assert answer.status != "answered" and '"profit"' in " ".join(answer.doubts)
+    assert answer.status == "unanswered" and '"profit"' in " ".join(answer.doubts)
 
 
 def test_an_absent_name_is_not_taken_for_its_neighbour(asker):

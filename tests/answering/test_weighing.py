@@ -55,7 +55,11 @@ def test_a_weak_model_beats_a_guess_that_drops_a_word(market):
 @pytest.mark.parametrize(
     ("question", "step", "rows"),
     [
-        ("What is the total profit?", sql("SELECT SUM(revenue) FROM orders"), [[377]]),
+        (
+            "What is the total profit of Mill?",
+            sql("SELECT SUM(revenue) FROM orders WHERE stall = 'Mill'"),
+            [[204]],
+        ),
         (BEST, OF_ONE_ORDER, [["Mill"]]),
     ],
     ids=["a stand-in", "a rival reading"],
