@@ -82,13 +82,18 @@ class Killer:
         with suppress(psutil.NoSuchProcess):
             watched = psutil.Process(process.pid)
             while (used := sum(watched.cpu_times()[:2])) < seconds:
-                time.sleep(0.03)
+                time.sleep(0.05)
             children = watched.children(recursive=True)
             watched.kill()
         process.join()
         if process.exitcode == 0:
             return used
-        assert process.exitcode == -signal.SIGKILL, Path(f"{store}.log").read_text(encoding="utf-8")
+        if process.exitcode != -signal.SIGKILL:
+            # Two faults in a row, before any reply, are taken for a wrong address. A user would run it again.
+            said = Path(f"{store}.log").read_text(encoding="utf-8")
+            assert "Cannot reach" in said or "does not serve" in said, said
+            self.counts["runs_stopped_by_faults"] += 1
+            return None
         self.counts["kills"] += 1
         self.counts["kills_in_a_write"] += Path(f"{store}-journal").exists()
         for child in psutil.wait_procs(children, timeout=5)[1]:

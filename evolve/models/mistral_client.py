@@ -50,6 +50,10 @@ class MistralClient:
         try:
             with _as_refusal():
                 return (await self._sdk.chat.complete_async(**fields)).model_dump_json()
+        except RefusalError as refusal:
+            if refusal.status != 200:
+                raise
+            return refusal.body  # The caller says what is wrong with it, as it does for the other SDK.
         except (TypeError, ValidationError) as error:  # The SDK checks the fields of `extra_body` itself.
             cause = error.errors()[0]["loc"] if isinstance(error, ValidationError) else error
             raise ModelError(f"Mistral's SDK does not take this model's extra_body: {cause}.") from None

@@ -21,6 +21,7 @@ _UNKNOWN_MODEL = re.compile(
 # llama.cpp's slots share one cache, and all fail when it is full.
 _CROWDED = re.compile(r"context size has been exceeded", re.IGNORECASE)
 TIMED_OUT = "seconds (timeout_seconds)"
+_MALFORMED = "the reply was malformed"
 FILTERED = "its content filter stopped it"
 # Faults of one prompt or its reply. The server's own words are not repeated, as they may quote either.
 _OF_ONE_PROMPT = {
@@ -52,7 +53,7 @@ class RefusalError(Exception):
         if error and _OVERFLOW.search(body):
             return cls(400, body)
         # From a server that has answered well before, it is a passing fault and no wrong address.
-        return cls(502 if has_answered else 200, body if error else "the reply was malformed")
+        return cls(502 if has_answered else 200, body if error else _MALFORMED)
 
     @property
     def is_crowded(self) -> bool:
@@ -89,6 +90,8 @@ class RefusalError(Exception):
     def may_pass(self) -> bool:
         if self.status == 501 or self.fault_of_prompt:
             return False
+        if self.status == 200:
+            return self.body == _MALFORMED
         if self.status == 429:
             return "insufficient_quota" not in self.body
         return self.status is None or self.status in (408, 409) or self.status >= 500

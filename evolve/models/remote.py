@@ -235,7 +235,7 @@ class RemoteModel(Model):
         def give_up(state: RetryCallState) -> bool:
             refusal = _refusal(state)
             # An address that has never answered is more likely wrong than busy.
-            most = min(retries, 1) if refusal.status is None and not self._has_answered else retries
+            most = min(retries, 1) if refusal.status in (None, 200) and not self._has_answered else retries
             return state.attempt_number > most or refusal.retry_after > _LONGEST_RETRY_AFTER_SECONDS
 
         return AsyncRetrying(

@@ -137,8 +137,6 @@ def test_retry_after_may_be_a_date_or_nonsense():
     [
         (HttpReply(429, {"error": {"code": "insufficient_quota", "message": "Pay first"}}), "Pay first"),
         (HttpReply(429, "Tomorrow", {"Retry-After": 86_400}), "Tomorrow"),
-        (HttpReply(200, "<html>Sign in</html>"), "does not serve chat completions"),
-        (HttpReply(200, {"choices": []}), "does not serve chat completions"),
         (HttpReply(404, "404 page not found"), "ends in /v1"),
     ],
 )
@@ -147,6 +145,15 @@ def test_a_lasting_fault_is_one_line_and_is_not_retried(serve, flavour, fault, w
     endpoint.faults.append(fault)
     assert words in failure(model)
     assert len(endpoint.requests) == 1
+
+
+@both_sdks
+@pytest.mark.parametrize("body", ["<html>Sign in</html>", {"choices": []}])
+def test_a_first_reply_that_is_malformed_is_retried_once(serve, flavour, body):
+    endpoint, model = serve(flavour)
+    endpoint.faults += [HttpReply(200, body)] * 3
+    assert "does not serve chat completions" in failure(model)
+    assert replies(model, say("hi"))[0].text == "hi"
 
 
 @both_sdks
