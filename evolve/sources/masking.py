@@ -13,7 +13,7 @@ from evolve.sources.survey.names import words
 
 _APART = "\n\0\n"
 """Stands between values that are searched as one text. No shape runs across it."""
-_TABLE = re.compile(r"(?m)^(.*\|.*\n)([ |:]*-[-| :]*\r?\n)((?:.*\|.*(?:\n|\Z))+)")
+_TABLE = re.compile(r"(?m)^([^|\n]*\|.*\n)([ |:]*-[-| :]*\r?\n)((?:[^|\n]*\|.*(?:\n|\Z))+)")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 
 
@@ -47,7 +47,9 @@ class Masker:
 
     def document(self, text: str) -> str:
         """As `text`, and also the cells under a secret's name in a table. Rich documents come as Markdown."""
-        return self.text(_TABLE.sub(self._table, text) if self.enabled and "|" in text else text)
+        if self.enabled and "|" in text:
+            text = _TABLE.sub(self._table, re.sub(r"\r(?!\n)", "\n", text))
+        return self.text(text)
 
     def _table(self, table: re.Match[str]) -> str:
         names, rows = _CELL_EDGE.split(table[1]), [_CELL_EDGE.split(line) for line in table[3].split("\n")]
