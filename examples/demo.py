@@ -1,39 +1,35 @@
-"""Explores the three sources beside this file, shows what came of it, asks two questions and exports.
+"""Explores a small database with its glossary, and shows what was learnt, a tool and two answers.
 
-The budget is in questions, so a slow machine takes longer and gets as far. A second run resumes the first.
+The budget is in tokens, so a slow machine takes longer and gets as far. A second run resumes the first.
+Arguments go to `evolve explore`, as in `python examples/demo.py --model none`.
 """
 
 import shlex
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import evolve
 from toolstore import Tool
 
-SOURCES = {
-    "bikes": Path("examples/bikes.sqlite"),
-    "repairs": Path("examples/repairs.xlsx"),
-    "handbook": Path("examples/handbook"),
-}
-OUT = Path("demo")
-STORE = OUT / "evolve.db"
-# For each source, in each pass. A further pass is only for a source that has kept none.
-QUESTIONS = 3
-MOST_PASSES = 3
-# No built-in probe does arithmetic, so the model must write a tool for these. One is enough.
+DATABASE = Path("examples/roastery/roastery.sqlite")
+GLOSSARY = Path("examples/roastery/glossary.md")
+STORE = Path("demo/roastery.db")
+TOKENS = 5000
+# No built-in probe does such arithmetic, so the model must write a tool for these. One is enough.
 QUESTIONS_TO_LEARN = [
-    "What is the difference between the highest and the lowest fare of the rides?",
-    "What is the average fare per minute of the rides?",
-    "What is the difference between the most and the fewest docks of the stations?",
-    "What is the total distance of the rides divided by their total minutes?",
-    "How many letters are in the name of the station Ferry Terminal?",
+    "What is the difference between the most and the fewest bags of the orders?",
+    "What is the total number of bags divided by the number of different coffees in the orders?",
+    "How many letters are in the name of the customer Blue Door?",
 ]
-SHOWN = 3
-NEW_QUESTIONS = [
-    "Which station in Old Town has the most docks?",
-    "How much did the Northside workshop's repairs cost in total?",
-]
+# Each question, with the SQL of someone who has not met the stray spellings or the test account.
+QUESTIONS = {
+    "How many orders have the status paid?": "SELECT COUNT(*) FROM orders WHERE status = 'paid'",
+    "Which customer has the most orders?": "SELECT name FROM customers c JOIN orders ON customer_id = c.id "
+    "GROUP BY c.id ORDER BY COUNT(*) DESC LIMIT 1",
+}
 
 
 def run(*arguments: object) -> None:
@@ -43,50 +39,43 @@ def run(*arguments: object) -> None:
         sys.exit(status)
 
 
-def tools_by_the_model() -> list[Tool]:
+def tools() -> list[Tool]:
+    """The database's tools. Those that a model wrote come before the built-in ones."""
     with evolve.open(STORE) as workspace:
-        return [tool for tool in workspace.tools.list() if tool.origin not in ("builtin", "user")]
+        return list(workspace.tools.list(DATABASE.stem))
 
 
-def explore() -> None:
-    names = list(SOURCES)
-    for passes in range(1, MOST_PASSES + 1):
-        run("explore", *(SOURCES[name] for name in names), "--questions", passes * QUESTIONS * len(names))
-        with evolve.open(STORE) as workspace:
-            if not (names := [name for name in names if not workspace.questions.list("kept", name)]):
-                return
+def main(options: list[str]) -> None:
+    STORE.parent.mkdir(exist_ok=True)
+    run("explore", DATABASE, GLOSSARY, "--tokens", TOKENS, *options)
+    run("notes")
 
-
-def learn() -> None:
-    """So short a campaign may keep none of the model's own probes, and its replies differ by processor."""
+    has_model = "none" not in options
+    # So short a campaign may keep none of a small model's own tools.
     for question in QUESTIONS_TO_LEARN:
-        if tools_by_the_model():
-            return
-        run("ask", question, "--source", "bikes", "--mode", "slow", "--learn")
+        if has_model and tools()[0].made_by == "builtin":
+            run("ask", question, "--source", DATABASE.stem, "--mode", "slow", "--learn")
+    tool = tools()[0]
+    print(f"\n# A tool, written by {tool.origin}\n{tool.code}")
 
+    with closing(sqlite3.connect(f"file:{DATABASE}?mode=ro", uri=True)) as database:
+        for question, sql in QUESTIONS.items():
+            run("ask", question)
+            print(f"Plain SQL on the same file gives {database.execute(sql).fetchone()[0]}.")
 
-def show_what_was_made() -> None:
-    with evolve.open(STORE) as workspace:
-        for name in SOURCES:
-            kept = workspace.questions.list("kept", name)
-            print(f"\nQuestions kept for {name}: {len(kept)}")
-            for question in kept[:SHOWN]:
-                print(f"  {question.text}\n    {question.answer}")
-    for tool in tools_by_the_model()[:SHOWN]:
-        print(f"\n# A tool for {tool.source}, written by {tool.origin}\n{tool.code}")
-
-
-def main() -> None:
-    OUT.mkdir(exist_ok=True)
-    explore()
-    learn()
-    show_what_was_made()
-    for question in NEW_QUESTIONS:
-        run("ask", question)
-    run("export", "--format", "messages", "--outcome", "all", "--out", OUT / "trajectories.jsonl")
-    if not tools_by_the_model():
-        sys.exit("The model wrote no tool. `evolve doctor` checks its engine.")
+    if has_model:
+        run(
+            "export",
+            "--format",
+            "messages",
+            "--outcome",
+            "all",
+            "--out",
+            STORE.with_name("trajectories.jsonl"),
+        )
+        if tool.made_by == "builtin":
+            sys.exit("The model wrote no tool. `evolve doctor` checks its engine.")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
