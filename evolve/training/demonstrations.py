@@ -19,6 +19,7 @@ from evolve.solver.actions import Effect
 from evolve.solver.policies.choice import Policies
 from evolve.solver.policies.policy import Policy
 from evolve.solver.retrieval import Shown
+from evolve.sources.protocol import Cell
 from evolve.store.records import Failure, Node, Question, Trajectory, key_of
 from evolve.tools.results import Result, spelt
 from evolve.tools.showing import unit_of
@@ -122,6 +123,13 @@ class Demonstrator:
         rows = effect.result.rows
         if effect.failure or effect.doubts or not self._env.catalog.agree(rows, question.rows):
             return None
+        if not (
+            len(rows[0]) == 1
+            or _is_named(effect.result)
+            or _is_chart(effect.result)
+            or policy.name == STUDENT
+        ):
+            return None  # Its summary could not say which value is which.
         # A student also learns the queries of long lists. Its summary counts the rest, so none may repeat.
         shown = rows[: policy.limits.rows_shown]
         may_cut = policy is self._policies.get(STUDENT) and len(set(map(tuple, rows))) == len(rows)
@@ -141,24 +149,27 @@ class Demonstrator:
 
     def _summary(self, result: Result, rows_shown: int) -> str:
         """The values stand alone, as a sentence that is made from a free wording often reads badly."""
-        catalog, rows = self._env.catalog, [[spelt([cell]) for cell in row] for row in result.rows]
+        catalog, rows = self._env.catalog, [list(map(self._said, row)) for row in result.rows]
         if len(rows) == len(rows[0]) == 1:
-            if isinstance(truth := result.rows[0][0], bool):
-                return str(catalog.prompts["training.truths"][truth])
             return f"{rows[0][0]} {unit_of(catalog, result)}".strip()
-        is_named = all(re.fullmatch(r"(?!value)\w+", name) for name in result.columns)
         others = result.rows[0][1:]
-        if len(others) == 1 and isinstance(others[0], int | float) and len(rows) > 1:
+        if not others:
+            texts = [cell for (cell,) in rows]
+        elif _is_chart(result):
             texts = [f"{label} ({amount})" for label, amount in rows]
-        elif others and is_named and len(result.columns) == len(rows[0]):
+        elif not _is_named(result):
+            texts = list(map(", ".join, rows))
+        else:
             names = list(map(spoken, result.columns))
             texts = [", ".join(map(": ".join, zip(names, row, strict=False))) for row in rows]
-        else:
-            texts = list(map(", ".join, rows))
         said = list(dict.fromkeys(texts))
         listed = ("; " if others else ", ").join(said[:rows_shown])
         rest = len(said) - rows_shown
         return catalog.prompts.text("source.more", shown=listed, rest=rest) if rest > 0 else listed
+
+    def _said(self, cell: Cell) -> str:
+        is_truth = isinstance(cell, bool)
+        return str(self._env.catalog.prompts["training.truths"][cell]) if is_truth else spelt([cell])
 
     def _trajectory(
         self, question: Question, template: str, form: FormatName, shown: Shown, nodes: list[Node]
@@ -191,6 +202,16 @@ class Demonstrator:
         needed, drawn = set(tool.reads), chance.sample(self.tools, min(50, len(self.tools)))
         unfit = [other for other in drawn if other.reads and not needed <= set(other.reads)]
         return [(other, {}) for other in unfit[:count]]
+
+
+def _is_named(result: Result) -> bool:
+    return all(re.fullmatch(r"(?!value)\w+", name) for name in result.columns)
+
+
+def _is_chart(result: Result) -> bool:
+    """Whether each of several rows is a label and a number, which need no names."""
+    first = result.rows[0]
+    return len(result.rows) > 1 and len(first) == 2 and isinstance(first[1], int | float)
 
 
 def _is_code(node: Node) -> bool:

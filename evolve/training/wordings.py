@@ -71,7 +71,7 @@ class Wordings:
         for _ in range(_VALUES_FOR_A_WORDING):
             for wording in chance.sample(wordings, len(wordings)):
                 kept, tool = wording.kept.question, wording.kept.tool
-                drawn = self._filled(tool, wording.phrasing, chance) if wording.phrasing else []
+                drawn = self._filled(tool, wording.phrasing, chance) if self._may_vary(wording) else []
                 for text, given in (*drawn, (wording.text, {})):
                     question = None if text in seen else self._run(kept, tool, text, given, seen)
                     if question and self._is_as_sound_as(question, wording):
@@ -92,6 +92,12 @@ class Wordings:
             question, tool = each.question, each.tool
             texts = [question.text, *others[question.finding.key]]
             yield from (_Wording(each, text, self._phrasing(text, question)) for text in dict.fromkeys(texts))
+
+    def _may_vary(self, wording: _Wording) -> bool:
+        """A value that says what is measured changes the other words' sense: a high rank is no high score."""
+        pattern = self._env.catalog.prompts["training.names_a_measure"]
+        texts = (f"{each.name} {each.column}" for each in wording.kept.tool.parameters if each.type == "str")
+        return bool(wording.phrasing) and not any(re.search(pattern, text) for text in texts)
 
     def _phrasing(self, text: str, question: Question) -> str:
         phrasing = self._maker.phrasing(text, question.arguments) or ""

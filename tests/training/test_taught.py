@@ -204,3 +204,14 @@ def test_a_students_rows_are_short_and_each_step_gives_the_answer_that_it_shows(
             assert not isinstance(cell, str) or cell in row["messages"][4]["content"]
         if row["model"]:
             assert len(str(row["messages"][:2])) < len(str(full[row["question"]]["messages"][:2])) / 2
+
+
+def test_a_wording_keeps_a_value_that_its_other_words_lean_on(workspace):
+    kept = next(q for q in workspace.questions.list("kept") if q.text.endswith("height of the plant Lupin?"))
+    leaning = ["How tall is half of the Lupin?", "How tall are Lupin plants, halved?"]
+    workspace.resources.store.save(
+        *(kept.model_copy(update={"id": text, "text": text, "status": "wording"}) for text in leaning)
+    )
+    asked = [row["question"] for row in rows_of(workspace, origins=["demonstration"], demonstrations=25)]
+    assert sorted(text for text in asked if text.startswith("How tall")) == sorted(leaning)
+    assert any("half the height" in text and "Lupin" not in text for text in asked)
