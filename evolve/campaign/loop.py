@@ -44,7 +44,7 @@ def _do(batch: Batch, unit: Unit) -> Task[None]:
                 drafts = yield from batch.assign(assignment, unit.number)
                 batch.embed_ahead(drafts)
             case Topic() as topic:
-                drafts = yield from batch.explorer(unit.number).explore(topic, batch.campaign.goal)
+                drafts = [(yield from batch.explorer(unit.number).explore(topic, batch.campaign.goal))]
             case Evolving(parent, operation):
                 drafts = [(yield from evolve(batch.explorer(unit.number), parent, operation))]
             case Draft() as draft:

@@ -131,8 +131,9 @@ class Agent:
         draft.intent, draft.paraphrases = probe.question, probe.paraphrases[:_MOST_PARAPHRASES]
         # Only in evolution does a number tell questions apart. Elsewhere it may start again in each group.
         key = str(probe.number) if probe.number and assignment.parents else probe.question
-        if earlier := self._drafts.get(key):
-            draft.paraphrases = draft.paraphrases or earlier.paraphrases * (earlier.intent == draft.intent)
+        earlier = self._drafts.get(key)
+        if earlier and earlier.intent == draft.intent and not draft.paraphrases:
+            draft.paraphrases = earlier.paraphrases
         if probe.number and probe.number <= len(assignment.parents):
             evolving = assignment.parents[probe.number - 1]
             draft.evolved_from(evolving.parent, evolving.operation)

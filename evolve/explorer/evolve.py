@@ -70,7 +70,7 @@ def evolve(explorer: Explorer, parent: Question, operation: Operation) -> Task[D
         code=essence(catalog, tool.code, tool.name, parent.arguments) if tool else "",
         instruction=catalog.prompts[f"explorer.operations.{operation}"],
     )
-    _, draft = yield from explorer.probe("evolve", [explorer.system(parent.text), Message("user", asked)])
+    draft = yield from explorer.probe("evolve", [explorer.system(parent.text), Message("user", asked)])
     if fault := _eliminated(catalog, draft, parent):
         draft.rejection = ("elimination", fault)
     return draft.evolved_from(parent, operation)

@@ -1,4 +1,4 @@
-"""A small model's probes: it writes one, reads what that finds, and chooses what to look at next."""
+"""A small model's probes: one short question at a time, in a form that is chosen for it."""
 
 import re
 from collections.abc import Sequence
@@ -14,9 +14,6 @@ from evolve.solver.policies.query import QueryPolicy
 from evolve.store.records import Finding, key_of
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import Program, ProgramError, read_program
-from evolve.tools.results import preview
-
-PROBES_PER_TOPIC = 2
 
 
 class Explorer:
@@ -28,35 +25,32 @@ class Explorer:
         self.maker = maker
         self._model, self._voter, self._sample = model, voter, sample
 
-    def explore(self, topic: Topic, goal: str) -> Task[list[Draft]]:
-        say, drafts = self.catalog.prompts.text, []
+    def explore(self, topic: Topic, goal: str) -> Task[Draft]:
+        prompts = self.catalog.prompts
         procedure = self.policy.materials.notebook.procedure(f"{goal} {topic.text}")
-        asked = say("explorer.explore.user", goal=goal, procedure=procedure, topic=topic.text)
+        forms = prompts["explorer.explore.forms"]
+        asked = prompts.text(
+            "explorer.explore.user", goal=goal, procedure=procedure, topic=topic.text,
+            form=forms[self._sample % len(forms)],
+        )  # fmt: skip
         asked = "\n".join(filter(None, [self.policy.dates(goal), asked]))
-        turns = [self.system(topic.text), Message("user", asked)]
-        for _ in range(PROBES_PER_TOPIC):
-            reply, draft = yield from self.probe("explore", turns)
-            drafts.append(draft)
-            seen = draft.rejection[1] if draft.rejection else preview(draft.witness or [], 3, 200)
-            following = say("explorer.explore.next", observation=seen, found=bool(draft.witness))
-            turns += [Message("assistant", reply), Message("user", following)]
-        return drafts
+        return self.probe("explore", [self.system(topic.text), Message("user", asked)])
 
     def system(self, subject: str) -> Message:
         overview = self.policy.tables_and_rules(subject)
         return Message("system", self.catalog.prompts.text("explorer.explore.system", overview=overview))
 
-    def probe(self, role: Role, turns: Sequence[Message]) -> Task[tuple[str, Draft]]:
-        """The model's reply, and the draft that comes of it. The draft is rejected if its code fails."""
+    def probe(self, role: Role, turns: Sequence[Message]) -> Task[Draft]:
+        """The draft is rejected if its code fails."""
         call = self.policy.probe_call(role, turns, self._sample)
         reply = yield from complete(replace(call, voter=self._voter))
         lead = re.escape(self.catalog.prompts["explorer.explore.lead"].strip())
         intent = "".join(re.findall(rf"(?m)^\W*{lead}\**[ \t]*(\S.*?)\s*$", reply.text)[:1])
         try:
-            return reply.text, self._draft(reply, intent)
+            return self._draft(reply, intent)
         except ProgramError as error:
             finding = Finding(key=key_of(self.catalog.name, reply.text))
-            return reply.text, Draft("model", finding, intent=intent, rejection=("probe", str(error)))
+            return Draft("model", finding, intent=intent, rejection=("probe", str(error)))
 
     def _draft(self, reply: Reply, intent: str) -> Draft:
         catalog = self.catalog

@@ -13,7 +13,6 @@ from evolve.explorer.assignments import Assignments
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.draft import Draft
 from evolve.explorer.evolve import OPERATIONS, evolve_by_grammar
-from evolve.explorer.explore import PROBES_PER_TOPIC
 from evolve.explorer.history import History, Summary
 from evolve.explorer.seeds import Seeds
 from evolve.explorer.topics import Topic, topics
@@ -23,8 +22,8 @@ from toolstore import Tool
 
 _EVOLVED_SHARE = 0.4
 _DEEPEST = 3
-# A small model's share of the probes follows how many of them are kept, within these bounds.
-_MODEL_SHARE = (0.6, 0.8)
+_GUIDED_SHARE = 0.8
+"""A small model's share of the probes. The others are built-in ones, which it only words."""
 _ENOUGH_KEPT = 0.6
 """A capable model that keeps this share of its questions gets the whole budget."""
 
@@ -69,7 +68,7 @@ class Planner:
         subjects = self._led(size, chance) if prober == "capable" else self._mixed(size, prober, chance)
         for subject in subjects:
             yield Unit(subject, number)
-            number += PROBES_PER_TOPIC if isinstance(subject, Topic) else 1
+            number += 1
 
     def _led(self, size: int, chance: random.Random) -> Iterator[Assignment | Draft]:
         """A capable model plans, and then covers its plan. Built-in probes fill what it leaves."""
@@ -98,7 +97,7 @@ class Planner:
 
     def _mixed(self, size: int, prober: Prober, chance: random.Random) -> Iterator[Draft | Topic | Evolving]:
         env, campaign, history = self._env, self._campaign, self._history.all()
-        share = _model_share(history) if prober == "guided" else 0.0
+        share = _GUIDED_SHARE if prober == "guided" else 0.0
         kept, taken, left = self._history.having("kept"), set(self._history.findings), size
         for subject in self._evolve(round(size * _EVOLVED_SHARE), kept, taken, share, chance):
             left -= 1
@@ -109,11 +108,11 @@ class Planner:
             round(left * (1 - share)),
         )
         # The model's probes take the most calls, so they go first, and the batch ends on short work.
-        yield from islice(looks, _topics_for(left - seeded))
+        yield from islice(looks, left - seeded)
         for draft in islice(seeds, seeded):
             seeded -= 1
             yield draft
-        yield from islice(looks, _topics_for(seeded) if share else 0)
+        yield from islice(looks, seeded if share else 0)
 
     def _evolve(
         self, wanted: int, kept: Sequence[Summary], taken: set[str], share: float, chance: random.Random
@@ -142,13 +141,3 @@ class Planner:
             operation = min(OPERATIONS, key=lambda each: done[each] + chance.random())
             done[operation] += 1
             yield operation, chance.choices(parents, cum_weights=weights, k=8)
-
-
-def _topics_for(probes: int) -> int:
-    return max(0, -(-probes // PROBES_PER_TOPIC))
-
-
-def _model_share(history: Sequence[Summary]) -> float:
-    made = {question.finding for question in history if question.origin == "model"}
-    kept = sum(question.origin == "model" and question.status == "kept" for question in history)
-    return min(max((kept + 1) / (len(made) + 3), _MODEL_SHARE[0]), _MODEL_SHARE[1])

@@ -1,7 +1,5 @@
 """Chooses the policy for a model and a question. Nothing else asks whether a model is guided."""
 
-from functools import cache, partial
-
 from evolve.environment import Environment
 from evolve.knowledge.glossary import Glossary, environment
 from evolve.matching.matcher import Matcher
@@ -35,14 +33,16 @@ class Policies:
             catalog, env.settings.solver, self.notebook, overview, retrieval, env.record.advice,
             Glossary(catalog, notes), [*self.notebook.rules(), *filter(is_rule, lent)],
         )  # fmt: skip
-        self._template = cache(partial(_template_for, env))
+        self._templates: dict[str, str | None] = {}
         self.free = Policy(self._materials)
         self.query = QueryPolicy(self._materials)
         guided: list[Policy] = [self.query, *(each(self._materials) for each in _GUIDED)]
         self._guided = {each.name: each for each in guided}
 
     def for_search(self, model: Model, question: str) -> Policy:
-        if (template := self._template(model)) is None:
+        if model.name not in self._templates:  # Finding it reads a file.
+            self._templates[model.name] = _template_for(self._env, model)
+        if (template := self._templates[model.name]) is None:
             return self._guided[self._env.catalog.kind.guidance(question)]
         return self.for_template(template)
 

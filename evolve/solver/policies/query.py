@@ -101,7 +101,9 @@ class QueryPolicy(SingleStepPolicy):
         return Candidate.of(effect) if effect.result.found else None
 
     def probe_call(self, role: Role, messages: Sequence[Message], sample: int) -> Call:
-        lead, pattern = self.prompts["explorer.explore.lead"], rf"[^\n`]+\n{SQL_OPENING}\nSELECT [^\n]+\n```"
+        """Left free, a small model asks five things at once."""
+        lead = self.prompts["explorer.explore.lead"]
+        pattern = rf"[^\n`?？,，]{{6,110}}[?？]\n{SQL_OPENING}\n(SELECT|WITH) [^`]+```"
         return Call(role, tuple(messages), lead, pattern, sample=sample, voter=sample)
 
     @cached_property
