@@ -70,6 +70,9 @@ class Asker:
     def add(self, poll: Poll, candidates: Sequence[Candidate]) -> None:
         """Check the new candidates, and weigh them with those that the poll has."""
         for candidate in candidates:
+            if candidate.rank == Rank.OWNERS_TOOL:
+                candidate.faults += self._checker.of_owners_tool(poll.question, candidate, poll.say)
+                candidate.rank = Rank.GUESS if candidate.faults else candidate.rank
             if candidate.rank == Rank.GUESS:
                 self._checker.check(poll.question, candidate, poll.say)
             candidate.doubts += self.doubter.of_candidate(poll.question, candidate, poll.say)

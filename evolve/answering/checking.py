@@ -11,12 +11,13 @@ from evolve.answering.languages import is_foreign
 from evolve.answering.shapes import asks, is_a_tie, misfits
 from evolve.answering.slips import slips
 from evolve.catalog import Catalog
-from evolve.language.words import Term, tokens
+from evolve.language.words import Term, spoken, tokens
 from evolve.linking.linker import RELATED, Linked
 from evolve.linking.names import names_of
 from evolve.matching.matcher import Matcher
 from evolve.prompts import Prompts
 from evolve.tools.queries import ParsedQuery
+from toolstore.records import masked
 
 _SURELY_THE_VALUE = 0.3
 _SPELT_ALIKE = 0.75
@@ -35,8 +36,7 @@ class Checker:
         """Add the candidate's faults and doubts."""
         linked = self._linker.link(question)
         queries = [ParsedQuery(sql, self._catalog.survey) for sql in candidate.result.queries]
-        reads = {name for query in queries for name in query.reads()}
-        reads |= {name for call in candidate.calls for name in self._reads_of(call.tool)}
+        reads = self._reads(candidate, queries)
         candidate.faults += self._of_dropped_words(candidate, reads, say)
         if not candidate.result.found or candidate.result.read_prose or not self._catalog.kind.tables:
             return
@@ -50,6 +50,28 @@ class Checker:
             candidate.doubts += self._of_result(linked, queries, say) if not candidate.doubts else []
             if candidate.match is None and len(queries) == 1 and queries[0].is_parsed:
                 candidate.faults += slips(self._catalog, linked, queries[0], say)
+
+    def of_owners_tool(self, question: str, candidate: Candidate, say: Prompts) -> list[str]:
+        """Signs that the question only resembles the tool's: "profit" for "revenue", a rate for a list."""
+        catalog, names, match = self._catalog, self._catalog.names, candidate.match
+        if not (match and candidate.result.found and catalog.kind.tables) or match.is_made_for(question):
+            return []
+        queries = [ParsedQuery(sql, catalog.survey) for sql in candidate.result.queries]
+        # A share may be worked out in Python, where no query shows it, so the tool's own words decide.
+        shares = set(say["answering.computed_columns"].split())
+        columns = map(spoken, [*candidate.result.columns, *match.tool.reads])
+        own_words = _words(" ".join([*match.tool.texts(), *columns]))
+        if not shares.isdisjoint(_words(question)) and shares.isdisjoint(own_words):
+            return [say["answering.doubts.not_worked_out"]]
+        if faults := list(misfits(catalog, question, candidate.rows, [], say)):
+            return faults
+        # The tool's texts have a mark in place of each value, which no question has to say.
+        said = {term.key for term in names.terms(f"{question} {masked('{value}')}")}
+        own = [{term.key for term in names.terms(text) if term.kind == "word"} for text in match.tool.texts()]
+        if is_foreign(catalog, question) or any(words <= said for words in own):
+            return []
+        linked = self._linker.link(question)
+        return list(self._of_words(linked, candidate, self._reads(candidate, queries), say))
 
     def _of_dropped_words(self, candidate: Candidate, reads: set[str], say: Prompts) -> Iterator[str]:
         """Those that the matcher or the composer had no place for, but for the unit of a column read."""
@@ -149,8 +171,7 @@ class Checker:
         prompts = self._catalog.prompts
         if term.pointed_at or term.text in self._idle:
             return True
-        before = [word for word, _, _ in tokens(question[: term.start])][-1:]
-        is_noun = any(word in prompts["answering.before_a_noun"].split() for word in before)
+        is_noun = re.search(prompts["answering.before_a_noun"], question[: term.start].casefold())
         return not is_noun and bool(
             re.compile(prompts["answering.verb"]).match(question.casefold(), term.start)
         )
@@ -183,8 +204,9 @@ class Checker:
             word for each in (names_of(named) if named else []) for word in self._catalog.names.words(each)
         ]
 
-    def _reads_of(self, tool: str) -> list[str]:
-        return self._matcher.tools[tool].reads if tool in self._matcher.tools else []
+    def _reads(self, candidate: Candidate, queries: list[ParsedQuery]) -> set[str]:
+        tools = filter(None, (self._matcher.tools.get(call.tool) for call in candidate.calls))
+        return {name for query in queries for name in query.reads()}.union(*(tool.reads for tool in tools))
 
 
 def _words(text: str) -> list[str]:

@@ -51,6 +51,20 @@ def test_every_question_is_kept_with_the_models_own_tool(workspace):
         assert question.answer in REPLIES[question.text][-1]
 
 
+@pytest.mark.parametrize(
+    ("question", "is_sure"),
+    [
+        ("What was our revenue in 2025?", True),
+        ("What was our profit in 2025?", False),
+        ("What were costs in 2025?", False),
+        ("Who were our regulars in 2025?", True),
+        ("What was the rate of regulars in 2025?", False),
+    ],
+)
+def test_a_definition_is_not_sure_of_a_term_that_only_resembles_its_own(workspace, question, is_sure):
+    assert (workspace.ask(question, mode="fast").status == "answered") == is_sure
+
+
 def test_its_tools_answer_for_other_values_in_the_owners_terms(workspace):
     answer = workspace.ask("How many sales in 2024 were for at least 8 bags?", mode="fast")
     known = query(
