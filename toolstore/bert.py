@@ -29,7 +29,7 @@ class Bert:
     """A folder that sentence-transformers saved. It gives that library's vectors, to float32's precision."""
 
     def __init__(self, folder: Path) -> None:
-        from tokenizers import Tokenizer  # type: ignore[import-untyped]
+        from tokenizers import Tokenizer
 
         try:
             self._config = _json(folder / "config.json")

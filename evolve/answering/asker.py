@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from evolve import clock
 from evolve.answering.answer import Answer, Reading
@@ -58,10 +59,11 @@ class Asker:
     def poll(self, question: str) -> Poll:
         """The candidates that cost no tokens. A correction needs no others."""
         start, poll = time.perf_counter(), Poll(question, prompts_for(self.env.catalog, question))
-        if corrected := self.owner.correction(question, poll.say):
+        guesses = partial(self._guesser.candidates, question, poll.say)
+        if corrected := self.owner.correction(question, poll.say, guesses):
             self.add(poll, corrected)
         else:
-            self.add(poll, self._guesser.candidates(question, poll.say))
+            self.add(poll, guesses())
             if not _is_worth_showing(poll.verdict):
                 self.add(poll, self._guesser.nearest_sentence(question, poll.say))
         poll.seconds = time.perf_counter() - start

@@ -1,7 +1,7 @@
 """The owner's word on a question: their latest correction, and the answers that they have rated."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 
 from evolve import clock
@@ -24,8 +24,13 @@ class OwnersWord:
         for rating in sorted(env.store.each(Rating, env.name), key=lambda each: each.at, reverse=True):
             self._ratings[_key(rating.question)].append(rating)
 
-    def correction(self, question: str, say: Prompts) -> list[Candidate]:
-        """The latest correction, unless the owner has since found another answer right, or this one wrong."""
+    def correction(
+        self, question: str, say: Prompts, guesses: Callable[[], Sequence[Candidate]]
+    ) -> list[Candidate]:
+        """The latest correction, unless the owner has since found another answer right, or this one wrong.
+
+        It is in doubt if the query that it corrected is among the `guesses`, and now gives other rows.
+        """
         ratings = self._of(question)
         latest = next((each for each in ratings if each.correction or each.usable), None)
         if not (latest and (rows := latest.correction)):
@@ -36,7 +41,12 @@ class OwnersWord:
         statement = say.text("answering.corrected", day=latest.at.date())
         found = Candidate("owner", result, _BEYOND_DOUBT, Rank.FINAL, statement=statement)
         is_withdrawn = any(self._is_about(each, found) for each in ratings[: ratings.index(latest)])
-        return [] if is_withdrawn else [found]
+        if is_withdrawn:
+            return []
+        again = [each for each in guesses() if latest.program and program_id(each.calls) == latest.program]
+        if again and not any(self._is_about(latest, each) for each in again):
+            found.doubts.append(say["answering.doubts.changed_since"])
+        return [found]
 
     def judge(self, question: str, candidates: Sequence[Candidate], say: Prompts) -> None:
         """Mark those that the owner has rated. A program that was right stays so when the data changes."""
@@ -45,10 +55,13 @@ class OwnersWord:
         confirmed = latest if latest and latest.usable else None
         for candidate in (each for each in candidates if each.calls and each.rows):
             rating = next((each for each in ratings if self._is_about(each, candidate)), None)
+            # A program that was wrong stays so too.
+            program = program_id(candidate.calls)
+            rating = rating or next((each for each in ratings if each.program == program), None)
             if rating and not rating.usable:
                 candidate.is_rated_wrong = True
                 candidate.doubts.insert(0, say["answering.doubts.rated_wrong"])
-            elif confirmed and (rating or confirmed.program == program_id(candidate.calls)):
+            elif confirmed and rating:
                 candidate.rank, candidate.odds, candidate.is_withheld = Rank.FINAL, _BEYOND_DOUBT, False
                 candidate.faults, candidate.doubts = [], []
             elif confirmed and confirmed.program and candidate.rank == Rank.GUESS:

@@ -87,10 +87,9 @@ class Planner:
         drafts = list(islice(seeds, round(size * (1 - share))))
         own = [each for each in self._history.having("kept") if each.origin != "builtin"]
         left = size - len(drafts)
-        parents = [
-            Evolving(self._history.whole(chosen[0]), operation)
-            for operation, chosen in self._turns(min(round(left * _EVOLVED_SHARE), len(own)), own, chance)
-        ]
+        turns = self._turns(min(round(left * _EVOLVED_SHARE), len(own)), own, chance)
+        pairs = {(operation, chosen[0].id): chosen[0] for operation, chosen in turns}
+        parents = [Evolving(self._history.whole(each), operation) for (operation, _), each in pairs.items()]
         yield from assignments.evolving(parents)
         yield from assignments.covering(left - len(parents))
         yield from drafts

@@ -46,9 +46,12 @@ class Glossary:
 
     def near(self, text: str) -> list[Note]:
         """Those that share a word with the text, the likest first."""
+        # "How many" alone must not bring in every "number of ...".
+        words = {term.key for term in self._catalog.names.terms(text) if term.kind != "cue"}
         shares = [
             (len(self.stems(n.title) & self.stems(text)) / len(self.stems(n.title)), n)
             for n in self.definitions
+            if self.stems(n.title) & words
         ]
         return [note for share, note in sorted(shares, key=lambda each: -each[0]) if share]
 

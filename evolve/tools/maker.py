@@ -109,7 +109,9 @@ class ToolMaker:
             }
             fields = fields if all(repr(row) in read for row in result.rows) else []
         tool.result = (
-            fields if len(fields) == len(result.columns) else [Field(name=n) for n in result.columns]
+            fields
+            if len(fields) == len(result.columns)
+            else [Field(name=_heading(n)) for n in result.columns]
         )
         tool.group = tool.group or next(iter(tool.reads), self.runner.catalog.name)
 
@@ -256,6 +258,11 @@ def _free_name(tool: Tool, taken: Collection[str]) -> str:
     own = tool.name if own.replace("_", "") == tool.name.replace("_", "") else own
     names = (own, *(f"{own}_by_{each.name}" for each in tool.parameters if each.name not in own))
     return next((name for name in names if name not in taken), identifier(own, taken))
+
+
+def _heading(name: str) -> str:
+    """An engine names a column that has no alias by its whole expression."""
+    return "value" if "(" in name else name
 
 
 def _flat(groups: Iterable[Iterable[str]]) -> list[str]:

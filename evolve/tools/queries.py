@@ -116,6 +116,7 @@ class ParsedQuery:
                 inner = value.find(exp.Column)
                 plain = isinstance(value, exp.AggFunc)
                 name = "_".join([value.key, *([inner.name] if inner else [])]) if plain else "value"
+                name = value.name if isinstance(value, exp.Column) else name  # It is a subquery's column.
                 kind: Any = "int" if isinstance(value, exp.Count) else "any"
                 fields.append(Field(name=selected.alias or name, type=kind, domain="number"))
         return fields

@@ -60,6 +60,14 @@ def test_a_query_that_was_rated_right_stays_so_when_its_rows_change(workspace):
     assert (answer.status, answer.rows) == ("answered", [["Mill"]])
 
 
+@pytest.mark.parametrize("correction", [None, 344])
+def test_a_verdict_on_a_query_whose_rows_have_changed_leaves_nothing_sure(workspace, correction):
+    earlier = workspace.ask(TOTAL).model_copy(update={"rows": [[350]]})
+    workspace.ratings.rate_answer(earlier, 1, correction)
+    answer = workspace.ask(TOTAL)
+    assert (answer.status, answer.rows) == ("unsure", [[correction or 377]])
+
+
 def test_a_correction_may_only_remove_repeated_rows(workspace):
     answer = workspace.ask("Which stalls are there?").model_copy(
         update={"rows": [["Mill"], ["Mill"], ["007"]]}

@@ -279,7 +279,7 @@ def test_things_that_have_a_row_for_every_year_get_no_mode_and_no_count_by_year(
     assert counts == {("count_by", "soil"), ("count_by", "crop_type")}
 
 
-def test_a_schema_of_200_tables_keeps_to_the_budget_and_no_table_is_left_out(open_env, tmp_path):
+def test_a_schema_of_200_tables_keeps_to_the_budget_and_shares_it_among_50(open_env, tmp_path):
     rows = str([(n, f"Item {'abcdef'[n] * 3}", "ab"[n % 2] * 4, 17 * n + 3, n // 2) for n in range(6)])[1:-1]
     script = ";".join(
         f"CREATE TABLE depot{n} (id INTEGER PRIMARY KEY, name TEXT, kind TEXT, weight INTEGER,"
@@ -290,8 +290,8 @@ def test_a_schema_of_200_tables_keeps_to_the_budget_and_no_table_is_left_out(ope
 
     tables = Counter(query.table for _, query in grammar.sample(600, seed=0))
 
-    assert (tables.total(), len(tables)) == (600, 200)
-    assert max(tables.values()) <= 6
+    assert (tables.total(), len(tables)) == (600, 50)
+    assert max(tables.values()) <= 2 * min(tables.values())
 
 
 def test_stored_probes_keep_to_the_budget_and_run_in_the_sandbox_as_they_did_outside(probed_nursery):
