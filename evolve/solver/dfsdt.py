@@ -125,6 +125,10 @@ class Search:
         settings = self._settings
         spent = settings.tokens is not None and self.meter.tokens >= settings.tokens
         too_long = len(self._nodes) >= (settings.steps or self.policy.limits.steps)
+        # A capable model that has looked and given up would only be pressed to find a stand-in.
+        gave_up = self._nodes and self._nodes[-1].failure == Failure.GAVE_UP and len(self._effects) > 0
+        if gave_up and self.is_independent and self._runner.catalog.kind.tables:
+            return True
         return self._answer is not None or spent or too_long or self.policy.is_stuck(self._nodes)
 
     def _is_leaf(self, index: int) -> bool:

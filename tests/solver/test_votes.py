@@ -80,6 +80,12 @@ def test_judges_can_overturn_a_vote_and_are_not_asked_about_a_witness(nursery, w
     assert all(part in each for each in judges[2].prompts("judge") for part in (HERBS, "'herb'", "[[3]]"))
 
 
+def test_a_model_that_has_looked_and_given_up_is_not_asked_again(nursery):
+    model = Scripted([SHORT[0], give_up()])
+    question, _ = solve(nursery, HERBS, [[4]], model, origin="model")
+    assert (question.stage, len(model.requests())) == ("vote", 2)
+
+
 def test_a_models_own_probe_is_rejected_unless_the_solver_reaches_its_result(nursery):
     question, _ = solve(nursery, HERBS, [[4]], Scripted([give_up()] * 2), origin="model")
     assert (question.status, question.stage, nursery.tools.all()) == ("rejected", "vote", [])
