@@ -123,13 +123,8 @@ class Demonstrator:
         rows = effect.result.rows
         if effect.failure or effect.doubts or not self._env.catalog.agree(rows, question.rows):
             return None
-        if not (
-            len(rows[0]) == 1
-            or _is_named(effect.result)
-            or _is_chart(effect.result)
-            or policy.name == STUDENT
-        ):
-            return None  # Its summary could not say which value is which.
+        if len(rows[0]) > 1 and policy.name != STUDENT and not self._can_label(effect.result, question):
+            return None
         # A student also learns the queries of long lists. Its summary counts the rest, so none may repeat.
         shown = rows[: policy.limits.rows_shown]
         may_cut = policy is self._policies.get(STUDENT) and len(set(map(tuple, rows))) == len(rows)
@@ -138,6 +133,12 @@ class Demonstrator:
         )
         is_whole = all(text in effect.observation for text in texts) and (may_cut or len(shown) == len(rows))
         return effect if is_whole and (may_cut or len(rows) <= _MOST_SAID) else None
+
+    def _can_label(self, result: Result, question: Question) -> bool:
+        """Whether a summary can say which value is which, in no words but the question's."""
+        stems = self._env.catalog.lexicon.stems
+        labels = {stem for name in result.columns for stem in stems(spoken(name))}
+        return _is_chart(result) or (_is_named(result) and labels <= set(stems(question.text)))
 
     def _nodes(self, effect: Effect, wrong: Sequence[Step], form: FormatName, rows_shown: int) -> list[Node]:
         summary = Step(action=FINISH, arguments={"answer": self._summary(effect.result, rows_shown)})
