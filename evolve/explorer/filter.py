@@ -84,7 +84,8 @@ def broken_rule(catalog: Catalog, draft: Draft, text: str) -> str:
     if (words := len(tokens(text))) not in _WORDS:
         return "it is too short" if words < _WORDS.start else "it is too long"
     openers = prompts["words.openers"].split()
-    asks = text.endswith(("?", "？")) or text.casefold().startswith(tuple(openers))
+    clauses = re.split(r"[,，]\s*", text.casefold(), maxsplit=1)
+    asks = text.endswith(("?", "？")) or any(clause.startswith(tuple(openers)) for clause in clauses)
     if not (asks or (excerpt and excerpt.is_request)):
         return "it is not a question"
     if len(re.findall(r"[?？]", bare)) > 1:

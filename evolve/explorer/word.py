@@ -25,7 +25,7 @@ def word(catalog: Catalog, draft: Draft, number: int) -> Task[list[Question]]:
         lines = reply.text.strip().split("\n")
         whole = lines if reply.finish == "stop" else lines[:-1]
         numbered = [match[1] for line in whole if (match := re.match(r"\s*(?:\d[.)、]|[-*])\s*(.*\S)", line))]
-        texts = (numbered or whole)[:4]
+        texts = [re.sub(catalog.prompts["words.padding"], "", text) for text in (numbered or whole)[:4]]
     # What a small model meant comes last, as its code may do something else.
     texts += filter(None, [draft.intent])
     questions = [

@@ -40,3 +40,15 @@ def test_a_strong_models_strange_wording_stands_or_falls_with_the_solver(env):
     solve_all(env, [question], model)
 
     assert env.store.get(Question, question.id).stage == "vote"
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        ("Which marvels lurk in the database?", "Which marvels lurk?"),
+        ("For each marvel, show where it lurks.", "For each marvel, show where it lurks."),
+    ],
+)
+def test_padding_and_a_leading_clause_break_no_rule(env, said, kept):
+    question = worded(env, Scripted(word=said, steerable=True))
+    assert (question.text, question.stage) == (kept, "round_trip")

@@ -215,3 +215,24 @@ def test_a_wording_keeps_a_value_that_its_other_words_lean_on(workspace):
     asked = [row["question"] for row in rows_of(workspace, origins=["demonstration"], demonstrations=25)]
     assert sorted(text for text in asked if text.startswith("How tall")) == sorted(leaning)
     assert any("half the height" in text and "Lupin" not in text for text in asked)
+
+
+def test_a_summary_labels_values_only_in_the_questions_words(tmp_path):
+    script = "CREATE TABLE depot (id INTEGER PRIMARY KEY, name TEXT, zone TEXT, mgr TEXT)"
+    depots = [
+        (n, name, f"Zone {name[0]}", f"{name}son") for n, name in enumerate(["Alder", "Birch", "Cedar"])
+    ]
+    sql = "SELECT zone, mgr FROM depot WHERE id = 1"
+    code = f"def depot_facts(data):\n    'Facts on the main depot.'\n    return data.sql({sql!r})"
+    texts = ["What are the zone and mgr of our main depot?", "Where is our main depot, and who runs it?"]
+    with evolve.open("depots.db") as workspace:
+        source = make_database(tmp_path / "depots.sqlite", script, depot=depots)
+        workspace.explore(source, model="none", config={"explorer": {"probes": 0}})
+        (tmp_path / "tool.py").write_text(code, encoding="utf-8")
+        workspace.tools.add(tmp_path / "tool.py")
+        about = {"source": "depots", "origin": "model", "tool": "depot_facts", "status": "kept"}
+        about |= {"rows": [["Zone B", "Birchson"]], "attempt": Attempt(solved=True)}
+        workspace.resources.store.save(*(Question(id=text, text=text, **about) for text in texts))
+        rows = rows_of(workspace, demonstrations=5)
+    said = {row["question"]: row["messages"][-1]["content"] for row in rows if row["question"] in texts}
+    assert said == {texts[0]: "Answer: zone: Zone B, mgr: Birchson"}

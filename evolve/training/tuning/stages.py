@@ -60,6 +60,8 @@ def fit(plan: Plan, stage: Stage, reward: Reward | None = None) -> None:
     if not found:
         raise EvolveError(f"no row of {plan.files[stage]} is a success that fits training.max_tokens")
     on_gpu = torch.cuda.is_available()
+    # Without matrix units for it, a processor is slower in bfloat16 than in float32.
+    bf16 = on_gpu or bool(torch.cpu.get_capabilities().get("amx_bf16"))
     config, kind = {
         "supervised": (SFTConfig, SFTTrainer),
         "dpo": (DPOConfig, _dpo_trainer()),
@@ -71,9 +73,9 @@ def fit(plan: Plan, stage: Stage, reward: Reward | None = None) -> None:
         unseen = list(islice(rows, settings.held_out))
         more = {"reward_funcs": reward, "eval_dataset": Dataset.from_list(unseen) if unseen else None}
     # ZeRO-3 shards the weights as they load, so its arguments must exist before the model.
-    arguments = config(**_arguments(plan, stage, on_gpu))
+    arguments = config(**_arguments(plan, stage, on_gpu, bf16))
     # Mixed precision needs float32 weights to update, which ZeRO keeps for itself.
-    half = on_gpu and (settings.zero3 or not settings.full)
+    half = bf16 and (settings.zero3 or not settings.full)
     model = transformers.AutoModelForCausalLM.from_pretrained(start, dtype="bfloat16" if half else "float32")
     if settings.zero3:
         _gather_experts_together(model)
@@ -153,7 +155,7 @@ def _dpo_trainer() -> Any:
     return TokenizedDPOTrainer
 
 
-def _arguments(plan: Plan, stage: Stage, on_gpu: bool) -> dict[str, Any]:
+def _arguments(plan: Plan, stage: Stage, on_gpu: bool, bf16: bool) -> dict[str, Any]:
     settings = plan.settings
     rates = {"supervised": settings.rate, "dpo": settings.dpo_rate, "grpo": settings.grpo_rate}
     own: dict[str, Any] = {"max_length": None}  # Else TRL cuts each row at 1,024 tokens.
@@ -175,7 +177,7 @@ def _arguments(plan: Plan, stage: Stage, on_gpu: bool) -> dict[str, Any]:
         "per_device_train_batch_size": settings.batch,
         "gradient_accumulation_steps": settings.accumulate,
         "use_cpu": not on_gpu,
-        "bf16": on_gpu,
+        "bf16": bf16,
         "gradient_checkpointing": on_gpu,
         "dataloader_pin_memory": on_gpu,
         "deepspeed": _ZERO3 if settings.zero3 else None,
