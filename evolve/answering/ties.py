@@ -1,6 +1,7 @@
 """Finds a "top few" whose last place several rows tie for, so that the engine chose among them by chance."""
 
 from contextlib import suppress
+from typing import Any
 
 from sqlglot import exp
 
@@ -16,15 +17,28 @@ def cuts_a_tie(catalog: Catalog, result: Result) -> bool:
     if not (access and access.method == "sql" and result.found and "LIMIT" in access.subject.upper()):
         return False
     query = ParsedQuery(access.subject, catalog.survey)
-    if not (isinstance(tree := query.tree, exp.Select) and tree.args.get("limit") and tree.args.get("order")):
+    if not _limited(query.tree):
         return False
-    columns = [exp.Literal.number(place) for place in range(1, len(result.rows[0]) + 1)]
     with suppress(QueryError):  # Not every type can be sorted.
         first, last = (
-            catalog.source.answer("sql", [query.sql(tree.order_by(*keys))], access.kwargs).value
-            for keys in (
-                [exp.Ordered(this=each.copy(), desc=desc) for each in columns] for desc in (False, True)
-            )
+            catalog.source.answer(
+                "sql", [query.sql(_with_ties_broken(query.tree, desc))], access.kwargs
+            ).value
+            for desc in (False, True)
         )
         return not catalog.agree(first, last)
     return False
+
+
+def _limited(tree: Any) -> list[Any]:
+    """The query and its subqueries, where they take the first few in some order."""
+    return [each for each in tree.find_all(exp.Select) if each.args.get("limit") and each.args.get("order")]
+
+
+def _with_ties_broken(tree: Any, desc: bool) -> Any:
+    """`*` counts as one column, which is mostly the key."""
+    tree = tree.copy()
+    for select in _limited(tree):
+        places = map(exp.Literal.number, range(1, len(select.selects) + 1))
+        select.order_by(*(exp.Ordered(this=place, desc=desc) for place in places), copy=False)
+    return tree

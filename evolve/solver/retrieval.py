@@ -11,6 +11,7 @@ from evolve.catalog import Catalog
 from evolve.language.words import spoken
 from evolve.linking.values import longest
 from evolve.matching.matcher import Matcher
+from evolve.sources.protocol import Column
 from evolve.tools.programs import starter_name
 from evolve.tools.showing import essence
 from toolstore import Tool, ToolStore
@@ -155,7 +156,10 @@ class Retrieval:
             return len(shared), catalog.columns[column].domain == column
 
         for mention in longest(self._matcher.linker.link(question).mentions):
-            columns = sorted(sorted(mention.columns), key=likelihood, reverse=True)[:most_columns]
+            holding = (
+                name for name in mention.columns if _may_hold(catalog.columns[name], mention.values[name])
+            )
+            columns = sorted(sorted(holding), key=likelihood, reverse=True)[:most_columns]
             # "Which shelf" names a table, though a value may be spelt like it.
             said = question[mention.start : mention.end]
             is_name = (
@@ -164,3 +168,8 @@ class Retrieval:
             if columns and mention.doubt < 1 and not is_name:
                 found.append((mention.values[columns[0]], list(map(catalog.in_sql, columns))))
         return [each for place, each in enumerate(found) if each not in found[:place]]
+
+
+def _may_hold(column: Column, value: object) -> bool:
+    """A column may know the meaning of a code that none of its rows has."""
+    return not column.codes or value in column.examples or column.distinct > len(column.examples)

@@ -31,6 +31,16 @@ def other_side(node: Any) -> Any:
     return test.args.get("expression") if test.this is node else test.this
 
 
+def _computed_name(value: Any) -> str:
+    """`avg_width` for AVG(width). The mean of a difference is not named after one of its columns."""
+    if isinstance(value, exp.Column):  # It is a subquery's column.
+        return str(value.name)
+    if not isinstance(value, exp.AggFunc):
+        return "value"
+    inner = value.this.expressions[0] if isinstance(value.this, exp.Distinct) else value.this
+    return f"{value.key}_{inner.name}" if isinstance(inner, exp.Column) else str(value.key)
+
+
 class ParsedQuery:
     """A query that cannot be parsed is treated as one that does nothing."""
 
@@ -113,12 +123,8 @@ class ParsedQuery:
                     Field(name=column.name, type=column_type(column), domain=column.domain, description=said)
                 )
             else:
-                inner = value.find(exp.Column)
-                plain = isinstance(value, exp.AggFunc)
-                name = "_".join([value.key, *([inner.name] if inner else [])]) if plain else "value"
-                name = value.name if isinstance(value, exp.Column) else name  # It is a subquery's column.
                 kind: Any = "int" if isinstance(value, exp.Count) else "any"
-                fields.append(Field(name=selected.alias or name, type=kind, domain="number"))
+                fields.append(Field(name=selected.alias or _computed_name(value), type=kind, domain="number"))
         return fields
 
     def unit(self) -> str:

@@ -269,3 +269,10 @@ def test_a_reply_that_is_cut_anywhere_gives_only_whole_probes():
     for _ in range(200):
         read = read_reply(Prompts(), whole[: chance.randrange(len(whole))])
         assert (read.probes, read.looks) == (probes[: len(read.probes)], [])
+
+
+def test_a_tie_is_also_found_in_a_subquery(nursery):
+    first = "SELECT name FROM plant ORDER BY kind <> 'herb' LIMIT 1"
+    tied = asks("Which plant has the first kind?", f"SELECT name FROM plant WHERE name = ({first})", "first")
+    _, model = explored(nursery, [tied, "Nothing more."], [sql(first), finish("That.")])
+    assert "cuts through a tie" in model.prompts("explore")[1]

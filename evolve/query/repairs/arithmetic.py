@@ -5,6 +5,7 @@ from typing import Any
 from sqlglot import exp
 
 from evolve.query.doubling import conjuncts
+from evolve.query.lookups import is_unique
 from evolve.query.repairs.case import Case
 
 
@@ -49,6 +50,44 @@ def complete_groups(case: Case) -> None:
             select.order_by(ranked, append=False, copy=False).limit(1, copy=False)
         else:
             select.group_by(*(each.copy() for each in plain), copy=False)
+
+
+def rank_groups_by_total(case: Case) -> None:
+    """Groups that are sorted by an amount of their rows would be ranked by any one of those rows."""
+    for select in case.all(exp.Select):
+        group, order = select.args.get("group"), select.args.get("order")
+        if not (group and order and all(isinstance(each, exp.Column) for each in group.expressions)):
+            continue
+        by, grouped = order.expressions[0].this, list(filter(None, map(case.query.place, group.expressions)))
+        is_selected = by.name.lower() in (name.lower() for name in select.named_selects)
+        place = case.query.place(by) if isinstance(by, exp.Column) and not is_selected else None
+        if not (place and place[1].role == "measure" and len(grouped) == len(group.expressions)):
+            continue
+        own = [column.name for table, column in grouped if table is place[0]]
+        tables = {table.name for table in case.tables(select).values()}
+        # A group has only one such amount if it is one row of that table, or is made of that row's children.
+        is_single = place[1].name in own or (own and is_unique(place[0], own))
+        if not (is_single or tables & set(case.schema.joins.children(place[0].name))):
+            by.replace(exp.Sum(this=by.copy()))
+
+
+def rank_top_few(case: Case) -> None:
+    """A limit of several on the rows that equal an extreme was meant to rank them all."""
+    select = case.query.tree
+    where, limit = (select.args.get(clause) for clause in ("where", "limit"))
+    if not (where and limit and isinstance(test := where.this, exp.EQ | exp.In)) or select.args.get("order"):
+        return
+    inner, count = test.find(exp.Select), limit.expression.name
+    if (
+        not (inner and count.isdecimal() and int(count) > 1)
+        or inner.args.get("where")
+        or inner.args.get("group")
+    ):
+        return
+    extreme = inner.selects[0]
+    if isinstance(extreme, exp.Min | exp.Max) and extreme.this == test.this and count in case.question:
+        where.pop()
+        select.order_by(exp.Ordered(this=test.this, desc=isinstance(extreme, exp.Max)), copy=False)
 
 
 def _move_tests_of_totals(select: Any) -> None:

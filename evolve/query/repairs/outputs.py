@@ -36,6 +36,17 @@ def drop_ranking_column(case: Case) -> None:
         measure.pop()
 
 
+def label_groups(case: Case) -> None:
+    """A total for each group says nothing without the group beside it."""
+    select = case.query.tree
+    group = select.args.get("group") if isinstance(select, exp.Select) and case.asks("each") else None
+    if not group or select.args.get("limit") or any(by.this.is_number for by in case.all(exp.Ordered)):
+        return
+    is_bare = all(each.unalias().find(exp.AggFunc) for each in select.selects)
+    if is_bare and all(each.find(exp.Column) for each in group.expressions):
+        select.set("expressions", [*(each.copy() for each in group.expressions), *select.selects])
+
+
 def count_what_is_asked(case: Case) -> None:
     """ "How many crime books?" counts books, and not the one category that is called crime."""
     select = case.query.tree

@@ -53,9 +53,12 @@ class Repairer:
             ("names", names.qualify_shared_keys),
             ("periods", values.cover_whole_periods),
             ("groups", arithmetic.complete_groups),
+            ("groups", arithmetic.rank_groups_by_total),
+            ("groups", arithmetic.rank_top_few),
             ("division", arithmetic.divide_exactly),
             ("nulls", arithmetic.sort_missing_last),
             ("columns", outputs.drop_ranking_column),
+            ("columns", outputs.label_groups),
             ("repeats", outputs.list_names_once),
             ("yes or no", outputs.answer_yes_or_no),
         ]

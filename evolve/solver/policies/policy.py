@@ -278,7 +278,7 @@ class Policy:
                 "name": tool.name,
                 "signature": signature(tool.parameters),
                 "description": tool.description,
-                "result": [field.name for field in tool.result if field.name != "value"],
+                "result": [] if (names := [field.name for field in tool.result]) == ["value"] else names,
                 "body": condensed(tool.code, shown) if place < coded else "",
             }
             for place, (tool, _) in enumerate(tools)
