@@ -69,7 +69,7 @@ def main() -> None:
         if left := [line for key, line in known.items() if key not in _answers(saved)]:
             asked.write_text("".join(json.dumps(line) + "\n" for line in left), encoding="utf-8")
             with saved.open("a", encoding="utf-8") as file:
-                for answer in workspace.ask_file(asked, mode=given.mode):
+                for answer in workspace.ask_file(asked, mode=given.mode, config=config):
                     print(answer.model_dump_json(), file=file, flush=True)
     answers = _answers(saved)
     right = {key for key, answer in answers.items() if is_right(answer.rows, known[key]["answer"])}
