@@ -11,6 +11,8 @@ import sqlalchemy as sa
 from toolstore.private import private_file
 
 _WRITE_LOCK = 0x746F6F6C
+# Alembic's `op` is one global, so two threads would migrate each other's databases.
+_MIGRATING = threading.Lock()
 
 
 class StoreError(Exception):
@@ -98,7 +100,7 @@ class Database:
         with self.transaction() as connection:
             done = self._known_format(version_table, known)  # Another program may have been first.
             context = MigrationContext.configure(connection, opts={"version_table": version_table})
-            with Operations.context(context):
+            with _MIGRATING, Operations.context(context):
                 for revision in reversed(known[: known.index(done)] if done else known):
                     scripts.get_revision(revision).module.upgrade()
             context.stamp(scripts, "head")

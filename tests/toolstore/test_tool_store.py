@@ -218,3 +218,13 @@ def test_only_tools_of_one_signature_are_alike(store):
     store.save(rain(operations=["sum"]), wages(operations=["max"]))
     assert [each.name for each in store.like(tool("draft", "", operations=["sum"]))] == ["rain"]
     assert store.like(tool("draft", "", operations=["sum"], source="elsewhere")) == []
+
+
+def test_threads_can_make_several_stores_at_once(tmp_path):
+    def tables_of(number):
+        with closing(Database(tmp_path / f"{number}.db")) as database:
+            ToolStore(database, SentenceEmbedder())
+            return frozenset(database.table_names())
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(tables_of, range(16))) == {tables_of(16)} != {frozenset()}
