@@ -27,6 +27,7 @@ from evolve.training.acting import taken, writing_briefly
 from evolve.training.trees import DEMONSTRATION, Tree, is_taught, tool_steps, up_to_the_fault
 from evolve.training.wordings import Asked, Wordings
 from toolstore import Tool
+from toolstore.records import Arguments
 
 _GIVING_UP = 0.08
 _WRITING = 0.5
@@ -83,7 +84,9 @@ class Demonstrator:
     def _ways_to_answer(self, won: Tree) -> Iterator[Step]:
         """The question's tool, and else the search's own code if that built on no earlier result."""
         if won.tool and not won.overruled and (own := self._env.tools.get(won.question.tool)):
-            yield writing_briefly(self._env.catalog, *self._env.tools.resolve(own, won.question.arguments))
+            tool, arguments = self._env.tools.resolve(own, won.question.arguments)
+            if self._is_given(won.question.text, tool, arguments):
+                yield writing_briefly(self._env.catalog, tool, arguments)
         for leaf in won.leaves("success"):
             steps = list(filter(is_taught, tool_steps(won.trajectory.path(leaf))))
             yield from (_bare(step) for step in steps if len(steps) == 1 and _is_code(step))
@@ -100,6 +103,8 @@ class Demonstrator:
         with clock.on(self._wordings.day_of(question)):
             if gives_up and (shown := self._unrelated(tool, chance, offering.tool_count)):
                 nodes = [_node(Step(action=GIVE_UP), form, verdict="success")]
+            elif not self._is_given(question.text, tool, question.arguments):
+                return None
             else:
                 shown, wrong = self._distractors(
                     offering, question, tool.name, offering.tool_count - 1 + writes
@@ -116,6 +121,16 @@ class Demonstrator:
             trajectory = self._trajectory(question, name, form, shown, nodes)
         language = self._env.record.language
         return Tree(trajectory, question, tool, language, DEMONSTRATION, name, answer=question.rows)
+
+    def _is_given(self, question: str, tool: Tool, arguments: Arguments) -> bool:
+        """Whether the question has each text that is passed. One that a search looked up would be a guess."""
+        mentions, defaults = self._env.catalog.values.mentions(question), tool.with_defaults({})
+        linked = [value for mention in mentions for value in mention.values.values()]
+        return all(
+            value in linked or value == defaults.get(name) or value.casefold() in question.casefold()
+            for name, value in arguments.items()
+            if isinstance(value, str)
+        )
 
     def _checked(self, policy: Policy, question: Question, step: Step) -> Effect | None:
         """The step's effect, if it gives the question's rows with no doubt, and shows enough to say them."""

@@ -217,22 +217,34 @@ def test_a_wording_keeps_a_value_that_its_other_words_lean_on(workspace):
     assert any("half the height" in text and "Lupin" not in text for text in asked)
 
 
-def test_a_summary_labels_values_only_in_the_questions_words(tmp_path):
+def demonstrated(tmp_path, code, texts, **about):
+    """The last turn that is taught for each of these kept questions of one tool."""
     script = "CREATE TABLE depot (id INTEGER PRIMARY KEY, name TEXT, zone TEXT, mgr TEXT)"
     depots = [
         (n, name, f"Zone {name[0]}", f"{name}son") for n, name in enumerate(["Alder", "Birch", "Cedar"])
     ]
-    sql = "SELECT zone, mgr FROM depot WHERE id = 1"
-    code = f"def depot_facts(data):\n    'Facts on the main depot.'\n    return data.sql({sql!r})"
-    texts = ["What are the zone and mgr of our main depot?", "Where is our main depot, and who runs it?"]
     with evolve.open("depots.db") as workspace:
         source = make_database(tmp_path / "depots.sqlite", script, depot=depots)
         workspace.explore(source, model="none", config={"explorer": {"probes": 0}})
         (tmp_path / "tool.py").write_text(code, encoding="utf-8")
         workspace.tools.add(tmp_path / "tool.py")
-        about = {"source": "depots", "origin": "model", "tool": "depot_facts", "status": "kept"}
-        about |= {"rows": [["Zone B", "Birchson"]], "attempt": Attempt(solved=True)}
-        workspace.resources.store.save(*(Question(id=text, text=text, **about) for text in texts))
-        rows = rows_of(workspace, demonstrations=5)
-    said = {row["question"]: row["messages"][-1]["content"] for row in rows if row["question"] in texts}
+        about |= {"source": "depots", "origin": "model", "tool": "facts", "attempt": Attempt(solved=True)}
+        workspace.resources.store.save(*(Question(id=t, text=t, status="kept", **about) for t in texts))
+        rows = rows_of(workspace, demonstrations=12)
+    return {row["question"]: row["messages"][-1]["content"] for row in rows if row["question"] in texts}
+
+
+def test_a_summary_labels_values_only_in_the_questions_words(tmp_path):
+    sql = "SELECT zone, mgr FROM depot WHERE id = 1"
+    code = f"def facts(data):\n    'Facts on the main depot.'\n    return data.sql({sql!r})"
+    texts = ["What are the zone and mgr of our main depot?", "Where is our main depot, and who runs it?"]
+    said = demonstrated(tmp_path, code, texts, rows=[["Zone B", "Birchson"]])
     assert said == {texts[0]: "Answer: zone: Zone B, mgr: Birchson"}
+
+
+def test_no_demonstration_passes_a_name_that_only_a_search_could_find(tmp_path):
+    sql = "SELECT zone FROM depot WHERE name = :name"
+    code = f"def facts(data, name: str):\n    'The zone of a depot.'\n    return data.sql({sql!r}, name=name)"
+    texts = ["Which zone holds the last depot?", "Which zone holds Cedar?"]
+    said = demonstrated(tmp_path, code, texts, rows=[["Zone C"]], arguments={"name": "Cedar"})
+    assert said == {texts[1]: "Answer: Zone C"}
