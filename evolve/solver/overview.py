@@ -21,7 +21,7 @@ _FULL_COLUMNS, _BRIEF_COLUMNS = 600, 150
 # What is chosen for one question is computed for that question alone, so a small model gets less of it.
 _CHOSEN_COLUMNS = 60
 _MOST_NAMES = 1_000
-_ROWS, _LONGEST_CELL, _LONGEST_ROW = 3, 80, 4_000
+_ROWS, _LONGEST_CELL, _LONGEST_ROW = 2, 80, 4_000
 # In a source of more columns than this, a small model is shown fewer values of each.
 _FEW_COLUMNS = 60
 _LONGEST_VALUE = 24
@@ -54,7 +54,7 @@ class Overview:
         return self._catalog.prompts.text(
             "source.overview",
             dialect=_DIALECTS.get(survey.dialect),
-            tables=[self._listed(table) for table in fitting if survey.dialect],
+            tables=[self._listed(table, fitting[:at]) for at, table in enumerate(fitting) if survey.dialect],
             others=[self._quoted(table.name) for table in survey.tables if table.name not in shown][
                 :_MOST_NAMES
             ],
@@ -103,20 +103,28 @@ class Overview:
             for note in self._notebook.standing()
         ]
 
-    def _listed(self, table: Table) -> dict[str, object]:
-        """A table's columns, a few of its rows, and a line for each column that the rows do not explain."""
+    def _listed(self, table: Table, earlier: list[Table]) -> dict[str, object]:
+        """A table's columns, a few of its rows, and a line for each column that the rows do not explain.
+
+        One with the very columns of an earlier table shows no rows, and only the lines that differ.
+        """
+        names = [column.name for column in table.columns]
+        twin = next((each for each in earlier if [column.name for column in each.columns] == names), None)
+        said = {(column.name, _full_remark(column, twin.rows)) for column in twin.columns} if twin else set()
         rows = [
             [cell[:_LONGEST_CELL] if isinstance(cell, str) else cell for cell in row]
-            for row in table.sample[:_ROWS]
+            for row in ([] if twin else table.sample[:_ROWS])
         ]
-        remarks = {self._quoted(column.name): _full_remark(column, table.rows) for column in table.columns}
+        remarks = [(column.name, _full_remark(column, table.rows)) for column in table.columns]
         return {
             "name": self._quoted(table.name),
             "meaning": _meaning(table, _FULL_WORDS),
             "columns": [self._declared(table, column, self.schema.tables) for column in table.columns],
             "rows": table.rows,
             "sample": [preview([row], characters=_LONGEST_ROW)[1:-1] for row in rows],
-            "remarks": [(name, remark) for name, remark in remarks.items() if remark],
+            "remarks": [
+                (self._quoted(name), text) for name, text in remarks if text and (name, text) not in said
+            ],
         }
 
     def _created(self, table: Table, shown: list[Table]) -> dict[str, object]:
