@@ -46,6 +46,7 @@ class Explorer:
         reply = yield from complete(replace(call, voter=self._voter))
         lead = re.escape(self.catalog.prompts["explorer.explore.lead"].strip())
         intent = "".join(re.findall(rf"(?m)^\W*{lead}\**[ \t]*(\S.*?)\s*$", reply.text)[:1])
+        intent = re.sub(self.catalog.prompts["words.padding"], "", intent)
         try:
             return self._draft(reply, intent)
         except ProgramError as error:

@@ -101,9 +101,9 @@ class QueryPolicy(SingleStepPolicy):
         return Candidate.of(effect) if effect.result.found else None
 
     def probe_call(self, role: Role, messages: Sequence[Message], sample: int) -> Call:
-        """Left free, a small model asks five things at once."""
+        """Left free, a small model asks five things at once, and spends tokens on indenting."""
         lead = self.prompts["explorer.explore.lead"]
-        pattern = rf"[^\n`?？,，]{{6,110}}[?？]\n{SQL_OPENING}\n(SELECT|WITH) [^`]+```"
+        pattern = rf"[^\n`?？,，]{{6,110}}[?？]\n{SQL_OPENING}\n(SELECT|WITH) [^`;\n]+;\n```"
         return Call(role, tuple(messages), lead, pattern, sample=sample, voter=sample)
 
     @cached_property
