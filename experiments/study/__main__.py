@@ -3,22 +3,17 @@
 import json
 import tomllib
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from functools import partial
-from itertools import product
 from pathlib import Path
 
 from experiments.common import parser_for
 from experiments.no_model import Outcomes, Question
-from experiments.study.design import Arm, Study
+from experiments.study.design import Study
 from experiments.study.report import table
-from experiments.study.running import Outcome, repairs_of, run
+from experiments.study.running import run
 from experiments.study.stores import Stores
 
 # Enough to fill the embedded model's batch fairly, and few enough that a run cut short loses little.
 _TOGETHER = 24
-# One source's last, long replies would leave the engine nearly idle.
-_SOURCES_AT_ONCE = 4
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -60,35 +55,25 @@ def main(arguments: Sequence[str] | None = None) -> None:
             for arm in study.arms
         }
 
-    def answer(arm: Arm, source: Path, questions: list[Question]) -> list[Outcome]:
-        return run(stores.of(arm.explorer, source), arm, models[arm.model], questions, config)
-
-    with (
-        ThreadPoolExecutor(_SOURCES_AT_ONCE) as pool,
-        Stores(study, given.runs / "study", given.model, config, given.given) as stores,
-    ):
-        for batches, arm in product(_turns(sample), arms):
-            done = outcomes()[arm.name]
-            left = {source: [q for q in batch if q["id"] not in done] for source, batch in batches.items()}
-            # A store's own campaign has every repair.
-            list(pool.map(partial(stores.of, arm.explorer), filter(left.get, left)))
-            with repairs_of(arm):
-                for found in as_completed(
-                    pool.submit(answer, arm, *each) for each in left.items() if each[1]
-                ):
+    with Stores(study, given.runs / "study", given.model, config, given.given) as stores:
+        for source, questions in _batches(sample):
+            for arm in arms:
+                done = outcomes()[arm.name]
+                if left := [question for question in questions if question["id"] not in done]:
+                    found = run(stores.of(arm.explorer, source), arm, models[arm.model], left, config)
                     with out.open("a", encoding="utf-8") as file:
-                        file.writelines(
-                            json.dumps(each, ensure_ascii=False) + "\n" for each in found.result()
-                        )
+                        file.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in found)
     print(f"{', '.join(study.sets)}: {study.split} questions, seed {study.seed}; {given.model}\n")
     print(table(study.arms, outcomes()))
 
 
-def _turns(sample: dict[Path, list[Question]]) -> Iterator[dict[Path, list[Question]]]:
-    """Each turn has a batch of each source. Every arm answers it, so a run that is cut short has pairs."""
+def _batches(sample: dict[Path, list[Question]]) -> Iterator[tuple[Path, list[Question]]]:
+    """The sources take turns, and every arm answers a batch, so a run that is cut short has fair pairs."""
     counts = {source: -(-len(questions) // _TOGETHER) for source, questions in sample.items()}
     for turn in range(max(counts.values(), default=0)):
-        yield {source: sample[source][turn::count] for source, count in counts.items() if turn < count}
+        for source, questions in sample.items():
+            if turn < counts[source]:
+                yield source, questions[turn :: counts[source]]
 
 
 if __name__ == "__main__":

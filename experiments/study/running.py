@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,16 +21,12 @@ Outcome = dict[str, Any]
 _KEPT_OF_AN_ANSWER = {"question", "status", "confidence", "tokens", "doubts", "calls"}
 
 
-def repairs_of(arm: Arm) -> AbstractContextManager[object]:
-    """Within it, every thread makes only the arm's repairs."""
-    return patch.object(Repairer, "kinds", Repairer.kinds if arm.repairs is None else arm.repairs)
-
-
 def run(
     workspace: Workspace, arm: Arm, model: str, questions: Sequence[Question], config: dict[str, Any]
 ) -> list[Outcome]:
     began = time.perf_counter()
-    answers = (_by_baseline if arm.baseline else _by_evolve)(workspace, arm, model, questions, config)
+    with patch.object(Repairer, "kinds", Repairer.kinds if arm.repairs is None else arm.repairs):
+        answers = (_by_baseline if arm.baseline else _by_evolve)(workspace, arm, model, questions, config)
     seconds = round((time.perf_counter() - began) / len(questions), 2)
     return [
         {

@@ -4,11 +4,9 @@ import shutil
 from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
-from threading import Lock
 from typing import Any, Self
 
 import evolve
-from evolve.models.protocol import Model
 from evolve.store.records import Note
 from evolve.workspace.resources import Resources
 from evolve.workspace.workspace import Workspace
@@ -31,13 +29,7 @@ class Stores(ExitStack):
 
     def __enter__(self) -> Self:
         # A second copy of the embedded model would cost its memory, and lose its cache of prefixes.
-        opened, lock = self.enter_context(closing(Resources(self._folder / "unused.db")))._model, Lock()
-
-        def model(*arguments: Any) -> Model:
-            with lock:
-                return opened(*arguments)
-
-        self._models = cache(model)
+        self._models = self.enter_context(closing(Resources(self._folder / "unused.db")))._model
         return self
 
     def _open(self, explorer: Explorer, source: Path) -> Workspace:
