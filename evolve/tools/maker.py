@@ -237,8 +237,8 @@ class ToolMaker:
                 queries = runner.call(tool, {**arguments, name: _STRANGE}).queries
                 if any(_STRANGE in query for query in queries):
                     raise ProgramError(f"it pastes {name} into its query, where a quote would be read as SQL")
-            # The last resort is a value that no data holds.
-            strange = [-1, 10**9, 0] if isinstance(value, int | float) else [_STRANGE]
+            # The last resort is a value that no data holds, on either side of a bound.
+            strange = [-1, 10**9, 0] if isinstance(value, int | float) else [_STRANGE, ""]
             values = [*(other[name] for other in others[:3]), *strange]
             changed = (runner.call(tool, {**arguments, name: each}) for each in values)
             # A search of text may well find the same passage, and a yes or no may well stay the same.
