@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from evolve import clock
 from evolve.answering.ties import cuts_a_tie
 from evolve.explorer.draft import Draft
 from evolve.explorer.explore import probed
@@ -18,6 +19,7 @@ from evolve.store.records import Finding, Note, Operation, Question, key_of
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import ProgramError, read_program
 from evolve.tools.results import preview
+from toolstore import Tool
 
 TOKENS_PER_PROBE = 250
 _MOST_LOOKS = 12
@@ -124,6 +126,9 @@ class Agent:
                 faults = self._maker.failures(tool, draft.arguments)
                 if cuts_a_tie(self._catalog, self._maker.runner.call(tool, draft.arguments)):
                     faults.append(self._catalog.prompts["explorer.agent.tie"])
+                if self._holds_today(tool, probe.question):
+                    faults.append(self._catalog.prompts["explorer.agent.dated"])
+                    draft.finding.is_one_off = True
                 tool.group = _title(probe.subject) or tool.group
         except ProgramError as error:
             finding = Finding(key=key_of(self._catalog.name, probe.question, probe.code))
@@ -144,6 +149,12 @@ class Agent:
         if name and faults:
             self._keys[name] = key
         return key, preview(draft.witness, 5, 300) if draft.witness else "", " ".join(faults[:1])
+
+    def _holds_today(self, tool: Tool, question: str) -> bool:
+        """Whether today's date is written into its body, where it would be wrong tomorrow."""
+        today, mentions = clock.today().isoformat(), self._catalog.values.mentions(question)
+        is_written = tool.code.count(today) > sum(each.default == today for each in tool.parameters)
+        return is_written and not any("period" in each.values and not each.reckoned for each in mentions)
 
     def _draft(self, probe: Probe) -> Draft:
         if probe.code:

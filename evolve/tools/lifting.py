@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from evolve import clock
 from evolve.language.spans import NAME
 from evolve.language.words import locate
 from evolve.sources.dialects import as_text, joined
@@ -53,7 +54,9 @@ class _Lifter:
         numbers = [name for name, parameter in self._parameters.items() if parameter.domain == "number"]
         bind_values(self._function, numbers, self._runner.catalog.survey.dialect)
         unnamed = [
-            name for name, value in self._arguments.items() if self._question and not self._is_named(value)
+            name
+            for name, value in self._arguments.items()
+            if self._question and (self._is_today(name) or not self._is_named(value))
         ]
         for method, call in list(uses_of_data(self._function)):
             first = call.args[0].value if call.args and isinstance(call.args[0], ast.Constant) else None
@@ -79,6 +82,8 @@ class _Lifter:
             self._parameters[name] = parameter.model_copy(
                 update={"required": False, "default": self._arguments[name]}
             )
+            if self._is_today(name):
+                self._parameters[name].domain, self._parameters[name].column = "today", ""
         self._function.args = ast.arguments([], [ast.arg("data", ast.Name("Data"))], None, [], [], None, [])
         for name, parameter in self._parameters.items():
             kind = None if parameter.type == "any" else ast.Name(parameter.type)
@@ -225,6 +230,12 @@ class _Lifter:
             (t, c) for t in runner.catalog.survey.tables for c in t.columns if f"{t.name}.{c.name}" in holders
         ]
         return _for_column(places[0], True, value) if len({c.domain for _, c in places}) == 1 else None
+
+    def _is_today(self, name: str) -> bool:
+        """Whether the argument stands for the day of the call. A question's period may also end today."""
+        mentions = self._runner.catalog.values.mentions(self._question or "")
+        is_own = name == "today" or not any("period" in mention.values for mention in mentions)
+        return is_own and self._arguments[name] == clock.today().isoformat()
 
     def _is_lifted(self, value: Any) -> bool:
         return not self._is_designed and self._is_named(value)

@@ -124,7 +124,8 @@ class Demonstrator:
 
     def _is_given(self, question: str, tool: Tool, arguments: Arguments) -> bool:
         """Whether the question has each text that is passed. One that a search looked up would be a guess."""
-        mentions, defaults = self._env.catalog.values.mentions(question), tool.with_defaults({})
+        mentions = self._env.catalog.values.mentions(question)
+        defaults = {each.name: each.default for each in tool.parameters if each.domain != "today"}
         linked = [value for mention in mentions for value in mention.values.values()]
         return all(
             value in linked or value == defaults.get(name) or value.casefold() in question.casefold()

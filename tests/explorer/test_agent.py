@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from evolve import clock
 from evolve.campaign.batch import Worker
 from evolve.campaign.loop import work
 from evolve.explorer.agent import Assignment, Evolving
@@ -276,3 +277,15 @@ def test_a_tie_is_also_found_in_a_subquery(nursery):
     tied = asks("Which plant has the first kind?", f"SELECT name FROM plant WHERE name = ({first})", "first")
     _, model = explored(nursery, [tied, "Nothing more."], [sql(first), finish("That.")])
     assert "cuts through a tie" in model.prompts("explore")[1]
+
+
+def test_a_tool_that_holds_todays_date_is_sent_back_and_stays_out_of_the_library(nursery):
+    query = "SELECT COUNT(*) FROM plant WHERE date('2031-05-17') > '2000'"
+    with clock.on("2031-05-17"):
+        result, model = explored(
+            nursery,
+            [asks("How many plants are alive?", query, "alive"), "No."],
+            [sql(query), finish("That.")],
+        )
+    assert "holds today's date" in model.prompts("explore")[1]
+    assert [each.finding.is_one_off for each in result.questions] == [True]

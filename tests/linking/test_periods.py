@@ -48,8 +48,13 @@ def test_a_period_has_its_days(text, days):
 
 @pytest.mark.parametrize(
     "text",
-    ["What was the last year with a flood?", "the last day of March 2030", "the last 5 loans", "H3 2030",
-     "What are the first and last years with a flood?"],
+    [
+        "What was the last year with a flood?",
+        "the last day of March 2030",
+        "the last 5 loans",
+        "H3 2030",
+        "What are the first and last years with a flood?",
+    ],
 )
 def test_other_words_are_no_period(text):
     assert read(text) == []

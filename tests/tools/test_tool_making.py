@@ -2,6 +2,7 @@ import textwrap
 
 import pytest
 
+from evolve import clock
 from evolve.solver.sentences import is_supported
 from evolve.tools.adding import module_tools
 from evolve.tools.checks import doubts
@@ -255,3 +256,18 @@ def test_a_query_that_leaves_out_part_of_its_question_is_doubted(nursery, questi
 )
 def test_a_sentence_must_state_its_rows_and_no_other_number(nursery, sentence, rows, supported):
     assert is_supported(nursery.catalog, sentence, "What is it?", rows) is supported
+
+
+@pytest.mark.parametrize(
+    ("name", "question", "later"),
+    [
+        ("as_of", "How many branches are open?", "2032-03-04"),
+        ("last", "Which branches opened in 2031?", "2031-12-31"),
+    ],
+)
+def test_a_default_that_stands_for_today_follows_the_calendar(nursery, name, question, later):
+    body = f'return data.sql("SELECT COUNT(*), :day FROM branch", day={name})'
+    with clock.on("2031-12-31"):
+        tool, _ = draft(nursery, program(body, f'{name}="2031-12-31"'), question)
+    with clock.on("2032-03-04"):
+        assert nursery.runner.call(tool, {}).rows[0][1] == later
