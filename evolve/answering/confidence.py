@@ -87,6 +87,8 @@ def weigh(candidates: Sequence[Candidate], agree: Callable[[Rows, Rows], bool]) 
         )
         group.odds *= _RATED_WRONG if group.first.is_rated_wrong else 1
     groups.sort(key=lambda group: -group.odds)
+    if rank == Rank.GUESS:
+        _let_the_model_decide(groups)
     best, *others = groups
     rivals = [each for group in others if (each := _rival_in(group, best))]
     chance = best.odds / (1 + sum(group.odds for group in groups))
@@ -160,6 +162,25 @@ def _share_with_rivals(groups: list[Group]) -> None:
         for taker, share in takers.items():
             given = before[giver] * share / max(1, sum(takers.values()))
             giver.odds, taker.odds = giver.odds - given, taker.odds + given
+
+
+def _let_the_model_decide(groups: list[Group]) -> None:
+    """A model is asked where the rules are not sure, and there it is right more often than they are.
+
+    So its answer goes first, with the same odds as theirs. Not if they only waver between two readings.
+    """
+    leader = groups[0]
+    own = next((group for group in groups if any(map(_is_a_models_answer, group.members))), leader)
+    has_rival = any(each.rival_of in leader.members for group in groups for each in group.members)
+    has_rival |= any(each.rival_of for each in leader.members)
+    if own is not leader and (leader.first.faults or leader.first.doubts or not has_rival):
+        own.odds = leader.odds
+        groups.sort(key=lambda group: group is not own)
+
+
+def _is_a_models_answer(candidate: Candidate) -> bool:
+    is_unfit = candidate.is_misshapen or candidate.is_withheld or candidate.is_rated_wrong
+    return candidate.origin == "search" and candidate.result.found and not is_unfit
 
 
 def _rival_in(group: Group, best: Group) -> Candidate | None:

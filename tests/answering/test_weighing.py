@@ -52,6 +52,14 @@ def test_a_weak_model_beats_a_guess_that_drops_a_word(market):
     assert same_rows(answer.rows, [[377 / 33]]) and answer.status == "unsure"
 
 
+@pytest.mark.parametrize(("is_misshapen", "best"), [(False, 58), (True, 72)])
+def test_a_weak_model_decides_where_the_rules_are_in_doubt_but_is_not_sure(is_misshapen, best):
+    guess = Candidate("composed", Result([[72]]), 20, doubts=["A word has no place."])
+    search = Candidate("search", Result([[58]]), 0.7, faults=["It tests a value."], is_misshapen=is_misshapen)
+    verdict = weigh([guess, search], same_rows)
+    assert (verdict.rows, verdict.is_sure) == ([[best]], False) and verdict.confidence > 0.4
+
+
 @pytest.mark.parametrize(
     ("question", "step", "rows"),
     [
