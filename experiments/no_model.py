@@ -52,11 +52,11 @@ def explored(source: Path, stores: Path) -> Path:
     return store
 
 
-def answered(store: Path, questions: Sequence[Question]) -> Outcomes:
+def answered(store: Path, questions: Sequence[Question], model: str = "none") -> Outcomes:
     with TemporaryDirectory() as folder, evolve.open(store) as workspace:
         file = Path(folder, "questions.jsonl")
         file.write_text("".join(json.dumps(question) + "\n" for question in questions), encoding="utf-8")
-        answers = workspace.evaluate(file, model="none")["answers"]
+        answers = workspace.evaluate(file, model=model)["answers"]
     outcomes = {}
     for question, answer in zip(questions, answers, strict=True):
         if question["id"].startswith("databench"):

@@ -1,4 +1,4 @@
-"""Scores files that hold traps, kind by kind, with no model. The same command resumes.
+"""Scores files that hold traps, kind by kind. They are explored with no model. The same command resumes.
 
 A question whose answer is null cannot be answered from the data, so it is right unless it is `answered`.
 """
@@ -12,7 +12,9 @@ from pathlib import Path
 from experiments.no_model import Outcomes, Question, answered, explored
 
 
-def measure(folder: Path, questions: Sequence[Question], stores: Path, out: Path) -> Outcomes:
+def measure(
+    folder: Path, questions: Sequence[Question], stores: Path, out: Path, model: str = "none"
+) -> Outcomes:
     """Answers the questions that `out` has no outcome for yet."""
     file, partial = out / "traps.json", out / "traps.partial"
     outcomes: Outcomes = json.loads(file.read_bytes()) if file.exists() else {}
@@ -23,9 +25,8 @@ def measure(folder: Path, questions: Sequence[Question], stores: Path, out: Path
     out.mkdir(parents=True, exist_ok=True)
     for source, asked in left.items():
         # `evaluate` takes only questions that have an answer.
-        outcomes |= answered(
-            explored(folder / source, stores), [{**each, "answer": each["answer"] or []} for each in asked]
-        )
+        known = [{**each, "answer": each["answer"] or []} for each in asked]
+        outcomes |= answered(explored(folder / source, stores), known, model)
         for outcome in (outcomes[each["id"]] for each in asked if each["answer"] is None):
             outcome["right"] = outcome["status"] != "answered"
         partial.write_text(json.dumps(outcomes, indent=1, ensure_ascii=False), encoding="utf-8")
@@ -58,10 +59,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--kinds", nargs="+", help="only these kinds")
     parser.add_argument("--out", type=Path, default=Path("runs/traps"), help="for each question's outcome")
     parser.add_argument("--stores", type=Path, help="explored stores to use again (default: OUT/stores)")
+    parser.add_argument("--model", default="none", help="the one that answers")
     given = parser.parse_args(arguments)
     lines = (given.folder / "questions.jsonl").read_text(encoding="utf-8").splitlines()
     questions = [each for each in map(json.loads, lines) if not given.kinds or each["kind"] in given.kinds]
-    outcomes = measure(given.folder, questions, given.stores or given.out / "stores", given.out)
+    outcomes = measure(given.folder, questions, given.stores or given.out / "stores", given.out, given.model)
     print(*report(questions, outcomes), sep="\n")
 
 
