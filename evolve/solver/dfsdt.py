@@ -160,7 +160,7 @@ class Search:
         elif node.step.action == FINISH:
             self._finish(index, earlier, str(node.step.arguments["answer"]))
         else:
-            repairs = self.policy.repair(question, node)
+            repairs = self.policy.repair(question, self.prompt, node)
             usable, shown = self.policy.builds_on(earlier), self.policy.limits.rows_shown
             effect = act(
                 self._runner, question, node.step, usable, self._problem.without, shown, self.policy.capable

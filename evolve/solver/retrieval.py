@@ -46,16 +46,16 @@ class Retrieval:
 
     def __init__(self, catalog: Catalog, matcher: Matcher, retriever: ToolStore) -> None:
         self._catalog = catalog
-        self._matcher = matcher
+        self.matcher = matcher
         self._retriever = retriever
 
     def tool(self, name: str) -> Tool | None:
         """The usable tool of this name."""
-        return self._matcher.tools.get(name)
+        return self.matcher.tools.get(name)
 
     def nearest(self, queries: list[str], without: str, count: int, fitting: int) -> Shown:
         """The starter tools, and then for each query those that its values fit and those near in meaning."""
-        catalog, matcher, ranked = self._catalog, self._matcher, []
+        catalog, matcher, ranked = self._catalog, self.matcher, []
         for query in queries:
             near = self._retriever.search(query, count + 1, catalog.name) if count else []
             ranked.append(
@@ -103,7 +103,7 @@ class Retrieval:
         A cosine hardly tells "most" from "never", so the rank also compares cues, words and kinds of value.
         """
         lexicon, text = self._catalog.lexicon, question
-        mentions = longest(self._matcher.linker.link(question).mentions)
+        mentions = longest(self.matcher.linker.link(question).mentions)
         for mention in reversed(mentions):
             text = f"{text[: mention.start]}X{text[mention.end :]}"
         cues, words = set(lexicon.cues(text)), set(lexicon.stems(text))
@@ -135,7 +135,7 @@ class Retrieval:
         """Each time, the best tools not yet shown, from twice as many groups as before."""
         catalog, seen = self._catalog, set(seen)
         for beam in _BEAMS:
-            held = self._matcher.tools.values()
+            held = self.matcher.tools.values()
             found = self._retriever.search(
                 question, len(seen) + _MORE_TOOLS, catalog.name, beam=beam, held=held
             )
@@ -155,7 +155,7 @@ class Retrieval:
             shared = named.intersection(catalog.lexicon.stems(spoken(column)))
             return len(shared), catalog.columns[column].domain == column
 
-        for mention in longest(self._matcher.linker.link(question).mentions):
+        for mention in longest(self.matcher.linker.link(question).mentions):
             holding = (
                 name for name in mention.columns if _may_hold(catalog.columns[name], mention.values[name])
             )

@@ -78,3 +78,25 @@ def test_a_block_of_sql_is_a_step_that_runs_it_unless_an_answer_is_given(query):
     exec(FORMATS["code"].parse(f"```sql\n{query};\n```").arguments["code"], names := {})
     assert names["answer"](Data) == query
     assert FORMATS["code"].parse(f"Answer: 5\n```sql\n{query}\n```").action == "finish"
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("What is the total fee of the loans?", [[100]]),
+        ("What is the total fee of the settled loans?", [[40]]),
+        ("What is the total fee of the returned loans?", [[40]]),
+    ],
+)
+def test_a_condition_that_was_only_copied_from_an_example_is_dropped(open_env, tmp_path, question, rows):
+    loans = ", ".join(f"({n}, '{'returned' if n < 8 else 'overdue'}', 5)" for n in range(20))
+    script = "CREATE TABLE loan (id INTEGER PRIMARY KEY, state TEXT, fee INTEGER);\n"
+    script += f"INSERT INTO loan VALUES {loans};"
+    env = open_env(make_database(tmp_path, "sqlite", script), explorer={"probes": 0})
+    tested = "FROM loan WHERE state = 'returned'"
+    store_tool(env, "mean", "What is the mean fee of the settled loans?", f"SELECT AVG(fee) {tested}")
+    store_tool(env, "top", "What is the top total fee of the loans?", "SELECT MAX(fee) FROM loan")
+
+    found, _ = search(env, question, f"SELECT SUM(fee) {tested}")
+
+    assert [each.rows for each in found.candidates.values()] == [rows]

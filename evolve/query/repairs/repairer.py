@@ -31,7 +31,7 @@ class Repairer:
 
     kinds: Collection[str] = (
         "dialect", "names", "keys", "joins", "values", "periods", "groups", "division", "nulls", "columns",
-        "counts", "repeats", "yes or no",
+        "counts", "repeats", "yes or no", "copies",
     )  # fmt: skip
     """Those that are made. An ablation leaves some out."""
 

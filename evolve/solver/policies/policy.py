@@ -292,7 +292,7 @@ class Policy:
             turn.role, turn.messages(), stop=stop, functions=functions, sample=turn.sample, voter=turn.voter
         )
 
-    def repair(self, question: str, node: Node) -> tuple[str, ...]:
+    def repair(self, question: str, prompt: Prompt, node: Node) -> tuple[str, ...]:
         """Mend a step and its reply in place, so that what is taught is what ran. Gives what was mended."""
         return ()
 

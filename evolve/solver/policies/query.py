@@ -6,12 +6,13 @@ from functools import cached_property
 
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Role, Task
-from evolve.prompts.code_blocks import SQL_OPENING
+from evolve.prompts.code_blocks import SQL_OPENING, fenced
 from evolve.prompts.steps import WRITE
 from evolve.query.repairs.repairer import Repaired, Repairer
 from evolve.query.shortening import shortened
 from evolve.settings import SolverSettings
 from evolve.solver.actions import Candidate, Effect
+from evolve.solver.copying import without_copied_tests
 from evolve.solver.overview import literal
 from evolve.solver.policies.guided import ANSWER_OPENING, GUIDED_TRUST, SingleStepPolicy
 from evolve.solver.policies.policy import Limits, Prompt, Turn
@@ -79,13 +80,13 @@ class QueryPolicy(SingleStepPolicy):
             room=_ROOM_FOR_JOINS,
         )
 
-    def repair(self, question: str, node: Node) -> tuple[str, ...]:
+    def repair(self, question: str, prompt: Prompt, node: Node) -> tuple[str, ...]:
         if not (node.step and node.step.action == WRITE):
             return ()
         made: list[Repaired] = []
 
         def repaired(sql: str) -> str:
-            made.append(self.repairer.repair(sql, question))
+            made.append(self._without_copies(self.repairer.repair(sql, question), question, prompt))
             return made[-1].text
 
         node.step.arguments["code"] = with_queries(str(node.step.arguments["code"]), repaired)
@@ -110,6 +111,18 @@ class QueryPolicy(SingleStepPolicy):
     def repairer(self) -> Repairer:
         overview = self.materials.overview
         return Repairer(self.catalog, overview.schema, overview.lookups)
+
+    def _without_copies(self, repaired: Repaired, question: str, prompt: Prompt) -> Repaired:
+        if not (prompt.tools and "copies" in self.repairer.kinds):
+            return repaired
+        shown = [self.repairer.repair(sql, "").text for _, sql in fenced(prompt.messages[-1].content)]
+        facts = (note.text for note in self.materials.notebook.standing() if note.author == "user")
+        procedure = prompt.procedure.text if prompt.procedure else ""
+        told = " ".join([*self._owners_words(question), *facts, procedure])
+        text = without_copied_tests(
+            self.catalog, self.materials.retrieval.matcher, repaired.text, question, shown, told
+        )
+        return repaired if text == repaired.text else Repaired(text, (*repaired.repairs, "copies"))
 
     def _shortened(self, sql: str) -> str:
         return shortened(sql, self.catalog.survey, self.materials.overview.lookups, self.repairer.ways)
