@@ -47,6 +47,7 @@ def main() -> None:
     parser.add_argument("--probes", type=int, help="fewer built-in probes than usual, to save time")
     parser.add_argument("--config", type=Path, help="settings, in TOML")
     parser.add_argument("--mode", choices=["auto", "fast", "slow"], default="auto")
+    parser.add_argument("--answerer", help="another model, to answer from what --model has explored")
     given = parser.parse_args()
     folder, run = given.data / "company", given.runs / "company" / given.model.replace("/", "_")
     run.mkdir(parents=True, exist_ok=True)
@@ -58,6 +59,8 @@ def main() -> None:
     for line in known.values():
         line["history"] = [known[line["follows"]]["question"]] if "follows" in line else []
     asked, saved = run / "questions.jsonl", run / f"answers_{given.mode}.jsonl"
+    if given.answerer:
+        saved = saved.with_stem(f"{saved.stem}_{given.answerer.replace('/', '_')}")
     with evolve.open(run / "store.db") as workspace:
         status = workspace.explore(
             *(folder / name for name in SOURCES), model=given.model, questions=given.questions, config=config,
@@ -69,7 +72,7 @@ def main() -> None:
         if left := [line for key, line in known.items() if key not in _answers(saved)]:
             asked.write_text("".join(json.dumps(line) + "\n" for line in left), encoding="utf-8")
             with saved.open("a", encoding="utf-8") as file:
-                for answer in workspace.ask_file(asked, mode=given.mode, config=config):
+                for answer in workspace.ask_file(asked, mode=given.mode, model=given.answerer, config=config):
                     print(answer.model_dump_json(), file=file, flush=True)
     answers = _answers(saved)
     right = {key for key, answer in answers.items() if is_right(answer.rows, known[key]["answer"])}
@@ -80,7 +83,7 @@ def main() -> None:
         print(*(f"  {doubt}\n" for doubt in answer.doubts), sep="", end="")
     sure = {key for key, answer in answers.items() if answer.status == "answered"}
     print(
-        f"\n{given.model}: {len(right)} of {len(answers)} right."
+        f"\n{given.answerer or given.model}: {len(right)} of {len(answers)} right."
         f" {len(sure)} answered, {len(sure - right)} wrongly."
     )
     print(
