@@ -74,7 +74,8 @@ class Asker:
         for candidate in candidates:
             if candidate.rank == Rank.OWNERS_TOOL:
                 candidate.faults += self._checker.of_owners_tool(poll.question, candidate, poll.say)
-                candidate.rank = Rank.GUESS if candidate.faults else candidate.rank
+                if candidate.faults:
+                    candidate.rank, candidate.odds = Rank.GUESS, min(candidate.odds, 1.0)
             if candidate.rank == Rank.GUESS:
                 self._checker.check(poll.question, candidate, poll.say)
             candidate.doubts += self.doubter.of_candidate(poll.question, candidate, poll.say)

@@ -20,7 +20,7 @@ from evolve.matching.misreadings import misreadings
 from evolve.prompts import Prompts
 from evolve.tools.programs import starter_name
 from toolstore import Tool
-from toolstore.records import Arguments, filled
+from toolstore.records import Arguments, filled, masked
 
 _SURE_OF_A_TABLE = 9.0
 """The odds from which a table beside prose has a say on a question that seems to be about the prose."""
@@ -74,7 +74,7 @@ class Guesser:
         for guess in guesses:
             candidate = self._candidate(guess)
             candidate.odds = calibrated_odds(guess.odds, env.record.calibration)
-            if rank := _rank(question, guess):
+            if rank := _rank(self._matcher, question, guess):
                 candidate.rank, candidate.odds = rank, max(candidate.odds, _FOR_THIS_QUESTION)
                 candidate.faults = []
             else:
@@ -133,11 +133,24 @@ def _origin(tool: Tool) -> Origin:
     return origins.get(tool.made_by, "owner")
 
 
-def _rank(question: str, guess: Guess) -> Rank:
+def _rank(matcher: Matcher, question: str, guess: Guess) -> Rank:
     """The owner's tool needs only to fit the question. A model's must have been made for its very words."""
     match, origin = guess.match, _origin(guess.match.tool)
     if origin == "owner":
         fits = match.score > math.log(2) and not match.ignored and not match.features.get("missing_cue")
+        fits = fits or (not match.ignored and _has_its_words(matcher, question, match.tool))
         return Rank.OWNERS_TOOL if fits or match.is_made_for(question) else Rank.GUESS
     is_checked = origin == "checked" and guess.result.found and match.is_made_for(question)
     return Rank.TRUSTED if is_checked else Rank.GUESS
+
+
+def _has_its_words(matcher: Matcher, question: str, tool: Tool) -> bool:
+    """Whether the question has all the words of one of the tool's texts, and none that they all lack."""
+    linker = matcher.linker
+    values, mark = (
+        linker.link(question).mentions,
+        {term.key for term in linker.names.terms(masked("{value}"))},
+    )
+    said = {term.key for term in linker.names.terms(question) if not term.is_in(values)}
+    texts = [{term.key for term in linker.names.terms(text)} - mark for text in tool.texts()]
+    return any(text and text <= said for text in texts) and said <= set().union(*texts)

@@ -127,3 +127,16 @@ def test_a_model_is_shown_the_conversation(market):
     model = Scripted(summarise=" How many orders were placed in 2031?")
     whole = gateway(market, model).run(rewritten([EARLIER], "How many are they?", Prompts()))
     assert whole == "How many orders were placed in 2031?" and EARLIER in model.prompts("summarise")[0]
+
+
+def test_the_owners_tool_fits_a_question_that_mixes_its_phrasings(workspace, tmp_path):
+    (file := tmp_path / "lapse.py").write_text(
+        "def lapse_rate(data):\n    'What was the lapse rate?'\n"
+        "    return data.sql('SELECT 100.0 / COUNT(DISTINCT buyer) FROM orders')"
+    )
+    (tool,) = workspace.tools.add(file)
+    tool.phrasings += ["What percentage of buyers lapsed?"]
+    workspace.resources.tools(workspace.resources.record(None)).save(tool)
+    mixed, other = map(workspace.ask, ["What was the buyer lapse rate?", "What was the stall lapse rate?"])
+    assert (mixed.status, mixed.calls[0].tool) == ("answered", "lapse_rate")
+    assert other.status != "answered"
