@@ -17,8 +17,11 @@ import numpy as np
 
 import evolve
 
-FIELD_SETS = ("bird/dev", "kaggledbqa/dev", "defog/dev", "databench/dev")
-SETS = (*FIELD_SETS, "spider/dev", "geoquery/dev", "geoquery/train")
+FIELD_SETS = {
+    split: [f"{name}/{split}" for name in ("bird", "kaggledbqa", "defog", "databench")]
+    for split in ("dev", "test")
+}
+SETS = (*FIELD_SETS["dev"], "spider/dev", "geoquery/dev", "geoquery/train")
 _KEPT_OF_AN_ANSWER = ("question", "right", "status", "confidence", "sentence", "doubts")
 _BANDS = (0, 0.2, 0.4, 0.6, 0.8, 0.9, math.inf)
 _YES_OR_NO = {"true": "true", "yes": "true", "y": "true", "false": "false", "no": "false", "n": "false"}
@@ -136,7 +139,7 @@ def gain(sets: Sequence[Outcomes], earlier: Sequence[Outcomes]) -> str:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds geoquery, spider and the other sets")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--sets", nargs="+", choices=[*SETS, *FIELD_SETS["test"]], default=SETS)
     parser.add_argument("--out", type=Path, default=Path("runs/no_model"), help="for each question's outcome")
     parser.add_argument("--stores", type=Path, help="explored stores to use again (default: OUT/stores)")
     parser.add_argument("--against", type=Path, help="the --out of an earlier run, to compare with")
@@ -152,9 +155,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name in given.sets:
         found[name] = measure(given.data, name, given.stores or given.out / "stores", given.out)
         show(name, [name])
-    if found.keys() >= set(FIELD_SETS):
-        show("The field sets", FIELD_SETS)
-        print(*calibration([found[name] for name in FIELD_SETS]), sep="\n")
+    for split, names in FIELD_SETS.items():
+        if found.keys() >= set(names):
+            show(f"The field sets, {split}", names)
+            print(*calibration([found[name] for name in names]), sep="\n")
 
 
 if __name__ == "__main__":
