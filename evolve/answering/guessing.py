@@ -138,19 +138,18 @@ def _rank(matcher: Matcher, question: str, guess: Guess) -> Rank:
     match, origin = guess.match, _origin(guess.match.tool)
     if origin == "owner":
         fits = match.score > math.log(2) and not match.ignored and not match.features.get("missing_cue")
-        fits = fits or (not match.ignored and _has_its_words(matcher, question, match.tool))
+        fits = fits or _has_its_words(matcher, question, match)
         return Rank.OWNERS_TOOL if fits or match.is_made_for(question) else Rank.GUESS
     is_checked = origin == "checked" and guess.result.found and match.is_made_for(question)
     return Rank.TRUSTED if is_checked else Rank.GUESS
 
 
-def _has_its_words(matcher: Matcher, question: str, tool: Tool) -> bool:
+def _has_its_words(matcher: Matcher, question: str, match: Match) -> bool:
     """Whether the question has all the words of one of the tool's texts, and none that they all lack."""
-    linker = matcher.linker
-    values, mark = (
-        linker.link(question).mentions,
-        {term.key for term in linker.names.terms(masked("{value}"))},
-    )
-    said = {term.key for term in linker.names.terms(question) if not term.is_in(values)}
-    texts = [{term.key for term in linker.names.terms(text)} - mark for text in tool.texts()]
-    return any(text and text <= said for text in texts) and said <= set().union(*texts)
+    names, values = matcher.linker.names, matcher.linker.link(question).mentions
+    said = {term.key for term in names.terms(question) if not term.is_in(values)}
+    said |= {term.key for term in names.terms(" ".join(match.ignored))}
+    mark = {term.key for term in names.terms(masked("{value}"))}
+    texts = [{term.key for term in names.terms(text)} - mark for text in match.tool.texts()]
+    is_covered = said <= set().union(*texts) and not match.features.get("left_value")
+    return is_covered and any(text and text <= said for text in texts)
