@@ -16,6 +16,7 @@ from evolve.answering.guessing import Guesser
 from evolve.answering.languages import prompts_for
 from evolve.answering.owner import OwnersWord
 from evolve.answering.partial import partial_periods
+from evolve.answering.unlisted import unlisted
 from evolve.environment import Environment
 from evolve.matching.matcher import Matcher
 from evolve.prompts import Prompts
@@ -109,7 +110,7 @@ class Asker:
         answer.rows, answer.columns, answer.citations = best.rows, best.result.columns, best.citations
         answer.confidence = round(verdict.confidence, 4)
         answer.status = "answered" if verdict.is_sure else "unsure"
-        remarks = partial_periods(catalog, best.result, say)
+        remarks = [*partial_periods(catalog, best.result, say), *unlisted(catalog, best.result, say)]
         answer.sentence = say["words.space"].join([self._sentence(verdict, say), *remarks])
         return answer
 

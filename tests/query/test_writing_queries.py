@@ -286,6 +286,21 @@ def test_a_composed_answer_is_right(ferries, plain_sql, question):
     assert_same(answer.rows, plain_sql(expected) if isinstance(expected, str) else expected)
 
 
+@pytest.mark.parametrize(
+    ("question", "rows", "remarked"),
+    [
+        ("How many crossings does each berth have?", 3, True),
+        ("What is the total revenue of each berth?", 3, True),
+        ("What are the 2 berths with the most crossings?", 2, False),
+        ("How many crossings are there for each weather?", 3, False),
+    ],
+)
+def test_a_breakdown_says_that_things_with_no_rows_are_left_out(ferries, question, rows, remarked):
+    answer, _ = Asker(ferries).fast(question)
+    assert len(answer.rows) == rows
+    assert answer.sentence.endswith("Those in berth that have none are not listed.") == remarked
+
+
 def test_the_grammar_follows_roles_and_composite_keys(ferries):
     grammar = Grammar(schema := Schema(ferries.catalog))
     offered = {}
