@@ -48,6 +48,7 @@ class Checker:
         if reads and not is_foreign(self._catalog, question):
             candidate.doubts += self._of_words(linked, candidate, reads, say)
             candidate.doubts += self._of_result(linked, queries, say) if not candidate.doubts else []
+            candidate.doubts += self._of_periods(question, queries, reads, say)
             if candidate.match is None and len(queries) == 1 and queries[0].is_parsed:
                 candidate.faults += slips(self._catalog, linked, queries[0], say)
 
@@ -155,7 +156,9 @@ class Checker:
                 continue
             table, name = place[0].name, f"{place[0].name}.{place[1].name}"
             if isinstance(shown, exp.Sum | exp.Avg):
-                own = [word for word in self._words_of(name) if word.key not in light]
+                # "Hours" does not name an hourly rate.
+                unsaid = set(say["answering.periodic"].split()) - set(words)
+                own = [w for w in self._words_of(name) if w.key not in light and w.text not in unsaid]
                 is_implied = any(w in self._catalog.lexicon.dimensions for w in words)
                 is_taught = any(name in self._taught.get(each.key, ()) for each in said)
                 if own and not (is_implied or is_taught or any(map(is_said, own))):
@@ -165,6 +168,20 @@ class Checker:
                 is_named = own_name in " ".join(each.key for each in said)
                 if not (is_named or all(map(is_said, names.words(place[1].name)))):
                     yield say.text("answering.doubts.unasked_column", name=name)
+
+    def _of_periods(
+        self, question: str, queries: list[ParsedQuery], reads: set[str], say: Prompts
+    ) -> Iterator[str]:
+        """A monthly figure is worked out for each month, unless the data holds it so."""
+        if not queries or any(each.tree.find(exp.Group, exp.Div) for each in queries):
+            return
+        tables = [table for table in self._catalog.survey.tables if table.name in reads]
+        if any(c.role in ("date", "year") and c.distinct == t.rows for t in tables for c in t.columns):
+            return
+        held = {word.key for name in reads for word in self._words_of(name)}
+        for word in sorted(set(_words(question)) & set(say["answering.periodic"].split())):
+            if self._catalog.names.word(word).key not in held:
+                yield say.text("answering.doubts.no_place", words=[word])
 
     def _is_idle(self, question: str, term: Term) -> bool:
         """Whether the word only asks, compares, or says how two things are related."""

@@ -111,3 +111,20 @@ def test_a_query_is_put_into_words(asker):
 def test_any_query_of_a_models_can_be_put_into_words(asker, query, language):
     result = Result([[1]], accesses=[Access("sql", [query], {"x": "Quay"})])
     assert explained(asker.env.catalog, result, Prompts(language)).endswith((".", "。"))
+
+
+@pytest.mark.parametrize(
+    ("question", "is_sure"),
+    [
+        ("What is the average monthly fee?", False),
+        ("What is the total daily fee?", False),
+        ("What is the average hours?", False),
+        ("What is the average hourly rate?", True),
+        ("What is the average fee?", True),
+    ],
+)
+def test_a_figure_for_a_period_is_not_that_of_a_row(open_env, tmp_path, question, is_sure):
+    rows = [f"2030-0{1 + n % 3}-0{1 + n % 2},{20 + 7 * n},{50 + n}.5" for n in range(12)]
+    (file := tmp_path / "lessons.csv").write_text("\n".join(["held_on,fee,hourly_rate", *rows]))
+    answer, _ = Asker(open_env(file)).fast(question)
+    assert (answer.status == "answered") == is_sure, answer
