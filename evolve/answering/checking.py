@@ -10,6 +10,7 @@ from evolve.answering.candidates import Candidate
 from evolve.answering.languages import is_foreign
 from evolve.answering.shapes import asks, is_a_tie, misfits
 from evolve.answering.slips import slips
+from evolve.answering.unheeded import unheeded
 from evolve.catalog import Catalog
 from evolve.language.words import Term, spoken, tokens
 from evolve.linking.linker import RELATED, Linked
@@ -48,7 +49,8 @@ class Checker:
         if reads and not is_foreign(self._catalog, question):
             candidate.doubts += self._of_words(linked, candidate, reads, say)
             candidate.doubts += self._of_result(linked, queries, say) if not candidate.doubts else []
-            candidate.doubts += self._of_periods(question, queries, reads, say)
+            if not candidate.doubts:
+                candidate.doubts += dict.fromkeys(unheeded(self._catalog, linked, queries, reads, say))
             if candidate.match is None and len(queries) == 1 and queries[0].is_parsed:
                 candidate.faults += slips(self._catalog, linked, queries[0], say)
 
@@ -163,25 +165,16 @@ class Checker:
                 is_taught = any(name in self._taught.get(each.key, ()) for each in said)
                 if own and not (is_implied or is_taught or any(map(is_said, own))):
                     yield say.text("answering.doubts.unsaid_column", name=place[1].name)
+            elif isinstance(shown, exp.Count) and place[1].role == "date":
+                # "How many loans are due?" asks for no number of due dates.
+                periods = names.words(" ".join([say["answering.dates"], *say["readings.periods"].values()]))
+                if not any(map(is_said, [*periods, *names.words(place[1].name)[-1:]])):
+                    yield say.text("answering.doubts.unsaid_column", name=place[1].name)
             elif shown is column and place[1].role == "key" and len(query.tree.selects) == 1:
                 own_name = " ".join(word.key for word in names.words(table))
                 is_named = own_name in " ".join(each.key for each in said)
                 if not (is_named or all(map(is_said, names.words(place[1].name)))):
                     yield say.text("answering.doubts.unasked_column", name=name)
-
-    def _of_periods(
-        self, question: str, queries: list[ParsedQuery], reads: set[str], say: Prompts
-    ) -> Iterator[str]:
-        """A monthly figure is worked out for each month, unless the data holds it so."""
-        if not queries or any(each.tree.find(exp.Group, exp.Div) for each in queries):
-            return
-        tables = [table for table in self._catalog.survey.tables if table.name in reads]
-        if any(c.role in ("date", "year") and c.distinct == t.rows for t in tables for c in t.columns):
-            return
-        held = {word.key for name in reads for word in self._words_of(name)}
-        for word in sorted(set(_words(question)) & set(say["answering.periodic"].split())):
-            if self._catalog.names.word(word).key not in held:
-                yield say.text("answering.doubts.no_place", words=[word])
 
     def _is_idle(self, question: str, term: Term) -> bool:
         """Whether the word only asks, compares, or says how two things are related."""

@@ -88,7 +88,9 @@ class Guesser:
         for guess in tried(runner, self._composer.compose(question)) if self._composer else []:
             yield (candidate := self._candidate(guess))
             for share, match in guess.match.rivals if guess.result.found else []:
-                if (result := runner.call(match.tool, match.arguments)).found:
+                result = runner.call(match.tool, match.arguments)
+                # That nothing fits is an answer too, but a total of nothing is not.
+                if result.found or not (result.error or result.rows):
                     rival = self._candidate(Guess(match, result, 0.0))
                     yield replace(rival, rival_of=candidate, share=share)
 

@@ -12,6 +12,7 @@ from evolve.prompts import Prompts
 
 HAN = "\u4e00-\u9fff"
 _TOKEN = re.compile(rf"\{{\w+\}}|[{HAN}]|\d+(?:[.,]\d+)*|[^\W\d_{HAN}]+(?:['’][A-Za-z]+)?")
+_TOKEN_OR_SIGN = re.compile(rf"{_TOKEN.pattern}|<>|!=|<=?|(?<![-=])>=?|[≤≥≠]|(?<!\D)\+(?!\s*\d)")
 _IS_HAN = re.compile(f"[{HAN}]")
 _UNIT = re.compile(r"(?<=\w) ?[(（\[][^\d()（）\[\]]+[)）\]]$")
 _LONGEST_PHRASE = 8
@@ -47,10 +48,11 @@ class Term:
         return any(span.start <= self.start < span.end for span in spans)
 
 
-def tokens(text: str) -> list[tuple[str, int, int]]:
+def tokens(text: str, signs: bool = False) -> list[tuple[str, int, int]]:
+    """With `signs`, those that compare are tokens too, as in "width >= 3" and "3+ shelves"."""
     return [
         (match[0] if match[0][0] == "{" else match[0].casefold().replace("’", "'"), *match.span())
-        for match in _TOKEN.finditer(text)
+        for match in (_TOKEN_OR_SIGN if signs else _TOKEN).finditer(text)
     ]
 
 
@@ -102,7 +104,7 @@ class Lexicon:
 
     def _read_terms(self, text: str, breaks: frozenset[int]) -> list[Term]:
         found: list[Term] = []
-        spans = tokens(text)
+        spans = tokens(text, signs=True)
         spelt = tuple(token for token, _, _ in spans)
         at, unknown_until = 0, -1
         while at < len(spans):
@@ -145,7 +147,7 @@ class Lexicon:
 
 
 def _spelt(phrase: str) -> tuple[str, ...]:
-    return tuple(token for token, _, _ in tokens(phrase))
+    return tuple(token for token, _, _ in tokens(phrase, signs=True))
 
 
 def _without_doubled_cues(terms: list[Term]) -> list[Term]:

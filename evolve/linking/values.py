@@ -146,16 +146,20 @@ class ValueIndex:
             if form := next((form for form in forms if self._spellings.holders(form)), None):
                 said = question[start:end]
                 places = self._spellings.holders(form)
+                first, last = _with_marks(question, start, end, places)
+                marked = question[first:last]
                 # "In" and "or" are codes in some data; only the code's own spelling means the code.
                 if not any(term.kind == "word" for term in self._lexicon.terms(said)):
-                    places = [place for place in places if place[2] == said and start and not said.islower()]
+                    places = [
+                        place for place in places if place[2] == marked and start and not said.islower()
+                    ]
                 known = spelling in self._lexicon.degrees or self._lexicon.stem(spelling) in vocabulary
                 if places and (form == spelling or (len(form) > 2 and not known)):
                     # If the question capitalises its names, a word in lower case is seldom a name.
                     titled = all(str(p[2]).istitle() and str(p[2])[:3].lower() == said[:3] for p in places)
                     plain = said.isalpha() and said.islower() and titled
                     doubt = 0.5 if plain and NAME.search(question) else 0.0 if form == spelling else 0.3
-                    yield _mention(start, end, places, said, doubt)
+                    yield _mention(first, last, places, marked, doubt)
 
     def _typos(self, question: str, found: list[Mention], vocabulary: frozenset[str]) -> Iterator[Mention]:
         terms = self._lexicon.terms(question)
@@ -266,9 +270,21 @@ def _with_period(mention: Mention) -> Mention:
     return mention
 
 
+def _with_marks(question: str, start: int, end: int, places: list[tuple[str, str, Cell]]) -> tuple[int, int]:
+    """The stretch with the marks around it that a value has too. They tell "B+" from "B-"."""
+    said, widest = question[start:end].casefold(), (start, end)
+    for _, _, value in places:
+        before, found, after = str(value).strip().casefold().partition(said)
+        first, last = start - len(before), end + len(after)
+        is_spelt = first >= 0 and question[first:last].casefold() == before + said + after
+        if found and is_spelt and last - first > widest[1] - widest[0]:
+            widest = first, last
+    return widest
+
+
 def _mention(start: int, end: int, places: list[tuple[str, str, Cell]], said: str, doubt: float) -> Mention:
     # Of values that differ only in case or punctuation, the one spelt as in the question wins.
-    ranked = sorted(places, key=lambda place: place[2] == said)
+    ranked = sorted(places, key=lambda place: (str(place[2]).casefold() == said.casefold(), place[2] == said))
     values = {key: value for column, domain, value in ranked for key in (domain, column)}
     return Mention(start, end, values, frozenset(column for column, _, _ in places), doubt)
 

@@ -128,3 +128,90 @@ def test_a_figure_for_a_period_is_not_that_of_a_row(open_env, tmp_path, question
     (file := tmp_path / "lessons.csv").write_text("\n".join(["held_on,fee,hourly_rate", *rows]))
     answer, _ = Asker(open_env(file)).fast(question)
     assert (answer.status == "answered") == is_sure, answer
+
+
+INVOICES = """\
+client,consultant,status,band,grade,hours,rate,amount,tax
+Acme,Maya,Overdue,>50K,A+,4,80,320,64
+Acme,Omar,Paid,>50K,A-,10,95,950,190
+Acme,Maya,Paid,>50K,A-,22,80,1760,352
+Birch,Omar,Paid,<=50K,A-,13,120,1560,312
+Birch,Omar,Draft,<=50K,B+,7,95,665,133
+Cobalt,Lena,Paid,<=50K,A+,31,120,3720,744
+Cobalt,Maya,Overdue,<=50K,A-,2,80,160,32
+Dune,Lena,Paid,<=50K,B+,9,95,855,171
+Dune,Lena,Draft,<=50K,B+,16,120,1920,384
+"""
+
+
+@pytest.fixture(scope="module")
+def invoices(open_env, tmp_path_factory):
+    (file := tmp_path_factory.mktemp("invoices") / "invoices.csv").write_text(INVOICES)
+    return Asker(open_env(file))
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("How many invoices have hours >= 10?", [[5]]),
+        ("How many invoices have hours > 10?", [[4]]),
+        ("How many invoices have hours<10?", [[4]]),
+        ("How many invoices have hours ≤ 10?", [[5]]),
+        ("How many invoices have hours != 10?", [[8]]),
+        ("How many invoices have 10+ hours?", [[5]]),
+        ("How many invoices have the grade A+?", [[2]]),
+        ("How many invoices have the grade A-?", [[4]]),
+        ("How many invoices have the band >50K?", [[3]]),
+        ("How many invoices have the band <=50K?", [[6]]),
+        ("What is the total tax of all clients except Acme and Cobalt?", [[1000]]),
+        ("How many invoices are not from Acme, Birch or Cobalt?", [[2]]),
+        ("What is the total tax where the client is not Acme and Cobalt?", [[1000]]),
+        ("Which clients have no overdue invoices?", [["Birch"], ["Dune"]]),
+        ("How many invoices apart from Acme are there?", [[6]]),
+        ("What % of invoices are overdue?", [[200 / 9]]),
+    ],
+)
+def test_signs_and_denials_are_heeded(invoices, question, rows):
+    answer, _ = invoices.fast(question)
+    assert same_rows(answer.rows, rows) and answer.status == "answered", answer
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("Which consultants never worked for Acme?", [["Lena"]]),
+        ("How many clients have more than 30 hours?", [[2]]),
+        ("What is the total amount with tax?", [[14292]]),
+        ("What is the average tax rate?", [[0.2]]),
+        ("Which clients do not have the status Overdue?", [["Birch"], ["Dune"]]),
+        ("# of overdue invoices", [[2]]),
+        ("What is the lowest number of invoices of a client?", [[2]]),
+        ("How many unique amounts are there?", [[9]]),
+        ("Is Acme Overdue or Draft?", [["Overdue"]]),
+        ("What is the average amount per hour?", [[11910 / 114]]),
+    ],
+)
+def test_a_near_miss_is_not_sure(invoices, question, rows):
+    answer, _ = invoices.fast(question)
+    assert answer.status != "answered" or same_rows(answer.rows, rows), answer
+
+
+@pytest.mark.parametrize(
+    ("question", "word"),
+    [
+        ("Which consultants worked for all clients?", "all"),
+        ("Which clients have all invoices paid?", "all"),
+        ("Which clients have only paid invoices?", "only"),
+        ("Does Maya have no overdue invoices?", "no"),
+        ("What is the total tax of Acme and Cobalt respectively?", "respectively"),
+        ("How many columns are there?", "columns"),
+    ],
+)
+def test_a_small_word_that_changes_the_question_is_not_passed_over(invoices, question, word):
+    answer, _ = invoices.fast(question)
+    assert answer.status != "answered" and f'"{word}"' in " ".join(answer.doubts), answer
+
+
+def test_a_thing_with_many_rows_is_listed_once(invoices):
+    answer, _ = invoices.fast("Which clients have the status Paid?")
+    assert sorted(answer.rows) == [["Acme"], ["Birch"], ["Cobalt"], ["Dune"]]

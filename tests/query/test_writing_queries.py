@@ -235,6 +235,7 @@ IN_ORDER = {
 }
 QUESTIONS = {
     "Which berth has the fewest crossings?": names("Jay"),
+    "Which berths have crossings that are not calm?": names("Gull", "Heron"),
     "Which berths have fewer than 2 crossings?": names("Ibis", "Jay"),
     "Which berth has the fewest crossings with calm weather?": names("Heron", "Jay"),
     "What are the 2 berths with the fewest crossings?": names("Jay", "Ibis"),

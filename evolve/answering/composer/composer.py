@@ -253,6 +253,13 @@ def _ignored(pieces: Pieces, parse: Parse, features: Features) -> Iterator[str]:
         modifies = part.after == following.first and not pieces.words[following.first].heading
         if part.kind == "thing" and modifies and pieces.left[part.first] == "left_modifier":
             yield pieces.words[part.first].text
+        # In "2 or 3 shelves", the numbers count shelves.
+        last = pieces.words[part.after - 1].text
+        is_number = (
+            part.kind == "test" and part.operator in ("", "equals") and last.isdigit() and len(last) < 4
+        )
+        if is_number and modifies and following.kind == "thing":
+            yield last
 
 
 def _left_over(pieces: Pieces, parse: Parse) -> list[tuple[Word, str]]:

@@ -53,7 +53,7 @@ class Finder:
         for cues in (catalog.prompts["words.cues"], catalog.prompts["composing.cues"]):
             for cue, phrases in cues.items():
                 for phrase in phrases.split(","):
-                    self._cues[tuple(token for token, _, _ in tokens(phrase))].add(cue)
+                    self._cues[tuple(token for token, _, _ in tokens(phrase.strip(), signs=True))].add(cue)
         self._categories = [
             (place, value)
             for place in schema.places

@@ -60,6 +60,10 @@ class _Planner:
         then = list(self._tie_breakers(bool(order and order.descending), groups if totals else None))
         keys, table = (order, *then) if order else (), places(*outputs)[0].table
         once = bool(self._having("distinct") or scoper.by_value or self._schema.repeats(table))
+        # "Which shops sell ink?" lists each shop once, however many sales it has.
+        once |= not any(part.table == table for part in self._having("thing") + self._having("each")) and all(
+            each.table == table and has_many(self._schema, each, table) for each in plain
+        )
         distinct = once and not totals and all(each.key in outputs for each in keys)
         return Query(table, tuple(outputs), where, tuple(groups), order=keys, limit=limit, distinct=distinct)
 

@@ -11,10 +11,11 @@ from evolve.language.plurals import singular
 from evolve.language.words import spoken
 from evolve.prompts import Prompts
 from evolve.query.schema import Schema
-from evolve.query.tree import Aggregate, Place, Query, is_ranking
+from evolve.query.tree import Aggregate, Not, Place, Query, is_ranking, places
 
 # The share of the odds that goes to the total.
 _SURELY, _LIKELIER, _LESS_LIKELY = 1.0, 0.75, 0.3
+_BOUNDS = ("above", "below", "from", "until")
 
 
 def rivals(
@@ -23,6 +24,7 @@ def rivals(
     """Each rival of a parse, with the share of the odds that it deserves."""
     found = (
         *_group_for_row(schema, words, parse, query),
+        *_denied_of_group(schema, parse, query),
         *_sum_for_count(schema, prompts, words, parse, query),
         *_sum_for_list(schema, words, parse, query),
     )
@@ -33,18 +35,48 @@ def rivals(
 def _group_for_row(
     schema: Schema, words: list[Word], parse: Parse, query: Query
 ) -> Iterator[tuple[float, Part, Part]]:
-    """The shop with the highest takings is not that of the one best sale, unless the question says "sale"."""
+    """The shop with the highest takings is not that of the one best sale, unless the question says "sale".
+
+    The same holds for the shops with takings above some bound.
+    """
     shown = [each for each in query.select if isinstance(each, Place)]
-    for rank in (part for part in parse if part.kind == "rank" and "implied" not in part.features):
-        assert rank.place
+    counted = [
+        each.place for each in query.select if isinstance(each, Aggregate) and each.function == "count"
+    ]
+    for rank in parse:
+        is_bound = rank.kind == "test" and rank.operator in _BOUNDS and not rank.other
+        if not (rank.place and (is_bound or rank.kind == "rank")) or "implied" in rank.features:
+            continue
         names_the_row = any(
             p.kind == "thing" and p.table == rank.table and p.first < rank.first for p in parse
         )
         names_the_row |= any(singular(w.text) == singular(spoken(rank.table)) for w in words[: rank.first])
-        others = [place for place in shown if place != rank.place]
+        others = [place for place in shown + counted * is_bound if place != rank.place]
         are_groups = others and all(has_many(schema, place, rank.table) for place in others)
         if are_groups and schema.adds_up(rank.place) and not names_the_row:
-            yield _LIKELIER, rank, replace(rank, kind="tally", function="sum")
+            yield _LIKELIER, rank, replace(rank, kind="quota" if is_bound else "tally", function="sum")
+
+
+def _denied_of_group(schema: Schema, parse: Parse, query: Query) -> Iterator[tuple[float, Part, Part]]:
+    """The shops with no late sales are not those that have a sale which is not late."""
+    (shown, *_), table = query.select, query.table
+    if isinstance(shown, Aggregate) and shown.function != "count":
+        return
+    (place,) = places(shown)
+    if not place.column or schema.repeats(table) or not has_many(schema, place, table):
+        return
+    denies_rows = any(isinstance(each, Not) and each.place == Place(table) for each in query.where)
+    rows = [part.first for part in parse if part.place == Place(table)]
+    tested = [part.place for part in parse if part.kind == "test"]
+    # "In May but not in June" is of no use as a test of one row.
+    is_tested_twice = len(set(tested)) < len(tested)
+    for part in parse:
+        differs = part.operator == "differs" and part.table == table and part.place != place
+        if differs or (part.kind == "not" and denies_rows):
+            if all(first > part.first for first in rows):
+                yield _SURELY if rows else _LIKELIER, part, replace(part, function="group")
+            elif is_tested_twice:
+                yield _LIKELIER, part, replace(part, function="group")
 
 
 def has_many(schema: Schema, place: Place, table: str) -> bool:

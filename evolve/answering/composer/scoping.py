@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evolve.answering.composer.outputs import Output
 from evolve.answering.composer.parts import Part, UnplacedError
@@ -63,7 +64,11 @@ class Scoper:
         rest, either, later = list(parts), False, []
         while rest:
             part = rest.pop(0)
-            if part.kind == "test":
+            if part.operator == "differs" and rest and self._lists(part, rest[0]):
+                rest[0] = replace(rest[0], operator="differs", function=part.function)
+            if part.kind == "test" and part.function == "group":
+                found.append(self._negated([replace(part, operator="equals", function="")], of_group=True))
+            elif part.kind == "test":
                 self._add(found, _test(part), either)
                 either = False
             elif part.kind == "or":
@@ -81,7 +86,10 @@ class Scoper:
     def _taking(self, part: Part, rest: list[Part]) -> list[Condition]:
         """The condition of a part, which takes from `rest` the parts that it governs."""
         if part.kind == "not":
-            return [self._negated(self._denied(part, rest))]
+            denied = self._denied(part, rest)
+            if table := self._described(part, denied):
+                return [Not(Place(table), self._inner(denied))]
+            return [self._negated(denied, of_group=part.function == "group")]
         if part.kind == "versus":
             return [self._versus(part, rest)]
         return [Related(Place(part.table))] if part.kind == "thing" else []
@@ -128,13 +136,30 @@ class Scoper:
             own = part.table == self._subject
             if part.kind == "or" or (part.kind in ("thing", "test") and not own):
                 taken.append(part)
-            elif part.kind == "test" and (not taken or taken[-1].kind == "or"):
+            elif part.kind == "test" and (
+                not taken or taken[-1].kind == "or" or self._lists(taken[-1], part)
+            ):
                 taken.append(part)
-                if not any(each.kind == "or" for each in rest):
+                if not any(each.kind == "or" or self._lists(part, each) for each in rest):
                     break
         for part in taken:
             rest.remove(part)
         return taken
+
+    def _described(self, marker: Part, denied: list[Part]) -> str:
+        """In "shops with sales that are not late", the table whose rows are denied something: the sales."""
+        for thing in (each for each in self._things if each.table != self._subject):
+            between = self._words[thing.after : marker.first]
+            is_next = between and between[-1].links and all(word.empty for word in between)
+            if is_next and denied and all(p.kind == "test" and p.table == thing.table for p in denied):
+                return thing.table
+        return ""
+
+    def _lists(self, test: Part, following: Part) -> bool:
+        """Whether the next test only adds a value to a list, as in "except pens, ink and glue"."""
+        between = self._words[test.after : following.first + 1]
+        is_next = 0 < len(between) <= 2 and all(word.heading for word in between)
+        return is_next and following.operator == "equals" and following.place == test.place
 
     def _inner(self, parts: list[Part]) -> Conditions:
         """Only the whole query can be cut to its first few rows."""
@@ -142,9 +167,12 @@ class Scoper:
             raise UnplacedError
         return self.conditions(parts)
 
-    def _negated(self, parts: list[Part]) -> Condition:
+    def _negated(self, parts: list[Part], of_group: bool) -> Condition:
         if not (inner := self._inner(parts)):
             raise UnplacedError
+        if of_group:
+            self.by_value = True
+            return Not(self._owner(beside=self._subject), inner)
         own = all(start_of(place_of(each)) == self._subject for each in inner)
         return Not(
             Place(self._subject) if own or self._schema.repeats(self._subject) else self._owner(), inner
@@ -204,6 +232,8 @@ class Scoper:
         amount = Aggregate(part.function if part.function not in ("", "mode", "times") else "count", place)
         if place.column and amount.function == "count":
             self._features["amounts_counted" if self._schema.is_amount(place) else "values_counted"] += 1
+            # "More than 30 hours" are a total, and no count of different lengths.
+            amount = Aggregate("sum", place) if self._schema.adds_up(place) else amount
         before = [each for each in self._things if each.first < part.first and each.table != place.table]
         before = [each for each in before if self._schema.is_named(each.table)] or before
         return Place(before[-1].table) if before else self._owner(place.table), amount

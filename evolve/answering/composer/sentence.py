@@ -22,6 +22,8 @@ class Word:
     """It stands where a question says what it wants, not which rows."""
     proper: bool
     """It has a capital where only a proper name would."""
+    links: bool
+    """It is a form of "to be"."""
 
     @property
     def text(self) -> str:
@@ -41,7 +43,7 @@ class Splitter:
     def split(self, question: str) -> list[Word]:
         words: list[Word] = []
         sentence, asking, fronted, has_asked, heading = -1, True, False, False, True
-        for token, start, end in tokens(question):
+        for token, start, end in tokens(question, signs=True):
             text = token.removesuffix("'s")
             gap = question[words[-1].term.end : start] if words else ". "
             comma = bool(re.search(r"[,:]", gap))
@@ -60,7 +62,8 @@ class Splitter:
             term = Term("word", text, self._lexicon.stem(text), start, end)
             opens = not words or words[-1].sentence != sentence
             proper = question[start].isupper() and not (opens or question.istitle() or question.isupper())
-            words.append(Word(term, sentence, text in self._empty, comma, heading, asking, proper))
+            links = text in self._words["being"].split()
+            words.append(Word(term, sentence, text in self._empty, comma, heading, asking, proper, links))
             # "Who" has said what is asked for.
             has_asked |= opens and "label" in self._words["roles"].get(text, "")
             if text not in self._empty:

@@ -1,0 +1,113 @@
+"""Finds what a question says and its query does not do, where no word seems to be left over."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from sqlglot import exp
+
+from evolve.answering.shapes import asks
+from evolve.catalog import Catalog
+from evolve.language.words import EXTREMES, tokens
+from evolve.linking.linker import Linked
+from evolve.linking.names import names_of
+from evolve.prompts import Prompts
+from evolve.sources.protocol import Column
+from evolve.tools.queries import ParsedQuery
+
+Queries = Sequence[ParsedQuery]
+
+
+def unheeded(
+    catalog: Catalog, question: Linked, queries: Queries, reads: set[str], say: Prompts
+) -> Iterator[str]:
+    """Each as a sentence. `reads` has the tables and columns that the candidate reads."""
+    if not queries:
+        return
+    named = [each for name, each in catalog.columns.items() if name in reads]
+    tables = [each for each in catalog.survey.tables if each.name in reads]
+    held = catalog.names.stems_of(name for each in (named, tables) for one in each for name in names_of(one))
+    for word in (
+        *_amounts(catalog, question, reads, held),
+        *_periods(catalog, question.text, queries, reads, held, say),
+        *_rankings(catalog, question.text, queries, named, say),
+        *_quantifiers(question, queries, say),
+        *_divisors(catalog, question.text, queries, say),
+    ):
+        yield say.text("answering.doubts.no_place", words=[word])
+
+
+def _amounts(catalog: Catalog, question: Linked, reads: set[str], held: set[str]) -> Iterator[str]:
+    """A quantity that the question names, in a table whose other columns are read in its place."""
+    terms = [term for term in catalog.names.terms(question.text) if not term.is_in(question.mentions)]
+    unread = {term.key: term.text for term in terms if term.kind == "word" and term.key not in held}
+    for table in (each for each in catalog.survey.tables if each.name in reads):
+        for words in (catalog.names.words(each.name) for each in table.columns if each.role == "measure"):
+            if len(words) == 1 and words[0].key in unread:
+                yield unread[words[0].key]
+
+
+def _periods(
+    catalog: Catalog, question: str, queries: Queries, reads: set[str], held: set[str], say: Prompts
+) -> Iterator[str]:
+    """A monthly figure is worked out for each month, unless the data is a series or holds it so."""
+    tables = [table for table in catalog.survey.tables if table.name in reads]
+    is_series = any(c.role in ("date", "year") and c.distinct == t.rows for t in tables for c in t.columns)
+    if not (is_series or _has(queries, exp.Group, exp.Div)):
+        said = (word for word, _, _ in tokens(question) if word in say["answering.periodic"].split())
+        yield from (word for word in said if catalog.names.word(word).key not in held)
+
+
+def _rankings(
+    catalog: Catalog, question: str, queries: Queries, read: list[Column], say: Prompts
+) -> Iterator[str]:
+    """ "The heaviest" has not the most rows, and "the top three" does not say by what."""
+    terms, dimensions = catalog.names.terms(question), catalog.lexicon.dimensions
+    amounts = [each for each in read if each.role in ("measure", "date", "year")]
+    extremes = [term.text for term in terms if term.kind == "cue" and term.key in EXTREMES]
+    if _has(queries, exp.Count) and not amounts:
+        measured = catalog.lexicon.rival_dimensions - {"height"}  # "Highest" is said of counts too.
+        yield from (word for word in extremes if dimensions.get(word) in measured)
+    said = {term.key for term in terms}
+    is_named = any(said & catalog.names.stems_of(names_of(each)) for each in amounts)
+    if amounts and not is_named and set(extremes) <= set(say["answering.aimless"].split()):
+        yield from extremes
+
+
+def _quantifiers(question: Linked, queries: Queries, say: Prompts) -> Iterator[str]:
+    """Words about all or none of a thing's rows, which no test of single rows can stand for."""
+    text = question.text
+    for mention in (each for each in question.mentions if each.columns and not each.doubt):
+        text = text[: mention.start] + "x" * (mention.end - mention.start) + text[mention.end :]
+    is_nested = _has(queries, exp.Having, exp.Exists, exp.Except, exp.Intersect) or any(
+        each.find_ancestor(exp.Not) for query in queries for each in query.tree.find_all(exp.Select)
+    )
+    denies = _has(queries, exp.NEQ) or any(
+        each.find(exp.EQ) for query in queries for each in query.tree.find_all(exp.Not)
+    )
+    unmet = {
+        "all_rows": not is_nested,
+        "no_rows": denies and not is_nested,
+        "apart": not _has(queries, exp.Group)
+        and all(len(q.tree.selects) < 2 for q in queries if q.is_parsed),
+        "distinct": _has(queries, exp.Sum) and not _has(queries, exp.Distinct, exp.Group),
+        "choice": bool(asks("yes_or_no", text, say)),
+        "schema": True,
+    }
+    for what in (what for what, is_unmet in unmet.items() if is_unmet):
+        yield from re.findall(r"\w+$", asks(what, text, say))
+
+
+def _divisors(catalog: Catalog, question: str, queries: Queries, say: Prompts) -> Iterator[str]:
+    """ "The pay per hour" is a ratio, and no figure for each number of hours."""
+    said = pairwise(word for word, _, _ in tokens(question))
+    divisors = catalog.names.stems_of(word for per, word in said if per == say["answering.per"])
+    for query in queries:
+        for key in (key for group in query.tree.find_all(exp.Group) for key in group.find_all(exp.Column)):
+            _, grouped = query.place(key) or (None, None)
+            if grouped and grouped.role == "measure" and divisors & catalog.names.stems_of(names_of(grouped)):
+                yield say["answering.per"]
+
+
+def _has(queries: Queries, *kinds: type) -> bool:
+    return any(each.tree.find(*kinds) for each in queries)
