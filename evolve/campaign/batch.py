@@ -160,8 +160,6 @@ class Batch:
             if isinstance(subject, Question):
                 self.settle(Outcome(subject.reject("refused", str(error)), [], []))
                 return
-            if isinstance(subject, Assignment) and not subject.count:
-                self.result.plan = [self.catalog.prompts["explorer.agent.any_subject"]]
             unwritten = Draft("model", Finding(key=key_of(self.campaign.id, unit.number)))
             draft = subject if isinstance(subject, Draft) else unwritten
             draft.rejection = ("refused", str(error))

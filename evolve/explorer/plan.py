@@ -74,7 +74,8 @@ class Planner:
         """A capable model plans, and then covers its plan. Built-in probes fill what it leaves."""
         env, campaign, history = self._env, self._campaign, self._history.all()
         assignments = Assignments(env, campaign, self._history, self._tools, chance)
-        if not campaign.plan:
+        # If the endpoint refused to plan, it is asked again once a batch has borne questions.
+        if not (campaign.plan or campaign.barren):
             yield assignments.planning()
             return
         fates = [each.status for each in history if each.origin == "model" and each.status != "wording"]
@@ -91,12 +92,13 @@ class Planner:
         pairs = {(operation, chosen[0].id): chosen[0] for operation, chosen in turns}
         parents = [Evolving(self._history.whole(each), operation) for (operation, _), each in pairs.items()]
         yield from assignments.evolving(parents)
-        yield from assignments.covering(left - len(parents))
+        yield from assignments.covering(left - len(parents)) if campaign.plan else ()
         yield from drafts
 
     def _mixed(self, size: int, prober: Prober, chance: random.Random) -> Iterator[Draft | Topic | Evolving]:
         env, campaign, history = self._env, self._campaign, self._history.all()
-        share = _GUIDED_SHARE if prober == "guided" else 0.0
+        # Built-in probes fill the batch after one in which the model's own all failed.
+        share = _GUIDED_SHARE if prober == "guided" and not campaign.barren else 0.0
         kept, taken, left = self._history.having("kept"), set(self._history.findings), size
         for subject in self._evolve(round(size * _EVOLVED_SHARE), kept, taken, share, chance):
             left -= 1

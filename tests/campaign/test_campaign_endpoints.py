@@ -55,15 +55,14 @@ def test_one_refused_prompt_fails_its_question_alone_now_and_on_resume(garden, e
     assert f"Question: {asked}" not in exported and "content filter" not in exported
 
 
-def test_an_endpoint_that_refuses_every_prompt_ends_the_campaign_with_its_cause(
-    garden, explored, endpoint, tmp_path
-):
-    command = garden.explore(store := garden.fresh(tmp_path), "--questions", QUESTIONS)
+def test_an_endpoint_that_refuses_every_prompt_ends_the_campaign_with_its_cause(garden, endpoint, tmp_path):
+    command = garden.explore(garden.fresh(tmp_path), "--questions", QUESTIONS)
     endpoint.reply = refusing(garden.script, "")
     stopped = run(*command)
     assert stopped.status == 1 and "content filter" in stopped.err.splitlines()[-1]
     endpoint.reply = garden.script
-    assert run(*command).status == 0 and contents(store) == contents(explored.store)
+    resumed = run(*command)
+    assert resumed.json["trajectories"]["success"] == QUESTIONS and "plan: Plants" in resumed.err
 
 
 def test_a_refused_question_leaves_the_others_of_its_file_answered(store, garden, endpoint):
