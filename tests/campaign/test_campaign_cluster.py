@@ -18,7 +18,7 @@ from evolve.workspace.cluster import Setting, _work
 from tests.campaign.garden import MODEL, QUESTIONS, repeated, run
 from tests.postgres import free_port, running_postgres
 
-SLOTS = 2
+SLOTS = 1
 # Ray would swap 127.0.0.1 for the machine's outside address.
 HEAD, OTHER = "127.0.0.2", "127.0.0.3"
 
@@ -74,7 +74,9 @@ def test_two_nodes_share_a_campaign_and_one_may_die(garden, endpoint, tmp_path, 
                 if not killed.is_set() and endpoint.most_at_once > SLOTS:
                     kill()
                     killed.set()
-                killed.wait(120)
+                # The first batches are one call's work. The one that evolves has work for both nodes.
+                if "one new question from each" in messages[-1]["content"]:
+                    killed.wait(120)
                 return garden.script(messages)
 
             endpoint.reply = reply

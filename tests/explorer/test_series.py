@@ -72,4 +72,4 @@ def test_a_question_of_change_gets_what_was_computed_independently(stores, quest
 def test_a_value_right_after_a_year_is_not_lost(stores):
     answer = stores[False].ask("2024年江北的最高负荷是多少？", mode="fast")
     right = [[max(row[2] for row in ROWS if row[1] == "江北" and row[0] > "2024")]]
-    assert answer.rows == right or (answer.status != "answered" and "江北" in answer.doubts[0])
+    assert answer.rows == right or (answer.status != "answered" and "江北" in answer.understood)

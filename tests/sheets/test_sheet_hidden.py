@@ -151,7 +151,7 @@ def test_a_copy_that_an_earlier_reader_made_is_deleted(tmp_path, monkeypatch):
         earlier.setattr(
             cached.Reading, "checked", lambda _: cached.Reading.model_construct(set(), hidden_sheets="read")
         )
-        old, _ = cached.cached_database(path, {})
+        old = cached.cached_database(path, {}).path
         assert "wages" in read(path).tables
     assert set(read(path).tables) == {"stock"} and not old.exists()
 

@@ -18,7 +18,7 @@ def asker(probed_nursery):
         ("what is the salary of greta sole", "SELECT 27500"),
         ("How many plants are there?", "SELECT COUNT(*) FROM plant"),
         ("Which plant has the lowest height?", "SELECT 'Thyme'"),
-        ("Which plant has the highest height?", "SELECT name FROM plant WHERE height = 900"),
+        ("What are the plants with the highest height?", "SELECT name FROM plant WHERE height = 900"),
         ("What are the branches of the region Varnby?", "SELECT name FROM branch WHERE region_id = 1"),
     ],
 )

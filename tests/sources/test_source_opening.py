@@ -52,7 +52,7 @@ def test_a_readme_does_not_make_a_folder_of_tables_text(tmp_path):
     (tmp_path / "README.md").write_text("Prices.")
     with closing(open_source(str(tmp_path))) as source:
         assert sql(source, "SELECT SUM(price) FROM prices") == [[5]]
-        assert any("1 left out" in warning for warning in source.survey().warnings)
+        assert "Documents that explain the tables: README.md." in source.survey().warnings
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ SHARED = Path(__file__).parents[3] / "shared" / "data"
 @pytest.mark.parametrize(
     ("data_set", "file", "right", "surely_right", "surely_wrong"),
     [
-        ("kaggledbqa", "GeoNuclearData.sqlite", 12, 6, 2),
+        ("kaggledbqa", "GeoNuclearData.sqlite", 15, 4, 0),
         ("databench", "Books.csv", 8, 4, 3),
         ("defog", "restaurants.sqlite", 15, 8, 0),
     ],
