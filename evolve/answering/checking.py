@@ -165,10 +165,11 @@ class Checker:
                 is_taught = any(name in self._taught.get(each.key, ()) for each in said)
                 if own and not (is_implied or is_taught or any(map(is_said, own))):
                     yield say.text("answering.doubts.unsaid_column", name=place[1].name)
-            elif isinstance(shown, exp.Count) and place[1].role == "date":
+            elif isinstance(shown, exp.Count) and place[1].role != "key":
                 # "How many loans are due?" asks for no number of due dates.
-                periods = names.words(" ".join([say["answering.dates"], *say["readings.periods"].values()]))
-                if not any(map(is_said, [*periods, *names.words(place[1].name)[-1:]])):
+                own = [word for word in names.words(place[1].name) if word.key not in light]
+                periods = " ".join(say["readings.periods"].values()) * (place[1].role == "date")
+                if own[1:] and not any(map(is_said, [own[-1], *names.words(periods)])):
                     yield say.text("answering.doubts.unsaid_column", name=place[1].name)
             elif shown is column and place[1].role == "key" and len(query.tree.selects) == 1:
                 own_name = " ".join(word.key for word in names.words(table))

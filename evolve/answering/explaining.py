@@ -84,6 +84,8 @@ class _Explainer:
                 return self._fill("or", node.this, node.expression)
             case exp.Not() if isinstance(_bare(node.this), exp.Is):
                 return self._fill("known", _bare(node.this).this)
+            case exp.Not() if isinstance(inner := _denied_rows(node), exp.Select):
+                return self._words["none"].format(self._rows(inner, guards=False))
             case exp.LTE() if _is_ranked_in_groups(window := _definition(node.this)):
                 key = window.args["order"].expressions[0]
                 ranking = "top_of_each" if key.args.get("desc") else "bottom_of_each"
@@ -137,13 +139,13 @@ class _Explainer:
         parts += [self._fill("limit", limit.args.get("count") or limit.expression)] if limit else []
         return self._words["comma"].join(parts)
 
-    def _rows(self, select: exp.Select) -> str:
-        things, tests = self._things(select), self._words["and"].join(self._conditions(select))
+    def _rows(self, select: exp.Select, guards: bool = True) -> str:
+        things, tests = self._things(select), self._words["and"].join(self._conditions(select, guards))
         return self._words["where"].format(things, tests) if tests else things
 
-    def _conditions(self, select: exp.Select) -> list[str]:
+    def _conditions(self, select: exp.Select, guards: bool = True) -> list[str]:
         clauses = (each.args.get(key) for each in _layers(select) for key in ("where", "having"))
-        return self._tests(*(clause.this for clause in clauses if clause))
+        return self._tests(*(c.this for c in clauses if c and (guards or not _is_guard(c.this))))
 
     def _tests(self, *nodes: Any) -> list[str]:
         """A test that a value is there only guards the others, unless it stands alone."""
@@ -232,6 +234,13 @@ def _definition(node: Any) -> Any:
     layers = list(_layers(node.parent_select))[1:] if isinstance(node, exp.Column) else []
     named = (each for layer in layers for each in layer.selects if isinstance(each, exp.Alias))
     return next((each.this for each in named if each.alias == node.name), None)
+
+
+def _denied_rows(node: exp.Not) -> Any:
+    """The subquery of a NOT IN, beside which there may be tests that its key is known."""
+    denied = _bare(node.this)
+    tests = [t for t in (denied.flatten() if isinstance(denied, exp.And) else [denied]) if not _is_guard(t)]
+    return _bare(tests[0].args.get("query")) if len(tests) == 1 and isinstance(tests[0], exp.In) else None
 
 
 def _extreme_of(test: exp.EQ) -> str:

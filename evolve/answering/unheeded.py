@@ -35,6 +35,7 @@ def unheeded(
         *_divisors(catalog, question.text, queries, say),
     ):
         yield say.text("answering.doubts.no_place", words=[word])
+    yield from _zeros(question.text, queries, say)
 
 
 def _amounts(catalog: Catalog, question: Linked, reads: set[str], held: set[str]) -> Iterator[str]:
@@ -70,8 +71,13 @@ def _rankings(
         yield from (word for word in extremes if dimensions.get(word) in measured)
     said = {term.key for term in terms}
     is_named = any(said & catalog.names.stems_of(names_of(each)) for each in amounts)
-    if amounts and not is_named and set(extremes) <= set(say["answering.aimless"].split()):
-        yield from extremes
+    if amounts and not is_named:
+        yield from extremes if set(extremes) <= set(say["answering.aimless"].split()) else []
+        # "The most loans" are counted.
+        counting = (
+            t for t, noun in pairwise(terms) if t.counts and catalog.names.kinds.get(noun.key) == "noun"
+        )
+        yield from (term.text for term in counting if not _has(queries, exp.Count))
 
 
 def _quantifiers(question: Linked, queries: Queries, say: Prompts) -> Iterator[str]:
@@ -92,10 +98,27 @@ def _quantifiers(question: Linked, queries: Queries, say: Prompts) -> Iterator[s
         and all(len(q.tree.selects) < 2 for q in queries if q.is_parsed),
         "distinct": _has(queries, exp.Sum) and not _has(queries, exp.Distinct, exp.Group),
         "choice": bool(asks("yes_or_no", text, say)),
+        "either": any(
+            len({column.name for column in either.find_all(exp.Column)}) > 1
+            for query in queries
+            for either in query.tree.find_all(exp.Or)
+            if either.find_ancestor(exp.Not)
+        ),
+        "decade": not _has(queries, exp.Between, exp.GTE),
         "schema": True,
     }
     for what in (what for what, is_unmet in unmet.items() if is_unmet):
         yield from re.findall(r"\w+$", asks(what, text, say))
+
+
+def _zeros(question: str, queries: Queries, say: Prompts) -> Iterator[str]:
+    """A bonus of 0 is no bonus, though its cell is not empty."""
+    for query in [] if asks("empty_cells", question, say) else queries:
+        columns = [each.name for each in query.tree.find_all(exp.Column)]
+        for tested in (each.this for each in query.tree.find_all(exp.Is)):
+            _, column = (isinstance(tested, exp.Column) and query.place(tested)) or (None, None)
+            if column and column.role == "measure" and column.low == 0 and columns.count(tested.name) == 1:
+                yield say.text("answering.doubts.zeros", name=column.name)
 
 
 def _divisors(catalog: Catalog, question: str, queries: Queries, say: Prompts) -> Iterator[str]:

@@ -12,7 +12,7 @@ PERCENT, MONEY, TIME = "percent", "money", "time"
 
 # Above 1, a column may hold fractions such as a growth of 140%, or small percentage points.
 _SURELY_FRACTIONS, _MAYBE_FRACTIONS = 1, 3
-_RANGE = r"(?:and|to|or|[-–])"
+RANGE = r"(?:and|to|or|[-–])"
 
 
 class Unit(NamedTuple):
@@ -43,8 +43,8 @@ class Units:
         # One letter after a number may as well be a scale, as in "5m".
         words = sorted((w for w in self._spelt if len(w) > 1 or not w.isascii() or not w.isalpha()), key=len)
         spellings = "|".join(map(re.escape, reversed(words)))
-        self._after = re.compile(rf"(\s*{_RANGE}\s*[\d.,]+)?[ -]?({spellings})(?![a-z])", re.IGNORECASE)
-        self._before = re.compile(rf"([$€£¥])\s*(?:[\d.,]+\s*{_RANGE}\s*)?$")
+        self._after = re.compile(rf"(\s*{RANGE}\s*[\d.,]+)?[ -]?({spellings})(?![a-z])", re.IGNORECASE)
+        self._before = re.compile(rf"([$€£¥])\s*(?:[\d.,]+\s*{RANGE}\s*)?$")
 
     def beside(self, question: str, start: int, end: int) -> tuple[Unit | None, int]:
         """The unit of the number there, and where the two end. The ends of a range may share one."""

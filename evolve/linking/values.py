@@ -14,12 +14,13 @@ from evolve.language.words import Lexicon, spoken, tokens
 from evolve.linking.opposites import opposites
 from evolve.linking.periods import Period, PeriodReader, covered
 from evolve.linking.spellings import LONGEST_VALUE, Spellings, spelling_of
-from evolve.linking.units import PERCENT, TIME, Unit, Units
+from evolve.linking.units import PERCENT, RANGE, TIME, Unit, Units
 from evolve.prompts import Prompts
 from evolve.sources.protocol import Cell, Source
 from evolve.sources.survey.column_types import as_number
 
 _TYPO_SIMILARITY = 85
+_END_OF_RANGE = re.compile(rf"\s*{RANGE}\s*[$€£¥]?(\d{{1,3}}(?:\.\d+)?) ?([^\W\d]+)")
 
 
 @dataclass(frozen=True)
@@ -193,6 +194,8 @@ class ValueIndex:
                 continue
             if index + 1 < len(spans) and spans[index + 1][0] in self._scales:
                 number, end = number * self._scales[spans[index + 1][0]], spans[index + 1][2]
+            elif (other := _END_OF_RANGE.match(question, end)) and 0 < number < float(other[1]):
+                number *= self._scales.get(other[2].casefold(), 1)  # "50 to 80k"
             value = int(number) if float(number).is_integer() else number
             is_year = len(token) == 4 and isinstance(value, int) and 1000 <= value <= 2200
             end += is_year and question[end : end + 1] == "年"

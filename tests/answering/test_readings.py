@@ -215,3 +215,41 @@ def test_a_small_word_that_changes_the_question_is_not_passed_over(invoices, que
 def test_a_thing_with_many_rows_is_listed_once(invoices):
     answer, _ = invoices.fast("Which clients have the status Paid?")
     assert sorted(answer.rows) == [["Acme"], ["Birch"], ["Cobalt"], ["Dune"]]
+
+
+def test_a_denial_of_a_group_is_worded_unlike_that_of_a_row(invoices):
+    answer, _ = invoices.fast("Which clients do not have the status Overdue?")
+    assert answer.understood.endswith("there are no linked invoices records where status is Overdue.")
+    assert answer.readings[0].understood.endswith("where status is not Overdue.")
+
+
+@pytest.fixture(scope="module")
+def staff(open_env, tmp_path_factory):
+    names = ["Ada Kerr", "Bo Lind", "Cy Moss", "Di Noor", "Ed Pike", "Flo Roe", "Gil Sand", "Hal Tate"]
+    rows = [
+        f"{name},{2007 + 2 * n}-03-0{n + 1},{45 + 9 * n}000,{['', 0, 700 + n][n % 3]},"
+        f"{['York', 'Hull'][n % 2]},{['Yes', 'No', 'No'][n % 3]},{names[n // 5] if n else ''}"
+        for n, name in enumerate(names)
+    ]
+    file = tmp_path_factory.mktemp("staff") / "workers.csv"
+    file.write_text("\n".join(["name,hire_date,salary,bonus,office,remote,manager", *rows]))
+    return Asker(open_env(file))
+
+
+def test_the_ends_of_a_range_share_their_scale(staff):
+    answer, _ = staff.fast("How many workers have a salary between 50 and 80k?")
+    assert (answer.status, answer.rows) == ("answered", [[3]])
+
+
+@pytest.mark.parametrize(
+    ("question", "rows"),
+    [
+        ("How many workers have a hire date in the 2010s?", [[5]]),
+        ("How many workers have a bonus?", [[2]]),
+        ("How many workers have no bonus?", [[6]]),
+        ("How many workers are not remote or in York?", [[7]]),
+    ],
+)
+def test_a_likely_misreading_is_not_sure(staff, question, rows):
+    answer, _ = staff.fast(question)
+    assert answer.status != "answered" or answer.rows == rows, answer
