@@ -30,6 +30,11 @@ PROBES = 350
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that the other process has work meanwhile."""
+    items.sort(key=lambda item: item.path.name != "test_default_product.py")
+
+
 @pytest.fixture(scope="session")
 def open_env(tmp_path_factory):
     """Gives `open_env(path, copy_of=None, **settings)`. `copy_of` is a env whose store it starts from."""
