@@ -167,7 +167,8 @@ class Checker:
                     yield say.text("answering.doubts.unsaid_column", name=place[1].name)
             elif isinstance(shown, exp.Count) and place[1].role != "key":
                 # "How many loans are due?" asks for no number of due dates.
-                own = [word for word in names.words(place[1].name) if word.key not in light]
+                tails = self._catalog.prompts["composing"].get("tails", "").split()
+                own = [w for w in names.words(place[1].name) if w.key not in light and w.text not in tails]
                 periods = " ".join(say["readings.periods"].values()) * (place[1].role == "date")
                 if own[1:] and not any(map(is_said, [own[-1], *names.words(periods)])):
                     yield say.text("answering.doubts.unsaid_column", name=place[1].name)

@@ -253,3 +253,9 @@ def test_the_ends_of_a_range_share_their_scale(staff):
 def test_a_likely_misreading_is_not_sure(staff, question, rows):
     answer, _ = staff.fast(question)
     assert answer.status != "answered" or answer.rows == rows, answer
+
+
+@pytest.mark.parametrize(("hours", "first", "other"), [(24, 1, 3), (32, 2, 0)])
+def test_a_bound_is_on_the_total_where_no_row_reaches_it(invoices, hours, first, other):
+    answer, _ = invoices.fast(f"How many clients have more than {hours} hours?")
+    assert (answer.status, answer.rows, answer.readings[0].rows) == ("unsure", [[first]], [[other]])

@@ -54,7 +54,15 @@ def _group_for_row(
         others = [place for place in shown + counted * is_bound if place != rank.place]
         are_groups = others and all(has_many(schema, place, rank.table) for place in others)
         if are_groups and schema.adds_up(rank.place) and not names_the_row:
-            yield _LIKELIER, rank, replace(rank, kind="quota" if is_bound else "tally", function="sum")
+            share = _LESS_LIKELY if is_bound and _fits_a_row(schema, rank) else _LIKELIER
+            yield share, rank, replace(rank, kind="quota" if is_bound else "tally", function="sum")
+
+
+def _fits_a_row(schema: Schema, test: Part) -> bool:
+    """Whether some single row reaches the bound. If none does, it must be about a total."""
+    assert test.place
+    bound, highest = test.values[0], schema.column(test.place).high
+    return not (isinstance(bound, int | float) and isinstance(highest, int | float) and bound > highest)
 
 
 def _denied_of_group(schema: Schema, parse: Parse, query: Query) -> Iterator[tuple[float, Part, Part]]:
