@@ -81,7 +81,7 @@ def _rankings(
 
 
 def _quantifiers(question: Linked, queries: Queries, say: Prompts) -> Iterator[str]:
-    """Words about all or none of a thing's rows, which no test of single rows can stand for."""
+    """Small words such as "only", "never" and "about". Each of `answering.asks` needs a kind of query."""
     text = question.text
     for mention in (each for each in question.mentions if each.columns and not each.doubt):
         text = text[: mention.start] + "x" * (mention.end - mention.start) + text[mention.end :]
@@ -105,6 +105,7 @@ def _quantifiers(question: Linked, queries: Queries, say: Prompts) -> Iterator[s
             if either.find_ancestor(exp.Not)
         ),
         "decade": not _has(queries, exp.Between, exp.GTE),
+        "roughly": True,
         "schema": True,
     }
     for what in (what for what, is_unmet in unmet.items() if is_unmet):

@@ -205,6 +205,7 @@ def test_a_near_miss_is_not_sure(invoices, question, rows):
         ("Does Maya have no overdue invoices?", "no"),
         ("What is the total tax of Acme and Cobalt respectively?", "respectively"),
         ("How many columns are there?", "columns"),
+        ("How many invoices have about 10 hours?", "about"),
     ],
 )
 def test_a_small_word_that_changes_the_question_is_not_passed_over(invoices, question, word):
