@@ -17,12 +17,12 @@ from evolve.linking.linker import RELATED, Linked
 from evolve.linking.names import names_of
 from evolve.matching.matcher import Matcher
 from evolve.prompts import Prompts
+from evolve.sources.protocol import ORDERED_ROLES
 from evolve.tools.queries import ParsedQuery
 from toolstore.records import masked
 
 _SURELY_THE_VALUE = 0.3
 _SPELT_ALIKE = 0.75
-_ORDERED = ("measure", "date", "year")
 _IDLE_LISTS = ("empty", "light", "tails", "quantities", "dates", "whole_name", "narrowing", "fronting")
 """The composer's lists of words that name nothing."""
 
@@ -120,7 +120,7 @@ class Checker:
         # The check of its shape has dealt with these.
         known |= names.stems_of([asks("computed", question.text, say)])
         # "Big" and "old" are about some quantity or date.
-        if any(self._catalog.columns[n].role in _ORDERED for n in reads & self._catalog.columns.keys()):
+        if any(self._catalog.columns[n].role in ORDERED_ROLES for n in reads & self._catalog.columns.keys()):
             known |= names.stems_of(self._catalog.lexicon.dimensions)
         units = [term for term in linker.terms(question) if term.key in names.units]
         for term in (*linker.without_background(question), *units):

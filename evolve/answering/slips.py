@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from evolve.catalog import Catalog
-from evolve.language.words import Term, locate
+from evolve.language.words import COMPARISONS, Term, locate
 from evolve.linking.cues import check_cues, operations
 from evolve.linking.linker import Linked
 from evolve.linking.names import names_of
@@ -13,7 +13,7 @@ from evolve.linking.values import Mention
 from evolve.prompts import Prompts
 from evolve.tools.queries import ParsedQuery
 
-_OFTEN_UNSAID = ("sum", "count", "above", "below", "from", "until")
+_OFTEN_UNSAID = ("sum", "count", *COMPARISONS)
 """Operations for which people have many words, or none."""
 
 

@@ -12,7 +12,7 @@ from evolve.language.words import EXTREMES, tokens
 from evolve.linking.linker import Linked
 from evolve.linking.names import names_of
 from evolve.prompts import Prompts
-from evolve.sources.protocol import Column
+from evolve.sources.protocol import ORDERED_ROLES, Column, Table
 from evolve.tools.queries import ParsedQuery
 
 Queries = Sequence[ParsedQuery]
@@ -24,12 +24,12 @@ def unheeded(
     """Each as a sentence. `reads` has the tables and columns that the candidate reads."""
     if not queries:
         return
-    named = [each for name, each in catalog.columns.items() if name in reads]
+    named = [catalog.columns[name] for name in reads if name in catalog.columns]
     tables = [each for each in catalog.survey.tables if each.name in reads]
     held = catalog.names.stems_of(name for each in (named, tables) for one in each for name in names_of(one))
     for word in (
-        *_amounts(catalog, question, reads, held),
-        *_periods(catalog, question.text, queries, reads, held, say),
+        *_amounts(catalog, question, tables, held),
+        *_periods(catalog, question.text, queries, tables, held, say),
         *_rankings(catalog, question.text, queries, named, say),
         *_quantifiers(question, queries, say),
         *_divisors(catalog, question.text, queries, say),
@@ -38,21 +38,20 @@ def unheeded(
     yield from _zeros(question.text, queries, say)
 
 
-def _amounts(catalog: Catalog, question: Linked, reads: set[str], held: set[str]) -> Iterator[str]:
+def _amounts(catalog: Catalog, question: Linked, tables: list[Table], held: set[str]) -> Iterator[str]:
     """A quantity that the question names, in a table whose other columns are read in its place."""
     terms = [term for term in catalog.names.terms(question.text) if not term.is_in(question.mentions)]
     unread = {term.key: term.text for term in terms if term.kind == "word" and term.key not in held}
-    for table in (each for each in catalog.survey.tables if each.name in reads):
+    for table in tables:
         for words in (catalog.names.words(each.name) for each in table.columns if each.role == "measure"):
             if len(words) == 1 and words[0].key in unread:
                 yield unread[words[0].key]
 
 
 def _periods(
-    catalog: Catalog, question: str, queries: Queries, reads: set[str], held: set[str], say: Prompts
+    catalog: Catalog, question: str, queries: Queries, tables: list[Table], held: set[str], say: Prompts
 ) -> Iterator[str]:
     """A monthly figure is worked out for each month, unless the data is a series or holds it so."""
-    tables = [table for table in catalog.survey.tables if table.name in reads]
     is_series = any(c.role in ("date", "year") and c.distinct == t.rows for t in tables for c in t.columns)
     if not (is_series or _has(queries, exp.Group, exp.Div)):
         said = (word for word, _, _ in tokens(question) if word in say["answering.periodic"].split())
@@ -64,7 +63,7 @@ def _rankings(
 ) -> Iterator[str]:
     """ "The heaviest" has not the most rows, and "the top three" does not say by what."""
     terms, dimensions = catalog.names.terms(question), catalog.lexicon.dimensions
-    amounts = [each for each in read if each.role in ("measure", "date", "year")]
+    amounts = [each for each in read if each.role in ORDERED_ROLES]
     extremes = [term.text for term in terms if term.kind == "cue" and term.key in EXTREMES]
     if _has(queries, exp.Count) and not amounts:
         measured = catalog.lexicon.rival_dimensions - {"height"}  # "Highest" is said of counts too.

@@ -11,7 +11,7 @@ from evolve.tools.results import Result
 
 def unlisted(catalog: Catalog, result: Result, say: Prompts) -> list[str]:
     """A remark, if the last query joins things to their rows and lists fewer than their table has."""
-    if not (result.queries and result.found):
+    if not (result.queries and result.found and "GROUP" in result.queries[-1].upper()):
         return []
     query = ParsedQuery(result.queries[-1], catalog.survey)
     parts = query.tree.args

@@ -18,6 +18,7 @@ _UNIT = re.compile(r"(?<=\w) ?[(（\[][^\d()（）\[\]]+[)）\]]$")
 _LONGEST_PHRASE = 8
 _TEXTS_REMEMBERED = 4_096
 EXTREMES = ("max", "min")
+COMPARISONS = ("above", "below", "from", "until")
 
 
 class Span(Protocol):
@@ -95,8 +96,8 @@ class Lexicon:
             *self.degrees,
             *(w for n in names for w in spoken(n).split()),
         ]
-        self._phrases = {_spelt(word): "" for word in whole if _IS_HAN.search(word)}
-        self._phrases |= {_spelt(phrase): cue for phrase, cue in cues.items()}
+        self._phrases = {phrase_key(word): "" for word in whole if _IS_HAN.search(word)}
+        self._phrases |= {phrase_key(phrase): cue for phrase, cue in cues.items()}
 
     def terms(self, text: str, breaks: Iterable[int] = ()) -> list[Term]:
         """`breaks` are places where a word is known to start or end, though no space shows it."""
@@ -135,7 +136,7 @@ class Lexicon:
         return sorted(places, key=lambda at: (not terms[at].pointed_at, -at)) if self._which else places
 
     def knows(self, word: str) -> bool:
-        return _spelt(word) in self._phrases
+        return phrase_key(word) in self._phrases
 
     def stems(self, text: str) -> list[str]:
         """The stems by which prose is compared. In Chinese prose, each character counts as one."""
@@ -146,8 +147,8 @@ class Lexicon:
         return sorted(term.key for term in self.terms(text) if term.kind == "cue")
 
 
-def _spelt(phrase: str) -> tuple[str, ...]:
-    return tuple(token for token, _, _ in tokens(phrase, signs=True))
+def phrase_key(phrase: str) -> tuple[str, ...]:
+    return tuple(token for token, _, _ in tokens(phrase.strip(), signs=True))
 
 
 def _without_doubled_cues(terms: list[Term]) -> list[Term]:

@@ -9,9 +9,8 @@ from evolve.language.words import spoken, tokens
 from evolve.linking.linker import Linked
 from evolve.matching.fast import Guess
 from evolve.matching.matcher import Match
+from evolve.sources.protocol import ORDERED_ROLES
 from evolve.tools.queries import ParsedQuery
-
-_QUANTITIES = ("measure", "date", "year")
 
 
 def misreadings(catalog: Catalog, question: Linked, guess: Guess) -> list[str]:
@@ -77,7 +76,7 @@ def _of_units(question: Linked, match: Match) -> Iterator[str]:
 def _of_result(catalog: Catalog, question: str, match: Match) -> Iterator[str]:
     """ "Who earns most?" asks for no amount, and "What is the latest start date?" for no name."""
     given = [catalog.columns.get(field.domain) for field in match.tool.result]
-    quantities = [column is None or column.role in _QUANTITIES for column in given]
+    quantities = [column is None or column.role in ORDERED_ROLES for column in given]
     said = [word for word, _, _ in tokens(question)]
     if not (said and given):
         return
@@ -86,7 +85,7 @@ def _of_result(catalog: Catalog, question: str, match: Match) -> Iterator[str]:
             yield f'The tool gives no name for "{said[0]}".'
     elif not any(quantities):
         stems = {term.key for term in catalog.names.terms(question) if term.kind == "word"}
-        for column in (each for each in catalog.columns.values() if each.role in _QUANTITIES):
+        for column in (each for each in catalog.columns.values() if each.role in ORDERED_ROLES):
             if f" {spoken(column.name)} " in f" {' '.join(said)} " and stems == catalog.names.stems_of(
                 [column.name]
             ):

@@ -1,6 +1,6 @@
 """Takes out of a small model's query the conditions that it only copied from an example."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sqlglot import exp
@@ -14,12 +14,14 @@ from evolve.tools.queries import ParsedQuery
 
 
 def without_copied_tests(
-    catalog: Catalog, matcher: Matcher, sql: str, question: str, examples: Sequence[str], told: str
+    catalog: Catalog, matcher: Matcher, sql: str, question: str, examples: Iterable[str], told: str
 ) -> str:
     """`examples` are the queries that the model was shown. A column that the owner has `told` of is left."""
-    shown = {test[1:] for each in examples for test in _tests(ParsedQuery(each, catalog.survey))}
     query, text = ParsedQuery(sql, catalog.survey), sql
-    for node, column, value in list(_tests(query)):
+    if not (tests := list(_tests(query))):
+        return sql
+    shown = {test[1:] for each in examples for test in _tests(ParsedQuery(each, catalog.survey))}
+    for node, column, value in tests:
         if (column, value) in shown and not _has_ground(catalog, matcher, question, told, column, value):
             where = node.find_ancestor(exp.Where)
             rest = [each for each in conjuncts(where.this) if each is not node]

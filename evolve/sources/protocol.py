@@ -18,6 +18,8 @@ repeat. measure: a quantity worth adding or ranking. year: a calendar year held 
 code: looks like a quantity or a name but is neither (a postcode, a phone). text: any other text.
 constant: one value, or none.
 """
+ORDERED_ROLES = ("measure", "date", "year")
+"""The roles of columns whose values have an order."""
 
 
 class QueryError(Exception):

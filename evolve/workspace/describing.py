@@ -5,7 +5,7 @@ from typing import Any
 from evolve.environment import Environment
 from evolve.errors import InputError
 from evolve.knowledge.proposals import open_proposals
-from evolve.sources.protocol import Column, Table
+from evolve.sources.protocol import ORDERED_ROLES, Column, Table
 from evolve.store.records import Note
 
 _EXAMPLES, _LONGEST_EXAMPLE = 5, 60
@@ -55,7 +55,7 @@ def _table(table: Table) -> dict[str, Any]:
 
 
 def _column(column: Column) -> dict[str, Any]:
-    is_range = column.role in ("measure", "date", "year")
+    is_range = column.role in ORDERED_ROLES
     examples = [v[:_LONGEST_EXAMPLE] if isinstance(v, str) else v for v in column.examples[:_EXAMPLES]]
     return _filled(
         name=column.name, type=column.type, label=column.label, description=column.description,

@@ -9,7 +9,7 @@ from evolve.answering.composer.parts import Features, Kind, Part, score, summed
 from evolve.answering.composer.pieces import SEARCHES, Pieces
 from evolve.answering.composer.runs import RunFinder
 from evolve.catalog import Catalog
-from evolve.language.words import EXTREMES
+from evolve.language.words import COMPARISONS, EXTREMES
 from evolve.linking.cues import turned
 from evolve.linking.periods import Period
 from evolve.linking.units import MONEY, PERCENT, TIME
@@ -23,7 +23,7 @@ Slots = dict[str, Part]
 _FILLS = {
     "other": ("number",),
     "other_field": ("field",),
-    "comparison": ("above", "below", "from", "until"),
+    "comparison": COMPARISONS,
     "bound": ("onward", "backward"),
     "function": ("sum", "avg", *EXTREMES),
     "extreme": EXTREMES,

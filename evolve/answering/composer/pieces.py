@@ -11,7 +11,7 @@ from evolve.answering.composer.roles import with_roles
 from evolve.answering.composer.runs import RunFinder
 from evolve.answering.composer.sentence import Splitter, Word
 from evolve.catalog import Catalog
-from evolve.language.words import EXTREMES, tokens
+from evolve.language.words import EXTREMES, phrase_key
 from evolve.linking.linker import Linker
 from evolve.linking.values import Mention
 from evolve.query.schema import Schema
@@ -53,7 +53,7 @@ class Finder:
         for cues in (catalog.prompts["words.cues"], catalog.prompts["composing.cues"]):
             for cue, phrases in cues.items():
                 for phrase in phrases.split(","):
-                    self._cues[tuple(token for token, _, _ in tokens(phrase.strip(), signs=True))].add(cue)
+                    self._cues[phrase_key(phrase)].add(cue)
         self._categories = [
             (place, value)
             for place in schema.places

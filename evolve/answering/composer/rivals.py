@@ -8,14 +8,13 @@ from evolve.answering.composer.parses import Parse
 from evolve.answering.composer.parts import Part
 from evolve.answering.composer.sentence import Word
 from evolve.language.plurals import singular
-from evolve.language.words import spoken
+from evolve.language.words import COMPARISONS, spoken
 from evolve.prompts import Prompts
 from evolve.query.schema import Schema
 from evolve.query.tree import Aggregate, Not, Place, Query, is_ranking, places
 
 # The share of the odds that goes to the total.
 _SURELY, _LIKELIER, _LESS_LIKELY = 1.0, 0.75, 0.3
-_BOUNDS = ("above", "below", "from", "until")
 
 
 def rivals(
@@ -44,7 +43,7 @@ def _group_for_row(
         each.place for each in query.select if isinstance(each, Aggregate) and each.function == "count"
     ]
     for rank in parse:
-        is_bound = rank.kind == "test" and rank.operator in _BOUNDS and not rank.other
+        is_bound = rank.kind == "test" and rank.operator in COMPARISONS and not rank.other
         if not (rank.place and (is_bound or rank.kind == "rank")) or "implied" in rank.features:
             continue
         names_the_row = any(

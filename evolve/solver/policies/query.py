@@ -115,7 +115,7 @@ class QueryPolicy(SingleStepPolicy):
     def _without_copies(self, repaired: Repaired, question: str, prompt: Prompt) -> Repaired:
         if not (prompt.tools and "copies" in self.repairer.kinds):
             return repaired
-        shown = [self.repairer.repair(sql, "").text for _, sql in fenced(prompt.messages[-1].content)]
+        shown = (self.repairer.repair(sql, "").text for _, sql in fenced(prompt.messages[-1].content))
         facts = (note.text for note in self.materials.notebook.standing() if note.author == "user")
         procedure = prompt.procedure.text if prompt.procedure else ""
         told = " ".join([*self._owners_words(question), *facts, procedure])
