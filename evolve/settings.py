@@ -51,6 +51,8 @@ class ExplorerSettings(_Section):
     """Findings that are worded, solved and committed together. Unset: enough to keep the models busy."""
     steps: int = Field(default=8, ge=1)
     """Replies of a capable model in one conversation, as it looks, writes questions and mends them."""
+    drills: int | None = Field(default=None, ge=0)
+    """Drills that a capable model is asked for. Unset: 6 for each question, up to 600."""
     selection: Literal["diverse", "random"] = "diverse"
 
 

@@ -76,8 +76,9 @@ class Index:
         if self._rollbacks != self._database.rollbacks:
             self._clear()
         vectors, tools = tables.vectors.c, tables.tools.c
+        is_bulk = sa.or_(*map(tools.record.contains, ['"origin":"builtin"', '"is_drill":true']))
         query = (
-            sa.select(tables.vectors, tools.record.contains('"origin":"builtin"').label("builtin"))
+            sa.select(tables.vectors, is_bulk.label("is_bulk"))
             .join(tables.tools, tools.name == vectors.name)
             .where(vectors.id > self._last_id, vectors.embedder == self._embedder)
         )
@@ -92,4 +93,4 @@ class Index:
         self._entries += [(row.name, row.text) for row in rows]
         self._last_id = rows[-1].id
         for row in rows:
-            self._ranking.mark(row.name, bool(row.builtin))
+            self._ranking.mark(row.name, bool(row.is_bulk))

@@ -27,7 +27,7 @@ def merge_duplicates(
     compared = set()
     for at, tool in enumerate(tools):
         # Built-in tools differ from each other by construction.
-        if tool.origin == "builtin" or not is_due(tool):
+        if tool.origin == "builtin" or tool.is_drill or not is_due(tool):
             continue
         nearness = vectors @ vectors[at]
         alike = {int(other) for other in np.argsort(-nearness)[: _NEAREST + 1]}
@@ -57,7 +57,7 @@ def _standing(tool: Tool) -> tuple[object, ...]:
 
 
 def _merged(loser: Tool, survivor: Tool, harness: Harness) -> bool:
-    if loser.retired or survivor.retired or loser.pinned or survivor.calls:
+    if any(each.retired or each.is_drill for each in (loser, survivor)) or loser.pinned or survivor.calls:
         return False
     if (forward := stand_in(loser, survivor, harness)) is None:
         return False

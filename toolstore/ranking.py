@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from toolstore.embedding import Vectors
 
 WEIGHTS = {"mean": 0.4, "nearest": 0.3, "words": 0.3}
-BUILTIN_WEIGHT = 0.7
-"""A built-in tool comes before another only if it fits the query far better."""
+BULK_WEIGHT = 0.7
+"""A drill or a built-in tool comes before another only if it fits the query far better."""
 
 _SHORTLIST = 100
 _ALWAYS_COMPARED = 2_000
@@ -43,7 +43,7 @@ class Ranking:
         self._names: list[str] = []
         self._is_current = bytearray()
         """For each row, whether it is still its tool's."""
-        self._builtin: set[str] = set()
+        self._bulk: set[str] = set()
         self._frequency = Counter[str]()
         self._length = 0
         self._means: Any = None
@@ -52,10 +52,10 @@ class Ranking:
     def __contains__(self, name: str) -> bool:
         return name in self._entries
 
-    def mark(self, name: str, builtin: bool) -> bool:
-        """Note whether a tool is built in, and say whether that is news."""
-        is_news = builtin != (name in self._builtin)
-        self._builtin ^= {name} if is_news else set()
+    def mark(self, name: str, is_bulk: bool) -> bool:
+        """Note whether a tool is one of a bulk, and say whether that is news."""
+        is_news = is_bulk != (name in self._bulk)
+        self._bulk ^= {name} if is_news else set()
         return is_news
 
     def put(self, tools: Mapping[str, Texts]) -> None:
@@ -97,9 +97,9 @@ class Ranking:
         """Scores are at most 1."""
         if limit < 1 or not len(rows := self._near(vector, limit + _SHORTLIST, among)):
             return []
-        if among is None and self._builtin:
-            # Built-in tools may be so many that they fill the shortlist.
-            others = self._entries.keys() - self._builtin
+        if among is None and self._bulk:
+            # Bulk tools may be so many that they fill the shortlist.
+            others = self._entries.keys() - self._bulk
             if 0 < len(others) <= _ALWAYS_COMPARED:
                 rows = np.union1d(rows, [self._entries[name].row for name in others])
         nearness = self._weighed(self._means.reconstruct_batch(rows) @ vector, rows)
@@ -119,8 +119,8 @@ class Ranking:
         return sorted(zip(names, scores.tolist(), strict=True), key=lambda each: -each[1])
 
     def _weighed(self, scores: Vectors, rows: NDArray[np.int64]) -> Vectors:
-        builtin = np.array([self._names[row] in self._builtin for row in rows.tolist()])
-        return np.where(builtin & (scores > 0), BUILTIN_WEIGHT * scores, scores)
+        is_bulk = np.array([self._names[row] in self._bulk for row in rows.tolist()])
+        return np.where(is_bulk & (scores > 0), BULK_WEIGHT * scores, scores)
 
     def _near(self, vector: Vectors, count: int, among: Collection[str] | None) -> NDArray[np.int64]:
         if among is not None or not self._entries:

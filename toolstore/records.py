@@ -16,7 +16,7 @@ RATING_WEIGHT = 3
 DEFINITIONS = "definitions"
 """The group of the tools that stand for a source's defined terms."""
 
-Maker = Literal["owner", "knowledge", "model", "builtin"]
+Maker = Literal["owner", "knowledge", "model", "drill", "builtin"]
 Arguments = dict[str, Any]
 Rows = Sequence[Sequence[Any]]
 
@@ -138,6 +138,8 @@ class Tool(BaseModel):
     retired: Retirement | None = None
     pinned: bool = False
     """A user restored it, so curation retires it only if it is stale."""
+    is_drill: bool = False
+    """A model wrote it as an example for smaller models, and not for the library."""
 
     @property
     def made_by(self) -> Maker:
@@ -146,7 +148,17 @@ class Tool(BaseModel):
             return "builtin"
         if self.pinned and self.group == DEFINITIONS:
             return "knowledge"
-        return "owner" if self.origin == "user" else "model"
+        return "owner" if self.origin == "user" else "drill" if self.is_drill else "model"
+
+    @property
+    def counted_as(self) -> str:
+        """Its origin in a count of tools, where drills stand apart from their model's other tools."""
+        return "drill" if self.is_drill else self.origin
+
+    @property
+    def is_bulk(self) -> bool:
+        """Drills and built-in tools come by the hundred, so they give way to the library's."""
+        return self.made_by in ("drill", "builtin")
 
     @property
     def precedence(self) -> int:

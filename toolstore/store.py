@@ -104,9 +104,9 @@ class ToolStore:
         ]
 
     def groups(self, source: str | None = None, parent: str = "") -> list[Group]:
-        """The groups directly below `parent`. Those of only built-in tools come last."""
+        """The groups directly below `parent`. Those of only bulk tools come last."""
         found = children(self.all(source), parent)
-        ordered = sorted(found, key=lambda name: found[name][0].made_by == "builtin")
+        ordered = sorted(found, key=lambda name: found[name][0].is_bulk)
         return [described(name, found[name]) for name in ordered]
 
     def search(
@@ -132,7 +132,7 @@ class ToolStore:
             # The index learns only here that a tool has gone, retired, moved or dropped a text.
             texts = {name: tool.texts() for name, tool in found.items() if source in (None, tool.source)}
             outdated = [index.keep_only(name, texts.get(name, [])) for name in ranked]
-            outdated += [ranking.mark(name, tool.made_by == "builtin") for name, tool in found.items()]
+            outdated += [ranking.mark(name, tool.is_bulk) for name, tool in found.items()]
             if not any(outdated):
                 return [(found[name], score) for name, score in ranked.items()]
 

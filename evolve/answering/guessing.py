@@ -131,7 +131,7 @@ def _statement(tool: Tool, arguments: Arguments) -> str:
 def _origin(tool: Tool) -> Origin:
     if tool.origin in (COMPOSED, CHAIN):
         return "composed" if tool.origin == COMPOSED else "builtin"
-    origins: dict[str, Origin] = {"model": "checked", "builtin": "builtin"}
+    origins: dict[str, Origin] = {"model": "checked", "drill": "checked", "builtin": "builtin"}
     return origins.get(tool.made_by, "owner")
 
 

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from evolve.environment import Environment
-from evolve.explorer.agent import Agent, Assignment
+from evolve.explorer.agent import Agent, Assignment, briefing
 from evolve.explorer.draft import Draft
+from evolve.explorer.drills import Drill, Drilling, drill
 from evolve.explorer.duplicates import Clusters
 from evolve.explorer.explore import Explorer
 from evolve.explorer.filter import Filters
@@ -35,6 +36,9 @@ class BatchResult:
     notes: list[Note] = field(default_factory=list)
     plan: list[str] = field(default_factory=list)
     """Only the batch in which the model planned has one."""
+    drills: list[Drill] = field(default_factory=list)
+    drilled: int = 0
+    """How many drills were asked for and answered, kept or not."""
 
 
 def set_up(env: Environment, gateway: Gateway) -> None:
@@ -50,7 +54,8 @@ class Worker:
 
     def __init__(self, env: Environment, gateway: Gateway) -> None:
         self.env, self.gateway = env, gateway
-        self.maker, self.matcher = ToolMaker(env.runner), Matcher(env.catalog, env.tools)
+        # Drills are left out, so that a worker that starts late matches as one that started early does.
+        self.maker, self.matcher = ToolMaker(env.runner), Matcher(env.catalog, env.tools, drills=False)
         self.history, self.clusters = History(env.store, env.name), Clusters(env.catalog, env.store)
         self.solved = 0
         """The questions that the solver has finished in the batch under way."""
@@ -88,6 +93,13 @@ class Batch:
         if not assignment.count:
             self.result.plan = agent.plan or [self.catalog.prompts["explorer.agent.any_subject"]]
         return drafts
+
+    def drill(self, drilling: Drilling, number: int) -> Task[None]:
+        worker, voter = self._worker, self._prober(number)
+        system = briefing(self.solver.policies.free, "drill", drilling.text)
+        drills = yield from drill(worker.maker, system, drilling, worker.gateway.model(voter).name, voter)
+        self.result.drills += drills
+        self.result.drilled += drilling.count
 
     def embed_ahead(self, drafts: Sequence[Draft]) -> None:
         """Embed what the filters, the solver and the commit will need of drafts that come with their words.
@@ -197,4 +209,6 @@ def merged(env: Environment, results: list[BatchResult]) -> BatchResult:
         whole.outcomes += [outcome for outcome in result.outcomes if outcome.question.id not in dropped]
         whole.notes += result.notes
         whole.plan += result.plan
+        whole.drills += result.drills
+        whole.drilled += result.drilled
     return whole

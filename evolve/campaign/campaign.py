@@ -129,12 +129,14 @@ class Campaign:
             env.record.calibration = calibration.fit(matches[-calibration.MOST_OUTCOMES :])
             record.batches, record.worked_on = record.batches + 1, record.worked_on + len(solved)
             record.barren = 0 if solved or result.plan else record.barren + 1
-            record.plan = result.plan or record.plan
+            record.plan, record.drilled = result.plan or record.plan, record.drilled + result.drilled
             record.round, record.seconds = spending.round, spending.seconds
             goes_on = record.round == began_in and not spending.why_stopped
             record.next_batch = self._next_batch if goes_on else 0
             store.save(record, env.record)
         self.tell(*(f"plan: {subject}" for subject in result.plan))
+        if result.drilled:
+            self.tell(f"{len(result.drills):,} of {result.drilled:,} drills were confirmed")
         shown = [outcome.question for outcome in result.outcomes[:3]]
         self.tell(*(f"{each.text}  {each.answer}" for each in shown if each.status == "kept"))
 

@@ -7,6 +7,7 @@ from evolve.campaign.budget import GRACE_SECONDS, at_most
 from evolve.campaign.campaign import Campaign
 from evolve.explorer.agent import Assignment, Evolving
 from evolve.explorer.draft import Draft
+from evolve.explorer.drills import Drilling, keep_drills
 from evolve.explorer.evolve import evolve
 from evolve.explorer.learn import learn
 from evolve.explorer.plan import Unit
@@ -26,6 +27,7 @@ def run(campaign: Campaign) -> None:
             result = campaign.on_cluster(units, quota) or work(worker, campaign.record, units, quota)
             with campaign.committing(worker, result):
                 keep(campaign.env.store, worker.maker, worker.matcher, result.outcomes)
+                keep_drills(worker.maker, result.drills)
 
 
 def work(worker: Worker, campaign: CampaignRecord, units: Iterable[Unit], quota: int) -> BatchResult:
@@ -43,6 +45,8 @@ def _do(batch: Batch, unit: Unit) -> Task[None]:
             case Assignment() as assignment:
                 drafts = yield from batch.assign(assignment, unit.number)
                 batch.embed_ahead(drafts)
+            case Drilling() as drilling:
+                yield from batch.drill(drilling, unit.number)
             case Topic() as topic:
                 drafts = [(yield from batch.explorer(unit.number).explore(topic, batch.campaign.goal))]
             case Evolving(parent, operation):

@@ -20,7 +20,7 @@ Group = Annotated[str, Option("--group", metavar="PATH", help="Only this group."
 @app.command("list")
 def list_tools(
     origin: Annotated[
-        str, Option(help="owner, knowledge, model, builtin, or a model's name.", show_default=False)
+        str, Option(help="owner, knowledge, model, drill, builtin, or a model's name.", show_default=False)
     ] = "",
     group: Group = "",
     retired: Annotated[bool, Option("--retired", help="List the retired ones, with the reasons.")] = False,
@@ -35,7 +35,8 @@ def list_tools(
         [
             _brief(t)
             for t in tools
-            if origin in ("", t.origin, t.made_by) or (origin == "model" and "/" in t.origin)
+            if origin in ("", t.origin, t.made_by)
+            or (origin == "model" and "/" in t.origin and not t.is_drill)
         ],
         json,
     )

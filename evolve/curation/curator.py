@@ -57,6 +57,7 @@ class Curator:
             tool
             for tool in env.tools.all(env.name)
             if tool.origin != "builtin"
+            and not tool.is_drill
             and not tool.has_own_words
             and env.catalog.is_usable(tool)
             and not describing.is_uniform(tool, tool.description)
@@ -72,13 +73,15 @@ class Curator:
                 examiner.offered[tool.name] = texts or []
 
         def is_due(tool: Tool) -> bool:
+            if tool.is_drill:
+                return everything or tool.evidence.unusable > 0
             return everything or tool.origin != "builtin" or tool.evidence.asked + tool.evidence.unusable > 0
 
         changes = curate(env.tools, examiner, env.name, dry_run=dry_run, is_due=is_due, replace=self._replace)
         return [*changes, *self._share_helpers(dry_run)]
 
     def _share_helpers(self, dry_run: bool) -> list[Change]:
-        tools = [tool for tool in self._env.tools.all(self._env.name) if tool.made_by != "builtin"]
+        tools = [tool for tool in self._env.tools.all(self._env.name) if not tool.is_bulk]
         as_read = {tool.name: tool.model_dump_json() for tool in tools}
         made = list(Sharing(self._env.runner).draw_out(tools))
         if made and not dry_run:
@@ -96,13 +99,14 @@ class Curator:
             apply_ratings(env.store, env.tools, env.name)
 
     def _repair(self) -> list[Change]:
-        """A built-in tool that answered no question is cheaper to probe anew."""
+        """A drill, or a built-in tool that answered no question, is cheaper to make anew."""
         env = self._env
         stale = [
             tool
             for tool in env.tools.all(env.name, retired=True)
             if env.catalog.missing(tool)
             and tool.examples
+            and not tool.is_drill
             and (tool.origin != "builtin" or tool.evidence.asked)
             if tool.retired is None or tool.retired.cause == "stale"
         ]

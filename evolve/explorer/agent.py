@@ -62,7 +62,7 @@ class Agent:
     def work(self, assignment: Assignment, steps: int) -> Task[list[Draft]]:
         """It goes on while the model has looked at something, or has a fault to mend."""
         role: Role = "evolve" if assignment.parents else "explore"
-        turns = [self._system(assignment.text), Message("user", assignment.text)]
+        turns = [briefing(self._policy, "agent", assignment.text), Message("user", assignment.text)]
         for step in range(steps):
             room = TOKENS_PER_PROBE * assignment.count
             try:
@@ -76,19 +76,6 @@ class Agent:
                 break
             turns += [Message("assistant", reply.text), Message("user", told)]
         return list(self._drafts.values())
-
-    def _system(self, subject: str) -> Message:
-        catalog, materials = self._catalog, self._policy.materials
-        text = catalog.prompts.text(
-            "explorer.agent.system",
-            overview=self._policy.tables_and_rules(subject, documents=True),
-            definitions=self._policy.defined(materials.glossary.definitions),
-            notes=[note.text for note in materials.notebook.noted_by_models()],
-            api=materials.overview.api,
-            documents=catalog.kind.documents,
-            dates=self._policy.dates(""),
-        )
-        return Message("system", text)
 
     def _carry_out(self, written: Written, assignment: Assignment, step: int, steps_left: int) -> str:
         """Run what the model wrote. It gives what to tell the model, or nothing if the work is done."""
@@ -171,6 +158,24 @@ class Agent:
             return []
         passages = self._catalog.source.answer("search", [f"{question} {span}", 10], {}).passages
         return (name for name, _, text in passages if locate(span, " ".join(text.split())))
+
+
+def briefing(policy: Policy, job: str, subject: str) -> Message:
+    """All that is known of the source, and then the instructions for the job."""
+    materials = policy.materials
+    known = policy.prompts.text(
+        "explorer.known",
+        overview=policy.tables_and_rules(subject, documents=True),
+        definitions=policy.defined(materials.glossary.definitions),
+        notes=[note.text for note in materials.notebook.noted_by_models()],
+    )
+    told = policy.prompts.text(
+        f"explorer.{job}.system",
+        api=materials.overview.api,
+        documents=policy.catalog.kind.documents,
+        dates=policy.dates(""),
+    )
+    return Message("system", f"{known}\n\n{told}")
 
 
 def _title(subject: str) -> str:

@@ -12,6 +12,7 @@ from evolve.explorer.agent import Assignment, Evolving
 from evolve.explorer.assignments import Assignments
 from evolve.explorer.builtin import BuiltinProbes
 from evolve.explorer.draft import Draft
+from evolve.explorer.drills import Drilling, drillings
 from evolve.explorer.evolve import OPERATIONS, evolve_by_grammar
 from evolve.explorer.history import History, Summary
 from evolve.explorer.seeds import Seeds
@@ -35,8 +36,8 @@ Prober = Literal["capable", "guided", "none"]
 class Unit:
     """Work that depends on no other of its batch, so any process can do it."""
 
-    subject: Assignment | Topic | Evolving | Draft | Question
-    """An assignment is for a capable model, and a topic or a parent for a small one.
+    subject: Assignment | Drilling | Topic | Evolving | Draft | Question
+    """An assignment or a drilling is for a capable model, and a topic or a parent for a small one.
 
     A draft is worded, and a question is ready for the solver.
     """
@@ -70,7 +71,7 @@ class Planner:
             yield Unit(subject, number)
             number += 1
 
-    def _led(self, size: int, chance: random.Random) -> Iterator[Assignment | Draft]:
+    def _led(self, size: int, chance: random.Random) -> Iterator[Assignment | Drilling | Draft]:
         """A capable model plans, and then covers its plan. Built-in probes fill what it leaves."""
         env, campaign, history = self._env, self._campaign, self._history.all()
         assignments = Assignments(env, campaign, self._history, self._tools, chance)
@@ -94,6 +95,7 @@ class Planner:
         yield from assignments.evolving(parents)
         yield from assignments.covering(left - len(parents)) if campaign.plan else ()
         yield from drafts
+        yield from drillings(env, campaign, campaign.worked_on + size) if campaign.plan else ()
 
     def _mixed(self, size: int, prober: Prober, chance: random.Random) -> Iterator[Draft | Topic | Evolving]:
         env, campaign, history = self._env, self._campaign, self._history.all()

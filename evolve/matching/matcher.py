@@ -68,14 +68,14 @@ class Match:
 class Matcher:
     """Ranks a source's stored tools for a question, by a conditional logit over each match's features."""
 
-    def __init__(self, catalog: Catalog, tools: ToolStore) -> None:
+    def __init__(self, catalog: Catalog, tools: ToolStore, drills: bool = True) -> None:
         self._catalog, self._store = catalog, tools
         self.linker = Linker(catalog.names, catalog.values, catalog.embed)
         self.tools: dict[str, Tool] = {}
         self._texts: dict[tuple[str, str], list[str]] = {}
         self._phrasings: dict[tuple[str, str], Phrasing] = {}
         self._matches = lru_cache(_QUESTIONS_REMEMBERED)(self._match)
-        self.know(*tools.all(catalog.name))
+        self.know(*(tool for tool in tools.all(catalog.name) if drills or not tool.is_drill))
 
     def know(self, *tools: Tool) -> None:
         """Take in tools that are new or changed. Stale and retired ones are never matched."""

@@ -63,6 +63,11 @@ def query_tool(query: str) -> str:
     return f"def answer(data):\n    return data.sql({string_literal(query)})"
 
 
+def is_plain_query(text: str) -> bool:
+    """Whether it is one line of SQL that can stand in a fence or in triple quotes as it is."""
+    return bool(re.fullmatch(r'(?i)(SELECT|WITH) (?!.*(\\|"""|```|-- )).*', text))
+
+
 def string_literal(text: str) -> str:
     """In triple quotes where they need no escape, as a query is then easiest to read."""
     return (

@@ -23,7 +23,7 @@ class Chapter:
         self.record, self.survey, name = record, survey, record.id
         everything = tools.all(name, retired=True)
         active = [tool for tool in everything if not tool.retired]
-        self.origins = Counter(tool.origin for tool in active)
+        self.origins = Counter(tool.counted_as for tool in active)
         self.retired = Counter(tool.retired.cause for tool in everything if tool.retired)
 
         heirs = {tool.name: tools.resolve(tool, {})[0].name for tool in everything}

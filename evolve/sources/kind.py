@@ -95,6 +95,11 @@ class Kind:
         return False
 
     @property
+    def is_only_tables(self) -> bool:
+        """Whether one query could answer any question about it."""
+        return bool(self.tables) and not (self.documents or self.has_side_effects)
+
+    @property
     def starter_jobs(self) -> list[str]:
         return [
             name

@@ -136,6 +136,8 @@ class CampaignRecord(Record):
     next_batch: int = 0
     """The size of the next batch. It is fixed beforehand, so that a resumed batch finds its calls cached."""
     worked_on: int = 0
+    drilled: int = 0
+    """How many drills its model has been asked for."""
     barren: int = 0
     """How many of the latest batches gave the solver no question."""
     trained_after: int | None = None

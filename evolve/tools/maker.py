@@ -161,6 +161,8 @@ class ToolMaker:
             other
             for other in runner.tools.like(tool)
             if runner.catalog.is_usable(other) and not (is_titled and other.origin == "builtin")
+            # A drill is kept for its query, so only one with the same query stands in for it.
+            if tool.is_drill == other.is_drill and (not tool.is_drill or _body(tool) == _body(other))
         )
         forwards = ((other, stand_in(tool, other, harness, runner.catalog.agree)) for other in alike)
         kept, forward = next((each for each in forwards if each[1]), (tool, None))
@@ -249,6 +251,10 @@ class ToolMaker:
                 for other in changed
             ):
                 raise ProgramError(f"it ignores its parameter {name}")
+
+
+def _body(tool: Tool) -> str:
+    return restated(tool.code, tool.name, "answer", "")
 
 
 def _free_name(tool: Tool, taken: Collection[str]) -> str:

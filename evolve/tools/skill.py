@@ -114,8 +114,8 @@ def _front_page(
     if rules := [note for note in notes if note["kind"] in ("rule", "definition")]:
         yield from ("", "## Rules and definitions", "")
         yield from (_note(note)[:_LONGEST_LINE] for note in rules[:_RULES_LISTED])
-    written = [tool for tool in tools if tool.made_by != "builtin"][:_TOOLS_LISTED]
-    plainest = sorted((t for t in tools if t.made_by == "builtin"), key=lambda t: len(t.description))
+    written = [tool for tool in tools if not tool.is_bulk][:_TOOLS_LISTED]
+    plainest = sorted((t for t in tools if t.is_bulk), key=lambda t: len(t.description))
     listed = [*written, *plainest[: max(0, _BUILTIN_LISTED - len(written))]]
     yield from ("", "## Tools", "")
     yield from (f"- `{_call(tool)}`: {_line(tool.description)[:_LONGEST_LINE]}" for tool in listed)

@@ -21,7 +21,7 @@ _LATEST_TRY = 3
 class Trials:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._rows = cache(self._read_rows)
+        self.rows = cache(self._read_rows)
         self._tables = {f"{t.name}.{c.name}": t.name for t in catalog.survey.tables for c in t.columns}
 
     def can_draw(self, parameter: Parameter, usual: object) -> bool:
@@ -55,7 +55,7 @@ class Trials:
             if parameter.column in earlier or not {parameter.column, parameter.domain} & shared.keys():
                 rows = [
                     row
-                    for row in self._rows(self._tables[parameter.column])
+                    for row in self.rows(self._tables[parameter.column])
                     if row[parameter.column] is not None
                 ]
                 shared |= chance.choice(rows or [{}])

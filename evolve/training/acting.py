@@ -1,25 +1,35 @@
 """Writes and takes steps outside a search."""
 
 import ast
+import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from evolve.catalog import Catalog
-from evolve.prompts.steps import WRITE, Step
+from evolve.prompts.code_blocks import SQL_OPENING, is_plain_query, query_tool
+from evolve.prompts.formats import FORMATS
+from evolve.prompts.steps import WRITE, FormatName, Step
 from evolve.solver.actions import Effect, act
-from evolve.solver.policies.policy import Policy
+from evolve.solver.policies.policy import Policy, Prompt
+from evolve.store.records import Node
 from evolve.tools.programs import function_named, parse
 from evolve.tools.runner import Runner
 from evolve.tools.showing import essence
 from toolstore import Tool
 
-_PLAIN_QUERY = re.compile(r'(?i)(SELECT|WITH) (?!.*(\\|"""|-- )).*')
+# What `query_tool` writes.
+_BARE_QUERY = re.compile(
+    r'''def answer\(data\):\n    return data\.sql\((?:"""(.+)"""|("(?:[^"\\]|\\")*"))\)'''
+)
 
 
 def taken(runner: Runner, policy: Policy, question: str, step: Step, without: str = "") -> Effect:
     """What a search's first step would do. The caller makes sure that it can change nothing."""
-    return act(runner, question, step, [], without, policy.limits.rows_shown, policy.capable)
+    repaired = step.model_copy(deep=True)
+    policy.repair(question, Prompt((), "", []), Node(parent=None, reply="", step=repaired))
+    effect = act(runner, question, repaired, [], without, policy.limits.rows_shown, policy.capable)
+    return replace(effect, step=step)
 
 
 def writing(tool: Tool, arguments: Mapping[str, Any]) -> Step:
@@ -35,10 +45,17 @@ def writing(tool: Tool, arguments: Mapping[str, Any]) -> Step:
     return Step(action=WRITE, arguments={"code": ast.unparse(module)})
 
 
-def writing_briefly(catalog: Catalog, tool: Tool, arguments: Mapping[str, Any]) -> Step:
+def writing_briefly(policy: Policy, tool: Tool, arguments: Mapping[str, Any]) -> Step:
     """As `writing`, but a tool that is one query becomes that query, with the values in place."""
-    query = essence(catalog, tool.code, tool.name, tool.with_defaults(dict(arguments)))
-    if not _PLAIN_QUERY.fullmatch(query):
+    query = essence(policy.catalog, tool.code, tool.name, tool.with_defaults(dict(arguments)))
+    if not is_plain_query(query):
         return writing(tool, arguments)
-    query += " " * query.endswith('"')
-    return Step(action=WRITE, arguments={"code": f'def answer(data):\n    return data.sql("""{query}""")'})
+    return Step(action=WRITE, arguments={"code": query_tool(policy.shortened(query))})
+
+
+def reply_for(step: Step, form: FormatName) -> str:
+    """In the `code` format, a query needs no function around it."""
+    bare = _BARE_QUERY.fullmatch(step.arguments["code"]) if (step.action, form) == (WRITE, "code") else None
+    if bare and is_plain_query(query := bare[1] or json.loads(bare[2])):
+        return f"{SQL_OPENING}\n{query}\n```"
+    return FORMATS[form].write(step)

@@ -12,7 +12,6 @@ from evolve import clock
 from evolve.environment import Environment
 from evolve.language.words import spoken
 from evolve.matching.matcher import Matcher
-from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import FINISH, GIVE_UP, WRITE, FormatName, Step
 from evolve.prompts.templates import SOLVER, STUDENT
 from evolve.solver.actions import Effect
@@ -23,7 +22,7 @@ from evolve.sources.protocol import Cell
 from evolve.store.records import Failure, Node, Question, Trajectory, key_of
 from evolve.tools.results import Result, spelt
 from evolve.tools.showing import unit_of
-from evolve.training.acting import taken, writing_briefly
+from evolve.training.acting import reply_for, taken, writing_briefly
 from evolve.training.trees import DEMONSTRATION, Tree, is_taught, tool_steps, up_to_the_fault
 from evolve.training.wordings import Asked, Wordings
 from toolstore import Tool
@@ -65,28 +64,22 @@ class Demonstrator:
         with clock.on(self._wordings.day_of(question)):
             policy, own = self._policies[STUDENT], won.tool.name if won.tool else ""
             shown = self._distractors(policy, question, own, policy.tool_count)[0]
-            effects = (self._checked(policy, question, step) for step in self._ways_to_answer(won))
+            effects = (self._checked(policy, question, step) for step in self._ways_to_answer(policy, won))
             if (effect := next(filter(None, effects), None)) is None:
                 return []
             told = [
-                self._trajectory(
-                    question,
-                    STUDENT,
-                    form,
-                    shown,
-                    self._nodes(effect, wrong[:1], form, policy.limits.rows_shown),
-                )
+                self._trajectory(question, STUDENT, form, shown, self._nodes(policy, effect, wrong[:1], form))
                 for form in self._forms
             ]
         model = {"model": won.trajectory.model}
         return [replace(won, trajectory=each.model_copy(update=model), template=STUDENT) for each in told]
 
-    def _ways_to_answer(self, won: Tree) -> Iterator[Step]:
+    def _ways_to_answer(self, policy: Policy, won: Tree) -> Iterator[Step]:
         """The question's tool, and else the search's own code if that built on no earlier result."""
         if won.tool and not won.overruled and (own := self._env.tools.get(won.question.tool)):
             tool, arguments = self._env.tools.resolve(own, won.question.arguments)
             if self._is_given(won.question.text, tool, arguments):
-                yield writing_briefly(self._env.catalog, tool, arguments)
+                yield writing_briefly(policy, tool, arguments)
         for leaf in won.leaves("success"):
             steps = list(filter(is_taught, tool_steps(won.trajectory.path(leaf))))
             yield from (_bare(step) for step in steps if len(steps) == 1 and _is_code(step))
@@ -97,7 +90,9 @@ class Demonstrator:
         policy = self._policies[name]
         # The solver's prompt shows as few tools as a template does, so that samples stay short.
         offering = self._policies["brief"] if name == SOLVER else policy
-        writes = name == STUDENT and chance.random() < _WRITING
+        writes = name == STUDENT and (
+            chance.random() < _WRITING or not policy.lists(tool, question.arguments)
+        )
         # An agent that may write code should not give up for want of a tool.
         gives_up = name not in (SOLVER, STUDENT) and chance.random() < _GIVING_UP
         with clock.on(self._wordings.day_of(question)):
@@ -111,13 +106,13 @@ class Demonstrator:
                 )
                 step = Step(action=tool.name, arguments=question.arguments)
                 if writes:
-                    step = writing_briefly(self._env.catalog, tool, question.arguments)
+                    step = writing_briefly(policy, tool, question.arguments)
                 else:
                     place = 0 if chance.random() < _FIRST else chance.randint(0, len(shown))
                     shown.insert(place, (tool, question.arguments))
                 if (effect := self._checked(policy, question, step)) is None:
                     return None
-                nodes = self._nodes(effect, wrong[:1], form, policy.limits.rows_shown)
+                nodes = self._nodes(policy, effect, wrong[:1], form)
             trajectory = self._trajectory(question, name, form, shown, nodes)
         language = self._env.record.language
         return Tree(trajectory, question, tool, language, DEMONSTRATION, name, answer=question.rows)
@@ -139,6 +134,8 @@ class Demonstrator:
         rows = effect.result.rows
         if effect.failure or effect.doubts or not self._env.catalog.agree(rows, question.rows):
             return None
+        if policy.candidate(effect):
+            return effect
         if len(rows[0]) > 1 and policy.name != STUDENT and not self._can_label(effect.result, question):
             return None
         # A student also learns the queries of long lists. Its summary counts the rest, so none may repeat.
@@ -156,13 +153,14 @@ class Demonstrator:
         labels = {stem for name in result.columns for stem in stems(spoken(name))}
         return _is_chart(result) or (_is_named(result) and labels <= set(stems(question.text)))
 
-    def _nodes(self, effect: Effect, wrong: Sequence[Step], form: FormatName, rows_shown: int) -> list[Node]:
-        summary = Step(action=FINISH, arguments={"answer": self._summary(effect.result, rows_shown)})
-        return [
-            _node(effect.step, form, observation=effect.observation),
-            _node(summary, form, parent=0, verdict="success"),
-            *(_node(step, form, verdict="failure", failure=Failure.OUTVOTED) for step in wrong),
-        ]
+    def _nodes(self, policy: Policy, effect: Effect, wrong: Sequence[Step], form: FormatName) -> list[Node]:
+        """A summary follows the step, unless the policy takes the step's result for the answer."""
+        nodes = [_node(effect.step, form, observation=effect.observation)]
+        if not policy.candidate(effect):
+            said = self._summary(effect.result, policy.limits.rows_shown)
+            nodes.append(_node(Step(action=FINISH, arguments={"answer": said}), form, parent=0))
+        nodes[-1].verdict = "success"
+        return [*nodes, *(_node(step, form, verdict="failure", failure=Failure.OUTVOTED) for step in wrong)]
 
     def _summary(self, result: Result, rows_shown: int) -> str:
         """The values stand alone, as a sentence that is made from a free wording often reads badly."""
@@ -204,14 +202,18 @@ class Demonstrator:
         env, shown, wrong = self._env, Shown(), []
         tool = env.tools.get(own) if own else None
         wanted = count + _SPARE  # A short list would give away that the right tools were taken out.
-        for other, arguments in policy.materials.retrieval.nearest([question.text], own, wanted, wanted):
+        for other, arguments in policy.offers(question.text, own, wanted):
             if len(shown) >= count:
                 break
             result = env.runner.call(other, arguments)
             is_alike = tool is not None and other.description == tool.description
-            if not (is_alike or env.catalog.agree(result.rows, question.rows)):
+            if is_alike or env.catalog.agree(result.rows, question.rows):
+                continue
+            if policy.lists(other, arguments):
                 shown.append((other, arguments))
                 wrong += [Step(action=other.name, arguments=arguments)] if result.found else []
+            elif result.found and not wrong:
+                wrong.append(writing_briefly(policy, other, arguments))
         return shown, wrong
 
     def _unrelated(self, tool: Tool, chance: random.Random, count: int) -> Shown:
@@ -241,4 +243,4 @@ def _bare(node: Node) -> Step:
 
 
 def _node(step: Step, form: FormatName, parent: int | None = None, **fields: Any) -> Node:
-    return Node(parent=parent, reply=FORMATS[form].write(step), step=step, **fields)
+    return Node(parent=parent, reply=reply_for(step, form), step=step, **fields)

@@ -10,6 +10,7 @@ from itertools import accumulate, chain
 from typing import Any
 
 from evolve import clock
+from evolve.answering.ties import cuts_a_tie
 from evolve.answers import Rows
 from evolve.environment import Environment
 from evolve.explorer.round_trip import RoundTrip
@@ -88,6 +89,15 @@ class Wordings:
                 if standing.is_sound and (own := self._env.tools.get(question.tool)):
                     tool, question.arguments = self._env.tools.resolve(own, question.arguments)
                     kept += [Asked(question, tool)] if tool.name in tools else []
+        for tool in (each for each in tools.values() if each.is_drill and each.phrasings):
+            example = tool.examples[0]
+            first, *rest = (filled(each, example.arguments) for each in tool.phrasings)
+            question = Question(
+                id="", source=self._env.name, text=first, origin="model", arguments=example.arguments,
+                rows=example.rows, finding=Finding(key=tool.name),
+            )  # fmt: skip
+            kept.append(Asked(question, tool))
+            others[tool.name] = rest
         for each in kept:
             question, tool = each.question, each.tool
             texts = [question.text, *others[question.finding.key]]
@@ -114,6 +124,8 @@ class Wordings:
             return False  # "Which is the tallest" has met a tie.
         if _has_negatives(question.rows) and not _has_negatives(kept.rows):
             return False  # "How much more" takes for granted which is larger.
+        if tool.is_drill:
+            return True
         fault = self._round_trip.fault(question)
         if self._is_built_in(tool) and wording.text != kept.text:
             return not (fault or self._fits_another(question))
@@ -122,7 +134,7 @@ class Wordings:
 
     def _stated(self, tools: dict[str, Tool], chance: random.Random, seen: set[str]) -> Iterator[Asked]:
         """Only a tool's first phrasing is used. The grammar's later ones leave out words, for matching."""
-        ranked = [tool for tool in tools.values() if tool.phrasings]
+        ranked = [tool for tool in tools.values() if tool.phrasings and not tool.is_drill]
         ranked.sort(key=lambda tool: (self._costs.get(tool.name, 0), tool.name))
         # What is simple is drawn most often, as people ask it most.
         weights, misses = list(accumulate((_SIMPLEST + place) ** -2 for place in range(len(ranked)))), 0
@@ -163,7 +175,12 @@ class Wordings:
         with clock.on(self.day_of(like)):
             result = self._env.runner.call(tool, arguments)
         asks_yes_or_no = re.match(self._env.catalog.prompts["training.yes_or_no"], text)
-        if not result.found or result.rows == [[0]] or asks_yes_or_no:
+        if (
+            not result.found
+            or result.rows == [[0]]
+            or asks_yes_or_no
+            or cuts_a_tie(self._env.catalog, result)
+        ):
             return None
         question = Question(
             id=key_of(self._env.name, text), source=self._env.name, text=text, status="kept",

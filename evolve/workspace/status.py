@@ -14,7 +14,7 @@ def status_of(resources: Resources, source: str | None) -> dict[str, Any]:
     questions = list(map(_without_bulk, store.each(Question, source)))
     campaigns = store.all(CampaignRecord, source)
     kept = [question for question in questions if question.status == "kept"]
-    origins = Counter(tool.origin for record in records for tool in resources.tools(record).all(record.id))
+    origins = Counter(tool.counted_as for each in records for tool in resources.tools(each).all(each.id))
     searches = (trees for r in records for trees in Verdicts(store, resources.tools(r), r).searches())
     verdicts = Counter(node.verdict for trees in searches for tree in trees for node in tree.trajectory.nodes)
     tokens = sum((Counter(store.tokens(campaign.id)) for campaign in campaigns), Counter[str]())

@@ -51,6 +51,11 @@ PROBES = {
     "What is double the price of the plant Dahlia?": "SELECT 2 * price FROM plant WHERE name = 'Dahlia'",
     "What is half the height of the plant Lupin?": "SELECT height / 2.0 FROM plant WHERE name = 'Lupin'",
 }
+DRILLS = {
+    "Whence comes Peony?": (
+        "SELECT town FROM plant JOIN grower ON grower.id = grower_id WHERE plant.name = 'Peony'"
+    ),
+}
 EVOLVED = "What is half the height of the plant Lupin?"
 # No campaign asks this one.
 NOVEL = "What is the square of the height of the plant Primrose?"
@@ -160,7 +165,14 @@ class Script:
             return "[]"
         if "building a library" in system:
             return self._explore(last)
+        if "A small model will learn" in system:
+            return self._drill(last)
         return self._solve(messages)
+
+    def _drill(self, asked):
+        if asked.startswith("Answer each"):
+            return "\n".join(f"{number}. {sql}" for number, sql in enumerate(DRILLS.values(), 1))
+        return "\n".join(f"Question: {text}\n```sql\n{sql}\n```" for text, sql in DRILLS.items())
 
     def _explore(self, asked):
         """It knows only a few questions, so built-in probes soon fill the batches."""

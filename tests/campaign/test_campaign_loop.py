@@ -29,7 +29,7 @@ def test_a_campaign_keeps_questions_tools_and_both_kinds_of_trajectory(explored,
     assert status["questions"] == QUESTIONS
     assert status["trajectories"]["success"] > 0 and status["trajectories"]["failure"] > 0
     assert status["kept_by_origin"].keys() == {"builtin", "model"}
-    assert status["tools_by_origin"].keys() == {"builtin", MODEL}
+    assert status["tools_by_origin"].keys() == {"builtin", "drill", MODEL}
     assert sum(each["kept"] for each in status["evolution"].values()) > 0
     assert status["seconds"] > 0
     assert run("status", "--json").json == status

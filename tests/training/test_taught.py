@@ -14,6 +14,7 @@ from evolve.prompts.steps import FINISH, WRITE
 from evolve.store.records import Attempt, Failure, Finding, Question, Trajectory
 from experiments.mixtral import SMALL, make_mixtral
 from tests.campaign.garden import make_database
+from tests.models.endpoint import Endpoint
 from tests.training.test_verdicts import node, rows_of
 
 HINT = "This failed: a count of every plant. Try something different."
@@ -192,18 +193,36 @@ def test_a_wording_that_drops_the_date_it_means_is_not_demonstrated(tmp_path):
     assert "How many loans were deleted in 2022?" in asked and all("deleted" in text for text in asked)
 
 
-def test_a_students_rows_are_short_and_each_step_gives_the_answer_that_it_shows(workspace):
+def test_a_students_rows_are_one_short_step_that_earns_the_reward(workspace):
     full = {row["question"]: row for row in rows_of(workspace, origins=["builtin", "model"])}
-    rows = rows_of(workspace, templates=["student"], demonstrations=10)
-    steps = [FORMATS["code"].parse(row["messages"][2]["content"]) for row in rows]
-    assert {step.action == WRITE for step in steps} == {True, False}
+    rows = rows_of(workspace, templates=["student"], demonstrations=40, demonstration_share=1)
+    assert {len(row["messages"]) for row in rows} == {3}
     assert {row["question"] for row in rows if row["model"]} == full.keys()
-    for row, step in zip(rows, steps, strict=True):
-        if step.action == WRITE:
-            cell = workspace.tools.run(step.arguments["code"], {})["rows"][0][0]
-            assert not isinstance(cell, str) or cell in row["messages"][4]["content"]
-        if row["model"]:
-            assert len(str(row["messages"][:2])) < len(str(full[row["question"]]["messages"][:2])) / 2
+    for row in (each for each in rows if each["model"]):
+        assert len(str(row["messages"][:2])) < len(str(full[row["question"]]["messages"][:2])) / 2
+
+    # A drill is taught for other values too, and without the join that is filled in again.
+    replies = {row["question"]: row["messages"][2]["content"] for row in rows}
+    drilled = {text: reply for text, reply in replies.items() if text.startswith("Whence")}
+    assert len(drilled) > 1 and all(r.startswith("```sql") and "JOIN" not in r for r in drilled.values())
+    tasks = workspace.environment(validation=0, questions=40, template="student")
+    known = [task for task in tasks.tasks() if task["question"] in replies]
+    assert drilled.keys() & {task["question"] for task in known}
+    rewards = tasks.reward([replies[task["question"]] for task in known], [task["task"] for task in known])
+    assert set(rewards) == {1.0}
+
+
+def test_a_student_calls_a_tool_that_is_no_query_and_its_prompt_then_lists_it(workspace, tmp_path):
+    (file := tmp_path / "own.py").write_text(
+        'def dearest(data):\n    """Which plant costs most?"""\n'
+        '    return max(data.sql("SELECT price, name FROM plant"))[1]\n'
+    )
+    workspace.tools.add(file)
+    call = "```python\ndearest()\n```"
+    with Endpoint(lambda turns: call if "- dearest(): " in turns[1]["content"] else "Give up.") as student:
+        config = {"solver": {"template": "student"}, "models": {"openai/student": {"base_url": student.url}}}
+        answer = workspace.ask("Which plant costs most?", mode="slow", model="openai/student", config=config)
+        assert (answer.rows, len(student.requests)) == ([["Peony"]], 1)
 
 
 def test_a_wording_keeps_a_value_that_its_other_words_lean_on(workspace):

@@ -89,9 +89,8 @@ async def list_tools(
             each for name in names for each in _found(service, name, group, query.strip(), retired, together)
         ]
         if not query.strip():
-            found.sort(
-                key=lambda each: (each.made_by == "builtin", -each.evidence.solved, len(each.description))
-            )
+            last = {"drill": 1, "builtin": 2}
+            found.sort(key=lambda t: (last.get(t.made_by, 0), -t.evidence.solved, len(t.description)))
         elif len(names) > 1:
             found.sort(key=lambda each: -(each.score or 0))
         chosen = [each for each in found if made_by in (None, each.made_by)]

@@ -13,7 +13,7 @@ from evolve.solver.policies.call import CallPolicy
 from evolve.solver.policies.policy import Materials, Policy
 from evolve.solver.policies.query import QueryPolicy
 from evolve.solver.policies.read import ReadPolicy
-from evolve.solver.policies.student import StudentPolicy
+from evolve.solver.policies.student import StudentPolicy, TableStudentPolicy
 from evolve.solver.policies.template import TemplatePolicy
 from evolve.solver.retrieval import Retrieval
 
@@ -48,7 +48,8 @@ class Policies:
 
     def for_template(self, name: str) -> Policy:
         if name == STUDENT:
-            return StudentPolicy(self._materials)
+            is_sql = self._env.catalog.kind.is_only_tables
+            return TableStudentPolicy(self._materials) if is_sql else StudentPolicy(self._materials)
         template = self._env.template(name)
         return TemplatePolicy(self._materials, template) if template else self.free
 

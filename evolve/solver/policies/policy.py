@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from evolve import clock
 from evolve.catalog import Catalog
@@ -155,11 +155,23 @@ class Policy:
         return self._prompt(self._system(question, tools, form), question, tools, form)
 
     def tools(self, queries: list[str], without: str) -> Shown:
-        """A built-in query is left out: the model writes one as easily, and would only be misled by it."""
+        """A drill or a built-in query is left out: the model writes one as easily, and might be misled."""
         count = self.tool_count
         near = self.materials.retrieval.nearest(queries, without, 4 * count, fitting=max(2, count // 2))
-        worthy = (each for each in near if each[0].origin != "builtin" or "data.sql(" not in each[0].code)
+        worthy = (each for each in near if not each[0].is_bulk or "data.sql(" not in each[0].code)
         return list(worthy)[:count]
+
+    def offers(self, question: str, without: str, count: int) -> Shown:
+        """The tools that retrieval takes for the question's."""
+        return self.materials.retrieval.nearest([question], without, count, fitting=count)
+
+    def lists(self, tool: Tool, arguments: Mapping[str, Any]) -> bool:
+        """Whether the model is to call this tool. If not, it is to write its query."""
+        return True
+
+    def shortened(self, sql: str) -> str:
+        """The query without what `repair` would put back."""
+        return sql
 
     def more_tools(self, question: str, seen: Iterable[str]) -> Iterator[str]:
         """What to tell a model each time that it gives up on the tools that it had."""

@@ -46,7 +46,7 @@ class QueryPolicy(SingleStepPolicy):
         return settings if witnessed or chosen else settings.model_copy(update=_ONE_CORRECTION)
 
     def prompt(self, question: str, without: str, voter: int, remark: str = "") -> Task[Prompt]:
-        examples = self.materials.retrieval.examples(question, without, self.tool_count, self._shortened)
+        examples = self.materials.retrieval.examples(question, without, self.tool_count, self.shortened)
         system = self._system(question, [(each.tool, each.arguments) for each in examples], "code")
         plan, tools = "", [each.tool for each in examples]
         if self.materials.settings.plan != "none":
@@ -124,7 +124,7 @@ class QueryPolicy(SingleStepPolicy):
         )
         return repaired if text == repaired.text else Repaired(text, (*repaired.repairs, "copies"))
 
-    def _shortened(self, sql: str) -> str:
+    def shortened(self, sql: str) -> str:
         return shortened(sql, self.catalog.survey, self.materials.overview.lookups, self.repairer.ways)
 
     def _tips(self, question: str) -> list[str]:

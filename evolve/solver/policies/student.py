@@ -1,18 +1,31 @@
-"""The policy for a model that was trained on this one source."""
+"""The policies for a model that was trained on this one source."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from evolve.models.protocol import Message
-from evolve.models.tasks import Task
+from evolve.models.tasks import Call, Task
+from evolve.prompts.code_blocks import is_plain_query
 from evolve.prompts.steps import FormatName
 from evolve.prompts.templates import format_instructions
-from evolve.solver.policies.policy import Limits, Policy, Prompt, function_list
+from evolve.settings import SolverSettings
+from evolve.solver.actions import Candidate
+from evolve.solver.policies.policy import Limits, Policy, Prompt, Turn, function_list
+from evolve.solver.policies.query import QueryPolicy
 from evolve.solver.retrieval import Shown
 from evolve.tools.programs import signature
 from evolve.tools.showing import essence
+from toolstore import Tool
+
+_SHORT_QUERY = 240
+_BEST_MATCHES = 2
+# It was never trained on a hint or on its own errors, so a retry is a new draw from the same prompt.
+_FRESH_TRIES = {"width": 4, "depth": 1, "siblings": False, "debug": False, "reflect": False}
 
 
 class StudentPolicy(Policy):
-    """The model knows the source's tables from its training, so the prompt holds only what changes with the
-    question: a few tools, the first one's query, where the question's values are, and the owner's terms."""
+    """The model knows the source from its training, so the prompt holds only what changes with the question:
+    a few tools, where the question's values are, and the owner's terms."""
 
     name = "student"
     limits = Limits(steps=4, tools=3, samples=1, rows_shown=5, trust=0.3)
@@ -33,7 +46,6 @@ class StudentPolicy(Policy):
         asked = say(
             "training.student.user",
             tools=[f"{tool.name}({signature(tool.parameters)}): {tool.description}" for tool in shown],
-            query=next((essence(self.catalog, tool.code, tool.name, given) for tool, given in tools), ""),
             notes=self._owners_words(question),
             values=[
                 (repr(value), columns) for value, columns in self.materials.retrieval.values(question, 2)
@@ -44,3 +56,29 @@ class StudentPolicy(Policy):
         system = Message("system", say("training.student.system", source=self.catalog.name, format=how))
         functions = function_list(self.prompts, shown) if form == "native" else ""
         return Prompt((system, Message("user", asked)), functions, shown)
+
+
+class TableStudentPolicy(StudentPolicy, QueryPolicy):
+    """On tables it takes one step. It writes a short query, which is repaired, or calls a longer tool."""
+
+    def settings(self, witnessed: bool) -> SolverSettings:
+        return self.materials.settings.model_copy(update=_FRESH_TRIES)
+
+    def offers(self, question: str, without: str, count: int) -> Shown:
+        matches = self.materials.retrieval.matcher.match(question, without)[: min(count, _BEST_MATCHES)]
+        return [(match.tool, match.arguments) for match in matches]
+
+    def tools(self, queries: list[str], without: str) -> Shown:
+        return [each for each in self.offers(queries[0], without, self.tool_count) if self.lists(*each)]
+
+    def lists(self, tool: Tool, arguments: Mapping[str, Any]) -> bool:
+        if tool.is_bulk:
+            return False
+        sql = essence(self.catalog, tool.code, tool.name, tool.with_defaults(dict(arguments)))
+        return tool.made_by != "model" or not is_plain_query(sql) or len(self.shortened(sql)) > _SHORT_QUERY
+
+    def next_call(self, turn: Turn) -> Call:
+        return Policy.next_call(self, turn)
+
+    def needs_sentence(self, answer: Candidate) -> bool:
+        return False

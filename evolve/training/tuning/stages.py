@@ -39,6 +39,7 @@ _EXPERTS = ["experts.gate_up_proj", "experts.down_proj"]
 # The trainer writes it last, so a checkpoint that has it is whole.
 _STATE = "trainer_state.json"
 _LONGEST_REPLY = 256
+_WARM_UP = 10
 
 Reward = Callable[..., list[float]]
 
@@ -171,9 +172,8 @@ def _arguments(plan: Plan, stage: Stage, on_gpu: bool, bf16: bool) -> dict[str, 
         "output_dir": str(plan.checkpoints(stage)),
         "num_train_epochs": settings.epochs,
         "learning_rate": rates[stage],
-        # A stage that stops by the clock does not know its last step.
-        "lr_scheduler_type": "constant_with_warmup" if settings.minutes else "linear",
-        "warmup_steps": 10 if settings.minutes else 0.05,
+        "lr_scheduler_type": "linear",
+        "warmup_steps": _WARM_UP if settings.minutes else 0.05,
         "per_device_train_batch_size": settings.batch,
         "gradient_accumulation_steps": settings.accumulate,
         "use_cpu": not on_gpu,
@@ -222,16 +222,25 @@ def _progress(plan: Plan, stage: Stage) -> Any:
     file, minutes = plan.work / f"{stage}-seconds", plan.settings.minutes
 
     class Progress(TrainerCallback):  # type: ignore[misc]
-        def on_train_begin(self, _: Any, state: Any, __: Any, **___: Any) -> None:
+        def on_train_begin(self, _: Any, state: Any, __: Any, lr_scheduler: Any, **___: Any) -> None:
             spent = float(file.read_text(encoding="utf-8")) if state.global_step and file.exists() else 0.0
             self.began = time.monotonic() - spent
+            if minutes:
+                # The rate falls to nothing by the last step or the last minute, whichever comes first.
+                lr_scheduler.lr_lambdas = [
+                    lambda step, planned=planned: min(planned(step), self.time_left())
+                    for planned in lr_scheduler.lr_lambdas
+                ]
+
+        def time_left(self) -> float:
+            return max(0.0, 1 - (time.monotonic() - self.began) / (60 * minutes)) if minutes else 1.0
 
         def on_save(self, *_: Any, **__: Any) -> None:
             if minutes:
                 write_lines(file, [str(time.monotonic() - self.began)])
 
         def on_step_end(self, _: Any, __: Any, control: Any, **___: Any) -> None:
-            control.should_training_stop |= bool(minutes and time.monotonic() - self.began >= 60 * minutes)
+            control.should_training_stop |= not self.time_left()
 
         def on_log(self, _: Any, state: Any, __: Any, logs: dict[str, float], **___: Any) -> None:
             tenth = max(1, state.max_steps // 10)

@@ -7,7 +7,7 @@ import { button, count, empty, field, form, h, link, paged, select, show, warnin
 import { ratingLine } from "../rating.js";
 import { code, result, table } from "../results.js";
 
-const MAKERS = { owner: "Yours", knowledge: "From a definition", model: "Written by a model", builtin: "Built in" };
+const MAKERS = { owner: "Yours", knowledge: "From a definition", model: "Written by a model", drill: "A drill", builtin: "Built in" };
 
 /** A description, with its parameters marked. */
 const worded = (text) => text.split(/\{([\p{L}\p{N}_]+)\}/u).map((part, at) => (at % 2 ? h("var", part) : part));
