@@ -34,7 +34,7 @@ def without_campaigns(store: Path, copy: Path) -> Path:
             for each in records.all(kind):
                 records.remove(kind, each.id)
         for tool in workspace.tools.list():
-            if tool.made_by == "model":
+            if tool.made_by in ("model", "drill"):
                 workspace.tools.retire(tool.name)
     return copy
 
@@ -48,7 +48,7 @@ def trained_on(store: Path, folder: Path, given: Namespace, built_in: bool = Fal
                 validation=HELD_OUT_SHARE,
             )  # fmt: skip
     with evolve.open(store) as workspace:
-        config = {"training": {"minutes": given.minutes, "epochs": 3}}
+        config = {"training": {"minutes": given.minutes, "epochs": 3, "rate": given.rate}}
         return workspace.train(data=rows, out=folder, base=given.base, config=config, progress=print)
 
 
@@ -73,7 +73,8 @@ def main() -> None:
     parser.add_argument("--set", default="bird")
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--minutes", type=float, default=90, help="of training, for each student")
-    parser.add_argument("--demonstrations", type=int, default=2_000)
+    parser.add_argument("--demonstrations", type=int, default=3_000)
+    parser.add_argument("--rate", type=float, default=1.5e-3, help="of learning")
     parser.add_argument("--questions", type=int, help="ask only the first few")
     parser.add_argument("--arm", action="append", choices=list(ARMS), help="by default, all")
     given = parser.parse_args()

@@ -51,7 +51,8 @@ class Checker:
             candidate.doubts += self._of_result(linked, queries, say) if not candidate.doubts else []
             if not candidate.doubts:
                 candidate.doubts += dict.fromkeys(unheeded(self._catalog, linked, queries, reads, say))
-            if candidate.match is None and len(queries) == 1 and queries[0].is_parsed:
+            is_a_models = candidate.match is None or candidate.match.tool.is_drill
+            if is_a_models and len(queries) == 1 and queries[0].is_parsed:
                 candidate.faults += slips(self._catalog, linked, queries[0], say)
 
     def of_owners_tool(self, question: str, candidate: Candidate, say: Prompts) -> list[str]:

@@ -81,6 +81,9 @@ class Guesser:
                 candidate.faults += misreadings(env.catalog, self._matcher.linker.link(question), guess)
                 if guess.match.features.get("missing_cue"):
                     candidate.doubts.append(say["answering.doubts.unasked"])
+                # Among hundreds of drills, one is always near. Another maker may still bear it out.
+                if guess.match.tool.is_drill and not _has_its_words(self._matcher, question, guess.match):
+                    candidate.doubts.append(say["answering.doubts.other_words"])
             yield candidate
 
     def _composed(self, question: str) -> Iterator[Candidate]:

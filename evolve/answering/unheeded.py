@@ -36,6 +36,8 @@ def unheeded(
     ):
         yield say.text("answering.doubts.no_place", words=[word])
     yield from _zeros(question.text, queries, say)
+    for name in _unasked_groups(question, queries, say):
+        yield say.text("answering.doubts.unasked_group", name=name)
 
 
 def _amounts(catalog: Catalog, question: Linked, tables: list[Table], held: set[str]) -> Iterator[str]:
@@ -130,6 +132,18 @@ def _divisors(catalog: Catalog, question: str, queries: Queries, say: Prompts) -
             _, grouped = query.place(key) or (None, None)
             if grouped and grouped.role == "measure" and divisors & catalog.names.stems_of(names_of(grouped)):
                 yield say["answering.per"]
+
+
+def _unasked_groups(question: Linked, queries: Queries, say: Prompts) -> Iterator[str]:
+    """Two figures are no breakdown, and the 3 of "3 invoices" is not how often an amount occurs."""
+    is_figures = asks("figure", question.text, say) and not asks("breakdown", question.text, say)
+    narrowed = {column for each in question.mentions for column in each.columns}
+    for query, group in ((q, group) for q in queries for group in q.tree.find_all(exp.Group)):
+        for table, column in filter(None, map(query.place, group.find_all(exp.Column))):
+            is_bounded = column.role == "measure" and group.parent.args.get("having")
+            is_shown = is_figures and group.parent is query.tree and not query.tree.args.get("limit")
+            if is_bounded or (is_shown and f"{table.name}.{column.name}" not in narrowed):
+                yield column.name
 
 
 def _has(queries: Queries, *kinds: type) -> bool:

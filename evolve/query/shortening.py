@@ -1,5 +1,6 @@
 """Takes out of a query the joins that would be filled in again, so that an example costs fewer tokens."""
 
+from collections import Counter
 from typing import Any
 
 from sqlglot import exp
@@ -49,10 +50,12 @@ def _drop_joins(select: Any, query: ParsedQuery, survey: Survey, lookups: Lookup
 
     looked_up = {(each.path[-1].other_table, each.column.name): each.name for each in lookups[root.name]}
     outputs = {each.alias.lower() for each in select.selects}
+    holders = Counter(column.name.lower() for table in survey.tables for column in table.columns)
     for node, place in own:
         if place and (node.table.lower() in tables or (not node.table and node.name.lower() not in outputs)):
             table, column = place[0].name, place[1].name
-            is_bare = (table == root.name and column.lower() not in outputs) or (table, column) in looked_up
+            is_plain = table == root.name or holders[column.lower()] == 1
+            is_bare = (is_plain and column.lower() not in outputs) or (table, column) in looked_up
             node.set("this", name(looked_up.get((table, column), column) if table != root.name else column))
             node.set("table", None if is_bare else name(table))
     select.set("joins", None)

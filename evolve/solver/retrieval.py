@@ -19,12 +19,16 @@ from toolstore.records import filled, masked
 
 _BEAMS = (4, 8, 16)
 _MORE_TOOLS = 12
-_TEXTS_COMPARED, _TEXTS_RANKED = 2_000, 100
+_TEXTS_COMPARED, _TEXTS_RANKED = 2_000, 250
 _FARTHEST_EXAMPLE = 0.3
 # A built-in tool's question is stiff, and its query teaches nothing that the schema does not.
-_TAUGHT_BONUS = 0.15
-_LIKENESS, _FAR_BEHIND = 0.2, 0.3
-_EXAMPLE_CHARACTERS, _NEARLY_THE_SAME = 900, 75
+_TAUGHT_BONUS = 0.25
+# What is added to a cosine: for the same kinds of value, for the same words, and for each cue that differs.
+_VALUES, _WORDS, _CUE = 0.6, 0.1, -0.05
+# And among examples: for each character of a query, and for each part that no chosen one shows.
+_CHARACTER, _NEW_PART = -0.0005, 0.1
+_CONSIDERED, _FAR_BEHIND = 5, 0.15
+_EXAMPLE_CHARACTERS, _NEARLY_THE_SAME = 900, 90
 
 Shown = list[tuple[Tool, dict[str, Any]]]
 """Tools, each with the arguments with which it is shown."""
@@ -39,6 +43,18 @@ class Example:
     question: str
     sql: str
     nearness: float
+
+
+@dataclass(frozen=True)
+class _Near:
+    """A tool's phrasing that is near to a question."""
+
+    tool: Tool
+    phrasing: str
+    cosine: float
+    rank: float
+    shows: set[object]
+    """The question's values, operations and names that it has too."""
 
 
 class Retrieval:
@@ -73,21 +89,32 @@ class Retrieval:
     def examples(
         self, question: str, without: str, count: int, shorten: Callable[[str], str]
     ) -> list[Example]:
-        """The nearest tools that are one query, the best first. Long ones give way, as each token costs."""
-        chosen: dict[str, Example] = {}
-        room, ranked = _EXAMPLE_CHARACTERS, self._near_phrasings(question, without) if count else []
-        for rank, tool, phrasing, nearness in ranked[: 3 * count]:
-            if len(chosen) == count or (chosen and rank < ranked[0][0] - _FAR_BEHIND):
-                break
+        """The nearest tools that are one query, the best first. Long ones give way, as each token costs.
+
+        A question seldom has a twin, so each further example should show a part that the others lack.
+        """
+        left = list[tuple[float, set[object], Example]]()
+        for near in self._near_phrasings(question, without)[: _CONSIDERED * count] if count else []:
+            tool = near.tool
             arguments = tool.with_defaults(tool.examples[0].arguments if tool.examples else {})
-            sql, asked = self._as_query(tool, arguments), filled(phrasing, arguments)
-            if not re.match(r"(?i)(SELECT|WITH)\b", sql):
-                continue
-            size = len(asked + (sql := shorten(sql)))
+            if re.match(r"(?i)(SELECT|WITH)\b", sql := self._as_query(tool, arguments)):
+                example = Example(
+                    tool, arguments, filled(near.phrasing, arguments), shorten(sql), near.cosine
+                )
+                left.append((near.rank + _CHARACTER * len(example.sql), near.shows, example))
+        chosen, shown, room = list[Example](), set[object](), _EXAMPLE_CHARACTERS
+        least = max((rank for rank, _, _ in left), default=0.0) - _FAR_BEHIND
+        while left and len(chosen) < count:
+            worths = [rank + _NEW_PART * len(shows - shown) * bool(chosen) for rank, shows, _ in left]
+            if max(worths) < least:
+                break
+            _, shows, example = left.pop(worths.index(max(worths)))
+            size = len(example.question + example.sql)
             # A model that sees the same query three times copies it whole.
-            if size <= room and all(fuzz.ratio(sql, other) < _NEARLY_THE_SAME for other in chosen):
-                chosen[sql], room = Example(tool, arguments, asked, sql, nearness), room - size
-        return list(chosen.values())
+            if size <= room and all(fuzz.ratio(example.sql, e.sql) < _NEARLY_THE_SAME for e in chosen):
+                chosen.append(example)
+                shown, room = shown | shows, room - size
+        return chosen
 
     def _as_query(self, tool: Tool, arguments: dict[str, Any]) -> str:
         """A tool that only turns its query's result into a yes or no counts as one query."""
@@ -97,8 +124,8 @@ class Retrieval:
             re.sub(r"^SELECT COUNT\(\*\)( AS \w+)? FROM", "SELECT COUNT(*) > 0 FROM", sql) if turned else sql
         )
 
-    def _near_phrasings(self, question: str, without: str) -> list[tuple[float, Tool, str, float]]:
-        """Each tool's best phrasing, with its rank and its cosine. Values are masked on both sides.
+    def _near_phrasings(self, question: str, without: str) -> list[_Near]:
+        """Each tool's best phrasing, the nearest first. Values are masked on both sides.
 
         A cosine hardly tells "most" from "never", so the rank also compares cues, words and kinds of value.
         """
@@ -108,12 +135,15 @@ class Retrieval:
             text = f"{text[: mention.start]}X{text[mention.end :]}"
         cues, words = set(lexicon.cues(text)), set(lexicon.stems(text))
 
-        def likeness(tool: Tool, phrasing: str) -> float:
-            domains, own_words = [each.domain for each in tool.parameters], set(lexicon.stems(phrasing))
-            shared = sum(any(domain in mention.values for mention in mentions) for domain in domains)
-            values = (2 * shared + 1) / (len(domains) + max(shared, len(mentions)) + 1)
+        def compared(tool: Tool, phrasing: str) -> tuple[float, set[object]]:
+            domains, own_words = {each.domain for each in tool.parameters}, set(lexicon.stems(phrasing))
+            own_cues = set(lexicon.cues(phrasing))
+            bound = {each.start for each in mentions if not domains.isdisjoint(each.values)}
+            shared = min(len(bound), len(tool.parameters))
+            values = (2 * shared + 1) / (len(tool.parameters) + len(mentions) + 1)
             said = len(words & own_words) / max(1, len(words | own_words))
-            return _LIKENESS * (values + said - len(cues ^ set(lexicon.cues(phrasing))) / 2)
+            shows = {*bound, *(cues & own_cues), *(words & own_words & self._catalog.names.stems)}
+            return _VALUES * values + _WORDS * said + _CUE * len(cues ^ own_cues), shows
 
         hits = self._retriever.nearest(
             self._retriever.embedder.embed([text])[0], _TEXTS_COMPARED, self._catalog.name
@@ -123,13 +153,14 @@ class Retrieval:
             for hit in hits
             if hit.score >= _FARTHEST_EXAMPLE and hit.name != without and (tool := self.tool(hit.name))
         ]
-        best: dict[str, tuple[float, Tool, str, float]] = {}
+        best: dict[str, _Near] = {}
         for score, tool, hit in sorted(near, key=lambda each: -each[0])[:_TEXTS_RANKED]:
             phrasing = next((p for p in (tool.description, *tool.phrasings) if masked(p) == hit.text), "")
-            rank = float(score) + likeness(tool, hit.text)
-            if phrasing and (tool.name not in best or rank > best[tool.name][0]):
-                best[tool.name] = rank, tool, phrasing, min(1.0, float(hit.score))
-        return sorted(best.values(), key=lambda each: -each[0])
+            likeness, shows = compared(tool, hit.text)
+            rank = float(score) + likeness
+            if phrasing and (tool.name not in best or rank > best[tool.name].rank):
+                best[tool.name] = _Near(tool, phrasing, min(1.0, float(hit.score)), rank, shows)
+        return sorted(best.values(), key=lambda each: -each.rank)
 
     def wider(self, question: str, seen: Collection[str]) -> Iterator[Shown]:
         """Each time, the best tools not yet shown, from twice as many groups as before."""

@@ -75,7 +75,13 @@ class ParsedQuery:
             known = isinstance(node, exp.Placeholder) and node.name in arguments
             return exp.convert(arguments[node.name]) if known else node
 
-        return self.sql(self.tree.transform(fill))
+        tree = self.tree.transform(fill)
+        # A pattern that was put together from a parameter becomes one text again.
+        for pattern in [each.expression for each in tree.find_all(exp.Like, exp.ILike)]:
+            parts = list(pattern.flatten()) if isinstance(pattern, exp.DPipe) else pattern.expressions
+            if isinstance(pattern, exp.DPipe | exp.Concat) and all(each.is_string for each in parts):
+                pattern.replace(exp.Literal.string("".join(each.name for each in parts)))
+        return self.sql(tree)
 
     def over(self, rows_of: Callable[[Table, str], str]) -> str:
         """With a subquery in the place of each table. `rows_of` is also given the table's name as spelt."""

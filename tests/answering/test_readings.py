@@ -213,6 +213,19 @@ def test_a_small_word_that_changes_the_question_is_not_passed_over(invoices, que
     assert answer.status != "answered" and f'"{word}"' in " ".join(answer.doubts), answer
 
 
+@pytest.mark.parametrize(
+    "question", ["What is the rate of 3 invoices?", "How many clients and consultants are there?"]
+)
+def test_rows_are_not_surely_grouped_where_no_breakdown_is_asked_for(invoices, question):
+    answer, _ = invoices.fast(question)
+    assert answer.status != "answered" or same_rows(answer.rows, [[4, 2]]), answer
+
+
+def test_an_exception_of_three_values_leaves_out_each(invoices):
+    answer, _ = invoices.fast("What is the total amount of all clients except Acme, Birch and Cobalt?")
+    assert answer.rows == invoices.fast("What is the total amount of Dune?")[0].rows != []
+
+
 def test_a_thing_with_many_rows_is_listed_once(invoices):
     answer, _ = invoices.fast("Which clients have the status Paid?")
     assert sorted(answer.rows) == [["Acme"], ["Birch"], ["Cobalt"], ["Dune"]]

@@ -70,14 +70,13 @@ class Repairer:
             if not query.is_parsed:
                 continue
             case = Case(query, question, self._catalog, self._schema, self._lookups)
-            made, text = list(reading.repairs), reading.text
+            made, text, before = list(reading.repairs), reading.text, query.sql()
             for kind, step in (each for each in self._steps if each[0] in self.kinds):
-                before = query.sql()
                 step(case)
                 if (after := query.sql()) != before:
-                    made, text = [*made, kind], after
+                    made, text, before = [*made, kind], after, after
             # Writing a query out again can itself mend a slip of dialect.
-            for each in dict.fromkeys([text, query.sql() if "dialect" in self.kinds else text]):
+            for each in dict.fromkeys([text, before if "dialect" in self.kinds else text]):
                 if self._compiles(each):
                     return Repaired(each, tuple(dict.fromkeys(made + ["dialect"] * (each != text))))
         return Repaired(sql)
