@@ -69,7 +69,7 @@ class TrainingSettings(_Section):
     held_out: int = Field(default=60, ge=1)
 
     demonstrations: int | None = Field(default=None, ge=0)
-    """Unset: as many as there are successful searches, or enough for 400 rows in all."""
+    """Unset: one for each solved question and each wording of a drill, or enough for 400 rows in all."""
     pairs: int = Field(default=100, ge=0)
     templates: list[str] = Field(default=["student"], min_length=1)
     formats: list[FormatName] = []

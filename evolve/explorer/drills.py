@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import islice, repeat
 from typing import Any
 
+from evolve import clock
 from evolve.answering.ties import cuts_a_tie
 from evolve.catalog import Catalog
 from evolve.environment import Environment
@@ -91,6 +92,7 @@ def drill(maker: ToolMaker, system: Message, drilling: Drilling, model: str, vot
     turns = system, Message("user", drilling.text)
     reply = yield from complete(Call("explore", turns, voter=voter, room=TOKENS_TO_WRITE * drilling.count))
     probes = [each for each in read_reply(prompts, reply.text).probes if each.code][: drilling.count]
+    probes = [each for each in probes if not goes_stale(runner.catalog, _wordings(each), each.code)]
     if not probes:
         return []
     asked = prompts.text("explorer.drill.check", questions=[_wordings(each)[-1] for each in probes])
@@ -105,6 +107,13 @@ def drill(maker: ToolMaker, system: Message, drilling: Drilling, model: str, vot
             if is_confirmed and not cuts_a_tie(runner.catalog, found):
                 drills.append(_as_drill(maker, probe, model))
     return drills
+
+
+def goes_stale(catalog: Catalog, wordings: Sequence[str], code: str) -> bool:
+    """Whether it counts from today, as "last month" or an age does, and would be wrong on another day."""
+    unsaid = {year for year in re.findall(r"\b(?:19|20)\d\d\b", code) if year not in wordings[0]}
+    is_relative = any(mention.reckoned for each in wordings for mention in catalog.values.mentions(each))
+    return bool(unsaid) and (is_relative or str(clock.today().year) in unsaid)
 
 
 def keep_drills(maker: ToolMaker, drills: Sequence[Drill]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from evolve import clock
 from evolve.answering.asker import Asker
 from evolve.campaign.batch import Worker
 from evolve.campaign.loop import work
@@ -73,6 +74,18 @@ def test_a_drill_that_is_not_confirmed_is_dropped_and_the_next_is_kept(nursery, 
     drills = [written(query, "How many herb plants?"), written(TAKINGS, "What did Ashgate rake in?")]
     kept, _ = drilled(nursery, drills, [check, TAKINGS])
     assert [tool.description for tool in kept] == ["What did {name} rake in?"]
+
+
+@pytest.mark.parametrize(
+    ("question", "query"),
+    [
+        ("How many sales were there last year?", "SELECT COUNT(*) FROM sale WHERE sold_on LIKE '2024%'"),
+        ("How old is Ashgate?", "SELECT 2025 - opened_year FROM branch WHERE name = 'Ashgate'"),
+    ],
+)
+def test_a_drill_that_counts_from_today_is_dropped(nursery, question, query):
+    with clock.on("2025-06-01"):
+        assert not drilled(nursery, [written(query, question)], [query])[0]
 
 
 def test_drills_of_one_query_share_a_tool_and_never_merge_with_the_librarys(nursery):
