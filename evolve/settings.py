@@ -52,7 +52,7 @@ class ExplorerSettings(_Section):
     steps: int = Field(default=8, ge=1)
     """Replies of a capable model in one conversation, as it looks, writes questions and mends them."""
     drills: int | None = Field(default=None, ge=0)
-    """Drills that a capable model is asked for. Unset: 6 for each question, up to 600."""
+    """Drills that a capable model is asked for. Unset: 6 for each question, and at most 600."""
     selection: Literal["diverse", "random"] = "diverse"
 
 

@@ -25,11 +25,12 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--accumulate", type=int, default=2, help="questions in a step")
     parser.add_argument("--questions", type=int, default=1_500, help="tasks to add to the campaign's")
+    parser.add_argument("--rate", type=float, default=1e-4, help="of learning")
     parser.add_argument("--held-out", type=int, default=150)
     given = parser.parse_args()
     settings = TrainingSettings(
         base=str(given.base.resolve()), templates=[STUDENT], grpo_steps=given.steps, checkpoint_steps=5,
-        accumulate=given.accumulate, held_out=given.held_out,
+        accumulate=given.accumulate, held_out=given.held_out, grpo_rate=given.rate,
     )  # fmt: skip
     with work_folder(out := given.out.resolve()) as work:
         if not (file := work / "tasks.jsonl").exists():

@@ -31,6 +31,8 @@ from toolstore.records import Evidence
 DRILLS_PER_CALL = 30
 TOKENS_TO_WRITE, TOKENS_TO_CHECK = 130, 70
 _FOR_EACH_QUESTION, _MOST = 6, 600
+_MOST_ROWS_READ = 10**9
+"""Each drill runs on all the data, so a very large source gets fewer."""
 _COLUMNS, _FORMS, _SUBJECTS, _ANGLES, _WORDINGS = 8, 10, 2, 3, 3
 _ROWS, _LONGEST_CELL, _LONGEST_ROW = 4, 60, 1_500
 _NUMBERED = re.compile(r"(?im)^[^\w\n]*(\d+)[.):][\s*`]*(?:sql\s+)?(?=SELECT\b|WITH\b|NONE\b)")
@@ -57,8 +59,9 @@ def drills_due(env: Environment, questions: float) -> int:
     """How many a campaign should have asked for, once it has worked on so many questions."""
     if not env.catalog.kind.is_only_tables:
         return 0
-    chosen = env.settings.explorer.drills
-    return int(min(_MOST, _FOR_EACH_QUESTION * questions)) if chosen is None else chosen
+    chosen, rows = env.settings.explorer.drills, sum(table.rows for table in env.catalog.kind.tables)
+    usual = min(_MOST, _FOR_EACH_QUESTION * questions, _MOST_ROWS_READ / max(1, rows))
+    return int(usual) if chosen is None else chosen
 
 
 def drillings(env: Environment, campaign: CampaignRecord, questions: int) -> Iterator[Drilling]:

@@ -63,6 +63,15 @@ def query_tool(query: str) -> str:
     return f"def answer(data):\n    return data.sql({string_literal(query)})"
 
 
+def query_of(code: str) -> str:
+    """The query from which `query_tool` made this code, if it did."""
+    with suppress(*UNPARSABLE):
+        match statements(code):
+            case [ast.FunctionDef(body=[ast.Return(ast.Call(args=[ast.Constant(str(query))]))])]:
+                return query if query_tool(query) == code else ""
+    return ""
+
+
 def is_plain_query(text: str) -> bool:
     """Whether it is one line of SQL that can stand in a fence or in triple quotes as it is."""
     return bool(re.fullmatch(r'(?i)(SELECT|WITH) (?!.*(\\|"""|```|-- )).*', text))

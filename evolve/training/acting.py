@@ -1,13 +1,11 @@
 """Writes and takes steps outside a search."""
 
 import ast
-import json
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from evolve.prompts.code_blocks import SQL_OPENING, is_plain_query, query_tool
+from evolve.prompts.code_blocks import SQL_OPENING, is_plain_query, query_of, query_tool
 from evolve.prompts.formats import FORMATS
 from evolve.prompts.steps import WRITE, FormatName, Step
 from evolve.solver.actions import Effect, act
@@ -17,11 +15,6 @@ from evolve.tools.programs import function_named, parse
 from evolve.tools.runner import Runner
 from evolve.tools.showing import essence
 from toolstore import Tool
-
-# What `query_tool` writes.
-_BARE_QUERY = re.compile(
-    r'''def answer\(data\):\n    return data\.sql\((?:"""(.+)"""|("(?:[^"\\]|\\")*"))\)'''
-)
 
 
 def taken(runner: Runner, policy: Policy, question: str, step: Step, without: str = "") -> Effect:
@@ -55,7 +48,6 @@ def writing_briefly(policy: Policy, tool: Tool, arguments: Mapping[str, Any]) ->
 
 def reply_for(step: Step, form: FormatName) -> str:
     """In the `code` format, a query needs no function around it."""
-    bare = _BARE_QUERY.fullmatch(step.arguments["code"]) if (step.action, form) == (WRITE, "code") else None
-    if bare and is_plain_query(query := bare[1] or json.loads(bare[2])):
+    if (step.action, form) == (WRITE, "code") and is_plain_query(query := query_of(step.arguments["code"])):
         return f"{SQL_OPENING}\n{query}\n```"
     return FORMATS[form].write(step)

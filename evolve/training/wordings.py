@@ -174,7 +174,8 @@ class Wordings:
         arguments = like.arguments | given
         with clock.on(self.day_of(like)):
             result = self._env.runner.call(tool, arguments)
-        asks_yes_or_no = re.match(self._env.catalog.prompts["training.yes_or_no"], text)
+        pattern = self._env.catalog.prompts["training.yes_or_no"]
+        asks_yes_or_no = any(re.match(pattern, each) for each in (text, *tool.phrasings))
         if (
             not result.found
             or result.rows == [[0]]

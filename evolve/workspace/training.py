@@ -114,7 +114,9 @@ class Trainer:
                 self._write_tasks(files["grpo"], settings)
             searches = Verdicts(self._env.store, self._env.tools, self._env.record).searches()
             solved = sum(any(tree.leaves("success") for tree in trees) for trees in searches)
-            drilled = sum(len(tool.phrasings) for tool in self._env.tools.all(self._env.name) if tool.is_drill)
+            drilled = sum(
+                len(tool.phrasings) for tool in self._env.tools.all(self._env.name) if tool.is_drill
+            )
             count = settings.demonstrations
             count = max(solved + drilled, _FEWEST_ROWS - solved) if count is None else count
             selection = Selection(

@@ -10,7 +10,7 @@ from evolve.answering.asker import Asker
 from evolve.campaign.batch import Worker
 from evolve.campaign.loop import work
 from evolve.curation.curator import Curator
-from evolve.explorer.drills import Drilling, drillings, keep_drills, numbered_queries
+from evolve.explorer.drills import Drilling, drillings, drills_due, keep_drills, numbered_queries
 from evolve.explorer.plan import Unit
 from evolve.matching.matcher import Matcher
 from evolve.settings import load_settings
@@ -125,6 +125,12 @@ def test_calls_are_dealt_every_column_and_go_on_where_the_last_batch_stopped(nur
     assert list(drillings(nursery, campaign_of(nursery, drilled=60), 15)) == whole[2:3]
     none = replace(nursery, settings=load_settings({"explorer": {"drills": 0}}))
     assert not list(drillings(none, campaign_of(nursery), 100))
+
+
+def test_a_very_large_source_gets_fewer(nursery, monkeypatch):
+    (first, *_) = nursery.catalog.kind.tables
+    monkeypatch.setattr(nursery.catalog.survey, "tables", [first.model_copy(update={"rows": 10**7})])
+    assert drills_due(nursery, 1_000) == 100
 
 
 def test_numbered_queries_are_read_however_a_model_lays_them_out():
