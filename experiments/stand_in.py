@@ -209,7 +209,8 @@ def explore_command(
     source: Path, store: Path, endpoint: Endpoint, settings: dict[str, Any], *flags: object,
     **sections: dict[str, Any],
 ) -> list[str]:  # fmt: skip
-    """`settings` are the model's."""
+    """`settings` are the model's. It writes no drills, so it is asked for none."""
+    sections["explorer"] = {"drills": 0, **sections.get("explorer", {})}
     sections[f'models."{MODEL}"'] = {"base_url": f"http://127.0.0.1:{endpoint.server_port}/v1", **settings}
     config = store.with_suffix(".toml")
     lines = (

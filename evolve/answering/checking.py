@@ -158,9 +158,10 @@ class Checker:
             if not (column and (place := query.place(column))):
                 continue
             table, name = place[0].name, f"{place[0].name}.{place[1].name}"
-            if isinstance(shown, exp.Sum | exp.Avg):
-                # "Hours" does not name an hourly rate.
-                unsaid = set(say["answering.periodic"].split()) - set(words)
+            # "Hours" does not name an hourly rate.
+            unsaid = set(say["answering.periodic"].split()) - set(words)
+            is_periodic = shown is column and any(word.text in unsaid for word in self._words_of(name))
+            if is_periodic or isinstance(shown, exp.Sum | exp.Avg):
                 own = [w for w in self._words_of(name) if w.key not in light and w.text not in unsaid]
                 is_implied = any(w in self._catalog.lexicon.dimensions for w in words)
                 is_taught = any(name in self._taught.get(each.key, ()) for each in said)

@@ -41,7 +41,7 @@ def estimate(env: Environment, models: list[Model], questions: float, tokens: fl
         start = _calls(5, overview, 2_000)
         writing = _calls(1.5, overview, 4_000).times(1 / PROBES_PER_CALL)
         each = writing + _calls(2.3, overview, 600).times(len(models))
-        drill = _calls(2, overview, 2_700).times(1 / DRILLS_PER_CALL)
+        drill = _calls(2, overview, 2_300).times(1 / DRILLS_PER_CALL)
 
     def cost(count: int) -> Cost:
         return start + each.times(count) + drill.times(drills_due(env, count))

@@ -13,9 +13,9 @@ from evolve.linking.values import longest
 from evolve.matching.matcher import Matcher
 from evolve.sources.protocol import Column
 from evolve.tools.programs import starter_name
-from evolve.tools.showing import essence
+from evolve.tools.showing import as_asked, essence
 from toolstore import Tool, ToolStore
-from toolstore.records import filled, masked
+from toolstore.records import masked
 
 _BEAMS = (4, 8, 16)
 _MORE_TOOLS = 12
@@ -98,9 +98,7 @@ class Retrieval:
             tool = near.tool
             arguments = tool.with_defaults(tool.examples[0].arguments if tool.examples else {})
             if re.match(r"(?i)(SELECT|WITH)\b", sql := self._as_query(tool, arguments)):
-                example = Example(
-                    tool, arguments, filled(near.phrasing, arguments), shorten(sql), near.cosine
-                )
+                example = Example(tool, arguments, as_asked(tool, near.phrasing), shorten(sql), near.cosine)
                 left.append((near.rank + _CHARACTER * len(example.sql), near.shows, example))
         chosen, shown, room = list[Example](), set[object](), _EXAMPLE_CHARACTERS
         least = max((rank for rank, _, _ in left), default=0.0) - _FAR_BEHIND

@@ -7,10 +7,13 @@ from typing import Any
 
 from evolve.answers import Rows, is_empty
 from evolve.catalog import Catalog
+from evolve.language.words import locate
 from evolve.sources.protocol import Column
 from evolve.tools.programs import function_named, parse
 from evolve.tools.queries import ParsedQuery
 from evolve.tools.results import Result, preview, spelt
+from toolstore import Example, Tool
+from toolstore.records import PLACEHOLDER, filled
 
 _PARTS_OF_TIME = {"hours": ("h", "min"), "minutes": ("min", "s")}
 _ROWS_SAID = 5
@@ -34,6 +37,15 @@ def essence(catalog: Catalog, code: str, function: str, arguments: Mapping[str, 
     around = [ast.unparse(node) for node in module.body if node is not definition]
     given = [f"{name} = {value!r}" for name, value in arguments.items()]
     return "\n".join([*around, *given, *map(ast.unparse, body)])
+
+
+def as_asked(tool: Tool, phrasing: str) -> str:
+    """The phrasing with its first example's values. Where a word stood for a code, the question itself."""
+    example = tool.examples[0] if tool.examples else Example(arguments={})
+    arguments = tool.with_defaults(example.arguments)
+    values = (arguments.get(name) for name in PLACEHOLDER.findall(phrasing))
+    is_coded = any(isinstance(each, int) and not locate(each, example.question) for each in values)
+    return example.question if example.question and is_coded else filled(phrasing, arguments)
 
 
 def plain_sentence(catalog: Catalog, reading: str, rows: Rows, unit: str = "") -> str:

@@ -17,6 +17,7 @@ from evolve.explorer.round_trip import RoundTrip
 from evolve.matching.matcher import Matcher
 from evolve.store.records import CampaignRecord, Finding, ProbeRecord, Question, key_of
 from evolve.tools.maker import ToolMaker
+from evolve.tools.showing import as_asked
 from evolve.training.verdicts import Verdicts
 from toolstore import Tool
 from toolstore.records import PLACEHOLDER, filled
@@ -91,7 +92,7 @@ class Wordings:
                     kept += [Asked(question, tool)] if tool.name in tools else []
         for tool in (each for each in tools.values() if each.is_drill and each.phrasings):
             example = tool.examples[0]
-            first, *rest = (filled(each, example.arguments) for each in tool.phrasings)
+            first, *rest = (as_asked(tool, each) for each in tool.phrasings)
             question = Question(
                 id="", source=self._env.name, text=first, origin="model", arguments=example.arguments,
                 rows=example.rows, finding=Finding(key=tool.name),

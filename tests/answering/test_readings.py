@@ -119,6 +119,7 @@ def test_any_query_of_a_models_can_be_put_into_words(asker, query, language):
         ("What is the average monthly fee?", False),
         ("What is the total daily fee?", False),
         ("What is the average hours?", False),
+        ("List the hours where the fee is 27.", False),
         ("What is the average hourly rate?", True),
         ("What is the average fee?", True),
     ],
@@ -213,12 +214,14 @@ def test_a_small_word_that_changes_the_question_is_not_passed_over(invoices, que
     assert answer.status != "answered" and f'"{word}"' in " ".join(answer.doubts), answer
 
 
-@pytest.mark.parametrize(
-    "question", ["What is the rate of 3 invoices?", "How many clients and consultants are there?"]
-)
-def test_rows_are_not_surely_grouped_where_no_breakdown_is_asked_for(invoices, question):
-    answer, _ = invoices.fast(question)
-    assert answer.status != "answered" or same_rows(answer.rows, [[4, 2]]), answer
+def test_rows_are_not_surely_grouped_where_no_breakdown_is_asked_for(invoices, nursery):
+    for asker, question in (
+        (invoices, "What is the rate of 3 invoices?"),
+        (Asker(nursery), "How many regions and branches are there?"),
+    ):
+        answer, _ = asker.fast(question)
+        assert answer.status == "unsure" and "groups its rows" in " ".join(answer.doubts), answer
+    assert invoices.fast("How many clients and consultants are there?")[0].rows == [[4, 3]]
 
 
 def test_an_exception_of_three_values_leaves_out_each(invoices):

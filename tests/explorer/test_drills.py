@@ -15,7 +15,9 @@ from evolve.explorer.plan import Unit
 from evolve.matching.matcher import Matcher
 from evolve.settings import load_settings
 from evolve.solver.policies.choice import Policies
+from evolve.solver.retrieval import Retrieval
 from evolve.store.records import CampaignRecord
+from evolve.training.wordings import Wordings
 from tests.solver.scripted import Scripted, gateway, store_tool
 
 HERBS = "SELECT COUNT(*) FROM plant WHERE kind = 'herb'"
@@ -115,6 +117,21 @@ def test_a_small_model_is_shown_a_drill_without_its_joins_and_a_capable_one_is_n
     )
     assert "SELECT SUM(revenue) FROM sale WHERE branch_name = 'Ashgate'" in small
     assert "Ashgate" not in capable and "{name}" not in capable
+
+
+def test_a_word_that_stands_for_a_code_is_shown_and_taught_as_that_word(open_env, tmp_path):
+    rows = (f"{10 + 3 * n},{n % 3 // 2}" for n in range(12))
+    (file := tmp_path / "bills.csv").write_text("\n".join(["fee,paid", *rows]))
+    env, question = open_env(file), "What is the average fee of paid bills?"
+    env.catalog.columns["bills.paid"].codes = {"0": "unpaid", "1": "paid"}
+    query = "SELECT AVG(fee) FROM bills WHERE paid = 1"
+    (tool,), _ = drilled(env, [written(query, question)], [query])
+    matcher = Matcher(env.catalog, env.tools)
+
+    assert tool.phrasings == ["What is the average fee of {paid} bills?"]
+    shown = Retrieval(env.catalog, matcher, env.retriever).examples("Mean fee of paid bills?", "", 1, str)
+    assert [each.question for each in shown] == [question]
+    assert [each.question.text for each in Wordings(env, matcher).asked([tool], 0)] == [question]
 
 
 def test_calls_are_dealt_every_column_and_go_on_where_the_last_batch_stopped(nursery):
