@@ -7,6 +7,7 @@ import shutil
 import signal
 import sqlite3
 import sys
+import zlib
 from collections import Counter
 from contextlib import closing, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -51,11 +52,7 @@ PROBES = {
     "What is double the price of the plant Dahlia?": "SELECT 2 * price FROM plant WHERE name = 'Dahlia'",
     "What is half the height of the plant Lupin?": "SELECT height / 2.0 FROM plant WHERE name = 'Lupin'",
 }
-DRILLS = {
-    "Whence comes Peony?": (
-        "SELECT town FROM plant JOIN grower ON grower.id = grower_id WHERE plant.name = 'Peony'"
-    ),
-}
+_DRILL = "SELECT DISTINCT town FROM plant JOIN grower ON grower.id = grower_id WHERE height > {}"
 EVOLVED = "What is half the height of the plant Lupin?"
 # No campaign asks this one.
 NOVEL = "What is the square of the height of the plant Primrose?"
@@ -170,9 +167,11 @@ class Script:
         return self._solve(messages)
 
     def _drill(self, asked):
+        """Each call writes one, with a height of its own."""
         if asked.startswith("Answer each"):
-            return "\n".join(f"{number}. {sql}" for number, sql in enumerate(DRILLS.values(), 1))
-        return "\n".join(f"Question: {text}\n```sql\n{sql}\n```" for text, sql in DRILLS.items())
+            return "1. " + _DRILL.format(re.findall(r"\d+", asked)[-1])
+        height = 2 + zlib.crc32(asked.encode()) % 200
+        return f"Question: Whence come plants taller than {height}?\n```sql\n{_DRILL.format(height)}\n```"
 
     def _explore(self, asked):
         """It knows only a few questions, so built-in probes soon fill the batches."""

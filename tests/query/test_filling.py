@@ -138,7 +138,7 @@ def test_no_sum_that_is_filled_in_passes_its_column_s_total(freight):
         (
             "SELECT d.name, SUM(p.weight) FROM driver d JOIN trip t ON t.driver_id = d.id "
             "JOIN parcel p ON p.trip_id = t.id WHERE t.distance > 5 GROUP BY d.name",
-            "SELECT driver_name, SUM(weight) FROM parcel WHERE trip.distance > 5 GROUP BY driver_name",
+            "SELECT driver_name, SUM(weight) FROM parcel WHERE distance > 5 GROUP BY driver_name",
         ),
         ("SELECT d.bays FROM trip t JOIN depot d ON d.id = t.to_depot", None),
         (

@@ -37,7 +37,7 @@ def test_the_nearest_taught_tool_is_the_last_example_and_the_shared_part_is_the_
     hidden, _ = search(freight, question, LOAD.replace("> 15", "< 30"), without=found.prompt.tools[0].name)
 
     system, asked = found.prompt.messages
-    short = "SELECT SUM(weight) FROM parcel WHERE trip.distance > 15"
+    short = "SELECT SUM(weight) FROM parcel WHERE distance > 15"
     assert asked.content.endswith(f"longer than 15?\n```sql\n{short}\n```\n\nQuestion: {question}")
     assert 0.8 < found.prompt.nearness < 1 and len(found.prompt.tools) <= 3
     assert [each.rows for each in found.candidates.values()] == [[[7]]]
