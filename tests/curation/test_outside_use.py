@@ -188,8 +188,8 @@ def test_a_skill_runs_from_any_folder(tmp_path_factory):
 
 def test_what_was_written_comes_before_what_is_built_in():
     makers = [tool["made_by"] for tool in run("tools", "list", "--json").json]
-    assert makers == sorted(makers, key=["owner", "knowledge", "model", "builtin"].index)
-    assert {"owner", "model", "builtin"} <= set(makers)
+    assert makers == sorted(makers, key=["owner", "knowledge", "model", "drill", "builtin"].index)
+    assert {"owner", "model", "drill", "builtin"} <= set(makers)
     assert run("tools", "search", "the price of a plant", "--json").json[0]["made_by"] != "builtin"
     (count,) = run("tools", "search", "How many growers are there?", "--limit", "1", "--json").json
     assert count["made_by"] == "builtin"  # Nothing that was written is near it.
