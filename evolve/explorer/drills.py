@@ -1,6 +1,6 @@
 """Drills: everyday questions with one short query each, which a capable model writes by the hundred.
 
-A small model learns more from these than from the library's tools, which are too long for it to imitate.
+The library's tools are too few to cover what people ask, and too long for a small model to imitate.
 """
 
 import random
