@@ -87,7 +87,8 @@ def test_two_nodes_share_a_campaign_and_one_may_die(garden, endpoint, tmp_path, 
         with evolve.open(store) as workspace:
             kept, tools = workspace.questions.list("kept"), workspace.tools.list()
             assert len({question.finding.key for question in kept}) == len(kept) > QUESTIONS / 2
-            assert sum(tool.evidence.asked for tool in tools) == len(kept)
+            assert sum(tool.evidence.asked for tool in tools if not tool.is_drill) == len(kept)
+            assert any(tool.is_drill for tool in tools)
             assert len(workspace.resources.store.all(Trajectory)) == QUESTIONS
             for question in kept:
                 assert workspace.tools.call(question.tool, **question.arguments)["rows"] == question.witness

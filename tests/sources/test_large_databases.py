@@ -175,7 +175,7 @@ def test_probes_run_on_the_sample_and_show_none_of_its_figures(open_env, tmp_pat
     env.runner.on_sample  # noqa: B018 (it copies the source, so it is made before the source is watched)
     probes = builtin.BuiltinProbes(env, maker := ToolMaker(env.runner))
     for table in env.catalog.survey.tables:
-        maker.trials._rows(table.name)
+        maker.trials.rows(table.name)
     monkeypatch.setattr(
         env.catalog.source, "answer", lambda *asked: whole.append(asked[1][0]) or answer(*asked)
     )
