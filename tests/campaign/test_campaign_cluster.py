@@ -1,5 +1,6 @@
 import math
 import os
+import re
 import secrets
 import signal
 import subprocess
@@ -74,8 +75,8 @@ def test_two_nodes_share_a_campaign_and_one_may_die(garden, endpoint, tmp_path, 
                 if not killed.is_set() and endpoint.most_at_once > SLOTS:
                     kill()
                     killed.set()
-                # The first batches are one call's work. The one that evolves has work for both nodes.
-                if "one new question from each" in messages[-1]["content"]:
+                # After the plan, both nodes ask for questions or drills. The first waits for the other.
+                if re.search(r"Write \d+ (new|different)", messages[-1]["content"]):
                     killed.wait(120)
                 return garden.script(messages)
 
