@@ -20,10 +20,10 @@ from evolve.explorer.replies import Probe, read_reply
 from evolve.models.protocol import Message
 from evolve.models.tasks import Call, Task, complete
 from evolve.prompts.code_blocks import query_tool
+from evolve.solver.overview import sample_row
 from evolve.store.records import CampaignRecord
 from evolve.tools.maker import ToolMaker
 from evolve.tools.programs import ProgramError, read_program
-from evolve.tools.results import preview
 from evolve.tools.trials import Trials
 from toolstore import Tool
 from toolstore.records import Evidence
@@ -156,5 +156,4 @@ def _dealt(things: Sequence[Any], count: int, turn: int, seed: int) -> list[Any]
 def _some_rows(catalog: Catalog, trials: Trials, table: str, chance: random.Random) -> list[str]:
     rows, names = trials.rows(table), [f"{table}.{each.name}" for each in catalog.survey.table(table).columns]
     drawn = ([row[name] for name in names] for row in chance.sample(rows, min(_ROWS, len(rows))))
-    cut = ([cell[:_LONGEST_CELL] if isinstance(cell, str) else cell for cell in row] for row in drawn)
-    return [preview([row], characters=_LONGEST_ROW)[1:-1] for row in cut]
+    return [sample_row(row, _LONGEST_CELL, _LONGEST_ROW) for row in drawn]

@@ -11,7 +11,7 @@ from evolve.query.lookups import Lookups, find_lookups
 from evolve.query.schema import Schema
 from evolve.solver.selection import Selection
 from evolve.sources.dialects import quote
-from evolve.sources.protocol import Column, Table
+from evolve.sources.protocol import Cell, Column, Table
 from evolve.store.records import Note
 from evolve.tools.results import preview
 
@@ -111,17 +111,14 @@ class Overview:
         names = [column.name for column in table.columns]
         twin = next((each for each in earlier if [column.name for column in each.columns] == names), None)
         said = {(column.name, _full_remark(column, twin.rows)) for column in twin.columns} if twin else set()
-        rows = [
-            [cell[:_LONGEST_CELL] if isinstance(cell, str) else cell for cell in row]
-            for row in ([] if twin else table.sample[:_ROWS])
-        ]
+        rows = [] if twin else table.sample[:_ROWS]
         remarks = [(column.name, _full_remark(column, table.rows)) for column in table.columns]
         return {
             "name": self._quoted(table.name),
             "meaning": _meaning(table, _FULL_WORDS),
             "columns": [self._declared(table, column, self.schema.tables) for column in table.columns],
             "rows": table.rows,
-            "sample": [preview([row], characters=_LONGEST_ROW)[1:-1] for row in rows],
+            "sample": [sample_row(row, _LONGEST_CELL, _LONGEST_ROW) for row in rows],
             "remarks": [
                 (self._quoted(name), text) for name, text in remarks if text and (name, text) not in said
             ],
@@ -202,6 +199,12 @@ def _remark(column: Column, longest: int, count: int, longest_value: int) -> str
         examples = sorted(column.examples, key=lambda value: len(str(value)) > longest_value)
         values = ", ".join(literal(value, longest_value) for value in examples[:count])
     return "; ".join(filter(None, [_meaning(column, longest), _cut(column.unit, longest), values]))
+
+
+def sample_row(row: Sequence[Cell], longest_cell: int, longest_row: int) -> str:
+    """One row of a table, as a model is shown it."""
+    cut = [cell[:longest_cell] if isinstance(cell, str) else cell for cell in row]
+    return preview([cut], characters=longest_row)[1:-1]
 
 
 def literal(value: object, longest: int) -> str:

@@ -157,12 +157,13 @@ class ToolMaker:
         harness = SourceHarness(runner, self.trials)
         # A tool that its author has named and described is better than a built-in one that does the same.
         is_titled = bool(tool.description) and tool.origin != "builtin"
+        # A drill is kept for its query, so only one with the same query stands in for it.
+        body = _body(tool) if tool.is_drill else ""
         alike = (
             other
             for other in runner.tools.like(tool)
             if runner.catalog.is_usable(other) and not (is_titled and other.origin == "builtin")
-            # A drill is kept for its query, so only one with the same query stands in for it.
-            if tool.is_drill == other.is_drill and (not tool.is_drill or _body(tool) == _body(other))
+            if tool.is_drill == other.is_drill and (not tool.is_drill or body == _body(other))
         )
         forwards = ((other, stand_in(tool, other, harness, runner.catalog.agree)) for other in alike)
         kept, forward = next((each for each in forwards if each[1]), (tool, None))

@@ -172,17 +172,13 @@ class Wordings:
     ) -> Question | None:
         """The question with its rows. None if they say nothing, or if a person has objected to them."""
         seen.add(text)
+        yes_or_no = self._env.catalog.prompts["training.yes_or_no"]
+        if any(re.match(yes_or_no, each) for each in (text, *tool.phrasings)):
+            return None
         arguments = like.arguments | given
         with clock.on(self.day_of(like)):
             result = self._env.runner.call(tool, arguments)
-        pattern = self._env.catalog.prompts["training.yes_or_no"]
-        asks_yes_or_no = any(re.match(pattern, each) for each in (text, *tool.phrasings))
-        if (
-            not result.found
-            or result.rows == [[0]]
-            or asks_yes_or_no
-            or cuts_a_tie(self._env.catalog, result)
-        ):
+        if not result.found or result.rows == [[0]] or cuts_a_tie(self._env.catalog, result):
             return None
         question = Question(
             id=key_of(self._env.name, text), source=self._env.name, text=text, status="kept",
